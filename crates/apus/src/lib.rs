@@ -1,0 +1,1 @@
+//! An object store that speaks OpenStack Swift's API.

@@ -1,0 +1,21 @@
+/// Sorted by what the caller does next.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Nothing was changed, so the call may be made again.
+    #[error("the catalog is unavailable: {0}")]
+    Unavailable(String),
+    /// The commit may have happened: neither retry it nor clean up after it.
+    #[error("the outcome of a catalog commit is unknown: {0}")]
+    UnknownOutcome(String),
+    /// Nothing was changed, because the catalog's device has no room.
+    #[error("the catalog's disk is full")]
+    Full,
+    /// The request breaks a limit, and would again.
+    #[error("the catalog refused a request: {0}")]
+    Refused(String),
+    /// The operator has to act: the files are damaged, in use, or of a newer format.
+    #[error("the catalog can't be used: {0}")]
+    Unusable(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

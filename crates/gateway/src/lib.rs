@@ -1,0 +1,1 @@
+//! What the Swift and S3 APIs share.

@@ -1,0 +1,1 @@
+//! Accounts, containers, objects and versions, on a catalog and volumes.

@@ -1,0 +1,1 @@
+//! The record format, volume files and the local disk.
