@@ -1,0 +1,32 @@
+-- wrk's side of the yardstick. Its arguments: the method, a file of paths, the size of a body, and for
+-- DELETE a file to create once a number of answers have come, and that number.
+--
+-- Paths stream from the file and a request is one concatenation, or Lua's collector sets the pace.
+local paths, method, head, body
+local sent, answered = 0, 0
+
+function init(args)
+  method, paths = args[1], io.open(args[2])
+  head = wrk.format("X", "/"):sub(4, -3)
+  if method == "PUT" then
+    head = head .. "Content-Length: " .. args[3] .. "\r\n"
+    body = io.open("/dev/urandom", "rb"):read(tonumber(args[3]) - 16)
+  elseif method == "DELETE" then
+    response = function()
+      answered = answered + 1
+      if answered == tonumber(args[5]) then io.open(args[4], "w"):close() end
+    end
+  end
+end
+
+function request()
+  sent = sent + 1
+  local path = paths:read() or (paths:seek("set") and paths:read())
+  return method .. " " .. path .. head .. "\r\n" .. (body and string.format("%016d", sent) or "") .. (body or "")
+end
+
+function done(summary, latency)
+  local e = summary.errors
+  print(string.format("RESULT %d %d %d %d %d %d", summary.requests - e.status, summary.duration,
+    e.status, e.connect + e.read + e.write + e.timeout, latency:percentile(50), latency:percentile(99)))
+end

@@ -1,0 +1,132 @@
+"""OpenStack Swift, whole on one machine."""
+
+import getpass
+import shutil
+from pathlib import Path
+
+from .. import install
+from ..process import as_root, fail, output_of
+from .peer import PORTS, Peer
+
+# Swift and its tests read this one path, whatever swift_dir says.
+SYSTEM_CONF = Path("/etc/swift/swift.conf")
+SWIFT_CONF = """\
+[swift-hash]
+swift_hash_path_suffix = peer
+[storage-policy:0]
+name = gold
+default = yes
+[storage-policy:1]
+name = silver
+"""
+LEAN_PIPELINE = "catch_errors gatekeeper cache listing_formats tempauth"
+FULL_PIPELINE = (
+    "catch_errors gatekeeper healthcheck cache domain_remap etag_quoter listing_formats bulk tempurl "
+    "formpost ratelimit crossdomain s3api tempauth staticweb copy container_quotas account_quotas slo dlo "
+    "versioned_writes symlink"
+)
+FILTER_OPTIONS = {
+    "tempauth": """\
+reseller_prefix = AUTH, SERVICE
+SERVICE_require_group = service
+user_admin_admin = admin .admin .reseller_admin
+user_test_tester = testing .admin
+user_test_tester2 = testing2 .admin
+user_test_tester3 = testing3
+user_test2_tester2 = testing2 .admin
+user_test5_tester5 = testing5 service
+user_test_tester6 = testing6 .reseller_admin""",
+    "versioned_writes": "allow_versioned_writes = true\nallow_object_versioning = true",
+    "s3api": "s3_acl = yes\ncheck_bucket_owner = yes\ncors_preflight_allow_origin = *",
+    "domain_remap": "storage_domain = example.net",
+}
+
+
+def write_system_conf() -> None:
+    if not SYSTEM_CONF.exists():
+        as_root("mkdir", "-p", SYSTEM_CONF.parent)
+        as_root("tee", SYSTEM_CONF, stdin=SWIFT_CONF)
+
+
+def start(peer: Peer) -> None:
+    install.debian("memcached")
+    write_system_conf()
+    if SYSTEM_CONF.read_text() != SWIFT_CONF:
+        fail(f"{SYSTEM_CONF} belongs to another Swift; use another machine, or move it away")
+    (peer.folder / "etc").mkdir()
+    peer.write("etc/swift.conf", SWIFT_CONF)
+
+    first_port = 6200 + 10 * (PORTS[peer.name] - PORTS["swift"]) + peer.port_offset
+    for port, kind in enumerate(["object", "container", "account"], first_port):
+        start_storage_server(peer, kind, port)
+    shutil.copy(peer.folder / "etc/object.ring.gz", peer.folder / "etc/object-1.ring.gz")
+    cache_port = first_port + 3
+    memcached = ["memcached", "-u", getpass.getuser(), "-l", "127.0.0.1", "-c", "8192"]
+    peer.spawn(*memcached, "-p", cache_port, port=cache_port)
+    start_proxy(peer, cache_port)
+
+
+def defaults(peer: Peer, port: int, workers: int) -> str:
+    return f"""\
+[DEFAULT]
+bind_ip = 127.0.0.1
+bind_port = {port}
+workers = {workers}
+swift_dir = {peer.folder}/etc
+user = {getpass.getuser()}
+log_level = ERROR
+log_requests = false
+"""
+
+
+def start_storage_server(peer: Peer, kind: str, port: int) -> None:
+    builder = [install.program("swift-ring-builder"), peer.folder / f"etc/{kind}.builder"]
+    # The ring builder's status 1 is a warning.
+    output_of(*builder, "create", 8, peer.replicas, 1, worst_status=1)
+    for zone in range(peer.replicas):
+        (peer.folder / f"node/d{zone}").mkdir(parents=True, exist_ok=True)
+        output_of(*builder, "add", f"r1z{zone}-127.0.0.1:{port}/d{zone}", 1, worst_status=1)
+    output_of(*builder, "rebalance", worst_status=1)
+    conf = f"""\
+{defaults(peer, port, workers=4 if kind == "object" else 2)}
+devices = {peer.folder}/node
+mount_check = false
+[pipeline:main]
+pipeline = {kind}-server
+[app:{kind}-server]
+use = egg:swift#{kind}
+"""
+    peer.spawn(install.program(f"swift-{kind}-server"), peer.write(f"etc/{kind}.conf", conf), "-v", port=port)
+
+
+def start_proxy(peer: Peer, cache_port: int) -> None:
+    pipeline = FULL_PIPELINE if peer.every_middleware else LEAN_PIPELINE
+    # With the default pool and time-outs, a busy proxy loses its tokens and answers 401.
+    cache = f"""\
+memcache_servers = 127.0.0.1:{cache_port}
+memcache_max_connections = 256
+connect_timeout = 30
+pool_timeout = 30
+io_timeout = 30"""
+    options = FILTER_OPTIONS | {"cache": cache}
+    filters = "".join(
+        f"[filter:{name}]\nuse = egg:swift#{'memcache' if name == 'cache' else name}\n"
+        f"{options.get(name, '')}\n"
+        for name in pipeline.split()
+    )
+    conf = f"""\
+{defaults(peer, peer.port, workers=2)}
+max_clients = 4096
+[pipeline:main]
+pipeline = {pipeline} proxy-server
+{filters}
+[app:proxy-server]
+use = egg:swift#proxy
+allow_account_management = true
+account_autocreate = true
+allow_open_expired = true
+conn_timeout = 10
+node_timeout = 60
+"""
+    programs = install.swift_under_pypy() if peer.name == "swift-pypy" else install.swift()
+    peer.spawn(programs / "swift-proxy-server", peer.write("etc/proxy.conf", conf), "-v", port=peer.port)
