@@ -1,18 +1,35 @@
 //! The ordered, transactional key-value store that holds everything that changes.
 
+mod changes;
+mod embedded;
 mod error;
+mod export;
+#[cfg(feature = "simulation")]
+mod memory;
 mod range;
+mod rollback;
 mod transaction;
 
 use async_trait::async_trait;
 pub use bytes::Bytes;
 
+pub use crate::embedded::Embedded;
 pub use crate::error::{Error, Result};
+pub use crate::export::{Entry, Export};
+#[cfg(feature = "simulation")]
+pub use crate::memory::Memory;
 pub use crate::range::{Direction, Range};
+pub use crate::rollback::Rollback;
 pub use crate::transaction::{Check, Outcome, Tally, Transaction, Write};
 
 /// The longest key. Keys that start with a zero byte are the catalog's own.
 pub const KEY_BYTES_MAX: usize = 2048;
+
+/// The most bytes of keys and values in one transaction.
+pub const TRANSACTION_BYTES_MAX: usize = 16 << 20;
+
+/// The most checks and writes in one transaction.
+pub const TRANSACTION_STEPS_MAX: usize = 16_384;
 
 /// A key and its value.
 pub type Row = (Bytes, Bytes);
@@ -41,4 +58,18 @@ pub trait Catalog: Send + Sync + 'static {
 
     /// An epoch that the catalog has durably reached, without a round trip.
     fn epoch(&self) -> Epoch;
+
+    /// The loss of acknowledged commits that the catalog has noticed, without a round trip. It
+    /// outlasts restarts, until it is acknowledged.
+    fn rollback(&self) -> Option<Rollback>;
+
+    /// Forgets the rollback, once the operator has reconciled the catalog with the disks.
+    async fn acknowledge_rollback(&self) -> Result<()>;
+
+    /// Every row and counter of one snapshot. Commits go on meanwhile.
+    async fn export(&self) -> Result<Export>;
+
+    /// Fills an empty catalog that nothing else is using, and raises its epoch to at least the
+    /// export's. An import that fails part of the way never passes for a whole catalog.
+    async fn import(&self, export: Export) -> Result<()>;
 }

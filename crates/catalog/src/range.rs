@@ -38,6 +38,13 @@ impl Range {
         Self { start: self.start, end: self.end.min(key) }
     }
 
+    /// Leaves out the catalog's own keys, and cuts the bounds to a length that selects the same keys.
+    pub(crate) fn clamped(mut self) -> Self {
+        self.start.truncate(crate::KEY_BYTES_MAX + 1);
+        self.end.truncate(crate::KEY_BYTES_MAX + 1);
+        self.from(Bytes::from_static(&[1]))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.start >= self.end
     }

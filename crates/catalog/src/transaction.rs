@@ -1,6 +1,6 @@
 use bytes::Bytes;
 
-use crate::Range;
+use crate::{Error, KEY_BYTES_MAX, Range, Result, TRANSACTION_BYTES_MAX, TRANSACTION_STEPS_MAX};
 
 /// A counter's fields. What each one counts is the caller's business.
 pub type Tally = [i64; 3];
@@ -88,4 +88,46 @@ impl Transaction {
     pub fn clear(&mut self, counter: Bytes) {
         self.writes.push(Write::Clear { counter });
     }
+
+    /// Refuses a transaction that breaks a limit, and gives roughly the memory that any other takes.
+    pub(crate) fn weigh(&self) -> Result<usize> {
+        const STEP_BYTES: usize = 96;
+        let steps = self.checks.len() + self.writes.len();
+        let checked = self.checks.iter().map(|check| match check {
+            Check::Is { key, value } => (key, value.as_ref().map_or(0, Bytes::len)),
+            Check::StartsWith { key, prefix } => (key, prefix.len()),
+            Check::Empty { range, parent } => (parent, range.start.len() + range.end.len()),
+        });
+        let written = self.writes.iter().map(|write| match write {
+            Write::Put { key, value } => (key, value.len()),
+            Write::Delete { key } => (key, 0),
+            Write::Add { counter, .. } | Write::Raise { counter, .. } | Write::Clear { counter } => {
+                (counter, 0)
+            }
+        });
+        let mut bytes = 0;
+        for (key, value_bytes) in checked.chain(written) {
+            require_key(key)?;
+            bytes += key.len() + value_bytes;
+        }
+        if steps > TRANSACTION_STEPS_MAX || bytes > TRANSACTION_BYTES_MAX {
+            return Err(Error::Refused(format!(
+                "a transaction has {steps} steps and {bytes} bytes, \
+                 and the limits are {TRANSACTION_STEPS_MAX} and {TRANSACTION_BYTES_MAX}"
+            )));
+        }
+        Ok(bytes + (steps + 1) * STEP_BYTES)
+    }
+}
+
+/// Whether callers may store something under `key`. Reads of any other key find nothing.
+pub(crate) fn is_key(key: &[u8]) -> bool {
+    key.len() <= KEY_BYTES_MAX && key.first().is_some_and(|&first| first != 0)
+}
+
+pub(crate) fn require_key(key: &[u8]) -> Result<()> {
+    if is_key(key) {
+        return Ok(());
+    }
+    Err(Error::Refused(format!("a key must have 1 to {KEY_BYTES_MAX} bytes, and not start with a zero")))
 }

@@ -1,0 +1,136 @@
+//! The one thread that writes: it turns whatever transactions wait into one flushed batch.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::Shared;
+use super::published::Answer;
+use super::space::Room;
+use super::view::View;
+use crate::changes::{Changes, Committed};
+use crate::{Epoch, Error, Outcome, Range, Result, Tally, Transaction, Write};
+
+const BATCH_BYTES: usize = 1 << 20;
+
+pub struct Commit {
+    transaction: Transaction,
+    weight: usize,
+    /// The least epoch that the batch may have.
+    epoch_min: Epoch,
+    reply: oneshot::Sender<Result<Outcome>>,
+}
+
+pub type Reply = oneshot::Receiver<Result<Outcome>>;
+
+impl Shared {
+    /// Queues a transaction, which may touch the catalog's own keys.
+    pub fn submit(&self, transaction: Transaction, weight: usize, epoch_min: Epoch) -> Result<Reply> {
+        let (reply, replied) = oneshot::channel();
+        self.commits.push(Commit { transaction, weight, epoch_min, reply }, weight)?;
+        Ok(replied)
+    }
+
+    pub async fn commit(&self, transaction: Transaction, weight: usize, epoch_min: Epoch) -> Result<Outcome> {
+        let replied = self.submit(transaction, weight, epoch_min)?;
+        replied.await.map_err(|_| Error::UnknownOutcome("the thread that commits has stopped".into()))?
+    }
+}
+
+pub struct Committer<'a> {
+    shared: &'a Shared,
+    view: Arc<View>,
+    /// Set by a failed flush. What the disk holds is then unknown, so nothing more is written.
+    failure: Option<Error>,
+}
+
+impl<'a> Committer<'a> {
+    pub fn run(shared: &'a Shared) {
+        let mut committer = Self { shared, view: shared.view(), failure: None };
+        while let Some(commits) = shared.commits.take(BATCH_BYTES) {
+            committer.commit(commits);
+        }
+    }
+
+    fn commit(&mut self, commits: Vec<Commit>) {
+        let room =
+            self.shared.space.room(&self.shared.engine, commits.iter().map(|commit| commit.weight).sum());
+        let mut changes = Changes::default();
+        let mut epoch = self.view.epoch + 1;
+        let mut verdicts = Vec::with_capacity(commits.len());
+        for Commit { transaction, epoch_min, reply, .. } in commits {
+            let verdict = self.admit(&transaction, room).and_then(|()| changes.apply(self, transaction));
+            epoch = epoch.max(epoch_min);
+            verdicts.push((reply, verdict));
+        }
+        // Conflicts wait for the flush too: their cause may be a transaction of this batch.
+        let flushed = if changes.is_empty() { Ok(()) } else { self.flush(&changes, epoch) };
+        for (reply, verdict) in verdicts {
+            let _ = reply.send(match (verdict, &flushed) {
+                (Ok(Outcome::Committed), Err(cause)) => Err(Error::UnknownOutcome(cause.clone())),
+                (Ok(Outcome::Conflict), Err(cause)) => Err(Error::Unavailable(cause.clone())),
+                (verdict, _) => verdict,
+            });
+        }
+    }
+
+    fn admit(&self, transaction: &Transaction, room: Room) -> Result<()> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let deletes = |write: &Write| matches!(write, Write::Delete { .. } | Write::Clear { .. });
+        match room {
+            Room::Plenty => Ok(()),
+            Room::ForDeletes if transaction.writes.iter().any(deletes) => Ok(()),
+            Room::ForDeletes | Room::None => Err(Error::Full),
+        }
+    }
+
+    fn flush(&mut self, changes: &Changes, epoch: Epoch) -> std::result::Result<(), String> {
+        match self.shared.engine.write(changes, &[self.view.epoch], epoch) {
+            Ok(view) => {
+                self.shared.witness.record(epoch);
+                self.shared
+                    .compactor
+                    .note_deletes(changes.rows.values().filter(|value| value.is_none()).count());
+                // The old view is freed outside the lock.
+                let _old = std::mem::replace(&mut self.view, Arc::new(view));
+                self.shared.published.write().advance(self.view.clone(), changes);
+                Ok(())
+            }
+            Err(error) => {
+                let cause = format!("a write to its disk failed ({error:?}); mend the disk and restart");
+                tracing::error!("the catalog takes no more commits: {cause}");
+                self.failure = Some(Error::Unavailable(cause.clone()));
+                Err(cause)
+            }
+        }
+    }
+
+    fn read<T: Answer>(&self, key: &[u8], worth_keeping: impl Fn(&T) -> bool) -> Result<T> {
+        if let Some(answer) = self.shared.published.read().cached(key) {
+            return Ok(answer);
+        }
+        let answer = T::read(&self.view, key)?;
+        if worth_keeping(&answer) {
+            self.shared.published.write().remember(&self.view, key, answer.clone());
+        }
+        Ok(answer)
+    }
+}
+
+/// Counters and absent rows are read in order to be written, which caches them anyway.
+impl Committed for Committer<'_> {
+    fn row(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        self.read(key, Option::is_some)
+    }
+
+    fn counter(&self, key: &[u8]) -> Result<Tally> {
+        self.read(key, |_| false)
+    }
+
+    fn any_row(&self, range: &Range, counts: impl Fn(&[u8]) -> bool) -> Result<bool> {
+        self.view.any_row(range, counts)
+    }
+}
