@@ -1,1 +1,22 @@
-//! Users, tokens and access lists.
+//! Who is asking, and what they may do.
+//!
+//! [`Auth`] signs users in and turns their tokens into an [`Identity`]. [`Resellers::decide`] weighs an
+//! identity against an account's and a container's access lists. Nothing here does I/O or reads a clock.
+
+mod access;
+mod account_acl;
+mod container_acl;
+mod identity;
+mod reseller;
+mod settings;
+mod token;
+mod user;
+
+pub use access::{Access, Acls, Action, Denial, Grant, Level};
+pub use account_acl::{AccountAcl, AccountAclError};
+pub use container_acl::{AclKind, ContainerAclError, clean_container_acl};
+pub use identity::{Identity, ResellerRole};
+pub use reseller::{Reseller, Resellers};
+pub use settings::{Settings, SettingsError};
+pub use token::{Auth, Session};
+pub use user::{Key, User};

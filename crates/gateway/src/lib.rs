@@ -1,1 +1,20 @@
-//! What the Swift and S3 APIs share.
+//! What the Swift and S3 APIs share: the HTTP server, the middleware pipeline, ranges and conditions.
+//!
+//! A [`Server`] hands each request to a [`Pipeline`], which runs any [`Middleware`] around an [`Api`].
+
+mod body;
+mod condition;
+mod context;
+mod pipeline;
+mod range;
+mod server;
+
+pub use body::Body;
+pub use condition::{Conditions, Precedence, Validators, Verdict, unquote_etag};
+pub use context::{Caller, Context, TransactionId};
+pub use pipeline::{Api, Middleware, Next, Pipeline};
+pub use range::{ByteRanges, Multipart, Selection, content_range};
+pub use server::{Plain, Server, Settings, Transport, unescaped_name_length};
+
+pub type Request = http::Request<Body>;
+pub type Response = http::Response<Body>;

@@ -1,1 +1,5 @@
 //! The Swift API.
+
+mod settings;
+
+pub use settings::Settings;

@@ -1,0 +1,180 @@
+//! One client's connection, from its first request to its close.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::header::CONNECTION;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::escape;
+use super::exchange::{Download, Exchange, Phase, Upload};
+use super::socket::Socket;
+use crate::{Api, Context, Pipeline, Response};
+
+/// Bounds a request's head, and what a connection buffers in each direction.
+const BUFFER_BYTES: usize = 64 * 1024;
+/// Swift allows 90 items of metadata and 36 other headers.
+const MAX_HEADERS: usize = 160;
+/// How long a closing connection waits for the client to stop sending: in all, and in silence.
+const LINGER: Duration = Duration::from_secs(30);
+const LINGER_SILENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub(super) struct Endpoints {
+    pub client: SocketAddr,
+    pub server: SocketAddr,
+    pub secure: bool,
+}
+
+impl Endpoints {
+    fn context(self, headers: &HeaderMap) -> Context {
+        Context::new(self.client, self.server, self.secure, headers)
+    }
+}
+
+pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
+    stream: S,
+    endpoints: Endpoints,
+    pipeline: &Pipeline<impl Api>,
+    ticks: &AtomicU32,
+    mut pulse: watch::Receiver<bool>,
+) {
+    let exchange = &Arc::new(Exchange::default());
+    let mut socket = Socket::new(stream, exchange, ticks);
+    let service = service_fn(move |request: http::Request<Incoming>| {
+        exchange.enter(Phase::Answering);
+        exchange.body_abandoned.store(false, Relaxed);
+        let context = endpoints.context(request.headers());
+        let transaction = context.transaction.clone();
+        let wants_keep_alive = request.headers().get(CONNECTION).is_some_and(is_keep_alive);
+        pipeline.handle(request.map(|body| Upload::body(body, exchange)), context).map(move |mut response| {
+            transaction.stamp(response.headers_mut());
+            Ok::<_, Infallible>(hand_over(response, exchange, wants_keep_alive))
+        })
+    });
+
+    let refusal = loop {
+        // With `half_close`, a request runs to its end even if the client leaves, so no handler is cut short.
+        let mut connection = http1::Builder::new()
+            .title_case_headers(true)
+            .half_close(true)
+            .writev(true)
+            .header_read_timeout(None)
+            .max_headers(MAX_HEADERS)
+            .max_buf_size(BUFFER_BYTES)
+            .serve_connection(TokioIo::new(&mut socket), service);
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                outcome = &mut connection => break outcome,
+                is_running = pulse.changed() => {
+                    if is_running.is_err() {
+                        return;
+                    }
+                    if *pulse.borrow() {
+                        Pin::new(&mut connection).graceful_shutdown();
+                    }
+                }
+            }
+        };
+        let unparsed = connection.into_parts().read_buf;
+        match outcome {
+            Err(error) if error.is_parse() && std::mem::take(&mut socket.withheld_refusal) => {
+                if !Box::pin(replay_escaped(&mut socket, unparsed, &error)).await {
+                    break Some(error);
+                }
+            }
+            _ => break None,
+        }
+    };
+
+    if refusal.is_some() || exchange.body_abandoned.load(Relaxed) {
+        let last_words = refusal.map(|error| refuse(&error, endpoints)).unwrap_or_default();
+        let _ = Box::pin(timeout(LINGER, linger(&mut socket.stream, &last_words))).await;
+    } else if endpoints.secure {
+        let _ = Box::pin(timeout(LINGER_SILENCE, socket.stream.shutdown())).await;
+    }
+}
+
+fn is_keep_alive(value: &HeaderValue) -> bool {
+    value.as_bytes().eq_ignore_ascii_case(b"keep-alive")
+}
+
+fn hand_over(mut response: Response, exchange: &Arc<Exchange>, wants_keep_alive: bool) -> http::Response<Download> {
+    let headers = response.headers_mut();
+    if exchange.body_abandoned.load(Relaxed) {
+        headers.insert(CONNECTION, HeaderValue::from_static("close"));
+    } else if wants_keep_alive {
+        headers.entry(CONNECTION).or_insert(HeaderValue::from_static("keep-alive"));
+    }
+    if escape::has_escaped_name(headers) {
+        exchange.head_is_escaped.store(true, Relaxed);
+    }
+    response.map(|body| Download { body, exchange: Arc::clone(exchange), failure: None })
+}
+
+/// Queues a refused head to be read again in escaped form. False if that can't be what was wrong with it.
+async fn replay_escaped<S: AsyncRead + AsyncWrite + Unpin>(
+    socket: &mut Socket<'_, S>,
+    unparsed: Bytes,
+    error: &hyper::Error,
+) -> bool {
+    // Only after this fault is the head still in hyper's buffer. After others the buffer may start with the
+    // body, which must never be taken for a request. hyper tells its faults apart by their text alone.
+    if error.to_string() != "invalid HTTP header parsed" {
+        return false;
+    }
+    let mut bytes = Vec::from(unparsed);
+    let length = loop {
+        if let Some(length) = escape::head_length(&bytes) {
+            break length;
+        }
+        if bytes.len() >= BUFFER_BYTES || !matches!(socket.read_buf(&mut bytes).await, Ok(1..)) {
+            return false;
+        }
+    };
+    let (head, rest) = bytes.split_at(length);
+    let escaped = escape::escape_request(head);
+    socket.replay = [&escaped, rest, &socket.replay].concat().into();
+    escaped.len() > head.len()
+}
+
+/// The answer to a head that is not HTTP.
+fn refuse(error: &hyper::Error, endpoints: Endpoints) -> String {
+    let (status, reason) = if error.is_parse_too_large() {
+        let limits = format!("A request's head may have {MAX_HEADERS} headers and {BUFFER_BYTES} bytes.\n");
+        (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, limits)
+    } else {
+        (StatusCode::BAD_REQUEST, format!("Malformed request: {error}.\n"))
+    };
+    let transaction = endpoints.context(&HeaderMap::new()).transaction;
+    format!(
+        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
+         X-Trans-Id: {transaction}\r\nX-Openstack-Request-Id: {transaction}\r\n\r\n{reason}",
+        reason.len()
+    )
+}
+
+/// Closing a socket with unread bytes resets it, and a client that is still sending would lose the answer.
+async fn linger(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), last_words: &str) -> io::Result<()> {
+    stream.write_all(last_words.as_bytes()).await?;
+    stream.shutdown().await?;
+    let mut discarded = vec![0; BUFFER_BYTES / 4];
+    while timeout(LINGER_SILENCE, stream.read(&mut discarded)).await?? > 0 {}
+    Ok(())
+}

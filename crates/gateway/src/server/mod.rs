@@ -1,0 +1,11 @@
+//! The HTTP/1 server.
+
+mod connection;
+mod escape;
+mod exchange;
+mod listener;
+mod socket;
+
+pub use escape::unescaped_name_length;
+pub(crate) use exchange::Upload;
+pub use listener::{Plain, Server, Settings, Transport};
