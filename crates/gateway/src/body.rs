@@ -22,7 +22,10 @@ enum Source {
     Empty,
     Whole(Bytes),
     Client(Upload),
-    Stream { chunks: BoxStream<'static, io::Result<Bytes>>, remaining: Option<u64> },
+    Stream {
+        chunks: BoxStream<'static, io::Result<Bytes>>,
+        remaining: Option<u64>,
+    },
 }
 
 impl Body {
@@ -31,7 +34,10 @@ impl Body {
     }
 
     /// Without a `length`, a response is sent in chunked encoding.
-    pub fn from_stream(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static, length: Option<u64>) -> Self {
+    pub fn from_stream(
+        chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+        length: Option<u64>,
+    ) -> Self {
         Self(Source::Stream { chunks: chunks.boxed(), remaining: length })
     }
 
@@ -86,7 +92,9 @@ impl Stream for Body {
             Source::Stream { chunks, remaining } => {
                 let chunk = ready!(chunks.poll_next_unpin(context));
                 match (&chunk, remaining) {
-                    (Some(Ok(bytes)), Some(remaining)) => *remaining = remaining.saturating_sub(bytes.len() as u64),
+                    (Some(Ok(bytes)), Some(remaining)) => {
+                        *remaining = remaining.saturating_sub(bytes.len() as u64)
+                    }
                     (None, _) => self.0 = Source::Empty,
                     _ => {}
                 }

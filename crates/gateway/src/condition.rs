@@ -143,14 +143,24 @@ mod tests {
         ] {
             let headers = headers(pairs);
             let judge = |precedence| Conditions::of(&headers).judge(OBJECT, precedence);
-            assert_eq!((judge(Precedence::Swift), judge(Precedence::Standard)), (swift, standard), "{pairs:?}");
+            assert_eq!(
+                (judge(Precedence::Swift), judge(Precedence::Standard)),
+                (swift, standard),
+                "{pairs:?}"
+            );
         }
     }
 
     #[test]
     fn a_range_applies_only_to_the_version_that_the_client_has() {
-        for (value, applies) in [("\"abc\"", true), (THEN, true), ("W/\"abc\"", false), ("x", false), (BEFORE, false)] {
-            assert_eq!(Conditions::of(&headers(&[("if-range", value)])).allow_range(OBJECT), applies, "{value}");
+        for (value, applies) in
+            [("\"abc\"", true), (THEN, true), ("W/\"abc\"", false), ("x", false), (BEFORE, false)]
+        {
+            assert_eq!(
+                Conditions::of(&headers(&[("if-range", value)])).allow_range(OBJECT),
+                applies,
+                "{value}"
+            );
         }
     }
 }

@@ -73,7 +73,8 @@ impl<A: Api> Pipeline<A> {
         if before_auth.is_empty() && after_auth.is_empty() {
             return Self { api, layered: None };
         }
-        let wrap = |layers: Vec<BoxedLayer>, inner| layers.iter().rfold(inner, |next, layer| layer.layer(next));
+        let wrap =
+            |layers: Vec<BoxedLayer>, inner| layers.iter().rfold(inner, |next, layer| layer.layer(next));
 
         let responder = Arc::clone(&api);
         let respond = stage(move |request, context| {
@@ -120,7 +121,9 @@ fn forward(next: Next, mut request: Request, context: Context) -> BoxFuture<'sta
 }
 
 /// A service that takes the context back out of a request's extensions.
-fn stage(run: impl Fn(Request, Context) -> BoxFuture<'static, Response> + Clone + Send + Sync + 'static) -> Next {
+fn stage(
+    run: impl Fn(Request, Context) -> BoxFuture<'static, Response> + Clone + Send + Sync + 'static,
+) -> Next {
     Next::new(service_fn(move |mut request: Request| {
         let running = request.extensions_mut().remove::<Context>().map(|context| run(request, context));
         async move {

@@ -108,7 +108,8 @@ impl Multipart {
         let part = |(index, range): (usize, Range<u64>)| {
             let opening = format!("{}--{boundary}\r\nContent-Type: ", if index == 0 { "" } else { "\r\n" });
             let position = content_range(Some(&range), total);
-            let head = [opening.as_bytes(), part_type, b"\r\nContent-Range: ", position.as_bytes(), b"\r\n\r\n"];
+            let head =
+                [opening.as_bytes(), part_type, b"\r\nContent-Range: ", position.as_bytes(), b"\r\n\r\n"];
             (head.concat().into(), range)
         };
         Self {
@@ -154,7 +155,9 @@ mod tests {
 
     #[test]
     fn a_malformed_range_is_ignored() {
-        for header in ["", "bytes=", "bytes=-", "bytes=3-2", "bytes=--1", "bytes=1", "bytes=0-1,", "lines=0-1"] {
+        for header in
+            ["", "bytes=", "bytes=-", "bytes=3-2", "bytes=--1", "bytes=1", "bytes=0-1,", "lines=0-1"]
+        {
             assert_eq!(select(header, 10), Selection::Whole, "{header}");
         }
     }

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -87,7 +86,7 @@ pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
                         return;
                     }
                     if *pulse.borrow() {
-                        Pin::new(&mut connection).graceful_shutdown();
+                        std::pin::Pin::new(&mut connection).graceful_shutdown();
                     }
                 }
             }
@@ -115,7 +114,11 @@ fn is_keep_alive(value: &HeaderValue) -> bool {
     value.as_bytes().eq_ignore_ascii_case(b"keep-alive")
 }
 
-fn hand_over(mut response: Response, exchange: &Arc<Exchange>, wants_keep_alive: bool) -> http::Response<Download> {
+fn hand_over(
+    mut response: Response,
+    exchange: &Arc<Exchange>,
+    wants_keep_alive: bool,
+) -> http::Response<Download> {
     let headers = response.headers_mut();
     if exchange.body_abandoned.load(Relaxed) {
         headers.insert(CONNECTION, HeaderValue::from_static("close"));

@@ -49,7 +49,10 @@ pub(super) fn has_escaped_name(headers: &HeaderMap) -> bool {
 }
 
 pub(super) fn unescape_response(head: &[u8]) -> Vec<u8> {
-    lines(head).map(split_name).flat_map(|(name, rest)| unescape_name(name).chain(rest.iter().copied())).collect()
+    lines(head)
+        .map(split_name)
+        .flat_map(|(name, rest)| unescape_name(name).chain(rest.iter().copied()))
+        .collect()
 }
 
 /// Only bytes beyond ASCII come back, so no name can turn into a line break or into another header's name.

@@ -33,7 +33,10 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { client_timeout: Duration::from_mins(1), max_connections: const { NonZeroU32::new(10_000).unwrap() } }
+        Self {
+            client_timeout: Duration::from_mins(1),
+            max_connections: const { NonZeroU32::new(10_000).unwrap() },
+        }
     }
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_auth::Identity;
-use apus_gateway::{Api, Body, Caller, Context, Middleware, Pipeline, Plain, Request, Response, Server, Settings};
+use apus_gateway::{
+    Api, Body, Caller, Context, Middleware, Pipeline, Plain, Request, Response, Server, Settings,
+};
 use bytes::Bytes;
 use futures_util::stream;
 use http::StatusCode;
@@ -64,7 +66,11 @@ impl Running {
         let server = Server::bind(([127, 0, 0, 1], 0).into(), settings).unwrap();
         let (stop, stopped) = oneshot::channel();
         let address = server.address();
-        Self { address, stop, task: tokio::spawn(server.run(Pipeline::new(Echo, middleware), Plain, stopped)) }
+        Self {
+            address,
+            stop,
+            task: tokio::spawn(server.run(Pipeline::new(Echo, middleware), Plain, stopped)),
+        }
     }
 
     pub async fn send(&self, bytes: impl AsRef<[u8]>) -> TcpStream {

@@ -10,7 +10,8 @@ use crate::echo::Running;
 /// Notes in `x-seen` who the caller is at this point.
 fn witness(position: &'static str) -> MapRequestLayer<impl Fn(Request) -> Request + Clone> {
     MapRequestLayer::new(move |mut request: Request| {
-        let caller = request.extensions().get::<Context>().unwrap().identity().map(|known| known.name.clone());
+        let caller =
+            request.extensions().get::<Context>().unwrap().identity().map(|known| known.name.clone());
         let seen = format!("{position} {}", caller.as_deref().unwrap_or("nobody"));
         request.headers_mut().append("x-seen", seen.parse().unwrap());
         request
@@ -40,5 +41,8 @@ async fn a_layer_before_auth_can_vouch_for_the_caller() {
         request.extensions_mut().get_mut::<Context>().unwrap().caller = Caller::Known(Arc::new(identity));
         request
     });
-    assert_eq!(seen(Middleware::default().before_auth(vouch).after_auth(witness("after"))).await, ["after bob"]);
+    assert_eq!(
+        seen(Middleware::default().before_auth(vouch).after_auth(witness("after"))).await,
+        ["after bob"]
+    );
 }

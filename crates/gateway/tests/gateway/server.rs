@@ -12,7 +12,8 @@ fn impatient() -> Running {
 
 #[tokio::test]
 async fn answers_have_title_case_names_and_a_transaction_id() {
-    let answer = Running::start().exchange("GET / HTTP/1.0\r\nx-a-b: é\r\nX-Trans-Id-Extra: my job\r\n\r\n").await;
+    let answer =
+        Running::start().exchange("GET / HTTP/1.0\r\nx-a-b: é\r\nX-Trans-Id-Extra: my job\r\n\r\n").await;
     assert!(answer.contains("\r\nX-A-B: é\r\n"), "{answer}");
     let id = answer.lines().find_map(|line| line.strip_prefix("X-Trans-Id: ")).unwrap();
     assert_eq!((&id[..2], &id[23..24], &id[34..]), ("tx", "-", "-my%20job"));
@@ -111,7 +112,8 @@ async fn shutdown_closes_idle_connections_and_lets_a_running_request_finish() {
     let server = Running::start();
     let mut idle = server.send("GET / HTTP/1.1\r\n\r\n").await;
     read_through(&mut idle, "\r\n\r\n").await;
-    let mut running = server.send("PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n").await;
+    let mut running =
+        server.send("PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n").await;
     read_through(&mut running, "\r\n\r\n").await;
 
     drop(server.stop);
