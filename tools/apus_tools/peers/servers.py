@@ -31,7 +31,7 @@ def start_seaweedfs(peer: Peer) -> None:
         *(weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
         *(f"-master.port={master}", f"-volume.port={volume}", f"-filer.port={filer}"),
         *("-volume.max=64", "-master.volumeSizeLimitMB=1024"),
-        *("-s3", f"-s3.port={peer.port}", f"-s3.config={conf}"),
+        *("-s3", f"-s3.port={peer.port}", "-s3.port.iceberg=0", f"-s3.config={conf}"),
         port=peer.port,
     )
     if peer.fsync:

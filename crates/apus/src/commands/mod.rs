@@ -1,0 +1,44 @@
+//! The command line. Each command is a file with its `Arguments` and a `run`.
+
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// An object store that speaks OpenStack Swift's API.
+#[derive(Parser)]
+#[command(name = "apus", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole store on this machine
+    Serve(serve::Arguments),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let command = CommandLine::parse().command;
+    crate::process::log_to_stderr();
+    crate::process::raise_open_file_limit();
+    let outcome = match command {
+        Command::Serve(arguments) => serve::run(arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("apus: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+/// The variables that stand for a flag of some command.
+pub(crate) fn flag_variables() -> Vec<String> {
+    fn within(command: &clap::Command) -> Vec<String> {
+        let own = command.get_arguments().filter_map(|flag| Some(flag.get_env()?.to_str()?.to_owned()));
+        own.chain(command.get_subcommands().flat_map(within)).collect()
+    }
+    within(&CommandLine::command())
+}
