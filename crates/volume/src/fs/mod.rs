@@ -1,0 +1,59 @@
+//! What a local disk asks of the operating system.
+
+mod real;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::real::RealFs;
+use crate::Space;
+
+/// Work that may wait for a device.
+pub type Job = Box<dyn FnOnce() + Send>;
+
+/// Holds a lock until it is dropped.
+pub type Lock = Box<dyn Send + Sync>;
+
+/// Every method but [`Fs::spawn`] may block, and so is called only from a [`Job`].
+pub trait Fs: Send + Sync + 'static {
+    /// Runs `job` where it holds up no async task.
+    fn spawn(&self, job: Job);
+
+    /// Makes a folder and those above it, durably.
+    fn create_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Makes the folder's list of names durable.
+    fn flush_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Fails with `WouldBlock` if another process holds the folder.
+    fn lock_folder(&self, path: &Path) -> io::Result<Lock>;
+
+    /// The name and size of each entry.
+    fn list(&self, path: &Path) -> io::Result<Vec<(String, u64)>>;
+
+    fn space(&self, path: &Path) -> io::Result<Space>;
+
+    /// Makes a new file, for writes of aligned batches. It fails if the file exists.
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn File>>;
+
+    /// Opens a file for reading.
+    fn open(&self, path: &Path) -> io::Result<Arc<dyn File>>;
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    fn remove(&self, path: &Path) -> io::Result<()>;
+}
+
+pub trait File: Send + Sync {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// Makes the file's bytes and length durable.
+    fn flush(&self) -> io::Result<()>;
+
+    /// Fills `buffer`, or fails with `UnexpectedEof`.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Fills as much of the start of `buffer` as memory already holds. It never blocks.
+    fn read_cached_at(&self, offset: u64, buffer: &mut [u8]) -> usize;
+}

@@ -1,0 +1,106 @@
+use std::fs::{self, OpenOptions};
+use std::io::{self, IoSliceMut};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::OFlags;
+use rustix::io::{Errno, ReadWriteFlags};
+
+use super::{File, Fs, Job, Lock};
+use crate::Space;
+
+/// The operating system's own files.
+pub struct RealFs;
+
+impl Fs for RealFs {
+    fn spawn(&self, job: Job) {
+        tokio::task::spawn_blocking(job);
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        let path = std::path::absolute(path)?;
+        let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        path.ancestors().skip(1).take(missing).try_for_each(|parent| self.flush_folder(parent))
+    }
+
+    fn flush_folder(&self, path: &Path) -> io::Result<()> {
+        fs::File::open(path)?.sync_all()
+    }
+
+    fn lock_folder(&self, path: &Path) -> io::Result<Lock> {
+        let folder = fs::File::open(path)?;
+        folder.try_lock()?;
+        Ok(Box::new(folder))
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<(String, u64)>> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            match entry.metadata() {
+                Ok(metadata) => entries.push((entry.file_name().to_string_lossy().into(), metadata.len())),
+                // It was deleted since the folder was read.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(entries)
+    }
+
+    fn space(&self, path: &Path) -> io::Result<Space> {
+        let usage = rustix::fs::statvfs(path)?;
+        Ok(Space {
+            capacity_bytes: usage.f_blocks.saturating_mul(usage.f_frsize),
+            free_bytes: usage.f_bavail.saturating_mul(usage.f_frsize),
+        })
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+        match rustix::fs::fcntl_setfl(&file, OFlags::DIRECT) {
+            // A file system without direct I/O answers EINVAL, and gets buffered writes.
+            Ok(()) | Err(Errno::INVAL) => Ok(Arc::new(file)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        Ok(Arc::new(fs::File::open(path)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+}
+
+impl File for fs::File {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        match self.write_all_at(bytes, offset) {
+            // A device with sectors larger than our alignment refuses only once it sees a write.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                rustix::fs::fcntl_setfl(self, OFlags::empty())?;
+                self.write_all_at(bytes, offset)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.read_exact_at(buffer, offset)
+    }
+
+    fn read_cached_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        // Any error here shows again in the blocking read that follows.
+        rustix::io::preadv2(self, &mut [IoSliceMut::new(buffer)], offset, ReadWriteFlags::NOWAIT).unwrap_or(0)
+    }
+}

@@ -1,0 +1,187 @@
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+
+use super::jobs::Jobs;
+use super::{Folder, Label};
+use crate::fs::{File, Lock};
+use crate::{Batch, CopyFile, CopyName, Disk, DiskId, Error, Purpose, Result, Space};
+
+pub(super) const VOLUMES_FOLDER: &str = "volumes";
+const READS_AT_ONCE: usize = 32;
+const WRITES_AT_ONCE: usize = 8;
+const OPEN_FILES_MAX: usize = 256;
+
+pub struct LocalDisk {
+    id: DiskId,
+    path: PathBuf,
+    volumes: Arc<Path>,
+    label: Arc<Mutex<Label>>,
+    // Reads and writes queue apart, so that a flood of one can't starve the other.
+    reads: Jobs,
+    writes: Jobs,
+    /// The unsealed copies. `None` while an append is under way, and for good if it fails.
+    tails: Mutex<BTreeMap<CopyName, Option<Tail>>>,
+    readers: Arc<Cache<CopyName, Arc<dyn File>>>,
+    _lock: Lock,
+}
+
+struct Tail {
+    file: Arc<dyn File>,
+    offset: u64,
+}
+
+impl LocalDisk {
+    pub(super) fn new(folder: Folder, label: Label) -> Self {
+        Self {
+            id: label.disk,
+            volumes: folder.path.join(VOLUMES_FOLDER).into(),
+            path: folder.path,
+            label: Arc::new(Mutex::new(label)),
+            reads: Jobs::new(folder.fs.clone(), READS_AT_ONCE),
+            writes: Jobs::new(folder.fs, WRITES_AT_ONCE),
+            tails: Mutex::default(),
+            readers: Arc::new(Cache::new(OPEN_FILES_MAX)),
+            _lock: folder.lock,
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+fn file_path(volumes: &Path, name: CopyName) -> PathBuf {
+    volumes.join(format!("{}-{}.vol", name.volume, name.copy))
+}
+
+fn parse_file_name(file_name: &str) -> Option<CopyName> {
+    let (volume, copy) = file_name.strip_suffix(".vol")?.split_once('-')?;
+    Some(CopyName { volume: volume.parse().ok()?, copy: copy.parse().ok()? })
+}
+
+#[async_trait]
+impl Disk for LocalDisk {
+    fn id(&self) -> DiskId {
+        self.id
+    }
+
+    async fn create(&self, name: CopyName) -> Result<()> {
+        let volumes = self.volumes.clone();
+        let create = self.writes.run(move |fs| {
+            let file = fs.create(&file_path(&volumes, name))?;
+            fs.flush_folder(&volumes)?;
+            Ok(file)
+        });
+        let file = create.await?;
+        self.tails.lock().insert(name, Some(Tail { file, offset: 0 }));
+        Ok(())
+    }
+
+    async fn append(&self, name: CopyName, offset: u64, batch: Batch, purpose: Purpose) -> Result<()> {
+        let tail = self.tails.lock().get_mut(&name).and_then(Option::take);
+        let Some(Tail { file, .. }) = tail.filter(|tail| tail.offset == offset) else {
+            return Err(Error::Failed(format!("volume {} takes no append at {offset}", name.volume)));
+        };
+        let volumes = self.volumes.clone();
+        let append = self.writes.run(move |fs| {
+            let bytes = batch.bytes();
+            // This also notices a folder that vanished, whose open files would still take writes.
+            if fs.space(&volumes)?.usable_bytes(purpose) < bytes.len() as u64 {
+                return Err(Error::Full);
+            }
+            file.write_at(offset, bytes)?;
+            file.flush()?;
+            Ok(Tail { file, offset: offset + bytes.len() as u64 })
+        });
+        let tail = append.await?;
+        if let Some(unsealed) = self.tails.lock().get_mut(&name) {
+            *unsealed = Some(tail);
+        }
+        Ok(())
+    }
+
+    async fn read(&self, name: CopyName, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let mut buffer = vec![0; length];
+        let open = self.readers.get(&name);
+        let filled = open.as_ref().map_or(0, |file| file.read_cached_at(offset, &mut buffer));
+        if filled == length {
+            return Ok(buffer);
+        }
+        let (volumes, readers) = (self.volumes.clone(), self.readers.clone());
+        let read = self.reads.run(move |fs| {
+            let file = match open {
+                Some(file) => file,
+                None => match fs.open(&file_path(&volumes, name)) {
+                    Ok(file) => {
+                        readers.insert(name, file.clone());
+                        file
+                    }
+                    // Without its folder the disk has failed, which says nothing about the copy.
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                        return fs.space(&volumes).map_err(Error::from).and(Err(Error::Missing));
+                    }
+                    Err(error) => return Err(error.into()),
+                },
+            };
+            file.read_at(offset + filled as u64, &mut buffer[filled..])?;
+            Ok(buffer)
+        });
+        read.await
+    }
+
+    async fn seal(&self, name: CopyName) -> Result<()> {
+        self.tails.lock().remove(&name);
+        Ok(())
+    }
+
+    async fn delete(&self, name: CopyName) -> Result<()> {
+        let tail = self.tails.lock().remove(&name);
+        let (volumes, readers) = (self.volumes.clone(), self.readers.clone());
+        let delete = self.writes.run(move |fs| {
+            // The last close frees the file's blocks, which can take a while, so it happens here.
+            drop((tail, readers.remove(&name)));
+            match fs.remove(&file_path(&volumes, name)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                outcome => outcome?,
+            }
+            fs.flush_folder(&volumes)?;
+            // A read may have opened it again meanwhile.
+            drop(readers.remove(&name));
+            Ok(())
+        });
+        delete.await
+    }
+
+    async fn list(&self) -> Result<Vec<CopyFile>> {
+        let volumes = self.volumes.clone();
+        let entries = self.reads.run(move |fs| Ok(fs.list(&volumes)?)).await?;
+        let copies = entries.iter().filter_map(|(name, bytes)| Some((parse_file_name(name)?, *bytes)));
+        Ok(copies.map(|(name, bytes)| CopyFile { name, bytes }).collect())
+    }
+
+    async fn space(&self) -> Result<Space> {
+        let volumes = self.volumes.clone();
+        self.reads.run(move |fs| Ok(fs.space(&volumes)?)).await
+    }
+
+    async fn stamp(&self, epoch: u64) -> Result<()> {
+        let (path, volumes, label) = (self.path.clone(), self.volumes.clone(), self.label.clone());
+        let stamp = self.writes.run(move |fs| {
+            let mut label = label.lock();
+            if epoch > label.epoch {
+                // The bare mount point of an unmounted disk must not get its label.
+                fs.space(&volumes)?;
+                Label { epoch, ..*label }.write(fs, &path)?;
+                label.epoch = epoch;
+            }
+            Ok(())
+        });
+        stamp.await
+    }
+}

@@ -1,0 +1,65 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::disk::VOLUMES_FOLDER;
+use super::jobs::Jobs;
+use super::{Label, LocalDisk};
+use crate::fs::{Fs, Lock};
+use crate::{Error, Result};
+
+/// A data folder that this process holds and has looked at, but not yet changed.
+pub struct Folder {
+    pub(super) fs: Arc<dyn Fs>,
+    pub(super) path: PathBuf,
+    pub(super) lock: Lock,
+    label: Option<Label>,
+}
+
+impl Folder {
+    /// Locks the folder at `path`, making it if need be, and reads its label.
+    pub async fn claim(fs: Arc<dyn Fs>, path: PathBuf) -> Result<Self> {
+        let jobs = Jobs::new(fs.clone(), 1);
+        jobs.run(move |_| {
+            fs.create_folder(&path)?;
+            let lock = fs.lock_folder(&path).map_err(|error| {
+                match error.kind() {
+                io::ErrorKind::WouldBlock => Error::Unusable(
+                    "it is in use by another process, or given twice; stop that process or use another folder"
+                        .into(),
+                ),
+                _ => error.into(),
+            }
+            })?;
+            let label = Label::read(&*fs, &path)?;
+            if label.is_none() && fs.list(&path.join(VOLUMES_FOLDER)).is_ok_and(|files| !files.is_empty()) {
+                return Err(Error::Failed("it holds volumes, but its label is gone".into()));
+            }
+            Ok(Self { fs, path, lock, label })
+        })
+        .await
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// `None` if the folder isn't a disk yet.
+    pub fn label(&self) -> Option<Label> {
+        self.label
+    }
+
+    /// Opens the disk, first giving the folder `fresh` as its label if it has none.
+    pub async fn into_disk(self, fresh: Label) -> Result<LocalDisk> {
+        let jobs = Jobs::new(self.fs.clone(), 1);
+        jobs.run(move |fs| {
+            fs.create_folder(&self.path.join(VOLUMES_FOLDER))?;
+            let label = match self.label {
+                Some(label) => label,
+                None => fresh.write(fs, &self.path).map(|()| fresh)?,
+            };
+            Ok(LocalDisk::new(self, label))
+        })
+        .await
+    }
+}

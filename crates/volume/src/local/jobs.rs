@@ -1,0 +1,34 @@
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::fs::Fs;
+use crate::{Error, Result};
+
+/// Runs blocking work for one disk, a bounded number at once, so a disk that hangs holds few threads.
+pub(super) struct Jobs {
+    fs: Arc<dyn Fs>,
+    slots: Arc<Semaphore>,
+}
+
+impl Jobs {
+    pub fn new(fs: Arc<dyn Fs>, at_once: usize) -> Self {
+        Self { fs, slots: Arc::new(Semaphore::new(at_once)) }
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Fs) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let stopped = || Error::Failed("the disk's worker stopped".into());
+        let slot = self.slots.clone().acquire_owned().await.map_err(|_| stopped())?;
+        let (reply, outcome) = oneshot::channel();
+        let fs = self.fs.clone();
+        self.fs.spawn(Box::new(move || {
+            // The caller may have timed out and left.
+            let _ = reply.send(work(&*fs));
+            drop(slot);
+        }));
+        outcome.await.map_err(|_| stopped())?
+    }
+}

@@ -1,0 +1,78 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use apus_volume::fs::RealFs;
+use apus_volume::{
+    Batch, ClusterId, CopyFile, CopyId, CopyName, Disk, DiskId, Error, Folder, Label, LocalDisk, Purpose,
+    Result, VolumeId,
+};
+
+const LABEL: Label = Label { cluster: ClusterId([1; 16]), disk: DiskId([2; 8]), epoch: 0 };
+const NAME: CopyName = CopyName { volume: VolumeId([3; 8]), copy: CopyId([4; 8]) };
+
+async fn claim(path: &Path) -> Result<Folder> {
+    Folder::claim(Arc::new(RealFs), path.into()).await
+}
+
+async fn open(path: &Path) -> LocalDisk {
+    claim(path).await.unwrap().into_disk(LABEL).await.unwrap()
+}
+
+async fn append(disk: &LocalDisk, offset: u64, bytes: &[u8]) -> Result<()> {
+    disk.append(NAME, offset, Batch::copied_from(bytes), Purpose::Client).await
+}
+
+#[tokio::test]
+async fn appended_bytes_read_back_until_the_copy_is_deleted() {
+    let scratch = tempfile::tempdir().unwrap();
+    let disk = open(scratch.path()).await;
+    disk.create(NAME).await.unwrap();
+    append(&disk, 0, b"one").await.unwrap();
+    append(&disk, 4096, b"two").await.unwrap();
+
+    assert_eq!(disk.read(NAME, 4096, 3).await.unwrap(), b"two");
+    assert_eq!(disk.read(NAME, 0, 3).await.unwrap(), b"one");
+    assert!(matches!(disk.read(NAME, 8190, 3).await, Err(Error::Missing)));
+    assert_eq!(disk.list().await.unwrap(), [CopyFile { name: NAME, bytes: 8192 }]);
+
+    disk.delete(NAME).await.unwrap();
+    assert!(matches!(disk.read(NAME, 0, 3).await, Err(Error::Missing)));
+    assert_eq!(disk.list().await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_copy_is_never_reopened_or_overwritten() {
+    let scratch = tempfile::tempdir().unwrap();
+    let disk = open(scratch.path()).await;
+    disk.create(NAME).await.unwrap();
+    append(&disk, 0, b"one").await.unwrap();
+    assert!(append(&disk, 0, b"over").await.is_err());
+    drop(disk);
+
+    let disk = open(scratch.path()).await;
+    assert!(disk.create(NAME).await.is_err());
+    assert!(append(&disk, 4096, b"more").await.is_err());
+    assert_eq!(disk.read(NAME, 0, 3).await.unwrap(), b"one");
+}
+
+#[tokio::test]
+async fn a_folder_has_one_user_and_keeps_its_highest_epoch() {
+    let scratch = tempfile::tempdir().unwrap();
+    let disk = open(scratch.path()).await;
+    assert!(matches!(claim(scratch.path()).await, Err(Error::Unusable(why)) if why.contains("in use")));
+    disk.stamp(9).await.unwrap();
+    disk.stamp(5).await.unwrap();
+    drop(disk);
+    assert_eq!(claim(scratch.path()).await.unwrap().label(), Some(Label { epoch: 9, ..LABEL }));
+}
+
+#[tokio::test]
+async fn a_damaged_label_is_not_taken_for_a_blank_disk() {
+    let scratch = tempfile::tempdir().unwrap();
+    drop(open(scratch.path()).await);
+    let path = scratch.path().join("apus-disk");
+    let mut bytes = std::fs::read(&path).unwrap();
+    bytes[14] ^= 1;
+    std::fs::write(&path, bytes).unwrap();
+    assert!(matches!(claim(scratch.path()).await, Err(Error::Failed(why)) if why.contains("damaged")));
+}

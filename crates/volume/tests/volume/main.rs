@@ -1,0 +1,4 @@
+#![cfg(test)]
+
+mod local_disk;
+mod records;
