@@ -1,1 +1,38 @@
-//! Accounts, containers, objects and versions, on a catalog and volumes.
+//! Accounts, containers, objects and versions, on a catalog and volumes. It knows no HTTP.
+//!
+//! A request starts with [`Store::lookup`]. A download goes on with [`Store::read`]; an upload with
+//! [`Store::stage`], which takes in the bytes, and [`Store::publish`], the moment the object exists.
+
+mod accounts;
+mod clock;
+mod containers;
+mod entropy;
+mod error;
+mod listing;
+mod local;
+mod lookup;
+mod model;
+mod objects;
+mod policy;
+mod rows;
+mod settings;
+mod store;
+mod transfer;
+mod turns;
+mod volumes;
+
+pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
+pub use crate::containers::ContainerWritten;
+pub use crate::entropy::Entropy;
+pub use crate::error::{Error, Result};
+pub use crate::listing::{Entry, Folders, ListedVersion, Query};
+pub use crate::lookup::Found;
+pub use crate::model::{
+    Account, AccountName, Attributes, Container, ContainerName, Etag, Kind, Metadata, Object, ObjectName,
+    Properties, Symlink, Usage, VersionId, Versioning, Whole,
+};
+pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
+pub use crate::policy::{Policy, PolicyId, PolicySettings};
+pub use crate::settings::Settings;
+pub use crate::store::{Environment, Store};
+pub use crate::transfer::{Download, Length, Staged};

@@ -1,0 +1,68 @@
+//! Making, changing, counting and deleting accounts.
+
+use apus_catalog::Transaction;
+use bytes::Bytes;
+
+use crate::rows::{self, keys};
+use crate::{Account, AccountName, Error, PolicyId, Properties, Result, Store, Usage};
+
+impl Store {
+    /// Changes an account's properties, making the account if need be, and says whether it did so.
+    /// `change` runs again if another writer comes first; if it fails, nothing is written.
+    pub async fn put_account<E: From<Error>>(
+        &self,
+        name: &AccountName,
+        mut change: impl FnMut(&mut Properties) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        let key = keys::account(name);
+        let mut attempts = self.0.turns.attempts();
+        loop {
+            let stored = rows::get_raw(self.catalog(), key.clone()).await?;
+            let mut account = self.living_account(stored.as_ref())?;
+            change(&mut account.properties)?;
+            let created = stored.is_none();
+            let mut transaction = Transaction::default();
+            transaction.check(key.clone(), stored);
+            transaction.put(key.clone(), rows::encode(&account));
+            if self.commit(transaction).await? {
+                return Ok(created);
+            }
+            attempts.after_conflict(&key).await?;
+        }
+    }
+
+    /// Hides an account at once, and leaves its contents to the reaper.
+    pub async fn delete_account(&self, name: &AccountName) -> Result<()> {
+        let key = keys::account(name);
+        let mut attempts = self.0.turns.attempts();
+        loop {
+            let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchAccount)?;
+            let account = Account { deleted: Some(self.now()), ..self.living_account(Some(&stored))? };
+            let mut transaction = Transaction::default();
+            transaction.check(key.clone(), Some(stored));
+            transaction.put(key.clone(), rows::encode(&account));
+            transaction.put(keys::reaping(name), rows::encode(name));
+            if self.commit(transaction).await? {
+                return Ok(());
+            }
+            attempts.after_conflict(&key).await?;
+        }
+    }
+
+    /// The account's usage under each policy. Sum them for the total.
+    pub async fn account_usage(&self, name: &AccountName) -> Result<Vec<(PolicyId, Usage)>> {
+        let ids = self.policies().iter().map(|policy| policy.id);
+        let counters: Vec<_> = ids.clone().map(|id| keys::account_usage(name, id)).collect();
+        let tallies = self.catalog().counters(&counters).await?;
+        Ok(ids.zip(tallies.into_iter().map(Usage::from)).collect())
+    }
+
+    /// The account in `stored`, or a new one if there is none.
+    pub(crate) fn living_account(&self, stored: Option<&Bytes>) -> Result<Account> {
+        let account = match stored {
+            Some(stored) => rows::decode(stored)?,
+            None => Account { deleted: None, created: self.now(), properties: Properties::default() },
+        };
+        if account.deleted.is_some() { Err(Error::AccountDeleted) } else { Ok(account) }
+    }
+}

@@ -1,0 +1,148 @@
+//! Making, changing, counting and deleting containers.
+
+use apus_catalog::{Direction, Range, Transaction};
+
+use crate::model::ContainerId;
+use crate::rows::{self, keys};
+use crate::{
+    AccountName, Container, ContainerName, Error, Object, PolicyId, Properties, Result, Store, Usage,
+    Versioning,
+};
+
+#[derive(Clone, Debug)]
+pub struct ContainerWritten {
+    pub container: Container,
+    pub created: bool,
+}
+
+enum IfMissing {
+    Fail,
+    Create(Option<PolicyId>),
+}
+
+impl Store {
+    /// Makes a container, and its account if need be, or changes the one that exists. Without a
+    /// `policy` a new container gets the default. `change` runs again if another writer comes first;
+    /// if it fails, nothing is written.
+    pub async fn put_container<E: From<Error>>(
+        &self,
+        account: &AccountName,
+        name: &ContainerName,
+        policy: Option<PolicyId>,
+        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+    ) -> Result<ContainerWritten, E> {
+        self.write_container(account, name, IfMissing::Create(policy), change).await
+    }
+
+    /// As [`Store::put_container`], but only if the container exists.
+    pub async fn update_container<E: From<Error>>(
+        &self,
+        account: &AccountName,
+        name: &ContainerName,
+        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+    ) -> Result<Container, E> {
+        Ok(self.write_container(account, name, IfMissing::Fail, change).await?.container)
+    }
+
+    async fn write_container<E: From<Error>>(
+        &self,
+        account: &AccountName,
+        name: &ContainerName,
+        if_missing: IfMissing,
+        mut change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+    ) -> Result<ContainerWritten, E> {
+        let (account_key, key) = (keys::account(account), keys::container(account, name));
+        let mut attempts = self.0.turns.attempts();
+        loop {
+            let values =
+                self.catalog().get(&[account_key.clone(), key.clone()]).await.map_err(Error::from)?;
+            let mut values = values.into_iter();
+            let (stored_account, stored) = (values.next().flatten(), values.next().flatten());
+            let owner = self.living_account(stored_account.as_ref())?;
+            let created = stored.is_none();
+
+            let mut transaction = Transaction::default();
+            transaction.check(key.clone(), stored.clone());
+            let mut container = match (stored, &if_missing) {
+                (Some(stored), _) => {
+                    let place = (key.clone(), ContainerId::of_key(&key));
+                    Container::decode(account.clone(), name.clone(), place, stored)?
+                }
+                (None, IfMissing::Fail) => return Err(Error::NoSuchContainer.into()),
+                (None, IfMissing::Create(policy)) => {
+                    let policy = policy.unwrap_or_else(|| self.default_policy());
+                    if stored_account.is_none() {
+                        transaction.put(account_key.clone(), rows::encode(&owner));
+                    }
+                    transaction.check(account_key.clone(), stored_account);
+                    transaction.add(keys::account_usage(account, policy), [0, 0, 1]);
+                    Container::new(account.clone(), name.clone(), policy, self.now())
+                }
+            };
+            if matches!(if_missing, IfMissing::Create(Some(policy)) if policy != container.policy) {
+                return Err(Error::PolicyConflict.into());
+            }
+
+            let had_versions = container.versioning != Versioning::Off;
+            change(&mut container.properties, &mut container.versioning)?;
+            if had_versions && container.versioning == Versioning::Off {
+                container.versioning = Versioning::Suspended;
+            }
+            container.modified = self.now().max(container.modified);
+            container.stored = container.encode();
+            transaction.put(key.clone(), container.stored.clone());
+            if self.commit(transaction).await? {
+                return Ok(ContainerWritten { container, created });
+            }
+            attempts.after_conflict(&key).await?;
+        }
+    }
+
+    /// Deletes a container that holds no object and no version, expired ones aside.
+    pub async fn delete_container(&self, container: &Container) -> Result<()> {
+        let ranges = [keys::objects_prefix(container.id), keys::versions_prefix(container.id)]
+            .map(|prefix| (Range::prefix(&prefix), prefix.len()));
+        let mut attempts = self.0.turns.attempts();
+        loop {
+            let mut transaction = Transaction::default();
+            container.guard_identity(&mut transaction);
+            for (range, name_start) in &ranges {
+                self.purge_expired(container, range, *name_start).await?;
+                transaction.check_empty(range.clone(), container.key.clone());
+            }
+            transaction.delete(container.key.clone());
+            transaction.clear(keys::container_usage(container.id));
+            transaction.add(keys::account_usage(&container.account, container.policy), [0, 0, -1]);
+            if self.commit(transaction).await? {
+                return Ok(());
+            }
+            attempts.after_conflict(&container.key).await?;
+            self.reread(container, keys::objects_prefix(container.id)).await?;
+        }
+    }
+
+    /// Listings hide expired objects, so a container that lists as empty has to be deletable.
+    async fn purge_expired(&self, container: &Container, range: &Range, name_start: usize) -> Result<()> {
+        let mut rest = range.clone();
+        while let Some((key, stored)) = self.catalog().scan(rest.clone(), Direction::Forward, 1).await?.pop()
+        {
+            rest = rest.after(&key);
+            let name = crate::ObjectName::new(crate::listing::name_in(&key, name_start)?)?;
+            let object = Object::decode(key, stored)?;
+            if !object.is_expired(self.now()) {
+                return Err(Error::ContainerNotEmpty);
+            }
+            self.remove_expired(container, &name, object.created).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn container_usage(&self, container: &Container) -> Result<Usage> {
+        let mut tallies = self.catalog().counters(&[keys::container_usage(container.id)]).await?;
+        Ok(tallies.pop().unwrap_or_default().into())
+    }
+
+    fn default_policy(&self) -> PolicyId {
+        self.policies().iter().find(|policy| policy.default).map_or(PolicyId(0), |policy| policy.id)
+    }
+}

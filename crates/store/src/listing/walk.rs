@@ -1,0 +1,136 @@
+use apus_catalog::{Direction, KEY_BYTES_MAX, Range};
+use bytes::Bytes;
+
+use super::{Entry, Folders, Query};
+use crate::{Error, Result};
+
+const SCAN_ROWS_MIN: usize = 4;
+const SCAN_ROWS_MAX: usize = 1000;
+const FIRST_FOLDED_SCAN_ROWS: usize = 64;
+
+/// Rows in the order of a listing, and what is left of their range if it didn't end.
+pub(super) struct Page<T> {
+    pub rows: Vec<(Bytes, T)>,
+    pub rest: Option<Range>,
+}
+
+/// Turns pages of keys into a listing, seeking past folders so that their size costs nothing.
+///
+/// A key is `base`, then a name, then perhaps a zero byte and more.
+pub(super) struct Walk<'a, T> {
+    base: Bytes,
+    query: &'a Query<'a>,
+    rest: Option<Range>,
+    scan_rows: usize,
+    entries: Vec<Entry<T>>,
+}
+
+/// The name that starts at `start` of a key.
+pub(crate) fn name_in(key: &[u8], start: usize) -> Result<&str> {
+    let name = key.get(start..).and_then(|rest| rest.split(|&byte| byte == 0).next());
+    name.and_then(|name| str::from_utf8(name).ok())
+        .ok_or_else(|| Error::Unusable("a key of the catalog is damaged; run `apus check`".into()))
+}
+
+/// `base` and `text` as a bound. Text that no key is as long as sorts the same when it is cut short.
+fn bound(base: &[u8], text: &str, end: &[u8]) -> Bytes {
+    // No name holds a zero byte, so every name that continues past this point sorts after the text.
+    let mut key = match text.split_once('\0') {
+        Some((name, _)) => [base, name.as_bytes(), &[1]].concat(),
+        None => [base, text.as_bytes(), end].concat(),
+    };
+    key.truncate(KEY_BYTES_MAX);
+    key.into()
+}
+
+impl<'a, T> Walk<'a, T> {
+    pub fn new(base: Bytes, query: &'a Query<'a>) -> Self {
+        let mut range = Range::prefix(&bound(&base, query.prefix, &[]));
+        let (low, high) =
+            if query.reverse { (query.end_marker, query.marker) } else { (query.marker, query.end_marker) };
+        if !low.is_empty() {
+            range = range.from(bound(&base, low, &[1]));
+        }
+        if !high.is_empty() {
+            range = range.before(bound(&base, high, &[]));
+        }
+        let scan_rows = if query.folders == Folders::Flat { query.limit } else { FIRST_FOLDED_SCAN_ROWS };
+        let rest = Some(range).filter(|_| !query.prefix.contains('\0'));
+        Self { base, query, rest, scan_rows, entries: Vec::new() }
+    }
+
+    /// Starts just past `key`, which lies among the keys of the marker's name, and not past them all.
+    pub fn resume_past(&mut self, key: Bytes) {
+        let prefixed = Range::prefix(&bound(&self.base, self.query.prefix, &[]));
+        self.rest = self.rest.take().map(|Range { start, end }| match self.query.reverse {
+            false => Range { end, ..prefixed }.after(&key),
+            true => Range { start, ..prefixed }.before(key),
+        });
+    }
+
+    pub fn next_scan(&self) -> Option<(Range, Direction, usize)> {
+        let wanted = self.query.limit - self.entries.len();
+        let range = self.rest.clone().filter(|range| wanted > 0 && !range.is_empty())?;
+        let direction = if self.query.reverse { Direction::Backward } else { Direction::Forward };
+        Some((range, direction, self.scan_rows.clamp(SCAN_ROWS_MIN, SCAN_ROWS_MAX)))
+    }
+
+    /// Adds a page. `decode` gives a row's item, or `None` to leave the row out.
+    pub fn take<R>(
+        &mut self,
+        page: Page<R>,
+        mut decode: impl FnMut(&Bytes, R) -> Result<Option<T>>,
+    ) -> Result<()> {
+        let Some(mut unskipped) = self.rest.take() else { return Ok(()) };
+        let mut examined = 0;
+        for (key, row) in page.rows {
+            if self.entries.len() == self.query.limit {
+                return Ok(());
+            }
+            if !unskipped.contains(&key) {
+                continue;
+            }
+            examined += 1;
+            let Some(item) = decode(&key, row)? else { continue };
+            let name = name_in(&key, self.base.len())?;
+            match (self.folder_of(name), self.query.folders) {
+                (Some(folder), Folders::Folded(_)) => {
+                    if folder != self.query.marker {
+                        self.entries.push(Entry::Folder(folder.into()));
+                    }
+                    unskipped = self.skip(unskipped, folder, &[]);
+                }
+                (Some(folder), _) if folder != name => unskipped = self.skip(unskipped, folder, &[1]),
+                (_, Folders::Hidden) if name == self.query.prefix => {}
+                _ => self.entries.push(Entry::Item { name: name.into(), item }),
+            }
+        }
+        // Scans shrink where big folders waste them, and grow where every row counts.
+        self.scan_rows = 2 * examined;
+        self.rest = page.rest.map(|rest| rest.from(unskipped.start).before(unskipped.end));
+        Ok(())
+    }
+
+    pub fn into_entries(self) -> Vec<Entry<T>> {
+        self.entries
+    }
+
+    fn folder_of<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let delimiter = match self.query.folders {
+            Folders::Flat | Folders::Folded("") => return None,
+            Folders::Folded(delimiter) => delimiter,
+            Folders::Hidden => "/",
+        };
+        let within = name.strip_prefix(self.query.prefix)?.find(delimiter)?;
+        name.get(..self.query.prefix.len() + within + delimiter.len())
+    }
+
+    /// Drops the folder's keys from `range`; backwards, those from its name and `end` on.
+    fn skip(&self, range: Range, folder: &str, end: &[u8]) -> Range {
+        if self.query.reverse {
+            range.before(bound(&self.base, folder, end))
+        } else {
+            range.from(Range::prefix(&bound(&self.base, folder, &[])).end)
+        }
+    }
+}

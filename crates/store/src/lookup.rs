@@ -1,0 +1,67 @@
+use bytes::Bytes;
+
+use crate::model::ContainerId;
+use crate::rows::{self, keys};
+use crate::{Account, AccountName, Container, ContainerName, Error, Object, ObjectName, Result, Store};
+
+/// What exists of a path. Nothing is found inside an account that was deleted.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    pub account: Option<Account>,
+    pub container: Option<Container>,
+    /// The current object, even if it has expired: ask [`Object::is_expired`].
+    pub object: Option<Object>,
+}
+
+impl Store {
+    /// Reads an account, and a container and an object if they are named, in one catalog read.
+    pub async fn lookup(
+        &self,
+        account: &AccountName,
+        container: Option<&ContainerName>,
+        object: Option<&ObjectName>,
+    ) -> Result<Found> {
+        let mut wanted = [keys::account(account), Bytes::new(), Bytes::new()];
+        let mut count = 1;
+        let container = container.map(|name| {
+            (wanted[1], count) = (keys::container(account, name), 2);
+            let id = ContainerId::of_key(&wanted[1]);
+            if let Some(object) = object {
+                (wanted[2], count) = (keys::object(id, object), 3);
+            }
+            (name, id)
+        });
+        let mut values = self.catalog().get(&wanted[..count]).await?.into_iter();
+        let mut next = || values.next().flatten();
+        let [_, container_key, object_key] = wanted;
+
+        let mut found =
+            Found { account: next().as_deref().map(rows::decode).transpose()?, ..Found::default() };
+        if found.account.as_ref().is_some_and(|account| account.deleted.is_some()) {
+            return Ok(found);
+        }
+        if let (Some((name, id)), Some(stored)) = (container, next()) {
+            found.container =
+                Some(Container::decode(account.clone(), name.clone(), (container_key, id), stored)?);
+            found.object = next().map(|stored| Object::decode(object_key, stored)).transpose()?;
+        }
+        Ok(found)
+    }
+
+    /// Reads a container again, with one of its objects. A container that was deleted and made anew
+    /// is another container: whoever was allowed into the old one may not be allowed into it.
+    pub(crate) async fn reread(
+        &self,
+        container: &Container,
+        object_key: Bytes,
+    ) -> Result<(Container, Option<Object>)> {
+        let mut values = self.catalog().get(&[container.key.clone(), object_key.clone()]).await?.into_iter();
+        let stored = values.next().flatten().ok_or(Error::NoSuchContainer)?;
+        let place = (container.key.clone(), container.id);
+        let fresh = Container::decode(container.account.clone(), container.name.clone(), place, stored)?;
+        if fresh.created != container.created {
+            return Err(Error::NoSuchContainer);
+        }
+        Ok((fresh, values.next().flatten().map(|stored| Object::decode(object_key, stored)).transpose()?))
+    }
+}

@@ -1,0 +1,151 @@
+use std::fmt;
+use std::str::FromStr;
+
+use apus_volume::Pointer;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{AccountName, ContainerName, Error, Metadata, ObjectName, Result, Timestamp, rows};
+
+apus_volume::id_type!(
+    /// An MD5 digest.
+    Etag, 16
+);
+apus_volume::id_type!(
+    /// The random owner of one upload's bytes.
+    ContentId, 16
+);
+
+/// An object, or one version of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Object {
+    /// When its bytes were written. It grows with each write to a name, and is a version's id.
+    pub created: Timestamp,
+    /// When its attributes last changed.
+    pub modified: Timestamp,
+    /// Whether it is kept as a version. If not, it is the name's null version.
+    pub versioned: bool,
+    /// Of the stored bytes: for a manifest, of the manifest itself.
+    pub size: u64,
+    /// Of the stored bytes, likewise.
+    pub etag: Etag,
+    pub(crate) content: ContentId,
+    pub(crate) body: Body,
+    pub kind: Kind,
+    pub attributes: Attributes,
+    /// The row as it was read, for compare-and-swap.
+    #[serde(skip)]
+    pub(crate) stored: Bytes,
+    #[serde(skip)]
+    pub(crate) key: Bytes,
+}
+
+/// Where an object's bytes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Body {
+    /// A delete marker has none.
+    None,
+    /// In one record. Only a current row that isn't a version holds a pointer, so a record's
+    /// descriptor always leads to the one row that points at it.
+    Record(Pointer),
+    /// In the chunk rows of its content id.
+    Chunks,
+}
+
+/// What the stored bytes mean. It never changes after the write.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    #[default]
+    Plain,
+    /// The bytes list the segments of a static large object.
+    Manifest(Whole),
+    Symlink(Box<Symlink>),
+    /// Only ever a version, never the current object.
+    DeleteMarker,
+}
+
+/// The size and ETag of what a manifest or a static symlink stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Whole {
+    pub size: u64,
+    pub etag: Etag,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symlink {
+    /// `None` for the link's own account.
+    pub account: Option<AccountName>,
+    pub container: ContainerName,
+    pub object: ObjectName,
+    /// What the target of a static link must be.
+    pub pinned: Option<Whole>,
+    /// The large object's own ETag, if the target of a static link is a manifest.
+    pub manifest_etag: Option<Etag>,
+}
+
+/// What can change without writing the bytes again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attributes {
+    pub content_type: String,
+    /// The Unix time, in seconds, from which the object counts as gone.
+    pub expires: Option<u64>,
+    /// Standard headers that are served back, such as `content-encoding`, by their full names.
+    pub headers: Metadata,
+    /// The client's own, named without a prefix such as `x-object-meta-` or `x-amz-meta-`.
+    pub user: Metadata,
+    /// What features keep, such as tags. Clients never reach these by name.
+    pub system: Metadata,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VersionId {
+    /// The object that was written while versioning wasn't enabled.
+    Null,
+    At(Timestamp),
+}
+
+impl Object {
+    pub fn version_id(&self) -> VersionId {
+        if self.versioned { VersionId::At(self.created) } else { VersionId::Null }
+    }
+
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        self.attributes.expires.is_some_and(|seconds| seconds <= now.seconds())
+    }
+
+    /// The size that a listing shows.
+    pub fn listed_size(&self) -> u64 {
+        match &self.kind {
+            Kind::Manifest(whole) => whole.size,
+            Kind::Plain | Kind::Symlink(_) | Kind::DeleteMarker => self.size,
+        }
+    }
+
+    /// Whether both came from the same upload, whatever became of their attributes since.
+    pub fn is_same_content(&self, other: &Self) -> bool {
+        self.content == other.content
+    }
+
+    pub(crate) fn decode(key: Bytes, stored: Bytes) -> Result<Self> {
+        let mut object: Self = rows::decode(&stored)?;
+        (object.key, object.stored) = (key, stored);
+        Ok(object)
+    }
+}
+
+impl fmt::Display for VersionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => formatter.write_str("null"),
+            Self::At(timestamp) => timestamp.fmt(formatter),
+        }
+    }
+}
+
+impl FromStr for VersionId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text == "null" { Ok(Self::Null) } else { text.parse().map(Self::At) }
+    }
+}

@@ -1,0 +1,205 @@
+use std::borrow::Cow;
+
+use apus_catalog::{Direction, Transaction};
+use apus_volume::Pointer;
+use bytes::Bytes;
+
+use crate::model::Body;
+use crate::rows::{self, ContentState, keys};
+use crate::turns::Attempts;
+use crate::{Container, Object, ObjectName, Result, Store, Timestamp, Versioning};
+
+/// One name as a writer last saw it, through its attempts to change it.
+pub(crate) struct Target<'a> {
+    store: &'a Store,
+    pub container: Cow<'a, Container>,
+    pub name: &'a ObjectName,
+    pub current: Option<Object>,
+    /// Whether `current` was read here, and not just guessed by the caller.
+    pub is_fresh: bool,
+    key: Bytes,
+    attempts: Attempts<'a>,
+}
+
+/// A transaction on one name. It holds only if the container and the current row are as they were
+/// seen, and it keeps the counters, the expiry index and the owners of bytes in step with the rows.
+pub(crate) struct Change<'a> {
+    target: &'a Target<'a>,
+    pub now: Timestamp,
+    pub transaction: Transaction,
+    bytes: i64,
+}
+
+impl<'a> Target<'a> {
+    pub fn guessed(
+        store: &'a Store,
+        container: &'a Container,
+        name: &'a ObjectName,
+        seen: Option<Object>,
+    ) -> Self {
+        let key = keys::object(container.id, name);
+        let current = seen.filter(|object| object.key == key);
+        let (container, attempts) = (Cow::Borrowed(container), store.0.turns.attempts());
+        Self { store, container, name, current, is_fresh: false, key, attempts }
+    }
+
+    pub async fn read(store: &'a Store, container: &'a Container, name: &'a ObjectName) -> Result<Self> {
+        let mut target = Self::guessed(store, container, name, None);
+        target.refresh().await?;
+        Ok(target)
+    }
+
+    pub async fn refresh(&mut self) -> Result<()> {
+        let (container, current) = self.store.reread(&self.container, self.key.clone()).await?;
+        (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
+        Ok(())
+    }
+
+    pub async fn after_conflict(&mut self) -> Result<()> {
+        self.attempts.after_conflict(&self.key).await?;
+        self.refresh().await
+    }
+
+    /// The name's newest versions, at most `count`.
+    pub async fn newest_versions(&self, count: usize) -> Result<Vec<Object>> {
+        if self.container.versioning == Versioning::Off {
+            return Ok(Vec::new());
+        }
+        let range = keys::versions_of(self.container.id, self.name);
+        let found = self.store.catalog().scan(range, Direction::Forward, count).await?;
+        found.into_iter().map(|(key, stored)| Object::decode(key, stored)).collect()
+    }
+
+    pub async fn version(&self, id: Timestamp) -> Result<Option<Object>> {
+        self.store.stored_version(&self.container, self.name, id).await
+    }
+
+    /// The id for a new object or marker: `wanted`, or later if the name has had a later one.
+    pub async fn next_id(&self, wanted: Timestamp) -> Result<Timestamp> {
+        let newest = self.newest_versions(1).await?;
+        Ok(self.current.iter().chain(&newest).fold(wanted, |id, earlier| id.after(earlier.created)))
+    }
+
+    pub fn change(&self) -> Change<'_> {
+        let mut transaction = Transaction { checks: Vec::with_capacity(4), writes: Vec::with_capacity(6) };
+        self.container.guard(&mut transaction);
+        transaction.check(self.key.clone(), self.current.as_ref().map(|object| object.stored.clone()));
+        Change { target: self, now: self.store.now(), transaction, bytes: 0 }
+    }
+}
+
+impl Change<'_> {
+    fn version_key(&self, id: Timestamp) -> Bytes {
+        keys::version(self.target.container.id, self.target.name, id)
+    }
+
+    /// Holds only if the name has no version with this id or a later one. The current row can't vouch
+    /// for that, as it is absent both before and after a delete marker is added.
+    pub fn check_no_version_from(&mut self, id: Timestamp) {
+        let Target { container, name, key, .. } = self.target;
+        if container.versioning != Versioning::Off {
+            let end = [&self.version_key(id)[..], &[0]].concat().into();
+            self.transaction.check_empty(keys::versions_of(container.id, name).before(end), key.clone());
+        }
+    }
+
+    pub fn check_version(&mut self, version: &Object) {
+        self.transaction.check(version.key.clone(), Some(version.stored.clone()));
+    }
+
+    /// Starts to count an object or version that didn't exist.
+    pub fn admit(&mut self, object: &Object) {
+        self.bytes += object.size as i64;
+        self.index_expiry(object);
+    }
+
+    /// Gives up an object's or version's bytes.
+    pub fn release(&mut self, object: &Object) {
+        self.bytes -= object.size as i64;
+        self.unindex_expiry(object);
+        match object.body {
+            Body::None => {}
+            Body::Record(pointer) => rows::release_record(&mut self.transaction, pointer),
+            Body::Chunks => {
+                // The row that is being removed is the content's one owner, so it needs no check.
+                self.transaction.delete(keys::content(ContentState::Live, object.content));
+                ContentState::Dead.put(&mut self.transaction, object.content, self.now);
+            }
+        }
+    }
+
+    pub fn index_expiry(&mut self, object: &Object) {
+        if let Some(seconds) = object.attributes.expires {
+            let Target { container, name, .. } = self.target;
+            let entry = rows::encode(&(&container.account, &container.name, name, object.created));
+            self.transaction.put(keys::expiry(seconds, object.content), entry);
+        }
+    }
+
+    pub fn unindex_expiry(&mut self, object: &Object) {
+        if let Some(seconds) = object.attributes.expires {
+            self.transaction.delete(keys::expiry(seconds, object.content));
+        }
+    }
+
+    /// Writes `object` as a version. A version and its current row are twins, and so hold no pointer.
+    pub fn put_version(&mut self, object: &mut Object) {
+        if let Body::Record(pointer) = object.body {
+            self.put_chunk(object, 0, pointer);
+            ContentState::Live.put(&mut self.transaction, object.content, self.now);
+        }
+        object.versioned = true;
+        (object.key, object.stored) = (self.version_key(object.created), rows::encode(object));
+        self.transaction.put(object.key.clone(), object.stored.clone());
+    }
+
+    pub fn put_chunk(&mut self, object: &mut Object, offset: u64, pointer: Pointer) {
+        self.transaction.put(keys::chunk(object.content, offset), rows::encode(&pointer));
+        object.body = Body::Chunks;
+    }
+
+    pub fn remove_version(&mut self, version: &Object) {
+        self.check_version(version);
+        self.transaction.delete(version.key.clone());
+        self.release(version);
+    }
+
+    /// Makes way for a new current object, or for none. A version stays where it is; any other object
+    /// becomes a version with `keep`, and is given up without.
+    pub fn displace_current(&mut self, keep: bool) {
+        match self.target.current.as_ref().filter(|current| !current.versioned) {
+            Some(current) if keep => self.put_version(&mut current.clone()),
+            Some(current) => self.release(current),
+            None => {}
+        }
+    }
+
+    /// Ends the change with `next` as the name's current object.
+    pub fn finish(mut self, next: Option<&mut Object>) -> Transaction {
+        let Target { key, current, .. } = self.target;
+        let objects = i64::from(next.is_some()) - i64::from(current.is_some());
+        match next {
+            Some(next) => {
+                (next.key, next.stored) = (key.clone(), rows::encode(next));
+                self.transaction.put(key.clone(), next.stored.clone());
+            }
+            None if current.is_some() => self.transaction.delete(key.clone()),
+            None => {}
+        }
+        self.count(objects)
+    }
+
+    /// Ends the change with the current object as it was.
+    pub fn finish_keeping_current(self) -> Transaction {
+        self.count(0)
+    }
+
+    fn count(mut self, objects: i64) -> Transaction {
+        if (objects, self.bytes) != (0, 0) {
+            let (container, amounts) = (&self.target.container, [objects, self.bytes, 0]);
+            self.transaction.add(keys::container_usage(container.id), amounts);
+            self.transaction.add(keys::account_usage(&container.account, container.policy), amounts);
+        }
+        self.transaction
+    }
+}

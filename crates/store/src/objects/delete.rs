@@ -1,0 +1,114 @@
+use bytes::Bytes;
+
+use super::change::Target;
+use super::{Condition, accepts};
+use crate::model::{Body, ContentId};
+use crate::{
+    Attributes, Container, Error, Etag, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning,
+};
+
+/// The MD5 of no bytes.
+const EMPTY_ETAG: Etag = Etag(0xd41d8cd98f00b204e9800998ecf8427e_u128.to_be_bytes());
+
+#[derive(Clone, Debug, Default)]
+pub struct Deleted {
+    /// What was current until now, even if it had expired.
+    pub removed: Option<Object>,
+    /// The id of the delete marker, which is added whenever versioning is enabled.
+    pub marker: Option<Timestamp>,
+}
+
+impl Store {
+    /// Leaves `name` without a current object. Finding none there is no error.
+    pub async fn delete_object(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        condition: Condition<'_>,
+    ) -> Result<Deleted> {
+        self.delete_object_at(container, name, condition, None).await
+    }
+
+    /// As [`Store::delete_object`], with the time for a marker that comes from another store.
+    pub async fn delete_object_at(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        condition: Condition<'_>,
+        time: Option<Timestamp>,
+    ) -> Result<Deleted> {
+        let mut target = Target::guessed(self, container, name, condition.seen);
+        loop {
+            let keep = target.container.versioning == Versioning::Enabled;
+            let accepted = accepts(condition.test, target.current.as_ref(), self.now());
+            if !accepted || (target.current.is_none() && !keep) {
+                // No commit will vouch for this answer, so it can't rest on a guess.
+                if !target.is_fresh {
+                    Box::pin(target.refresh()).await?;
+                    continue;
+                }
+                return if accepted { Ok(Deleted::default()) } else { Err(Error::ConditionFailed) };
+            }
+
+            let marker =
+                if keep { Some(target.next_id(time.unwrap_or_else(|| self.now())).await?) } else { None };
+            let mut change = target.change();
+            change.displace_current(keep);
+            if let Some(id) = marker {
+                change.check_no_version_from(id);
+                change.put_version(&mut self.delete_marker(id));
+            }
+            if self.commit(change.finish(None)).await? {
+                return Ok(Deleted { removed: target.current, marker });
+            }
+            Box::pin(target.after_conflict()).await?;
+        }
+    }
+
+    /// Removes the object or version that was `created` then, if it is there and has expired.
+    pub(crate) async fn remove_expired(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        created: Timestamp,
+    ) -> Result<()> {
+        let mut target = Target::read(self, container, name).await?;
+        loop {
+            let current = target.current.clone().filter(|current| current.created == created);
+            let is_current = current.is_some();
+            let object = match current.filter(|current| !current.versioned) {
+                Some(current) => Some(current),
+                None => target.version(created).await?,
+            };
+            let Some(object) = object.filter(|object| object.is_expired(self.now())) else { return Ok(()) };
+
+            let mut change = target.change();
+            if object.versioned {
+                change.remove_version(&object);
+            } else {
+                change.release(&object);
+            }
+            let transaction = if is_current { change.finish(None) } else { change.finish_keeping_current() };
+            if self.commit(transaction).await? {
+                return Ok(());
+            }
+            target.after_conflict().await?;
+        }
+    }
+
+    fn delete_marker(&self, id: Timestamp) -> Object {
+        Object {
+            created: id,
+            modified: id,
+            versioned: true,
+            size: 0,
+            etag: EMPTY_ETAG,
+            content: ContentId(self.context().entropy.bytes()),
+            body: Body::None,
+            kind: Kind::DeleteMarker,
+            attributes: Attributes::default(),
+            stored: Bytes::new(),
+            key: Bytes::new(),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+use std::borrow::Cow;
+
+use apus_catalog::Transaction;
+use apus_volume::Pointer;
+use bytes::Bytes;
+
+use super::change::Target;
+use super::{Condition, accepts};
+use crate::model::Body;
+use crate::rows::{self, Class, ContentState, Descriptor, Publication, Role, keys};
+use crate::transfer::swept;
+use crate::volumes::Placed;
+use crate::{
+    Attributes, Container, Error, Kind, Object, ObjectName, Result, Staged, Store, Timestamp, Versioning,
+};
+
+/// Records from this size up go to the volumes of large uploads.
+const LARGE_RECORD_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct NewObject {
+    pub kind: Kind,
+    pub attributes: Attributes,
+    /// In place of the present time, for an object that comes from another store.
+    pub created: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Published {
+    pub object: Object,
+    /// What was current until now, even if it had expired.
+    pub replaced: Option<Object>,
+}
+
+impl Store {
+    /// Makes staged bytes the current object of `name`. When this returns, bytes and row are flushed.
+    pub async fn publish(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        mut staged: Staged,
+        new: NewObject,
+        condition: Condition<'_>,
+    ) -> Result<Published> {
+        if staged.policy != container.policy || new.kind == Kind::DeleteMarker {
+            return Err(Error::Invalid("these bytes weren't staged to be an object of this container"));
+        }
+        let mut target = Target::guessed(self, container, name, condition.seen);
+        let now = self.now();
+        let written = new.created.unwrap_or(now);
+        // A write that is bound to fail leaves no record, which salvage would take for an object.
+        if condition.test.is_some() {
+            Box::pin(target.refresh()).await?;
+            if !accepts(condition.test, target.current.as_ref(), now) {
+                return Err(Error::ConditionFailed);
+            }
+        }
+
+        let descriptor = self.describe(&target, &staged, &new, written, condition.test.is_some());
+        let mut placed = self.write_tail(&staged, &descriptor).await?;
+        let mut object = Object {
+            created: written,
+            modified: written,
+            versioned: false,
+            size: staged.size(),
+            etag: staged.etag(),
+            content: staged.content,
+            body: Body::None,
+            kind: new.kind,
+            attributes: new.attributes,
+            stored: Bytes::new(),
+            key: Bytes::new(),
+        };
+        loop {
+            object.created = target.next_id(written).await?;
+            let transaction = publication(&target, &staged, &mut object, placed.pointer);
+            if self.commit_staged(&mut staged, transaction).await? {
+                return Ok(Published { object, replaced: target.current });
+            }
+            // Boxed, so that the usual case doesn't carry its state around.
+            Box::pin(async {
+                target.after_conflict().await?;
+                if !accepts(condition.test, target.current.as_ref(), self.now()) {
+                    return Err(Error::ConditionFailed);
+                }
+                self.check_still_pending(&staged).await?;
+                if self.0.volumes.is_closed(&placed).await? {
+                    placed = self.write_tail(&staged, &descriptor).await?;
+                }
+                Ok(())
+            })
+            .await?;
+        }
+    }
+
+    fn describe(
+        &self,
+        target: &Target<'_>,
+        staged: &Staged,
+        new: &NewObject,
+        written: Timestamp,
+        conditional: bool,
+    ) -> Bytes {
+        let container = &target.container;
+        let role = Role::Object(Publication {
+            account: container.account.clone(),
+            container: container.name.clone(),
+            name: target.name.clone(),
+            policy: container.policy,
+            versioning: container.versioning,
+            written,
+            conditional,
+            size: staged.size(),
+            etag: staged.etag(),
+            kind: Cow::Borrowed(&new.kind),
+            attributes: Cow::Borrowed(&new.attributes),
+        });
+        let (content, epoch) = (staged.content, self.catalog().epoch());
+        rows::encode(&Descriptor { content, offset: tail_offset(staged), epoch, role })
+    }
+
+    async fn write_tail(&self, staged: &Staged, descriptor: &Bytes) -> Result<Placed> {
+        let is_large = staged.pending.is_some() || staged.tail.len() >= LARGE_RECORD_BYTES;
+        let class = if is_large { Class::Large } else { Class::Small };
+        self.0.volumes.write(staged.policy, class, descriptor.clone(), staged.tail.clone()).await
+    }
+
+    /// Commits what makes `staged` live. Unless that surely failed, its content is left alone.
+    async fn commit_staged(&self, staged: &mut Staged, transaction: Transaction) -> Result<bool> {
+        let mut set_abandon_on_drop = |abandon| {
+            if let Some(pending) = &mut staged.pending {
+                pending.abandon_on_drop = abandon;
+            }
+        };
+        set_abandon_on_drop(false);
+        let committed = self.commit(transaction).await;
+        set_abandon_on_drop(!matches!(committed, Ok(true) | Err(Error::UnknownOutcome(_))));
+        committed
+    }
+
+    async fn check_still_pending(&self, staged: &Staged) -> Result<()> {
+        if staged.pending.is_some() {
+            let key = keys::content(ContentState::Pending, staged.content);
+            rows::get_raw(self.catalog(), key).await?.ok_or_else(swept)?;
+        }
+        Ok(())
+    }
+}
+
+fn tail_offset(staged: &Staged) -> u64 {
+    staged.size() - staged.tail.len() as u64
+}
+
+/// The transaction that makes `object` current, with its last record at `tail`.
+fn publication(target: &Target<'_>, staged: &Staged, object: &mut Object, tail: Pointer) -> Transaction {
+    let keep = target.container.versioning == Versioning::Enabled;
+    (object.modified, object.versioned, object.body) = (object.created, false, Body::Record(tail));
+
+    let mut change = target.change();
+    change.check_no_version_from(object.created);
+    rows::claim_record(&mut change.transaction, tail);
+    if staged.pending.is_some() {
+        change.put_chunk(object, tail_offset(staged), tail);
+        ContentState::Pending.change_to(
+            ContentState::Live,
+            &mut change.transaction,
+            staged.content,
+            change.now,
+        );
+    }
+    change.displace_current(keep);
+    change.admit(object);
+    if keep {
+        change.put_version(object);
+    }
+    change.finish(Some(object))
+}

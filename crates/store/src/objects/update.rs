@@ -1,0 +1,48 @@
+use super::change::Target;
+use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, VersionId};
+
+impl Store {
+    /// Replaces the attributes of the current object, or of one version, with those that `change`
+    /// makes from it. An expired object is offered too, for `change` to refuse. It runs again if
+    /// another writer comes first; if it fails, nothing is written.
+    pub async fn update_object<E: From<Error>>(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        version: Option<VersionId>,
+        mut change: impl FnMut(&Object) -> Result<Attributes, E>,
+    ) -> Result<Object, E> {
+        let mut target = Target::read(self, container, name).await?;
+        loop {
+            let old = match version {
+                None => target.current.clone().ok_or(Error::NoSuchObject)?,
+                Some(id) => target.named(id).await?.ok_or(Error::NoSuchVersion)?,
+            };
+            if old.kind == Kind::DeleteMarker {
+                return Err(Error::NoSuchObject.into());
+            }
+            let mut new =
+                Object { attributes: change(&old)?, modified: self.now().after(old.modified), ..old.clone() };
+            let is_current = target.is_current(&old);
+
+            let mut update = target.change();
+            if old.attributes.expires != new.attributes.expires {
+                update.unindex_expiry(&old);
+                update.index_expiry(&new);
+            }
+            if old.versioned {
+                // The current row vouches for its twin, since they only ever change together.
+                if !is_current {
+                    update.check_version(&old);
+                }
+                update.put_version(&mut new);
+            }
+            let transaction =
+                if is_current { update.finish(Some(&mut new)) } else { update.finish_keeping_current() };
+            if self.commit(transaction).await? {
+                return Ok(new);
+            }
+            target.after_conflict().await?;
+        }
+    }
+}

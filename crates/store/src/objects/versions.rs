@@ -1,0 +1,120 @@
+//! Reading, deleting and restoring single versions.
+
+use super::change::Target;
+use crate::rows::{self, keys};
+use crate::{Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
+
+/// What becomes current when the latest version is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Promotion {
+    /// Nothing, as in Swift.
+    None,
+    /// The newest version left, unless that is a delete marker, as in S3.
+    Newest,
+}
+
+impl Target<'_> {
+    pub(super) async fn named(&self, id: VersionId) -> Result<Option<Object>> {
+        match id {
+            VersionId::Null => Ok(self.current.clone().filter(|current| !current.versioned)),
+            VersionId::At(id) => self.version(id).await,
+        }
+    }
+
+    pub(super) fn is_current(&self, object: &Object) -> bool {
+        self.current.as_ref().is_some_and(|current| current.is_same_content(object))
+    }
+}
+
+impl Store {
+    /// One version, which may be a delete marker or have expired.
+    pub async fn version(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        id: VersionId,
+    ) -> Result<Option<Object>> {
+        match id {
+            VersionId::Null => Target::read(self, container, name).await?.named(id).await,
+            VersionId::At(id) => self.stored_version(container, name, id).await,
+        }
+    }
+
+    /// Removes one version for good, and returns it.
+    pub async fn delete_version(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        id: VersionId,
+        promotion: Promotion,
+    ) -> Result<Object> {
+        let mut target = Target::read(self, container, name).await?;
+        loop {
+            let doomed = target.named(id).await?.ok_or(Error::NoSuchVersion)?;
+            let is_current = target.is_current(&doomed);
+            let newest = match promotion {
+                Promotion::Newest if is_current || target.current.is_none() => {
+                    target.newest_versions(2).await?
+                }
+                _ => Vec::new(),
+            };
+            let is_latest = is_current || newest.first().is_some_and(|first| first.is_same_content(&doomed));
+
+            let mut change = target.change();
+            if doomed.versioned {
+                change.remove_version(&doomed);
+            } else {
+                change.release(&doomed);
+            }
+            // Who is next in line rests on these versions, and on there being none newer.
+            if let Some(first) = newest.first() {
+                change.check_no_version_from(first.created.after(first.created));
+                newest.iter().for_each(|version| change.check_version(version));
+            }
+            let transaction = if is_latest {
+                let next = newest.into_iter().find(|version| !version.is_same_content(&doomed));
+                change.finish(next.filter(|next| next.kind != Kind::DeleteMarker).as_mut())
+            } else {
+                change.finish_keeping_current()
+            };
+            if self.commit(transaction).await? {
+                return Ok(doomed);
+            }
+            target.after_conflict().await?;
+        }
+    }
+
+    /// Makes a version the current object, without copying it, and returns it.
+    pub async fn restore_version(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        id: Timestamp,
+    ) -> Result<Object> {
+        let mut target = Target::read(self, container, name).await?;
+        loop {
+            let version = target.version(id).await?.filter(|version| version.kind != Kind::DeleteMarker);
+            let mut version = version.ok_or(Error::NoSuchVersion)?;
+            let mut change = target.change();
+            change.check_version(&version);
+            change.displace_current(true);
+            if self.commit(change.finish(Some(&mut version))).await? {
+                return Ok(version);
+            }
+            target.after_conflict().await?;
+        }
+    }
+
+    pub(super) async fn stored_version(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        id: Timestamp,
+    ) -> Result<Option<Object>> {
+        let key = keys::version(container.id, name, id);
+        rows::get_raw(self.catalog(), key.clone())
+            .await?
+            .map(|stored| Object::decode(key, stored))
+            .transpose()
+    }
+}

@@ -1,0 +1,48 @@
+use std::borrow::Cow;
+
+use apus_catalog::Epoch;
+use serde::{Deserialize, Serialize};
+
+use crate::model::ContentId;
+use crate::{
+    AccountName, Attributes, ContainerName, Etag, Kind, ObjectName, PolicyId, Timestamp, Versioning,
+};
+
+/// What a record says of itself: enough for compaction to ask the catalog about it, and for salvage
+/// to do without the catalog. It stays as written when the record moves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Descriptor<'a> {
+    pub content: ContentId,
+    /// Where the record's data lies in its content.
+    pub offset: u64,
+    /// An epoch that the catalog had reached before the record was written.
+    pub epoch: Epoch,
+    pub role: Role<'a>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a descriptor lives only while it is encoded or examined")]
+pub(crate) enum Role<'a> {
+    /// More of the content follows, or might have.
+    Chunk,
+    /// The last record of an object, and for a small one the only record.
+    Object(Publication<'a>),
+}
+
+/// The object that an upload was about to become. Its commit may still have failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Publication<'a> {
+    pub account: AccountName,
+    pub container: ContainerName,
+    pub name: ObjectName,
+    pub policy: PolicyId,
+    pub versioning: Versioning,
+    /// The object's `created` is this, or a little later if the name had a later one.
+    pub written: Timestamp,
+    /// Whether a client's condition could have refused the commit.
+    pub conditional: bool,
+    pub size: u64,
+    pub etag: Etag,
+    pub kind: Cow<'a, Kind>,
+    pub attributes: Cow<'a, Attributes>,
+}

@@ -1,0 +1,112 @@
+//! Every key of the catalog. The first byte says what a key names; numbers are big-endian, so that
+//! they sort. Rows have small letters and counters capitals.
+
+use apus_catalog::Range;
+use apus_volume::{DiskId, VolumeId};
+use bytes::Bytes;
+
+use super::ContentState;
+use crate::model::{ContainerId, ContentId};
+use crate::{AccountName, ContainerName, ObjectName, PolicyId, Timestamp};
+
+/// Ends a name inside a key. It sorts before every byte that a name can hold.
+const END: &[u8] = &[0];
+
+fn key(parts: &[&[u8]]) -> Bytes {
+    parts.concat().into()
+}
+
+pub fn identity() -> Bytes {
+    Bytes::from_static(b"identity")
+}
+
+pub fn policies() -> Bytes {
+    Bytes::from_static(b"ipolicies")
+}
+
+pub fn disk(id: DiskId) -> Bytes {
+    key(&[b"d", &id.0])
+}
+
+pub fn volume(id: VolumeId) -> Bytes {
+    key(&[b"f", &id.0])
+}
+
+/// Counts a volume's live bytes and live records.
+pub fn volume_usage(id: VolumeId) -> Bytes {
+    key(&[b"F", &id.0])
+}
+
+/// Holds a volume's committed length.
+pub fn volume_length(id: VolumeId) -> Bytes {
+    key(&[b"L", &id.0])
+}
+
+pub fn account(name: &AccountName) -> Bytes {
+    key(&[b"a", name.as_bytes()])
+}
+
+/// Marks a deleted account for the reaper.
+pub fn reaping(name: &AccountName) -> Bytes {
+    key(&[b"r", name.as_bytes()])
+}
+
+pub fn account_usage(name: &AccountName, policy: PolicyId) -> Bytes {
+    key(&[b"A", name.as_bytes(), END, &[policy.0]])
+}
+
+pub fn containers_prefix(account: &AccountName) -> Bytes {
+    key(&[b"c", account.as_bytes(), END])
+}
+
+pub fn container(account: &AccountName, name: &ContainerName) -> Bytes {
+    key(&[b"c", account.as_bytes(), END, name.as_bytes()])
+}
+
+pub fn container_usage(id: ContainerId) -> Bytes {
+    key(&[b"C", &id.0])
+}
+
+pub fn objects_prefix(container: ContainerId) -> Bytes {
+    key(&[b"o", &container.0])
+}
+
+pub fn object(container: ContainerId, name: &ObjectName) -> Bytes {
+    key(&[b"o", &container.0, name.as_bytes()])
+}
+
+pub fn versions_prefix(container: ContainerId) -> Bytes {
+    key(&[b"v", &container.0])
+}
+
+/// One name's versions, the newest first.
+pub fn versions_of(container: ContainerId, name: &str) -> Range {
+    Range::prefix(&key(&[b"v", &container.0, name.as_bytes(), END]))
+}
+
+pub fn version(container: ContainerId, name: &str, id: Timestamp) -> Bytes {
+    key(&[b"v", &container.0, name.as_bytes(), END, &(!id.ticks()).to_be_bytes()])
+}
+
+/// Lists an object or version under the second in which it expires. Its value holds the names.
+pub fn expiry(seconds: u64, content: ContentId) -> Bytes {
+    key(&[b"x", &seconds.to_be_bytes(), &content.0])
+}
+
+/// The state is in the key, so that the sweeper never scans live content.
+pub fn content(state: ContentState, id: ContentId) -> Bytes {
+    key(&[b"n", &[state as u8], &id.0])
+}
+
+pub fn chunks_of(content: ContentId) -> Range {
+    Range::prefix(&key(&[b"k", &content.0]))
+}
+
+pub fn chunk(content: ContentId, offset: u64) -> Bytes {
+    key(&[b"k", &content.0, &offset.to_be_bytes()])
+}
+
+/// The offset in its content of the chunk that `key` names.
+pub fn chunk_offset(key: &[u8]) -> Option<u64> {
+    key.last_chunk().copied().map(u64::from_be_bytes)
+}

@@ -1,0 +1,42 @@
+use std::time::Duration;
+
+use crate::PolicySettings;
+
+/// The defaults suit any machine; tests shrink them to reach rare paths quickly.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Empty means one policy, named as Swift names its own.
+    pub policies: Vec<PolicySettings>,
+    /// For the bytes of recently read objects.
+    pub cache_bytes: u64,
+    /// For uploads on their way to the disks.
+    pub upload_memory_bytes: usize,
+    /// For large reads and read-ahead. Past it, a download holds one block at a time.
+    pub download_memory_bytes: usize,
+    /// An upload larger than this is cut into chunks.
+    pub chunk_bytes: usize,
+    /// A volume closes at this size, or sooner on a small disk.
+    pub volume_bytes: u32,
+    /// A volume takes no new batch after this long.
+    pub volume_age: Duration,
+    /// How long a disk may take over one operation before it counts as failed.
+    pub disk_timeout: Duration,
+    /// How long dead content, and an upload that shows no sign of life, are kept.
+    pub grace: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policies: Vec::new(),
+            cache_bytes: 64 << 20,
+            upload_memory_bytes: 64 << 20,
+            download_memory_bytes: 32 << 20,
+            chunk_bytes: 1 << 20,
+            volume_bytes: 256 << 20,
+            volume_age: Duration::from_secs(180),
+            disk_timeout: Duration::from_secs(10),
+            grace: Duration::from_secs(180),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+/// Bytes of memory, lent first come, first served.
+pub(crate) struct Budget {
+    bytes: Arc<Semaphore>,
+    waiters: AtomicUsize,
+    pressed: Notify,
+}
+
+/// Gives its bytes back when dropped.
+pub(crate) type Loan = OwnedSemaphorePermit;
+
+struct Waiter<'a>(&'a AtomicUsize);
+
+impl Budget {
+    pub fn new(bytes: usize) -> Self {
+        let bytes = Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)));
+        Self { bytes, waiters: AtomicUsize::new(0), pressed: Notify::new() }
+    }
+
+    pub fn try_borrow(&self, bytes: usize) -> Option<Loan> {
+        self.bytes.clone().try_acquire_many_owned(u32::try_from(bytes).ok()?).ok()
+    }
+
+    /// The caller must hold no loan that only it can give back, or two could wait for each other.
+    pub async fn borrow(&self, bytes: usize) -> Loan {
+        self.waiters.fetch_add(1, Ordering::SeqCst);
+        let _waiter = Waiter(&self.waiters);
+        self.pressed.notify_waiters();
+        self.bytes.clone().acquire_many_owned(bytes as u32).await.expect("the semaphore is never closed")
+    }
+
+    /// Returns when somebody is waiting for memory.
+    pub async fn pressure(&self) {
+        let mut pressed = pin!(self.pressed.notified());
+        pressed.as_mut().enable();
+        if self.waiters.load(Ordering::SeqCst) == 0 {
+            pressed.await;
+        }
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// Ties `loan` to `data`, so that it lasts until the last user of the bytes lets go.
+pub(crate) fn backed_by(data: impl AsRef<[u8]> + Send + 'static, loan: Option<Loan>) -> Bytes {
+    struct Backed<T> {
+        data: T,
+        _loan: Option<Loan>,
+    }
+    impl<T: AsRef<[u8]>> AsRef<[u8]> for Backed<T> {
+        fn as_ref(&self) -> &[u8] {
+            self.data.as_ref()
+        }
+    }
+    Bytes::from_owner(Backed { data, _loan: loan })
+}

@@ -1,0 +1,13 @@
+//! Objects' bytes on their way in and out, within a budget of memory.
+
+mod budget;
+mod download;
+mod hasher;
+mod pending;
+mod upload;
+
+pub(crate) use self::budget::Budget;
+pub use self::download::Download;
+pub(crate) use self::hasher::Hasher;
+pub(crate) use self::pending::swept;
+pub use self::upload::{Length, Staged};

@@ -1,0 +1,50 @@
+//! Retrying transactions that met a conflict.
+
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::{Error, Result};
+
+/// Every conflict means that another writer succeeded, so this is reached only under a long storm.
+pub(crate) const ATTEMPTS_MAX: usize = 200;
+const STRIPES: usize = 4096;
+
+pub(crate) fn contended() -> Error {
+    Error::Unavailable("too many writers are changing the same name; try again".into())
+}
+
+/// Queues the writers of a contended row, so that N of them make N attempts, not N².
+/// It only saves work: each transaction still checks what it relies on.
+pub(crate) struct Turns(Box<[Mutex<()>]>);
+
+/// One writer's attempts at one row.
+pub(crate) struct Attempts<'a> {
+    turns: &'a Turns,
+    turn: Option<MutexGuard<'a, ()>>,
+    failed: usize,
+}
+
+impl Turns {
+    pub fn new() -> Self {
+        Self((0..STRIPES).map(|_| Mutex::new(())).collect())
+    }
+
+    pub fn attempts(&self) -> Attempts<'_> {
+        Attempts { turns: self, turn: None, failed: 0 }
+    }
+}
+
+impl Attempts<'_> {
+    /// Waits until it is worth reading `key` again.
+    pub async fn after_conflict(&mut self, key: &[u8]) -> Result<()> {
+        self.failed += 1;
+        if self.failed >= ATTEMPTS_MAX {
+            return Err(contended());
+        }
+        if self.turn.is_none() {
+            let [low, high, ..] = *blake3::hash(key).as_bytes();
+            let stripe = usize::from(u16::from_le_bytes([low, high])) % STRIPES;
+            self.turn = Some(self.turns.0[stripe].lock().await);
+        }
+        Ok(())
+    }
+}

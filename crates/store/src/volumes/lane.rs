@@ -1,0 +1,182 @@
+//! Where records meet in batches. A batch is whatever waits when a writer is free: there is no timer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_volume::Pointer;
+use apus_volume::record::{self, DESCRIPTOR_BYTES_MAX};
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::Volumes;
+use super::open_volume::{OpenVolume, Setbacks};
+use crate::rows::{self, Class, VolumeRow, VolumeState, keys};
+use crate::{Error, PolicyId, Result};
+
+const BATCH_BYTES_MAX: usize = 4 << 20;
+const TRIES_MAX: usize = 4;
+const WRITERS_MAX: usize = 32;
+
+/// The records of one policy and class that wait for a disk. Their owners' budgets bound the queue.
+#[derive(Default)]
+pub(super) struct Lane {
+    waiting: VecDeque<Waiting>,
+    idle: Vec<Arc<OpenVolume>>,
+    writers: usize,
+}
+
+struct Waiting {
+    descriptor: Bytes,
+    data: Bytes,
+    reply: oneshot::Sender<Result<Placed>>,
+}
+
+/// A record that is flushed on every copy of its volume, and garbage until a commit points at it.
+pub(crate) struct Placed {
+    pub pointer: Pointer,
+    volume: Arc<OpenVolume>,
+}
+
+impl Volumes {
+    pub async fn write(
+        self: &Arc<Self>,
+        policy: PolicyId,
+        class: Class,
+        descriptor: Bytes,
+        data: Bytes,
+    ) -> Result<Placed> {
+        if descriptor.len() > DESCRIPTOR_BYTES_MAX {
+            return Err(Error::Invalid("an object's name and metadata take at most 64 KiB together"));
+        }
+        let (reply, placed) = oneshot::channel();
+        let new_writer = {
+            let mut lanes = self.lanes.lock();
+            let lane = lanes.entry((policy, class)).or_default();
+            lane.waiting.push_back(Waiting { descriptor, data, reply });
+            let wanted = lane.writers == 0 || lane.writers < self.writers_max(policy, class);
+            wanted.then(|| {
+                lane.writers += 1;
+                lane.idle.pop()
+            })
+        };
+        if let Some(volume) = new_writer {
+            self.context.spawn(self.clone().run_writer(policy, class, volume));
+        }
+        placed.await.map_err(|_| Error::Unavailable("the store is stopping".into()))?
+    }
+
+    /// After a conflict: whether upkeep closed the record's volume, so that it must be written again.
+    pub async fn is_closed(&self, placed: &Placed) -> Result<bool> {
+        let row: Option<VolumeRow> =
+            rows::get(&*self.context.catalog, keys::volume(placed.pointer.volume)).await?;
+        let closed = row.is_none_or(|row| row.state != VolumeState::Open);
+        if closed {
+            placed.volume.abandon();
+        }
+        Ok(closed)
+    }
+
+    /// Lets go of the volumes that no writer is using and that are at least `age` old.
+    pub fn retire_idle(&self, age: Duration) {
+        for lane in self.lanes.lock().values_mut() {
+            lane.idle.retain(|volume| volume.opened.elapsed() < age);
+        }
+    }
+
+    /// Enough to use every disk. Large batches get two each, so one is laid out while one is written.
+    fn writers_max(&self, policy: PolicyId, class: Class) -> usize {
+        let copies = self.context.policy(policy).map_or(1, |policy| usize::from(policy.copies));
+        let sets = self.context.disks.count().div_ceil(copies);
+        match class {
+            Class::Small => sets,
+            Class::Large => 2 * sets,
+            Class::Compacted => 1,
+        }
+        .min(WRITERS_MAX)
+    }
+
+    async fn run_writer(
+        self: Arc<Self>,
+        policy: PolicyId,
+        class: Class,
+        mut volume: Option<Arc<OpenVolume>>,
+    ) {
+        loop {
+            // Requests that are ready to run get to join this batch.
+            tokio::task::yield_now().await;
+            let batch = {
+                let mut lanes = self.lanes.lock();
+                let lane = lanes.entry((policy, class)).or_default();
+                if lane.waiting.is_empty() {
+                    lane.writers -= 1;
+                    lane.idle.extend(volume.filter(|volume| volume.takes_batches()));
+                    return;
+                }
+                lane.take_batch()
+            };
+            // A request that was dropped meanwhile leaves garbage, and nobody to tell.
+            match self.write_batch(policy, class, &mut volume, &batch).await {
+                Ok((volume, pointers)) => {
+                    for (record, pointer) in batch.into_iter().zip(pointers) {
+                        let _ = record.reply.send(Ok(Placed { pointer, volume: volume.clone() }));
+                    }
+                }
+                Err(error) => {
+                    batch.into_iter().for_each(|record| drop(record.reply.send(Err(error.clone()))))
+                }
+            }
+        }
+    }
+
+    async fn write_batch(
+        &self,
+        policy: PolicyId,
+        class: Class,
+        current: &mut Option<Arc<OpenVolume>>,
+        batch: &[Waiting],
+    ) -> Result<(Arc<OpenVolume>, Vec<Pointer>)> {
+        let mut setbacks = Setbacks::default();
+        let mut tries = 0;
+        loop {
+            let known_setbacks = setbacks.count();
+            let attempt = async {
+                let volume = match current.take().filter(|volume| volume.takes_batches()) {
+                    Some(volume) => volume,
+                    None => Arc::new(OpenVolume::create(&self.context, policy, class, &mut setbacks).await?),
+                };
+                let pointers = volume.append(batch.iter().map(Waiting::parts), &mut setbacks).await?;
+                *current = Some(volume.clone());
+                Ok((volume, pointers))
+            };
+            tries += 1;
+            match attempt.await {
+                // Another volume helps only if a disk was at fault.
+                Err(Error::Full | Error::Unavailable(_))
+                    if tries < TRIES_MAX && setbacks.count() > known_setbacks => {}
+                // Whatever became of the volume's row, no object was committed.
+                Err(Error::UnknownOutcome(cause)) => return Err(Error::Unavailable(cause)),
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl Waiting {
+    fn parts(&self) -> (&[u8], &[u8]) {
+        (&self.descriptor, &self.data)
+    }
+}
+
+impl Lane {
+    fn take_batch(&mut self) -> Vec<Waiting> {
+        let mut bytes = 0;
+        let fitting = self.waiting.iter().take_while(|record| {
+            let has_room = bytes < BATCH_BYTES_MAX;
+            bytes += record::stored_bytes(record.descriptor.len(), record.data.len());
+            has_room
+        });
+        let count = fitting.count();
+        self.waiting.drain(..count).collect()
+    }
+}

@@ -1,0 +1,54 @@
+//! The layer of bytes: records go into volumes on several disks, and come back verified.
+
+mod disks;
+mod lane;
+mod open_volume;
+mod placement;
+mod read;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use apus_volume::{CopyName, Pointer, VolumeId};
+use bytes::Bytes;
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+
+pub(crate) use self::disks::{Disks, Member};
+use self::lane::Lane;
+pub(crate) use self::lane::Placed;
+use self::read::RecordWeigher;
+use crate::PolicyId;
+use crate::rows::{Class, CopyRow};
+use crate::store::Context;
+
+const LOCATED_VOLUMES_MAX: usize = 32 << 10;
+const TYPICAL_RECORD_BYTES: u64 = 4096;
+
+pub(crate) struct Volumes {
+    context: Arc<Context>,
+    lanes: Mutex<BTreeMap<(PolicyId, Class), Lane>>,
+    /// Where each volume's copies last were. A read that fails asks the catalog again.
+    locations: Cache<VolumeId, Arc<[CopyRow]>>,
+    /// The data of whole records. Those bytes never change, so no entry is ever stale.
+    cache: Cache<Pointer, Bytes, RecordWeigher>,
+    /// Copies in which a read met damage, waiting for repair.
+    pub suspects: Mutex<BTreeSet<CopyName>>,
+}
+
+impl Volumes {
+    pub fn new(context: Arc<Context>) -> Self {
+        let cache_bytes = context.settings.cache_bytes;
+        Self {
+            lanes: Mutex::default(),
+            locations: Cache::new(LOCATED_VOLUMES_MAX),
+            cache: Cache::with_weighter(
+                (cache_bytes / TYPICAL_RECORD_BYTES) as usize,
+                cache_bytes,
+                RecordWeigher,
+            ),
+            suspects: Mutex::default(),
+            context,
+        }
+    }
+}

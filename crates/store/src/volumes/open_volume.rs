@@ -1,0 +1,221 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use apus_catalog::{Outcome, Transaction};
+use apus_volume::{Batch, CopyId, CopyName, DiskId, Pointer, Purpose, VolumeId};
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use super::{Member, placement};
+use crate::rows::{self, Class, CopyRow, VolumeRow, VolumeState, keys};
+use crate::store::Context;
+use crate::turns::{ATTEMPTS_MAX, contended};
+use crate::{Error, PolicyId, Result};
+
+/// A disk holds at least this many volumes, so that its reserve has room to compact one.
+const VOLUMES_PER_DISK_MIN: u64 = 32;
+
+/// A volume that this process writes. Its writer holds it, and so does each record until its commit;
+/// when the last lets go, the volume is closed.
+pub(super) struct OpenVolume {
+    context: Arc<Context>,
+    id: VolumeId,
+    purpose: Purpose,
+    copies: Vec<(Arc<Member>, CopyName)>,
+    pub opened: Instant,
+    limit_bytes: u32,
+    length: AtomicU32,
+    abandoned: AtomicBool,
+}
+
+/// The disks that have let one batch down. Its next volume avoids the full ones, and prefers others
+/// to the failed ones.
+#[derive(Default)]
+pub(super) struct Setbacks {
+    full: Vec<DiskId>,
+    failed: Vec<DiskId>,
+}
+
+impl OpenVolume {
+    /// The row comes before the files, so the catalog knows every file that a crash can leave.
+    pub async fn create(
+        context: &Arc<Context>,
+        policy: PolicyId,
+        class: Class,
+        setbacks: &mut Setbacks,
+    ) -> Result<Self> {
+        let id = VolumeId(context.entropy.bytes());
+        let purpose = if class == Class::Compacted { Purpose::Compaction } else { Purpose::Client };
+        let disks = choose_disks(context, id, policy, purpose, setbacks).await?;
+        let rows: Vec<_> = disks
+            .iter()
+            .map(|member| CopyRow { disk: member.disk.id(), id: CopyId(context.entropy.bytes()) })
+            .collect();
+        let smallest_bytes = disks.iter().map(|member| member.row.capacity_bytes).min().unwrap_or(u64::MAX);
+        let limit_bytes =
+            (smallest_bytes / VOLUMES_PER_DISK_MIN).min(context.settings.volume_bytes.into()) as u32;
+        let copies = disks.into_iter().zip(rows.iter().map(|row| row.name(id))).collect();
+
+        let row =
+            VolumeRow { state: VolumeState::Open, policy, class, created: context.clock.now(), copies: rows };
+        let mut transaction = Transaction::default();
+        transaction.check(keys::volume(id), None);
+        transaction.put(keys::volume(id), rows::encode(&row));
+        if context.catalog.commit(transaction).await? == Outcome::Conflict {
+            return Err(Error::Unavailable(format!("the volume id {id} is taken")));
+        }
+
+        let volume = Self {
+            context: context.clone(),
+            id,
+            purpose,
+            copies,
+            opened: Instant::now(),
+            limit_bytes,
+            length: AtomicU32::new(0),
+            abandoned: AtomicBool::new(false),
+        };
+        let timeout = context.settings.disk_timeout;
+        let created =
+            volume.copies.iter().map(|(member, name)| member.watch(timeout, member.disk.create(*name)));
+        volume.judge(join_all(created).await, setbacks)?;
+        Ok(volume)
+    }
+
+    /// Returns once the records are flushed on every copy. After a failure the volume is abandoned.
+    pub async fn append<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone,
+        setbacks: &mut Setbacks,
+    ) -> Result<Vec<Pointer>> {
+        let offset = self.length.load(Ordering::Relaxed);
+        let (batch, pointers) = Batch::of_records(self.id, offset, records);
+        self.length.store(offset + batch.bytes().len() as u32, Ordering::Relaxed);
+        let timeout = self.context.settings.disk_timeout;
+        let appended = self.copies.iter().map(|(member, name)| {
+            member.watch(timeout, member.disk.append(*name, offset.into(), batch.clone(), self.purpose))
+        });
+        self.judge(join_all(appended).await, setbacks)?;
+        self.copies.iter().for_each(|(member, _)| member.forgive());
+        Ok(pointers)
+    }
+
+    pub fn takes_batches(&self) -> bool {
+        !self.abandoned.load(Ordering::Relaxed)
+            && self.length.load(Ordering::Relaxed) < self.limit_bytes
+            && self.opened.elapsed() < self.context.settings.volume_age
+    }
+
+    pub fn abandon(&self) {
+        self.abandoned.store(true, Ordering::Relaxed);
+    }
+
+    fn judge(&self, outcomes: Vec<apus_volume::Result<()>>, setbacks: &mut Setbacks) -> Result<()> {
+        let mut verdict = Ok(());
+        for ((member, _), outcome) in self.copies.iter().zip(outcomes) {
+            let Err(error) = outcome else { continue };
+            self.abandon();
+            verdict = Err(setbacks.note(member, error));
+        }
+        verdict
+    }
+}
+
+impl Setbacks {
+    pub fn count(&self) -> usize {
+        self.full.len() + self.failed.len()
+    }
+
+    fn note(&mut self, member: &Member, error: apus_volume::Error) -> Error {
+        if matches!(error, apus_volume::Error::Full) {
+            self.full.push(member.disk.id());
+            return Error::Full;
+        }
+        self.failed.push(member.disk.id());
+        Error::Unavailable(format!("disk {} failed: {error}", member.disk.id()))
+    }
+}
+
+/// The policy's number of disks, or at least its minimum. Each is asked for its space first, so that
+/// a full or absent disk costs no volume.
+async fn choose_disks(
+    context: &Context,
+    volume: VolumeId,
+    policy: PolicyId,
+    purpose: Purpose,
+    setbacks: &mut Setbacks,
+) -> Result<Vec<Arc<Member>>> {
+    let policy = context.policy(policy)?;
+    let (wanted, least) = (usize::from(policy.copies), usize::from(policy.copies_min()));
+    let mut candidates = context.disks.all();
+    loop {
+        candidates.retain(|member| !setbacks.full.contains(&member.disk.id()));
+        let (doubtful, sound): (Vec<_>, Vec<_>) = candidates
+            .iter()
+            .cloned()
+            .partition(|member| member.is_shunned() || setbacks.failed.contains(&member.disk.id()));
+        let mut chosen = Vec::new();
+        placement::choose(volume, &sound, &mut chosen, wanted);
+        placement::choose(volume, &doubtful, &mut chosen, least);
+        if chosen.len() < least {
+            return Err(if setbacks.full.is_empty() {
+                Error::Unavailable(format!(
+                    "the policy {} needs {least} disks, and fewer are working",
+                    policy.name
+                ))
+            } else {
+                Error::Full
+            });
+        }
+
+        let timeout = context.settings.disk_timeout;
+        let spaces = join_all(chosen.iter().map(|member| member.watch(timeout, member.disk.space()))).await;
+        let count_before = candidates.len();
+        for (member, space) in chosen.iter().zip(spaces) {
+            let error = match space {
+                Ok(space) if space.usable_bytes(purpose) > context.settings.chunk_bytes as u64 => continue,
+                Ok(_) => apus_volume::Error::Full,
+                Err(error) => error,
+            };
+            setbacks.note(member, error);
+            candidates.retain(|candidate| !Arc::ptr_eq(candidate, member));
+        }
+        if candidates.len() == count_before {
+            return Ok(chosen);
+        }
+    }
+}
+
+/// Ends commits into a volume, whoever writes it.
+pub(crate) async fn close(context: &Context, volume: VolumeId) -> Result<()> {
+    let key = keys::volume(volume);
+    for _ in 0..ATTEMPTS_MAX {
+        let Some(stored) = rows::get_raw(&*context.catalog, key.clone()).await? else { return Ok(()) };
+        let mut row: VolumeRow = rows::decode(&stored)?;
+        if row.state != VolumeState::Open {
+            return Ok(());
+        }
+        row.state = VolumeState::Closed { since: context.clock.now() };
+        let mut transaction = Transaction::default();
+        transaction.check(key.clone(), Some(stored));
+        transaction.put(key.clone(), rows::encode(&row));
+        if context.catalog.commit(transaction).await? == Outcome::Committed {
+            return Ok(());
+        }
+    }
+    Err(contended())
+}
+
+impl Drop for OpenVolume {
+    fn drop(&mut self) {
+        let (context, volume, copies) = (self.context.clone(), self.id, std::mem::take(&mut self.copies));
+        self.context.spawn(async move {
+            if let Err(error) = close(&context, volume).await {
+                tracing::debug!(%volume, %error, "the volume is left for upkeep to close");
+            }
+            let timeout = context.settings.disk_timeout;
+            join_all(copies.iter().map(|(member, name)| member.watch(timeout, member.disk.seal(*name))))
+                .await;
+        });
+    }
+}

@@ -1,0 +1,49 @@
+//! Which disks a volume belongs on: weighted rendezvous hashing, with copies as far apart as possible.
+
+use std::sync::Arc;
+
+use apus_volume::VolumeId;
+
+use super::Member;
+
+/// Adds to `chosen` from `candidates` until it holds `copies` disks, or no candidate is left.
+pub(crate) fn choose(
+    volume: VolumeId,
+    candidates: &[Arc<Member>],
+    chosen: &mut Vec<Arc<Member>>,
+    copies: usize,
+) {
+    let mut ranked: Vec<_> = candidates
+        .iter()
+        .filter(|candidate| chosen.iter().all(|taken| taken.disk.id() != candidate.disk.id()))
+        .map(|candidate| (score(volume, candidate), candidate))
+        .collect();
+    ranked.sort_by(|left, right| right.0.total_cmp(&left.0));
+    while chosen.len() < copies {
+        // Of equally distant disks, `min_by_key` keeps the first, which ranks highest.
+        let Some(best) = (0..ranked.len()).min_by_key(|&index| crowding(ranked[index].1, chosen)) else {
+            break;
+        };
+        chosen.push(ranked.remove(best).1.clone());
+    }
+}
+
+/// The chance of scoring highest is in proportion to capacity.
+fn score(volume: VolumeId, member: &Member) -> f64 {
+    let hash = blake3::hash(&[volume.0, member.disk.id().0].concat());
+    let bits = u64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]));
+    let uniform = ((bits >> 11) as f64 + 0.5) / (1u64 << 53) as f64;
+    member.row.capacity_bytes.max(1) as f64 / -uniform.ln()
+}
+
+/// How many of `chosen` share the candidate's region, its zone and its node.
+fn crowding(candidate: &Member, chosen: &[Arc<Member>]) -> [usize; 3] {
+    let own = &candidate.row.place;
+    let mut shared = [0; 3];
+    for other in chosen.iter().map(|member| &member.row.place) {
+        let same = [own.region == other.region, own.zone == other.zone, own.node == other.node];
+        let depth = same.iter().take_while(|&&same| same).count();
+        shared[..depth].iter_mut().for_each(|count| *count += 1);
+    }
+    shared
+}

@@ -1,0 +1,155 @@
+//! Verified reads of records, from the cache or from whichever copy has each block intact.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use apus_volume::record::{self, Span};
+use apus_volume::{CopyName, Pointer, VolumeId};
+use bytes::Bytes;
+use quick_cache::Weighter;
+
+use super::{Member, Volumes};
+use crate::rows::{self, CopyRow, VolumeRow, keys};
+use crate::{Error, Result};
+
+/// What an entry costs beyond its data.
+const ENTRY_OVERHEAD_BYTES: u64 = 192;
+
+#[derive(Clone)]
+pub(super) struct RecordWeigher;
+
+impl Weighter<Pointer, Bytes> for RecordWeigher {
+    fn weight(&self, _: &Pointer, data: &Bytes) -> u64 {
+        // The allocator rounds a buffer up by as much as a quarter.
+        data.len() as u64 * 5 / 4 + ENTRY_OVERHEAD_BYTES
+    }
+}
+
+/// A span as it is pieced together from copies.
+struct Assembly {
+    span: Span,
+    stored: Vec<u8>,
+    /// The blocks that no copy has yet supplied intact. `None` until one has answered at all.
+    lacking: Option<Vec<(Span, Range<usize>)>>,
+}
+
+impl Volumes {
+    pub fn cached(&self, pointer: Pointer, range: Range<usize>) -> Option<Bytes> {
+        self.cache.get(&pointer).map(|data| if range.len() == data.len() { data } else { data.slice(range) })
+    }
+
+    /// Reads `range` of a record's data. With `keep`, a record that is read whole enters the cache.
+    pub async fn read(&self, pointer: Pointer, range: Range<usize>, keep: bool) -> Result<Bytes> {
+        let (span, within) = pointer.data_span(range);
+        if !pointer.is_within_limits() {
+            return Err(Error::Damaged { volume: span.volume, offset: span.offset });
+        }
+        let mut stored = self.read_span(span).await?;
+        record::strip_checksums(&mut stored);
+        let data = Bytes::from(stored);
+        if keep && data.len() == pointer.data_bytes as usize {
+            self.cache.insert(pointer, data.clone());
+        }
+        Ok(data.slice(within))
+    }
+
+    /// The span's stored bytes, every block verified.
+    pub async fn read_span(&self, span: Span) -> Result<Vec<u8>> {
+        let mut assembly = Assembly { span, stored: Vec::new(), lacking: None };
+        let remembered = self.locations.get(&span.volume);
+        let mut failure = None;
+        if let Some(copies) = &remembered {
+            match self.assemble(&mut assembly, copies).await {
+                Ok(()) => return Ok(assembly.stored),
+                Err(error) => failure = Some(error),
+            }
+        }
+        let copies = self.locate(span.volume).await?;
+        match failure {
+            Some(error) if remembered.as_ref() == Some(&copies) => Err(error),
+            _ => self.assemble(&mut assembly, &copies).await.map(|()| assembly.stored),
+        }
+    }
+
+    async fn locate(&self, volume: VolumeId) -> Result<Arc<[CopyRow]>> {
+        let row: Option<VolumeRow> = rows::get(&*self.context.catalog, keys::volume(volume)).await?;
+        let row = row.ok_or_else(|| Error::Unavailable(format!("volume {volume} is gone")))?;
+        let copies: Arc<[CopyRow]> = row.copies.into();
+        self.locations.insert(volume, copies.clone());
+        Ok(copies)
+    }
+
+    async fn assemble(&self, assembly: &mut Assembly, copies: &[CopyRow]) -> Result<()> {
+        let volume = assembly.span.volume;
+        let mut unreachable = None;
+        let mut shunned = Vec::new();
+        for copy in copies {
+            match self.context.disks.get(copy.disk) {
+                None => unreachable = Some(format!("disk {} is away", copy.disk)),
+                Some(member) if member.is_shunned() => shunned.push((member, copy.name(volume))),
+                Some(member) => match self.draw(assembly, &member, copy.name(volume)).await {
+                    Ok(true) => return Ok(()),
+                    Ok(false) => {}
+                    Err(error) => unreachable = Some(error.to_string()),
+                },
+            }
+        }
+        for (member, name) in shunned {
+            match self.draw(assembly, &member, name).await {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(error) => unreachable = Some(error.to_string()),
+            }
+        }
+        Err(match unreachable {
+            Some(cause) => Error::Unavailable(format!("no copy of volume {volume} can be read: {cause}")),
+            None => {
+                let first =
+                    assembly.lacking.iter().flatten().next().map_or(assembly.span, |(block, _)| *block);
+                Error::Damaged { volume, offset: first.offset }
+            }
+        })
+    }
+
+    /// Takes from one copy what the assembly lacks, and says whether that completes it.
+    async fn draw(
+        &self,
+        assembly: &mut Assembly,
+        member: &Member,
+        name: CopyName,
+    ) -> apus_volume::Result<bool> {
+        let span = assembly.span;
+        let read = member.disk.read(name, span.offset, span.stored_bytes);
+        let complete = match member.watch(self.context.settings.disk_timeout, read).await {
+            Ok(stored) if stored.len() == span.stored_bytes => assembly.take_from(stored),
+            Ok(_) | Err(apus_volume::Error::Missing) => false,
+            Err(error) => return Err(error),
+        };
+        if !complete && self.suspects.lock().insert(name) {
+            tracing::warn!(volume = %name.volume, disk = %member.disk.id(), offset = span.offset, "a copy is damaged");
+        }
+        Ok(complete)
+    }
+}
+
+impl Assembly {
+    /// Whether every block is now intact.
+    fn take_from(&mut self, stored: Vec<u8>) -> bool {
+        match &mut self.lacking {
+            None => {
+                let damaged =
+                    self.span.blocks().filter(|(block, within)| !block.is_intact(&stored[within.clone()]));
+                self.lacking = Some(damaged.collect());
+                self.stored = stored;
+            }
+            Some(lacking) => lacking.retain(|(block, within)| {
+                let intact = block.is_intact(&stored[within.clone()]);
+                if intact {
+                    self.stored[within.clone()].copy_from_slice(&stored[within.clone()]);
+                }
+                !intact
+            }),
+        }
+        self.lacking.as_ref().is_some_and(Vec::is_empty)
+    }
+}
