@@ -14,6 +14,7 @@ mod lookup;
 mod model;
 mod objects;
 mod policy;
+
 mod rows;
 mod settings;
 mod store;

@@ -48,7 +48,7 @@ impl Store {
         let mut target = Target::guessed(self, container, name, condition.seen);
         let now = self.now();
         let written = new.created.unwrap_or(now);
-        // A write that is bound to fail leaves no record, which salvage would take for an object.
+        // A write that is bound to fail costs no record.
         if condition.test.is_some() {
             Box::pin(target.refresh()).await?;
             if !accepts(condition.test, target.current.as_ref(), now) {
@@ -56,7 +56,7 @@ impl Store {
             }
         }
 
-        let descriptor = self.describe(&target, &staged, &new, written, condition.test.is_some());
+        let descriptor = self.describe(&target, &staged, &new, written);
         let mut placed = self.write_tail(&staged, &descriptor).await?;
         let mut object = Object {
             created: written,
@@ -78,7 +78,7 @@ impl Store {
                 return Ok(Published { object, replaced: target.current });
             }
             // Boxed, so that the usual case doesn't carry its state around.
-            Box::pin(async {
+            let retry = Box::pin(async {
                 target.after_conflict().await?;
                 if !accepts(condition.test, target.current.as_ref(), self.now()) {
                     return Err(Error::ConditionFailed);
@@ -88,19 +88,26 @@ impl Store {
                     placed = self.write_tail(&staged, &descriptor).await?;
                 }
                 Ok(())
-            })
-            .await?;
+            });
+            if let Err(error) = retry.await {
+                Box::pin(self.retract(&staged)).await;
+                return Err(error);
+            }
         }
     }
 
-    fn describe(
-        &self,
-        target: &Target<'_>,
-        staged: &Staged,
-        new: &NewObject,
-        written: Timestamp,
-        conditional: bool,
-    ) -> Bytes {
+    /// Keeps salvage from taking a refused upload for the object that beat it.
+    async fn retract(&self, staged: &Staged) {
+        let (content, epoch) = (staged.content, self.catalog().epoch());
+        let descriptor = rows::encode(&Descriptor { content, offset: 0, epoch, role: Role::Retraction });
+        if let Err(error) =
+            self.0.volumes.write(staged.policy, tail_class(staged), descriptor, Bytes::new()).await
+        {
+            tracing::debug!(%content, %error, "a refused upload could not be retracted");
+        }
+    }
+
+    fn describe(&self, target: &Target<'_>, staged: &Staged, new: &NewObject, written: Timestamp) -> Bytes {
         let container = &target.container;
         let role = Role::Object(Publication {
             account: container.account.clone(),
@@ -109,7 +116,6 @@ impl Store {
             policy: container.policy,
             versioning: container.versioning,
             written,
-            conditional,
             size: staged.size(),
             etag: staged.etag(),
             kind: Cow::Borrowed(&new.kind),
@@ -119,14 +125,12 @@ impl Store {
         rows::encode(&Descriptor { content, offset: tail_offset(staged), epoch, role })
     }
 
-    async fn write_tail(&self, staged: &Staged, descriptor: &Bytes) -> Result<Placed> {
-        let is_large = staged.pending.is_some() || staged.tail.len() >= LARGE_RECORD_BYTES;
-        let class = if is_large { Class::Large } else { Class::Small };
-        self.0.volumes.write(staged.policy, class, descriptor.clone(), staged.tail.clone()).await
+    pub(crate) async fn write_tail(&self, staged: &Staged, descriptor: &Bytes) -> Result<Placed> {
+        self.0.volumes.write(staged.policy, tail_class(staged), descriptor.clone(), staged.tail.clone()).await
     }
 
     /// Commits what makes `staged` live. Unless that surely failed, its content is left alone.
-    async fn commit_staged(&self, staged: &mut Staged, transaction: Transaction) -> Result<bool> {
+    pub(crate) async fn commit_staged(&self, staged: &mut Staged, transaction: Transaction) -> Result<bool> {
         let mut set_abandon_on_drop = |abandon| {
             if let Some(pending) = &mut staged.pending {
                 pending.abandon_on_drop = abandon;
@@ -144,6 +148,14 @@ impl Store {
             rows::get_raw(self.catalog(), key).await?.ok_or_else(swept)?;
         }
         Ok(())
+    }
+}
+
+fn tail_class(staged: &Staged) -> Class {
+    if staged.pending.is_some() || staged.tail.len() >= LARGE_RECORD_BYTES {
+        Class::Large
+    } else {
+        Class::Small
     }
 }
 

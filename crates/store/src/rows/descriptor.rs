@@ -27,6 +27,10 @@ pub(crate) enum Role<'a> {
     Chunk,
     /// The last record of an object, and for a small one the only record.
     Object(Publication<'a>),
+    /// The content's publication was refused after its record was written, so salvage must skip it.
+    Retraction,
+    /// The last record of a snapshot of the catalog.
+    Snapshot { size: u64, epoch: Epoch, taken: Timestamp },
 }
 
 /// The object that an upload was about to become. Its commit may still have failed.
@@ -39,8 +43,6 @@ pub(crate) struct Publication<'a> {
     pub versioning: Versioning,
     /// The object's `created` is this, or a little later if the name had a later one.
     pub written: Timestamp,
-    /// Whether a client's condition could have refused the commit.
-    pub conditional: bool,
     pub size: u64,
     pub etag: Etag,
     pub kind: Cow<'a, Kind>,

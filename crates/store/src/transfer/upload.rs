@@ -63,9 +63,18 @@ impl Length {
 impl Store {
     /// Takes in a body for an object of `container`, in bounded memory. An error of the body's own
     /// comes back as it is. Check the result's ETag, then [`Store::publish`] it.
-    pub async fn stage<E: From<Error>>(
+    pub fn stage<E: From<Error>>(
         &self,
         container: &Container,
+        length: Length,
+        body: impl Stream<Item = Result<Bytes, E>>,
+    ) -> impl Future<Output = Result<Staged, E>> {
+        self.stage_under(container.policy, length, body)
+    }
+
+    pub(crate) async fn stage_under<E: From<Error>>(
+        &self,
+        policy: PolicyId,
         length: Length,
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<Staged, E> {
@@ -89,17 +98,10 @@ impl Store {
             }
             let tail = backed_by(first.take().unwrap_or_default(), Some(loan));
             let etag = self.0.hasher.extend(Md5::new(), tail.clone()).wait().await?.finish();
-            return Ok(Staged {
-                content,
-                policy: container.policy,
-                tail,
-                pending: None,
-                size: whole as u64,
-                etag,
-            });
+            return Ok(Staged { content, policy, tail, pending: None, size: whole as u64, etag });
         }
         // Boxed, so that the small case doesn't carry its state around.
-        Box::pin(Intake::new(self, content, container.policy, length).run(first, body)).await
+        Box::pin(Intake::new(self, content, policy, length).run(first, body)).await
     }
 
     /// [`Store::stage`] for a body that is already in memory.
