@@ -5,6 +5,7 @@
 mod body;
 mod condition;
 mod context;
+mod form;
 mod pipeline;
 mod range;
 mod server;
@@ -12,9 +13,10 @@ mod server;
 pub use body::Body;
 pub use condition::{Conditions, Precedence, Validators, Verdict, unquote_etag};
 pub use context::{Caller, Context, TransactionId};
+pub use form::{Form, FormPart};
 pub use pipeline::{Api, Middleware, Next, Pipeline};
 pub use range::{ByteRanges, Multipart, Selection, content_range};
-pub use server::{Plain, Server, Settings, Transport, unescaped_name_length};
+pub use server::{Plain, Server, Settings, Transport, escaped_name, unescaped_name_length};
 
 pub type Request = http::Request<Body>;
 pub type Response = http::Response<Body>;

@@ -113,7 +113,7 @@ impl Multipart {
             (head.concat().into(), range)
         };
         Self {
-            content_type: HeaderValue::try_from(format!("multipart/byteranges; boundary={boundary}"))
+            content_type: HeaderValue::try_from(format!("multipart/byteranges;boundary={boundary}"))
                 .expect("the text is printable ASCII"),
             parts: ranges.into_iter().enumerate().map(part).collect(),
             tail: format!("\r\n--{boundary}--").into(),

@@ -1,5 +1,32 @@
-//! The Swift API.
+//! The Swift API, with a module for each feature.
+//!
+//! `api` routes a request and makes it a `Call`. Every feature then works through the same few typed
+//! steps, which check the call's rights each time: `Call::admit`, `object::open`, `object::Destination`
+//! and `object::delete`.
 
+mod access;
+mod account;
+mod api;
+mod bulk;
+mod call;
+mod container;
+mod domain_remap;
+mod etag_quoter;
+mod header;
+mod info;
+mod limits;
+mod listing;
+mod metadata;
+mod object;
+mod pacer;
+mod path;
+mod query;
+mod quota;
+mod rate_limit;
+mod refusal;
+mod reply;
 mod settings;
+mod web;
 
-pub use settings::Settings;
+pub use api::Swift;
+pub use settings::{Digest, Rate, RateLimits, RateStep, ReadOnly, Settings};

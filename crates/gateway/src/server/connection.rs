@@ -128,7 +128,8 @@ fn hand_over(
     if escape::has_escaped_name(headers) {
         exchange.head_is_escaped.store(true, Relaxed);
     }
-    response.map(|body| Download { body, exchange: Arc::clone(exchange), failure: None })
+    let states_empty_length = matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+    response.map(|body| Download { body, exchange: Arc::clone(exchange), failure: None, states_empty_length })
 }
 
 /// Queues a refused head to be read again in escaped form. False if that can't be what was wrong with it.

@@ -7,6 +7,20 @@ use http::HeaderMap;
 
 const MARK: u8 = b'^';
 
+/// A header name in the form that it has inside Apus.
+pub fn escaped_name(name: &[u8]) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(name.len());
+    for &byte in name {
+        if byte.is_ascii() {
+            escaped.push(byte);
+        } else {
+            escaped.push(MARK);
+            escaped.extend(hex::encode([byte]).bytes());
+        }
+    }
+    escaped
+}
+
 /// The length of a header name as the client sent it.
 pub fn unescaped_name_length(name: &str) -> usize {
     unescape_name(name.as_bytes()).count()
@@ -31,14 +45,7 @@ pub(super) fn escape_request(head: &[u8]) -> Vec<u8> {
     let mut lines = lines(head.trim_ascii_start());
     let mut escaped = lines.next().unwrap_or_default().to_vec();
     for (name, rest) in lines.map(split_name) {
-        for &byte in name {
-            if byte.is_ascii() {
-                escaped.push(byte);
-            } else {
-                escaped.push(MARK);
-                escaped.extend(hex::encode([byte]).bytes());
-            }
-        }
+        escaped.extend(escaped_name(name));
         escaped.extend(rest);
     }
     escaped

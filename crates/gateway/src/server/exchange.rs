@@ -95,6 +95,8 @@ pub(super) struct Download {
     pub body: Body,
     pub exchange: Arc<Exchange>,
     pub failure: Option<io::Error>,
+    /// Swift's clients expect `Content-Length: 0` on a 204, which hyper drops if it knows of no body.
+    pub states_empty_length: bool,
 }
 
 impl http_body::Body for Download {
@@ -121,7 +123,7 @@ impl http_body::Body for Download {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        !self.states_empty_length && self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -6,6 +6,6 @@ mod exchange;
 mod listener;
 mod socket;
 
-pub use escape::unescaped_name_length;
+pub use escape::{escaped_name, unescaped_name_length};
 pub(crate) use exchange::Upload;
 pub use listener::{Plain, Server, Settings, Transport};

@@ -1,0 +1,180 @@
+//! From a request to its handler.
+//!
+//! Reading an object is the one path that is not boxed, so the future that every request carries stays small.
+
+use std::sync::Arc;
+
+use apus_auth::Auth;
+use apus_gateway::{Api, Body, Caller, Context, Request, Response};
+use apus_store::Store;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::header::{ALLOW, HOST, ORIGIN, WWW_AUTHENTICATE};
+use http::{Method, StatusCode};
+
+use crate::access::{cors, form_post, sign_in, temp_url};
+use crate::call::Call;
+use crate::header::{self, Headers};
+use crate::pacer::Pacer;
+use crate::path::{self, Target};
+use crate::query::Query;
+use crate::refusal::{Refusal, Result};
+use crate::{Settings, account, bulk, container, domain_remap, info, limits, object, reply, web};
+
+/// The Swift API on a store. Clones share everything.
+#[derive(Clone)]
+pub struct Swift(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub auth: Arc<Auth>,
+    pub store: Store,
+    pub pacer: Pacer,
+}
+
+impl Swift {
+    pub fn new(settings: Settings, auth: Arc<Auth>, store: Store) -> Self {
+        Self(Arc::new(Shared { settings, auth, store, pacer: Pacer::default() }))
+    }
+}
+
+impl Api for Swift {
+    async fn authenticate(&self, request: &mut Request, context: &Context) -> Result<Caller, Box<Response>> {
+        Ok(sign_in::identify(&self.0.auth, request.headers(), context))
+    }
+
+    fn respond(&self, request: Request, context: Context) -> impl Future<Output = Response> + Send {
+        let (head, body) = request.into_parts();
+        let mut call = Call {
+            swift: self.clone(),
+            method: head.method,
+            uri: head.uri,
+            query: Query::default(),
+            headers: head.headers,
+            context,
+            signed: None,
+        };
+        async move {
+            let target = match route(&mut call) {
+                Ok(Route::Storage(target)) => target,
+                Ok(Route::Answered(response)) => return response,
+                Err(refusal) => return refusal.into_response(),
+            };
+            let mut response = if call.headers.contains_key(ORIGIN) && call.method != Method::OPTIONS {
+                Box::pin(cors::serve(&mut call, &target, body)).await
+            } else {
+                serve(&mut call, &target, body).await.unwrap_or_else(|refusal| call.refuse(refusal))
+            };
+            if response.status() == StatusCode::UNAUTHORIZED {
+                response.headers_mut().insert(WWW_AUTHENTICATE, sign_in::challenge(target.place().account));
+            }
+            response
+        }
+    }
+}
+
+impl Call {
+    /// The answer for a refusal, which is logged if the fault is the server's.
+    pub fn refuse(&self, refusal: Refusal) -> Response {
+        refusal.log(format_args!("{} {} {}", self.context.transaction, self.method, self.uri.path()));
+        refusal.into_response()
+    }
+}
+
+enum Route {
+    Storage(Target),
+    Answered(Response),
+}
+
+fn route(call: &mut Call) -> Result<Route> {
+    let sent = call.uri.path_and_query().map_or("", |sent| sent.as_str());
+    if sent.len() > limits::REQUEST_LINE {
+        return Err(StatusCode::URI_TOO_LONG.into());
+    }
+    if let Some(query) = call.uri.query() {
+        call.query = Query::parse(query)?;
+    }
+    let mut path = path::decode(call.uri.path().as_bytes())?;
+    if path == "/healthcheck" {
+        return Ok(Route::Answered(reply::content(StatusCode::OK, "text/plain", "OK")));
+    }
+    let Shared { settings, auth, .. } = &*call.swift.0;
+    if !settings.storage_domains.is_empty()
+        && let Some(host) = call.headers.text(HOST)
+        && let Some(root) = domain_remap::root(host, &settings.storage_domains, auth.resellers())?
+    {
+        path = (root + &path).into();
+    }
+    Ok(match &*path {
+        "/info" => Route::Answered(info::answer(call)?),
+        "/crossdomain.xml" if call.is_read() => Route::Answered(info::cross_domain_policy(settings)),
+        path => match path.strip_prefix("/auth/") {
+            Some(rest) => Route::Answered(sign_in::sign_in(call, rest)?),
+            None => Route::Storage(Target::parse(path)?),
+        },
+    })
+}
+
+/// Features that a request asks for by its query take it over from here.
+pub(crate) async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Response> {
+    if call.method == Method::OPTIONS {
+        return Box::pin(cors::options(call, target)).await;
+    }
+    if !call.query.is_empty() {
+        if let Some(operation) = bulk::Operation::requested(call)? {
+            return Ok(Box::pin(operation.run(call, target, body)).await);
+        }
+        if temp_url::is_offered(&call.query) {
+            return Box::pin(temp_url::serve(call, target, body)).await;
+        }
+    }
+    if call.is_read() && web::is_wanted(call) {
+        return Box::pin(web::serve(call, target)).await;
+    }
+    match target {
+        Target::Object(path) if call.is_read() => object::get(call, path).await,
+        _ => dispatch(call, target, body).await,
+    }
+}
+
+/// The handler for a method and a target.
+pub(crate) fn dispatch<'a>(
+    call: &'a Call,
+    target: &'a Target,
+    body: Body,
+) -> BoxFuture<'a, Result<Response>> {
+    if call.method == Method::POST
+        && let Some(boundary) = form_post::boundary(call)
+    {
+        return form_post::receive(call, target, boundary, body).boxed();
+    }
+    match (target, call.method.as_str()) {
+        (Target::Object(path), "GET" | "HEAD") => object::get(call, path).boxed(),
+        (Target::Object(path), "PUT") => object::put(call, path, body).boxed(),
+        (Target::Object(path), "POST") => object::post(call, path).boxed(),
+        (Target::Object(path), "DELETE") => object::delete_requested(call, path).boxed(),
+        (Target::Container(path), "GET" | "HEAD") => container::get(call, path).boxed(),
+        (Target::Container(path), "PUT") => container::put(call, path).boxed(),
+        (Target::Container(path), "POST") => container::post(call, path).boxed(),
+        (Target::Container(path), "DELETE") => container::delete(call, path).map(no_content).boxed(),
+        (Target::Account(name), "GET" | "HEAD") => account::get(call, name).boxed(),
+        (Target::Account(name), "PUT" | "POST") => account::put_or_post(call, name).boxed(),
+        (Target::Account(name), "DELETE") => account::delete(call, name).boxed(),
+        _ => std::future::ready(Err(not_allowed(allowed_methods(target)))).boxed(),
+    }
+}
+
+fn no_content(outcome: Result<()>) -> Result<Response> {
+    outcome.map(|()| reply::status(StatusCode::NO_CONTENT))
+}
+
+pub(crate) fn allowed_methods(target: &Target) -> &'static str {
+    match target {
+        Target::Object(_) => "OPTIONS, GET, HEAD, PUT, POST, DELETE, COPY",
+        Target::Account(_) | Target::Container(_) => "OPTIONS, GET, HEAD, PUT, POST, DELETE",
+    }
+}
+
+pub(crate) fn not_allowed(allowed: &str) -> Refusal {
+    Refusal::from(StatusCode::METHOD_NOT_ALLOWED).with_header(ALLOW, header::value(allowed))
+}

@@ -1,0 +1,109 @@
+//! What a listing says of each container or object.
+
+use std::fmt::Display;
+use std::time::UNIX_EPOCH;
+
+use apus_store::{Container, Object, Store, Timestamp, Usage};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+/// Its fields are its JSON.
+pub trait Row: Serialize {
+    /// The XML elements of the listing, and of one row.
+    const ROOT: &str;
+    const ELEMENT: &str;
+
+    fn name(&self) -> &str;
+    fn xml_fields(&self) -> [(&'static str, &dyn Display); 5];
+}
+
+#[derive(Serialize)]
+pub struct ContainerRow<'a> {
+    pub name: &'a str,
+    pub count: u64,
+    pub bytes: u64,
+    pub last_modified: String,
+    pub storage_policy: &'a str,
+}
+
+impl<'a> ContainerRow<'a> {
+    pub fn new(store: &'a Store, name: &'a str, container: &Container, usage: Usage) -> Self {
+        Self {
+            name,
+            count: usage.objects,
+            bytes: usage.bytes,
+            last_modified: iso_time(container.modified),
+            storage_policy: store.policy(container.policy).map_or("", |policy| &policy.name),
+        }
+    }
+}
+
+impl Row for ContainerRow<'_> {
+    const ROOT: &'static str = "account";
+    const ELEMENT: &'static str = "container";
+
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn xml_fields(&self) -> [(&'static str, &dyn Display); 5] {
+        [
+            ("name", &self.name),
+            ("count", &self.count),
+            ("bytes", &self.bytes),
+            ("last_modified", &self.last_modified),
+            ("storage_policy", &self.storage_policy),
+        ]
+    }
+}
+
+#[derive(Serialize)]
+pub struct ObjectRow<'a> {
+    pub bytes: u64,
+    pub hash: String,
+    pub name: &'a str,
+    pub content_type: &'a str,
+    pub last_modified: String,
+    /// What features add, in JSON only.
+    #[serde(flatten)]
+    pub extra: Map<String, Value>,
+}
+
+impl<'a> ObjectRow<'a> {
+    pub fn new(name: &'a str, object: &'a Object) -> Self {
+        Self {
+            bytes: object.listed_size(),
+            hash: object.etag.to_string(),
+            name,
+            content_type: &object.attributes.content_type,
+            last_modified: iso_time(object.modified),
+            extra: Map::new(),
+        }
+    }
+}
+
+impl Row for ObjectRow<'_> {
+    const ROOT: &'static str = "container";
+    const ELEMENT: &'static str = "object";
+
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn xml_fields(&self) -> [(&'static str, &dyn Display); 5] {
+        [
+            ("name", &self.name),
+            ("hash", &self.hash),
+            ("bytes", &self.bytes),
+            ("content_type", &self.content_type),
+            ("last_modified", &self.last_modified),
+        ]
+    }
+}
+
+/// UTC with microseconds and no zone, such as `2030-01-02T03:04:05.678900`.
+pub fn iso_time(time: Timestamp) -> String {
+    let mut text = humantime::format_rfc3339_micros(UNIX_EPOCH + time.since_epoch()).to_string();
+    text.pop();
+    text
+}

@@ -1,0 +1,86 @@
+//! An object's type, expiry and metadata, between headers and the store.
+
+use apus_store::{Attributes, Object};
+use http::header::{
+    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_LANGUAGE, CONTENT_TYPE, EXPIRES,
+};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::call::Call;
+use crate::header::{self, Headers, LAST_SECOND};
+use crate::metadata::{self, OBJECT_PREFIX};
+use crate::refusal::{Refusal, Result};
+
+pub const DELETE_AT: HeaderName = HeaderName::from_static("x-delete-at");
+pub const DELETE_AFTER: HeaderName = HeaderName::from_static("x-delete-after");
+
+/// The attributes of a new object. Without a `Content-Type`, the ending of its name gives one.
+pub fn new_attributes(call: &Call, headers: &HeaderMap, name: &str) -> Result<Attributes> {
+    let mut attributes = parse(call, headers)?;
+    if attributes.content_type.is_empty() || headers.is_true("x-detect-content-type") {
+        let guess = name.rsplit_once('.').and_then(|(_, ending)| mime_guess::from_ext(ending).first_raw());
+        guess.unwrap_or("application/octet-stream").clone_into(&mut attributes.content_type);
+    }
+    Ok(attributes)
+}
+
+/// The attributes that `headers` state. The type is empty if they state none.
+pub fn parse(call: &Call, headers: &HeaderMap) -> Result<Attributes> {
+    let mut attributes =
+        Attributes { user: metadata::from_headers(OBJECT_PREFIX, headers)?, ..Attributes::default() };
+    let (mut delete_at, mut delete_after) = (None, None);
+    for (name, value) in headers {
+        match *name {
+            CONTENT_TYPE => attributes.content_type = content_type(value)?,
+            CACHE_CONTROL | CONTENT_DISPOSITION | CONTENT_ENCODING | CONTENT_LANGUAGE | EXPIRES => {
+                attributes.headers.set(name.as_str(), value.as_bytes().to_vec());
+            }
+            _ if name == "x-robots-tag" => attributes.headers.set(name.as_str(), value.as_bytes().to_vec()),
+            _ if name == DELETE_AT => delete_at = Some(value),
+            _ if name == DELETE_AFTER => delete_after = Some(value),
+            _ => {}
+        }
+    }
+    attributes.expires = match (delete_after, delete_at) {
+        (Some(seconds), _) => Some(expiry(call, "X-Delete-After", seconds, true)?),
+        (None, Some(time)) => Some(expiry(call, "X-Delete-At", time, false)?),
+        (None, None) => None,
+    };
+    Ok(attributes)
+}
+
+pub fn show(attributes: &Attributes, headers: &mut HeaderMap) {
+    headers.insert(CONTENT_TYPE, header::value(&attributes.content_type));
+    metadata::show("", attributes.headers.iter(), headers);
+    metadata::show(OBJECT_PREFIX, attributes.user.iter(), headers);
+    if let Some(seconds) = attributes.expires {
+        headers.insert(DELETE_AT, seconds.into());
+    }
+}
+
+/// Whether the object has expired, and the call doesn't reach it all the same with `X-Open-Expired`.
+pub fn is_gone(call: &Call, object: &Object) -> bool {
+    object.attributes.expires.is_some()
+        && object.is_expired(call.store().now())
+        && !(call.settings().allow_open_expired && call.headers.is_true("x-open-expired"))
+}
+
+fn content_type(value: &HeaderValue) -> Result<String> {
+    let text = str::from_utf8(value.as_bytes()).map_err(|_| Refusal::bad_request("Invalid Content-Type"))?;
+    // Swift gives these parameters a meaning, so an object that had one could not move back there.
+    if text.split(';').skip(1).any(|parameter| parameter.trim_start().starts_with("swift_")) {
+        return Err(Refusal::bad_request("Invalid Content-Type, swift_* is not a valid parameter name."));
+    }
+    Ok(text.to_owned())
+}
+
+fn expiry(call: &Call, header: &str, value: &HeaderValue, is_relative: bool) -> Result<u64> {
+    let number = value.to_str().ok().and_then(|text| text.parse::<i128>().ok());
+    let number = number.ok_or_else(|| Refusal::bad_request(format!("Non-integer {header}")))?;
+    let now = i128::from(call.store().now().seconds());
+    let time = if is_relative { now.saturating_add(number) } else { number };
+    if time <= now {
+        return Err(Refusal::bad_request(format!("{header} in past")));
+    }
+    Ok(time.min(LAST_SECOND.into()) as u64)
+}

@@ -1,0 +1,110 @@
+//! GET and HEAD: conditions, ranges and headers.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use apus_gateway::{
+    Body, ByteRanges, Conditions, Multipart, Precedence, Response, Selection, Validators, Verdict,
+    content_range,
+};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::header::{
+    ACCEPT_RANGES, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, LAST_MODIFIED, RANGE,
+};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+
+use super::attributes;
+use super::open::{Opened, open};
+use crate::call::Call;
+use crate::path::ObjectPath;
+use crate::refusal::Result;
+use crate::{header, reply};
+
+/// Room for the usual headers and the server's own, so that the map never grows.
+const USUAL_HEADERS: usize = 12;
+
+pub async fn get(call: &Call, path: &ObjectPath) -> Result<Response> {
+    match open(call, path).await {
+        Ok(opened) => serve(call, opened, true).await,
+        Err(refusal)
+            if refusal.status() == StatusCode::NOT_FOUND
+                && Conditions::of(&call.headers).need_existence() =>
+        {
+            Err(StatusCode::PRECONDITION_FAILED.into())
+        }
+        Err(refusal) => Err(refusal),
+    }
+}
+
+/// Answers with an object. Unless it `is_asked_for`, as an error page is not, conditions and ranges don't apply.
+pub async fn serve(call: &Call, opened: Opened, is_asked_for: bool) -> Result<Response> {
+    let etag = header::etag(opened.etag, opened.is_etag_quoted);
+    let (verdict, selection) =
+        if is_asked_for { judge(call, &opened, &etag) } else { (Verdict::Proceed, Selection::Whole) };
+    let mut headers = describe(&opened, etag);
+    let size = opened.size;
+    let (status, body) = match (verdict, selection) {
+        (Verdict::NotModified, _) => (StatusCode::NOT_MODIFIED, Body::empty()),
+        (Verdict::Failed, _) => (StatusCode::PRECONDITION_FAILED, Body::empty()),
+        _ if call.method == Method::HEAD => (StatusCode::OK, Body::empty()),
+        (_, Selection::Whole) => (StatusCode::OK, opened.read(call, 0..size).await?),
+        (_, Selection::One(range)) => {
+            headers.insert(CONTENT_RANGE, content_range(Some(&range), size));
+            (StatusCode::PARTIAL_CONTENT, opened.read(call, range).await?)
+        }
+        (_, Selection::Many(ranges)) => {
+            (StatusCode::PARTIAL_CONTENT, parts(call, opened, ranges, &mut headers))
+        }
+        (_, Selection::Unsatisfiable) => {
+            headers.insert(CONTENT_RANGE, content_range(None, size));
+            headers.remove(CONTENT_ENCODING);
+            (StatusCode::RANGE_NOT_SATISFIABLE, reply::status(StatusCode::RANGE_NOT_SATISFIABLE).into_body())
+        }
+    };
+    let length = if status == StatusCode::OK { size } else { body.remaining().unwrap_or_default() };
+    headers.insert(CONTENT_LENGTH, length.into());
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
+    Ok(response)
+}
+
+fn judge(call: &Call, opened: &Opened, etag: &HeaderValue) -> (Verdict, Selection) {
+    let conditions = Conditions::of(&call.headers);
+    let current =
+        Validators { etag: etag.as_bytes(), modified_seconds: opened.object.modified.seconds_rounded_up() };
+    let ranges = call.headers.get(RANGE).filter(|_| conditions.allow_range(current));
+    let ranges = ranges.and_then(|ranges| ByteRanges::parse(ranges.as_bytes()));
+    (
+        conditions.judge(current, Precedence::Swift),
+        ranges.map_or(Selection::Whole, |ranges| ranges.select(opened.size)),
+    )
+}
+
+fn describe(opened: &Opened, etag: HeaderValue) -> HeaderMap {
+    let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
+    attributes::show(&opened.object.attributes, &mut headers);
+    headers.insert(ETAG, etag);
+    headers.insert(LAST_MODIFIED, header::last_modified(opened.object.modified));
+    headers.insert(header::TIMESTAMP, header::timestamp(opened.object.modified));
+    headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
+    headers
+}
+
+/// A `multipart/byteranges` body, which reads each range when its turn comes.
+fn parts(call: &Call, opened: Opened, ranges: Vec<Range<u64>>, headers: &mut HeaderMap) -> Body {
+    let framing = Multipart::new(ranges, opened.object.attributes.content_type.as_bytes(), opened.size);
+    let length = framing.length();
+    headers.insert(CONTENT_TYPE, framing.content_type);
+    let source = Arc::new((call.clone(), opened));
+    let parts = stream::iter(framing.parts).then(move |(head, range)| {
+        let source = Arc::clone(&source);
+        async move {
+            let (call, opened) = &*source;
+            let bytes = opened.read(call, range).await.inspect_err(|refusal| refusal.log(call.uri.path()))?;
+            Ok::<_, io::Error>(Body::from(head).chain(bytes))
+        }
+    });
+    Body::from_stream(parts.try_flatten().chain(Body::from(framing.tail)), Some(length))
+}

@@ -1,0 +1,15 @@
+//! Objects: the handlers, and the typed steps that they share with every feature.
+
+mod attributes;
+mod delete;
+mod get;
+mod open;
+mod post;
+mod put;
+
+pub use attributes::{DELETE_AFTER, DELETE_AT, new_attributes};
+pub use delete::{delete, delete_requested};
+pub use get::{get, serve};
+pub use open::open;
+pub use post::post;
+pub use put::{Destination, Upload, put};

@@ -1,0 +1,155 @@
+//! Answers other than success, and how each kind of error becomes one.
+
+use std::borrow::Cow;
+use std::io;
+
+use apus_gateway::Response;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use hyper::ext::ReasonPhrase;
+
+use crate::reply;
+
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+/// Why a request was not carried out.
+#[derive(Clone, Debug)]
+pub struct Refusal(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    status: StatusCode,
+    message: Option<Cow<'static, str>>,
+    headers: HeaderMap,
+    /// What the operator needs to know, and the client must not.
+    fault: Option<apus_store::Error>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<Cow<'static, str>>) -> Self {
+        Self(Box::new(Details {
+            status,
+            message: Some(message.into()),
+            headers: HeaderMap::new(),
+            fault: None,
+        }))
+    }
+
+    pub fn bad_request(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn precondition_failed(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(StatusCode::PRECONDITION_FAILED, message)
+    }
+
+    pub fn not_found() -> Self {
+        StatusCode::NOT_FOUND.into()
+    }
+
+    pub fn too_large() -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "Your request is too large.")
+    }
+
+    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+        self.0.headers.insert(name, value);
+        self
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    pub fn message(&self) -> Option<&str> {
+        self.0.message.as_deref()
+    }
+
+    /// Logs the fault behind the refusal, if it is the server's.
+    pub fn log(&self, subject: impl std::fmt::Display) {
+        if let Some(fault) = &self.0.fault {
+            tracing::error!("{subject}: {fault}");
+        }
+    }
+
+    pub fn into_response(self) -> Response {
+        let Details { status, message, headers, .. } = *self.0;
+        // A message may quote the client, so it is never sent as HTML.
+        let mut response = match message {
+            Some(message) => reply::content(status, reply::PLAIN, message.into_owned()),
+            None => reply::status(status),
+        };
+        response.headers_mut().extend(headers);
+        if status.canonical_reason().is_none() {
+            response.extensions_mut().insert(ReasonPhrase::from_static(reply::reason(status).as_bytes()));
+        }
+        response
+    }
+}
+
+impl From<StatusCode> for Refusal {
+    fn from(status: StatusCode) -> Self {
+        Self(Box::new(Details { status, message: None, headers: HeaderMap::new(), fault: None }))
+    }
+}
+
+impl From<apus_store::Error> for Refusal {
+    fn from(error: apus_store::Error) -> Self {
+        use apus_store::Error;
+
+        let (status, message) = match error {
+            Error::NoSuchAccount | Error::NoSuchContainer | Error::NoSuchObject | Error::NoSuchVersion => {
+                return Self::not_found();
+            }
+            Error::AccountDeleted => return crate::account::deleted(StatusCode::FORBIDDEN),
+            Error::ContainerNotEmpty => return StatusCode::CONFLICT.into(),
+            Error::PolicyConflict => return Self::new(StatusCode::CONFLICT, error.to_string()),
+            Error::ConditionFailed => return StatusCode::PRECONDITION_FAILED.into(),
+            Error::TooLarge { .. } => return Self::too_large(),
+            Error::WrongLength | Error::Invalid(_) => return Self::bad_request(error.to_string()),
+            Error::Full => (StatusCode::INSUFFICIENT_STORAGE, "The disks are full."),
+            Error::Unavailable(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "Storage is unavailable. Try again later.")
+            }
+            Error::UnknownOutcome(_) => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "Storage did not confirm the change, which may have happened.",
+            ),
+            Error::Damaged { .. } | Error::Unusable(_) => {
+                (StatusCode::INTERNAL_SERVER_ERROR, "Stored data can't be read. The server's log says why.")
+            }
+        };
+        let mut refusal = Self::new(status, message);
+        refusal.0.fault = Some(error);
+        refusal
+    }
+}
+
+/// For errors in reading a request's body. A stream that wraps a refusal in one gets that refusal back.
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        match error.downcast::<Self>() {
+            Ok(refusal) => refusal,
+            Err(error) => match error.kind() {
+                io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT.into(),
+                io::ErrorKind::FileTooLarge => Self::too_large(),
+                io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
+                    Self::bad_request(error.to_string())
+                }
+                _ => Self::new(reply::CLIENT_DISCONNECT, "The request's body ended early."),
+            },
+        }
+    }
+}
+
+impl From<Refusal> for io::Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::other(refusal)
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.message().unwrap_or(reply::reason(self.status())))
+    }
+}
+
+impl std::error::Error for Refusal {}
