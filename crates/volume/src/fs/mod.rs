@@ -1,6 +1,8 @@
 //! What a local disk asks of the operating system.
 
 mod real;
+#[cfg(feature = "simulation")]
+pub mod simulated;
 
 use std::io;
 use std::path::Path;
@@ -17,8 +19,8 @@ pub type Lock = Box<dyn Send + Sync>;
 
 /// Every method but [`Fs::spawn`] may block, and so is called only from a [`Job`].
 pub trait Fs: Send + Sync + 'static {
-    /// Runs `job` where it holds up no async task.
-    fn spawn(&self, job: Job);
+    /// Runs `job`, which works in `folder`, where it holds up no async task.
+    fn spawn(&self, folder: &Path, job: Job);
 
     /// Makes a folder and those above it, durably.
     fn create_folder(&self, path: &Path) -> io::Result<()>;

@@ -14,7 +14,7 @@ use crate::Space;
 pub struct RealFs;
 
 impl Fs for RealFs {
-    fn spawn(&self, job: Job) {
+    fn spawn(&self, _: &Path, job: Job) {
         tokio::task::spawn_blocking(job);
     }
 

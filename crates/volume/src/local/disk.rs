@@ -41,10 +41,10 @@ impl LocalDisk {
         Self {
             id: label.disk,
             volumes: folder.path.join(VOLUMES_FOLDER).into(),
-            path: folder.path,
             label: Arc::new(Mutex::new(label)),
-            reads: Jobs::new(folder.fs.clone(), READS_AT_ONCE),
-            writes: Jobs::new(folder.fs, WRITES_AT_ONCE),
+            reads: Jobs::new(folder.fs.clone(), &folder.path, READS_AT_ONCE),
+            writes: Jobs::new(folder.fs, &folder.path, WRITES_AT_ONCE),
+            path: folder.path,
             tails: Mutex::default(),
             readers: Arc::new(Cache::new(OPEN_FILES_MAX)),
             _lock: folder.lock,

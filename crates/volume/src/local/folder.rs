@@ -19,7 +19,7 @@ pub struct Folder {
 impl Folder {
     /// Locks the folder at `path`, making it if need be, and reads its label.
     pub async fn claim(fs: Arc<dyn Fs>, path: PathBuf) -> Result<Self> {
-        let jobs = Jobs::new(fs.clone(), 1);
+        let jobs = Jobs::new(fs.clone(), &path, 1);
         jobs.run(move |_| {
             fs.create_folder(&path)?;
             let lock = fs.lock_folder(&path).map_err(|error| {
@@ -51,7 +51,7 @@ impl Folder {
 
     /// Opens the disk, first giving the folder `fresh` as its label if it has none.
     pub async fn into_disk(self, fresh: Label) -> Result<LocalDisk> {
-        let jobs = Jobs::new(self.fs.clone(), 1);
+        let jobs = Jobs::new(self.fs.clone(), &self.path, 1);
         jobs.run(move |fs| {
             fs.create_folder(&self.path.join(VOLUMES_FOLDER))?;
             let label = match self.label {

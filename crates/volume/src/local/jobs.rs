@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, oneshot};
@@ -8,12 +9,13 @@ use crate::{Error, Result};
 /// Runs blocking work for one disk, a bounded number at once, so a disk that hangs holds few threads.
 pub(super) struct Jobs {
     fs: Arc<dyn Fs>,
+    folder: PathBuf,
     slots: Arc<Semaphore>,
 }
 
 impl Jobs {
-    pub fn new(fs: Arc<dyn Fs>, at_once: usize) -> Self {
-        Self { fs, slots: Arc::new(Semaphore::new(at_once)) }
+    pub fn new(fs: Arc<dyn Fs>, folder: &Path, at_once: usize) -> Self {
+        Self { fs, folder: folder.into(), slots: Arc::new(Semaphore::new(at_once)) }
     }
 
     pub async fn run<T: Send + 'static>(
@@ -24,11 +26,14 @@ impl Jobs {
         let slot = self.slots.clone().acquire_owned().await.map_err(|_| stopped())?;
         let (reply, outcome) = oneshot::channel();
         let fs = self.fs.clone();
-        self.fs.spawn(Box::new(move || {
-            // The caller may have timed out and left.
-            let _ = reply.send(work(&*fs));
-            drop(slot);
-        }));
+        self.fs.spawn(
+            &self.folder,
+            Box::new(move || {
+                // The caller may have timed out and left.
+                let _ = reply.send(work(&*fs));
+                drop(slot);
+            }),
+        );
         outcome.await.map_err(|_| stopped())?
     }
 }

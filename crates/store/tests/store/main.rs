@@ -1,0 +1,5 @@
+#![cfg(test)]
+
+mod durability;
+mod fixture;
+mod world;
