@@ -1,4 +1,4 @@
-//! What the Swift and S3 APIs share: the HTTP server, the middleware pipeline, ranges and conditions.
+//! What the Swift and S3 APIs share: the HTTP server, the middleware pipeline, ranges, conditions and limits.
 //!
 //! A [`Server`] hands each request to a [`Pipeline`], which runs any [`Middleware`] around an [`Api`].
 
@@ -8,6 +8,7 @@ mod context;
 mod form;
 mod pipeline;
 mod range;
+mod restrictions;
 mod server;
 
 pub use body::Body;
@@ -16,6 +17,7 @@ pub use context::{Caller, Context, TransactionId};
 pub use form::{Form, FormPart};
 pub use pipeline::{Api, Middleware, Next, Pipeline};
 pub use range::{ByteRanges, Multipart, Selection, content_range};
+pub use restrictions::{Intent, Rate, RateLimits, RateStep, ReadOnly, Restricted, Restrictions, quota};
 pub use server::{Plain, Server, Settings, Transport, escaped_name, unescaped_name_length};
 
 pub type Request = http::Request<Body>;

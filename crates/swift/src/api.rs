@@ -5,17 +5,18 @@
 use std::sync::Arc;
 
 use apus_auth::Auth;
-use apus_gateway::{Api, Body, Caller, Context, Request, Response};
+use apus_gateway::{Api, Body, Caller, Context, Request, Response, Restrictions};
 use apus_store::Store;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::{ALLOW, HOST, ORIGIN, WWW_AUTHENTICATE};
 use http::{Method, StatusCode};
+use parking_lot::RwLock;
+use serde_json::{Map, Value};
 
 use crate::access::{cors, form_post, sign_in, temp_url};
 use crate::call::Call;
 use crate::header::{self, Headers};
-use crate::pacer::Pacer;
 use crate::path::{self, Target};
 use crate::query::Query;
 use crate::refusal::{Refusal, Result};
@@ -29,12 +30,26 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub auth: Arc<Auth>,
     pub store: Store,
-    pub pacer: Pacer,
+    pub restrictions: Arc<Restrictions>,
+    /// Sections of `/info` from beyond this API.
+    pub advertised: RwLock<Map<String, Value>>,
 }
 
 impl Swift {
     pub fn new(settings: Settings, auth: Arc<Auth>, store: Store) -> Self {
-        Self(Arc::new(Shared { settings, auth, store, pacer: Pacer::default() }))
+        let restrictions =
+            Arc::new(Restrictions::new(settings.read_only.clone(), settings.rate_limits.clone()));
+        Self(Arc::new(Shared { settings, auth, store, restrictions, advertised: RwLock::default() }))
+    }
+
+    /// Read-only mode and the rate limits, for another API on the same store to obey too.
+    pub fn restrictions(&self) -> Arc<Restrictions> {
+        Arc::clone(&self.0.restrictions)
+    }
+
+    /// Adds a section to `/info`.
+    pub fn advertise(&self, name: &str, section: Value) {
+        self.0.advertised.write().insert(name.to_owned(), section);
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the server says about itself: `/info` and `/crossdomain.xml`.
 
-use apus_gateway::Response;
+use apus_gateway::{Rate, RateStep, Response};
 use apus_store::{Policy, Store};
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ALLOW, ORIGIN};
 use http::{Method, StatusCode};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::access::temp_url;
 use crate::call::Call;
 use crate::refusal::Result;
-use crate::{RateStep, Settings, api, header, limits, reply};
+use crate::{Settings, api, header, limits, reply};
 
 const METHODS: &str = "HEAD, GET, OPTIONS";
 /// The release of Swift whose API this is. Clients compare it to find out what they may use.
@@ -24,8 +24,11 @@ pub fn answer(call: &Call) -> Result<Response> {
     if !call.is_read() {
         return Err(api::not_allowed(METHODS));
     }
-    let document = capabilities(call.settings(), call.store()).to_string();
-    let mut response = reply::content(StatusCode::OK, "application/json; charset=UTF-8", document);
+    let mut info = capabilities(call.settings(), call.store());
+    for (name, section) in call.swift.0.advertised.read().iter() {
+        info[name] = section.clone();
+    }
+    let mut response = reply::content(StatusCode::OK, "application/json; charset=UTF-8", info.to_string());
     if let Some(origin) = call.headers.get(ORIGIN) {
         response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
         response.headers_mut().insert(ACCESS_CONTROL_EXPOSE_HEADERS, header::value("x-trans-id"));
@@ -61,7 +64,7 @@ fn capabilities(settings: &Settings, store: &Store) -> Value {
         "etag_quoter": {"enable_by_default": settings.quote_etags},
         "formpost": {"allowed_digests": settings.allowed_digests},
         "ratelimit": {
-            "account_ratelimit": rates.container_changes.map_or(0.0, |rate| rate.0),
+            "account_ratelimit": rates.container_changes.map_or(0.0, Rate::per_second),
             "max_sleep_time_seconds": rates.max_wait.as_secs_f64(),
             "container_ratelimits": steps(&rates.object_writes),
             "container_listing_ratelimits": steps(&rates.listings),

@@ -18,15 +18,13 @@ mod limits;
 mod listing;
 mod metadata;
 mod object;
-mod pacer;
 mod path;
 mod query;
 mod quota;
-mod rate_limit;
 mod refusal;
 mod reply;
 mod settings;
 mod web;
 
 pub use api::Swift;
-pub use settings::{Digest, Rate, RateLimits, RateStep, ReadOnly, Settings};
+pub use settings::{Digest, Settings};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 
-use apus_gateway::Response;
+use apus_gateway::{Response, Restricted};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use hyper::ext::ReasonPhrase;
 
@@ -120,6 +120,20 @@ impl From<apus_store::Error> for Refusal {
         let mut refusal = Self::new(status, message);
         refusal.0.fault = Some(error);
         refusal
+    }
+}
+
+impl From<Restricted> for Refusal {
+    fn from(restricted: Restricted) -> Self {
+        let (status, message) = match restricted {
+            Restricted::ReadOnly => (StatusCode::METHOD_NOT_ALLOWED, "Writes are disabled for this account."),
+            Restricted::Blocked => (reply::BLOCKED, "Your account has been blacklisted"),
+            Restricted::RateLimited => (reply::RATE_LIMITED, "Slow down"),
+            Restricted::Quota => (StatusCode::PAYLOAD_TOO_LARGE, "Upload exceeds quota."),
+            Restricted::PolicyQuota => (StatusCode::PAYLOAD_TOO_LARGE, "Upload exceeds policy quota."),
+            Restricted::Store(error) => return error.into(),
+        };
+        Self::new(status, message)
     }
 }
 

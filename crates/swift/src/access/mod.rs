@@ -8,5 +8,6 @@ pub mod sign_in;
 mod signature;
 pub mod temp_url;
 
-pub use admit::{Admitted, Intent};
+pub use admit::Admitted;
+pub use apus_gateway::Intent;
 pub use signature::{KEY_NAMES, Scope};

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 
-use apus_gateway::{Body, escaped_name};
+use apus_gateway::{Body, escaped_name, quota};
 use apus_store::{AccountName, Attributes, ContainerName};
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -19,7 +19,7 @@ use crate::metadata::OBJECT_PREFIX;
 use crate::object::{self, DELETE_AFTER, DELETE_AT, Destination, Upload};
 use crate::path::{self, ObjectPath, Target};
 use crate::refusal::{Refusal, Result};
-use crate::{container, header, limits, quota};
+use crate::{container, header, limits};
 
 /// Files up to this size wait in memory, up to a total, and are then stored together.
 const SMALL_FILE_BYTES: u64 = 128 * 1024;

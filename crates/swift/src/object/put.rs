@@ -2,6 +2,7 @@
 
 use std::io;
 
+use apus_gateway::quota::{self, Room};
 use apus_gateway::{Body, Response, unquote_etag};
 use apus_store::{
     Attributes, Condition, Container, Etag, Kind, Length, NewObject, Object, ObjectName, Published,
@@ -16,7 +17,6 @@ use crate::access::Intent;
 use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::{ObjectPath, check_length};
-use crate::quota::{self, Room};
 use crate::refusal::{Refusal, Result};
 use crate::{limits, reply};
 
@@ -79,7 +79,13 @@ impl Destination {
         check_length("Object", &path.object, limits::OBJECT_NAME)?;
         let mut room = None;
         if quota::exists(&account.properties, &container) {
-            room = Box::pin(quota::room(call, &account.properties, &container)).await?;
+            room = Box::pin(quota::room(
+                call.store(),
+                &account.properties,
+                &container,
+                call.is_reseller_admin(),
+            ))
+            .await?;
         }
         Ok(Self { container, name: path.object.clone(), current: found.object, room })
     }
@@ -94,8 +100,8 @@ impl Destination {
         let store = call.store();
         let size_limit = call.settings().max_file_size.as_u64();
         let room = self.room.filter(|room| room.bytes < size_limit);
-        let limit_bytes = room.map_or(size_limit, |room| room.bytes);
-        let too_large = || room.map_or_else(Refusal::too_large, Room::exceeded);
+        let limit_bytes = room.as_ref().map_or(size_limit, |room| room.bytes);
+        let too_large = || room.map_or_else(Refusal::too_large, |room| room.exceeded.into());
         if upload.length.is_some_and(|length| length > limit_bytes) {
             return Err(too_large());
         }

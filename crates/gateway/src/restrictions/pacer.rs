@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::settings::{Rate, RateLimits, RateStep};
+use super::settings::{Rate, RateLimits, RateStep};
 
 /// When each queue's next turn comes.
 #[derive(Default)]
