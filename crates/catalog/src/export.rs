@@ -4,6 +4,9 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use crate::{Epoch, Error, Result, Tally, Write};
 
+/// The weight of entries that a catalog reads or writes at a time.
+pub(crate) const PAGE_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     Row { key: Bytes, value: Bytes },
@@ -34,6 +37,12 @@ impl Entry {
     pub(crate) fn key(&self) -> &Bytes {
         let (Self::Row { key, .. } | Self::Counter { key, .. }) = self;
         key
+    }
+
+    /// Roughly the memory that the entry takes.
+    pub(crate) fn weight(&self) -> usize {
+        let value_bytes = if let Self::Row { value, .. } = self { value.len() } else { 0 };
+        size_of::<Self>() + self.key().len() + value_bytes
     }
 
     /// The write that makes this entry in an empty catalog.

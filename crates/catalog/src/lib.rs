@@ -6,6 +6,7 @@ mod error;
 mod export;
 #[cfg(feature = "simulation")]
 mod memory;
+mod postgres;
 mod range;
 mod rollback;
 mod transaction;
@@ -18,6 +19,7 @@ pub use crate::error::{Error, Result};
 pub use crate::export::{Entry, Export};
 #[cfg(feature = "simulation")]
 pub use crate::memory::Memory;
+pub use crate::postgres::Postgres;
 pub use crate::range::{Direction, Range};
 pub use crate::rollback::Rollback;
 pub use crate::transaction::{Check, Outcome, Tally, Transaction, Write};
@@ -63,7 +65,8 @@ pub trait Catalog: Send + Sync + 'static {
     /// outlasts restarts, until it is acknowledged.
     fn rollback(&self) -> Option<Rollback>;
 
-    /// Forgets the rollback, once the operator has reconciled the catalog with the disks.
+    /// Forgets the rollback, once the operator has reconciled the catalog with the disks, and
+    /// raises the epoch to at least what it had reached.
     async fn acknowledge_rollback(&self) -> Result<()>;
 
     /// Every row and counter of one snapshot. Commits go on meanwhile.

@@ -114,7 +114,8 @@ impl Catalog for Memory {
     }
 
     async fn acknowledge_rollback(&self) -> Result<()> {
-        self.0.lock().rollback = None;
+        let mut state = self.0.lock();
+        state.epoch = state.epoch.max(state.rollback.take().map_or(0, |rollback| rollback.reached));
         Ok(())
     }
 

@@ -34,7 +34,7 @@ impl Shared {
 
     pub async fn commit(&self, transaction: Transaction, weight: usize, epoch_min: Epoch) -> Result<Outcome> {
         let replied = self.submit(transaction, weight, epoch_min)?;
-        replied.await.map_err(|_| Error::UnknownOutcome("the thread that commits has stopped".into()))?
+        replied.await.map_err(|_| Error::UnknownOutcome("the thread that commits failed".into()))?
     }
 }
 
@@ -54,8 +54,9 @@ impl<'a> Committer<'a> {
     }
 
     fn commit(&mut self, commits: Vec<Commit>) {
-        let room =
-            self.shared.space.room(&self.shared.engine, commits.iter().map(|commit| commit.weight).sum());
+        let bytes = commits.iter().map(|commit| commit.weight).sum();
+        let any_deletes = commits.iter().any(|commit| deletes(&commit.transaction));
+        let room = self.shared.space.room(&self.shared.engine, bytes, any_deletes);
         let mut changes = Changes::default();
         let mut epoch = self.view.epoch + 1;
         let mut verdicts = Vec::with_capacity(commits.len());
@@ -79,10 +80,9 @@ impl<'a> Committer<'a> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        let deletes = |write: &Write| matches!(write, Write::Delete { .. } | Write::Clear { .. });
         match room {
             Room::Plenty => Ok(()),
-            Room::ForDeletes if transaction.writes.iter().any(deletes) => Ok(()),
+            Room::ForDeletes if deletes(transaction) => Ok(()),
             Room::ForDeletes | Room::None => Err(Error::Full),
         }
     }
@@ -118,6 +118,10 @@ impl<'a> Committer<'a> {
         }
         Ok(answer)
     }
+}
+
+fn deletes(transaction: &Transaction) -> bool {
+    transaction.writes.iter().any(|write| matches!(write, Write::Delete { .. } | Write::Clear { .. }))
 }
 
 /// Counters and absent rows are read in order to be written, which caches them anyway.

@@ -1,6 +1,7 @@
 //! How fjall is set up, opened and written to.
 
 use std::fs::File;
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,7 +29,9 @@ pub struct Engine {
 impl Engine {
     pub fn open(dir: &Path) -> Result<Self> {
         let path = dir.join("tree");
-        let opened = Self::create_if_missing(dir, &path).and_then(|()| Self::at(&path));
+        // fjall asserts on some kinds of damage.
+        let recover = || catch_unwind(|| Self::at(&path)).unwrap_or(Err(fjall::Error::Unrecoverable));
+        let opened = Self::create_if_missing(dir, &path).and_then(|()| recover());
         opened.map_err(|error| {
             let dir = dir.display();
             Error::Unusable(match error {

@@ -13,6 +13,7 @@ mod transfer;
 mod view;
 mod witness;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -88,7 +89,9 @@ impl Embedded {
     fn spawn(&mut self, name: &str, count: usize, work: fn(&Shared)) -> std::io::Result<()> {
         for _ in 0..count {
             let shared = self.shared.clone();
-            self.threads.push(std::thread::Builder::new().name(name.into()).spawn(move || work(&shared))?);
+            // A panic in fjall fails the jobs in hand. It mustn't leave later ones waiting for ever.
+            let persevere = move || while catch_unwind(AssertUnwindSafe(|| work(&shared))).is_err() {};
+            self.threads.push(std::thread::Builder::new().name(name.into()).spawn(persevere)?);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use rustix::fs::FallocateFlags;
 
 use super::engine::{Engine, MEMTABLE_BYTES};
 
-/// With less free, only transactions that delete something are taken.
+/// With less free, beyond what pending writes need, only transactions that delete something are taken.
 pub const RESERVE_BYTES: u64 = 64 << 20;
 /// Given back when something else has filled the disk: room for a memtable and many deletes.
 const BALLAST_BYTES: u64 = MEMTABLE_BYTES + (8 << 20);
@@ -47,8 +47,8 @@ impl Space {
         status.map_or(u64::MAX, |status| status.f_bavail.saturating_mul(status.f_frsize))
     }
 
-    /// What a batch of this size may hold.
-    pub fn room(&self, engine: &Engine, batch_bytes: usize) -> Room {
+    /// What a batch of this size may hold. The ballast is spent only on one that `deletes`.
+    pub fn room(&self, engine: &Engine, batch_bytes: usize, deletes: bool) -> Room {
         let (tree, batch_bytes) = (&engine.keyspace.tree, batch_bytes as u64);
         let active_bytes = tree.active_memtable().size() + batch_bytes;
         let flushing_bytes = tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES
@@ -57,9 +57,11 @@ impl Space {
         let free_bytes = self.free_bytes();
         if tree.l0_run_count() >= FIRST_LEVEL_RUNS_MAX && free_bytes < tree.disk_space() + RESERVE_BYTES {
             Room::None
-        } else if free_bytes >= needed_bytes.max(RESERVE_BYTES) {
+        } else if free_bytes >= needed_bytes + RESERVE_BYTES {
             Room::Plenty
-        } else if free_bytes >= needed_bytes || (self.drop_ballast() && self.free_bytes() >= needed_bytes) {
+        } else if free_bytes >= needed_bytes
+            || (deletes && self.drop_ballast() && self.free_bytes() >= needed_bytes)
+        {
             Room::ForDeletes
         } else {
             Room::None

@@ -10,11 +10,9 @@ use super::readers::on_scanner;
 use super::view::{View, unreadable};
 use super::{Shared, layout};
 use crate::changes::Committed;
-use crate::export::not_empty;
+use crate::export::{PAGE_BYTES, not_empty};
 use crate::transaction::require_key;
 use crate::{Entry, Export, Range, Result, Transaction};
-
-const PAGE_BYTES: usize = 1 << 20;
 
 type Cursor = Box<dyn Iterator<Item = IterGuardImpl> + Send>;
 
@@ -77,8 +75,7 @@ pub async fn import(shared: &Shared, mut export: Export) -> Result<()> {
     while let Some(page) = export.next_page().await? {
         for entry in page {
             require_key(entry.key())?;
-            let value_bytes = if let Entry::Row { value, .. } = &entry { value.len() } else { 0 };
-            bytes += entry.key().len() + value_bytes + size_of::<Entry>();
+            bytes += entry.weight();
             transaction.writes.push(entry.into_write());
             if bytes >= PAGE_BYTES {
                 let _ =

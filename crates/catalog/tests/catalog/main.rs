@@ -2,6 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod contract;
+mod disk_faults;
+mod embedded;
+mod postgres;
 mod races;
 mod steps;
 mod subject;

@@ -1,5 +1,8 @@
 //! Short ways to say what tests do to a catalog.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use apus_catalog::{Bytes, Catalog, Direction, Entry, Export, Outcome, Range, Result, Tally, Transaction};
@@ -57,4 +60,9 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         assert!(Instant::now() < deadline, "never happened: {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+pub fn disk_bytes(path: &Path) -> u64 {
+    let children = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| disk_bytes(&entry.path()));
+    children.sum::<u64>() + path.metadata().map_or(0, |file| file.blocks() * 512)
 }

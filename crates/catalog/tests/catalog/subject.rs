@@ -1,9 +1,14 @@
 //! The catalogs that the contract is run against.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use apus_catalog::{Catalog, Embedded, Memory};
+use apus_catalog::{Catalog, Embedded, Memory, Postgres};
+use apus_test_postgres::Server;
+use futures_util::future::try_join_all;
+
+/// For the tests that need a database and leave the server alone.
+pub static SERVER: LazyLock<Server> = LazyLock::new(Server::start);
 
 /// An empty catalog, as each of the proxies that share it sees it.
 pub struct Subject {
@@ -21,6 +26,13 @@ impl Subject {
         Self { proxies: vec![Arc::new(Embedded::open(dir.path()).unwrap())], _home: Box::new(dir) }
     }
 
+    /// The proxies start at once, so they race to create the schema.
+    pub async fn postgres() -> Self {
+        let url = SERVER.new_database();
+        let proxies = try_join_all((0..3).map(|_| Postgres::connect(&url))).await.unwrap();
+        Self { proxies: proxies.into_iter().map(|proxy| Arc::new(proxy) as _).collect(), _home: Box::new(()) }
+    }
+
     pub fn proxy(&self, number: usize) -> Arc<dyn Catalog> {
         self.proxies[number % self.proxies.len()].clone()
     }
@@ -31,6 +43,7 @@ macro_rules! for_every_catalog {
     ($($test:ident),* $(,)?) => {
         crate::subject::for_every_catalog!(@ memory: $($test)*);
         crate::subject::for_every_catalog!(@ embedded: $($test)*);
+        crate::subject::for_every_catalog!(@ postgres: $($test)*);
     };
     (@ $kind:ident: $($test:ident)*) => {
         mod $kind {

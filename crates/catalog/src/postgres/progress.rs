@@ -1,0 +1,125 @@
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use tokio_postgres::Client;
+
+use super::failure::failed;
+use super::schema::FORMAT;
+use crate::{Epoch, Error, Result, Rollback};
+
+/// How far this process has seen the catalog get, which is how it notices one that went backwards.
+#[derive(Default)]
+pub struct Progress {
+    seen: Mutex<Seen>,
+    /// Held across each read of the catalog's row, so that an old answer can't overtake a newer.
+    reading: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Seen {
+    id: Option<String>,
+    epoch: Epoch,
+    /// Kept by slot, since other writers soon carry a rolled-back epoch past the lost one.
+    batches: BTreeMap<i16, i64>,
+    rollback: Option<Rollback>,
+    last_slot: Option<i16>,
+}
+
+impl Progress {
+    pub fn epoch(&self) -> Epoch {
+        self.seen.lock().epoch
+    }
+
+    pub fn rollback(&self) -> Option<Rollback> {
+        self.seen.lock().rollback
+    }
+
+    /// Going back to the same slot keeps a writer from covering up what another one lost.
+    pub fn last_slot(&self) -> Option<i16> {
+        self.seen.lock().last_slot
+    }
+
+    pub fn committed(&self, slot: i16, batches: Option<i64>, epoch: i64) {
+        let mut seen = self.seen.lock();
+        seen.last_slot = Some(slot);
+        seen.advance(epoch.cast_unsigned(), batches.map(|batches| (slot, batches)));
+    }
+
+    /// Compares a new connection's catalog with what was seen before, while nothing else runs.
+    pub async fn resume(&self, client: &Client) -> Result<()> {
+        let _turn = self.reading.lock().await;
+        let mut found = read(client).await?;
+        let (is_foreign, went_back, reached) = {
+            let seen = self.seen.lock();
+            let behind = |(slot, batches)| found.batches.get(slot) < Some(batches);
+            let went_back = found.epoch < seen.epoch || seen.batches.iter().any(behind);
+            (seen.id.is_some() && seen.id != found.id, went_back, seen.epoch)
+        };
+        if is_foreign {
+            return Err(replaced());
+        }
+        if went_back {
+            let record = "UPDATE apus.catalog SET
+                rollback_kept = least(rollback_kept, $1), rollback_reached = greatest(rollback_reached, $2)";
+            let kept = found.epoch.min(reached.saturating_sub(1));
+            client.execute(record, &[&kept.cast_signed(), &reached.cast_signed()]).await.map_err(failed)?;
+            found = read(client).await?;
+        }
+        if let Some(rollback) = found.rollback {
+            tracing::error!("{rollback}");
+        }
+        let mut seen = self.seen.lock();
+        *seen = Seen { last_slot: seen.last_slot, ..found };
+        Ok(())
+    }
+
+    /// Learns what other processes have done.
+    pub async fn refresh(&self, client: &Client) -> Result<()> {
+        let _turn = self.reading.lock().await;
+        let found = read(client).await?;
+        let mut seen = self.seen.lock();
+        if seen.id != found.id {
+            return Err(replaced());
+        }
+        seen.rollback = found.rollback;
+        seen.advance(found.epoch, found.batches);
+        Ok(())
+    }
+}
+
+impl Seen {
+    fn advance(&mut self, epoch: Epoch, batches: impl IntoIterator<Item = (i16, i64)>) {
+        self.epoch = self.epoch.max(epoch);
+        for (slot, batches) in batches {
+            let known = self.batches.entry(slot).or_default();
+            *known = batches.max(*known);
+        }
+    }
+}
+
+async fn read(client: &Client) -> Result<Seen> {
+    let query = "SELECT id, epoch, rollback_kept, rollback_reached,
+            ARRAY(SELECT slot FROM apus.slots ORDER BY slot), ARRAY(SELECT batches FROM apus.slots ORDER BY slot),
+            format, current_setting('transaction_read_only')::boolean
+        FROM apus.catalog, apus.progress";
+    let row = client.query_typed_one(query, &[]).await.map_err(failed)?;
+    let decode = || {
+        let epoch = |column| row.try_get::<_, Option<i64>>(column).map(|epoch| epoch.map(i64::cast_unsigned));
+        let seen = Seen {
+            id: row.try_get(0)?,
+            epoch: epoch(1)?.unwrap_or(0),
+            rollback: epoch(2)?.zip(epoch(3)?).map(|(kept, reached)| Rollback { kept, reached }),
+            batches: row.try_get::<_, Vec<i16>>(4)?.into_iter().zip(row.try_get::<_, Vec<i64>>(5)?).collect(),
+            last_slot: None,
+        };
+        Ok((seen, row.try_get(6)?, row.try_get(7)?))
+    };
+    match decode().map_err(failed)? {
+        (seen, FORMAT, false) => Ok(seen),
+        _ => Err(Error::Unavailable("PostgreSQL has become read-only, or its catalog was upgraded".into())),
+    }
+}
+
+pub fn replaced() -> Error {
+    Error::Unusable("PostgreSQL no longer holds the catalog that this process began with; restore it".into())
+}

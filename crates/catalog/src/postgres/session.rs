@@ -1,0 +1,122 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::{Mutex, mpsc};
+use tokio::task::JoinSet;
+
+use super::address::Address;
+use super::connection::Connection;
+use super::failure::{disconnected, failed, within};
+use super::progress::{Progress, replaced};
+use super::readers::{Jobs, Lookup, Scan, serve_lookups, serve_scans};
+use super::schema;
+use super::writer::{Commit, Writer};
+use crate::{Error, Result, Tally};
+
+const WAITING_MAX: usize = 1 << 16;
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(4);
+const SET_UP_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The connections to one primary, and the tasks that use them. When one fails they all go, so that
+/// nothing is read from a deposed primary while its successor is written to.
+pub struct Session {
+    tasks: JoinSet<Error>,
+}
+
+/// How callers reach a session. Whatever waits in a queue when the session ends is dropped.
+pub struct Queues {
+    pub commits: mpsc::Sender<Commit>,
+    pub rows: mpsc::Sender<Lookup<Option<Bytes>>>,
+    pub counters: mpsc::Sender<Lookup<Tally>>,
+    pub scans: mpsc::Sender<Scan>,
+    pub primary: Address,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    Create,
+    /// An empty database in the place of a catalog that was in use is a fault, not a new cluster.
+    Refuse,
+}
+
+impl Session {
+    pub async fn open(
+        addresses: &[Address],
+        progress: &Arc<Progress>,
+        missing: Missing,
+    ) -> Result<(Self, Queues)> {
+        let (control, primary) = Connection::find_primary(addresses).await?;
+        within(SET_UP_PATIENCE, async {
+            match missing {
+                Missing::Create => schema::create_if_missing(&control).await?,
+                Missing::Refuse if !schema::exists(&control).await? => return Err(replaced()),
+                Missing::Refuse => {}
+            }
+            schema::check_format(&control).await?;
+            progress.resume(&control).await?;
+            if !control
+                .query_one_scalar("SELECT current_setting('fsync')::boolean", &[])
+                .await
+                .map_err(failed)?
+            {
+                tracing::warn!(
+                    "{} runs with fsync off: a power cut there can destroy the catalog",
+                    primary.name
+                );
+            }
+            Self::start(control, primary, progress).await
+        })
+        .await
+    }
+
+    /// Waits for the first task to fail.
+    pub async fn failure(&mut self) -> Error {
+        self.tasks.join_next().await.and_then(std::result::Result::ok).unwrap_or_else(disconnected)
+    }
+
+    pub async fn close(mut self) {
+        self.tasks.shutdown().await;
+    }
+
+    async fn start(
+        control: Connection,
+        primary: &Address,
+        progress: &Arc<Progress>,
+    ) -> Result<(Self, Queues)> {
+        let open = || Connection::open(primary);
+        let (writing, first_lookups, second_lookups, first_scans, second_scans) =
+            tokio::try_join!(open(), open(), open(), open(), open())?;
+        let writer = Writer::new(writing, progress.clone()).await?;
+        let (commits, waiting_commits) = mpsc::channel(WAITING_MAX);
+        let ((rows, waiting_rows), (counters, waiting_counters), (scans, waiting_scans)) =
+            (queue(), queue(), queue());
+        let second_lookups = Arc::new(second_lookups);
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(writer.run(waiting_commits));
+        tasks.spawn(serve_lookups(Arc::new(first_lookups), waiting_rows.clone()));
+        tasks.spawn(serve_lookups(second_lookups.clone(), waiting_rows));
+        tasks.spawn(serve_lookups(second_lookups, waiting_counters));
+        tasks.spawn(serve_scans(first_scans, waiting_scans.clone()));
+        tasks.spawn(serve_scans(second_scans, waiting_scans));
+        tasks.spawn(heartbeat(control, progress.clone()));
+        Ok((Self { tasks }, Queues { commits, rows, counters, scans, primary: primary.clone() }))
+    }
+}
+
+fn queue<T>() -> (mpsc::Sender<T>, Jobs<T>) {
+    let (sender, receiver) = mpsc::channel(WAITING_MAX);
+    (sender, Arc::new(Mutex::new(receiver)))
+}
+
+/// Tells a frozen server from a slow query, by asking something cheap on an idle connection.
+async fn heartbeat(control: Connection, progress: Arc<Progress>) -> Error {
+    loop {
+        tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+        if let Err(error) = within(HEARTBEAT_PATIENCE, progress.refresh(&control)).await {
+            return error;
+        }
+    }
+}

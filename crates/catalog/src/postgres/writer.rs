@@ -1,0 +1,149 @@
+//! The task that sends whatever transactions wait as one call, and answers each.
+
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio_postgres::{Row, Statement};
+
+use super::batch::{Batch, CALL};
+use super::connection::Connection;
+use super::failure::{commit_failed, disconnected, failed, no_answer};
+use super::progress::Progress;
+use super::schema;
+use crate::{Error, Outcome, Result, Transaction};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const BATCH_BYTES: usize = 4 << 20;
+
+type Reply = oneshot::Sender<Result<Outcome>>;
+
+pub struct Commit {
+    pub transaction: Transaction,
+    /// The transaction's weight, out of what may wait.
+    pub share: OwnedSemaphorePermit,
+    /// Dropped unanswered only if the transaction was never sent.
+    pub reply: Reply,
+}
+
+pub struct Writer {
+    connection: Connection,
+    statement: Statement,
+    slot: i16,
+    progress: Arc<Progress>,
+}
+
+/// Commits taken from the queue, in two halves so that callers can be answered while a call borrows
+/// their transactions.
+#[derive(Default)]
+struct Waiting {
+    transactions: VecDeque<(Transaction, OwnedSemaphorePermit)>,
+    replies: VecDeque<Reply>,
+}
+
+impl Waiting {
+    fn push(&mut self, commit: Commit) {
+        self.transactions.push_back((commit.transaction, commit.share));
+        self.replies.push_back(commit.reply);
+    }
+}
+
+/// The callers of a batch that has been sent. If the task ends, they hear that the outcome is unknown.
+struct InFlight(Vec<Reply>);
+
+impl InFlight {
+    fn answer(&mut self, verdict: impl Fn(i32) -> Result<Outcome>) {
+        for (owner, reply) in (0..).zip(self.0.drain(..)) {
+            let _ = reply.send(verdict(owner));
+        }
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.answer(|_| Err(Error::UnknownOutcome("the connection to PostgreSQL was lost".into())));
+    }
+}
+
+impl Writer {
+    pub async fn new(connection: Connection, progress: Arc<Progress>) -> Result<Self> {
+        let slot = schema::claim_slot(&connection, progress.last_slot()).await?;
+        let statement = connection.prepare(CALL).await.map_err(failed)?;
+        Ok(Self { connection, statement, slot, progress })
+    }
+
+    /// Runs until the connection is of no more use, and says why.
+    pub async fn run(self, mut queue: mpsc::Receiver<Commit>) -> Error {
+        let mut waiting = Waiting::default();
+        loop {
+            if waiting.replies.is_empty() {
+                let Some(commit) = queue.recv().await else { return disconnected() };
+                waiting.push(commit);
+                // The other tasks that are ready join the batch.
+                tokio::task::yield_now().await;
+            }
+            std::iter::from_fn(|| queue.try_recv().ok()).for_each(|commit| waiting.push(commit));
+            if self.connection.is_closed() {
+                return disconnected();
+            }
+            if let Err(Error::UnknownOutcome(cause)) = self.commit_some(&mut waiting, &mut queue).await {
+                return Error::Unavailable(cause);
+            }
+        }
+    }
+
+    async fn commit_some(&self, waiting: &mut Waiting, queue: &mut mpsc::Receiver<Commit>) -> Result<()> {
+        let Waiting { transactions, replies } = waiting;
+        let (mut batch, mut bytes) = (Batch::default(), 0);
+        let fitting = transactions.iter().take_while(|(transaction, share)| {
+            let had_room = bytes < BATCH_BYTES;
+            bytes += share.num_permits();
+            had_room && batch.add(transaction)
+        });
+        let mut callers = InFlight(replies.drain(..fitting.count()).collect());
+        let result = {
+            let arguments = batch.finish(self.slot);
+            let parameters = arguments.parameters();
+            let mut call = pin!(self.connection.query_one(&self.statement, &parameters));
+            match tokio::time::timeout(PATIENCE, &mut call).await {
+                Ok(result) => result,
+                // Usually a synchronous standby is away. Cancelling the wait for it would break the
+                // promise of replication, and each new connection would only leave one more backend
+                // stuck. So the call stays, and commits are turned away until it ends.
+                Err(_) => {
+                    callers.answer(|_| Err(Error::UnknownOutcome(no_answer(PATIENCE))));
+                    replies.drain(..).for_each(turn_away);
+                    loop {
+                        tokio::select! {
+                            result = &mut call => break result,
+                            Some(commit) = queue.recv() => turn_away(commit.reply),
+                        }
+                    }
+                }
+            }
+        };
+        let losers = result.and_then(|row| self.record(&row)).map_err(commit_failed);
+        callers.answer(|owner| match &losers {
+            Ok(losers) if losers.contains(&owner) => Ok(Outcome::Conflict),
+            Ok(_) => Ok(Outcome::Committed),
+            Err(error) => Err(error.clone()),
+        });
+        // Whoever waits behind a batch that timed out on a lock would otherwise wait as long again.
+        if losers.is_err() {
+            replies.drain(..).for_each(turn_away);
+        }
+        transactions.drain(..transactions.len() - replies.len());
+        losers.map(drop)
+    }
+
+    fn record(&self, row: &Row) -> std::result::Result<Vec<i32>, tokio_postgres::Error> {
+        self.progress.committed(self.slot, row.try_get(1)?, row.try_get(2)?);
+        row.try_get(0)
+    }
+}
+
+fn turn_away(reply: Reply) {
+    let _ = reply.send(Err(Error::Unavailable("PostgreSQL isn't finishing commits".into())));
+}

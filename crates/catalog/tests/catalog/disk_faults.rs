@@ -1,0 +1,107 @@
+//! The embedded catalog on a disk that fails or fills. Each test runs again in a process of its own,
+//! where it can have a small file system or a limit on files.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use apus_catalog::{Bytes, Catalog, Embedded, Error};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use crate::steps::{attempt, bytes, commit, disk_bytes, eventually, get, keys, put};
+
+const FOLDER_VARIABLE: &str = "APUS_TEST_FOLDER";
+
+/// In the second process, gives a scratch folder. In the first, runs the second through the shell
+/// command `launcher`, and gives `None` once it has passed.
+fn in_own_process(launcher: &str) -> Option<PathBuf> {
+    if let Some(dir) = std::env::var_os(FOLDER_VARIABLE) {
+        return Some(dir.into());
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"{launcher} "$0" --exact "$1""#)]).env(FOLDER_VARIABLE, dir.path());
+    shell.arg(std::env::current_exe().unwrap()).arg(std::thread::current().name().unwrap());
+    let output = shell.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains(" 1 passed"), "{printed}{}", String::from_utf8_lossy(&output.stderr));
+    None
+}
+
+#[tokio::test]
+async fn after_a_failed_write_nothing_more_is_committed_or_shown() {
+    let Some(dir) = in_own_process("trap '' XFSZ; exec") else { return };
+    let catalog = Embedded::open(&dir).unwrap();
+    put(&catalog, "before", "1").await;
+
+    setrlimit(Resource::Fsize, Rlimit { current: Some(16), maximum: None }).unwrap();
+    let create = async || {
+        attempt(&catalog, |t| {
+            t.check(bytes("during"), None);
+            t.put(bytes("during"), bytes("2"));
+        })
+        .await
+    };
+    let (first, second) = tokio::join!(create(), create());
+    setrlimit(Resource::Fsize, Rlimit { current: None, maximum: None }).unwrap();
+
+    assert!(matches!(first, Err(Error::UnknownOutcome(_))), "{first:?}");
+    assert!(matches!(second, Err(Error::Unavailable(_))), "{second:?}");
+    assert!(matches!(create().await, Err(Error::Unavailable(_))));
+    assert_eq!((get(&catalog, "during").await, keys(&catalog, "").await), (None, vec![bytes("before")]));
+    drop(catalog);
+
+    let catalog = Embedded::open(&dir).unwrap();
+    assert_eq!((get(&catalog, "before").await, catalog.rollback()), (Some(bytes("1")), None));
+    put(&catalog, "after", "3").await;
+}
+
+fn fill_disk(file: &Path) {
+    let mut file = File::options().create(true).append(true).open(file).unwrap();
+    while file.write_all(&[1; 1 << 16]).is_ok() {}
+}
+
+#[tokio::test]
+async fn a_full_disk_refuses_growth_takes_deletes_and_needs_no_restart() {
+    let unshare = ["--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "/mnt"];
+    if !Command::new("unshare").args(unshare).output().is_ok_and(|output| output.status.success()) {
+        return eprintln!("skipped: this machine doesn't allow a private mount");
+    }
+    let mount = format!(r#"mount -t tmpfs -o size=140m none "${FOLDER_VARIABLE}" && exec "$@""#);
+    let Some(dir) = in_own_process(&format!("exec unshare --map-root-user --mount sh -c '{mount}' sh"))
+    else {
+        return;
+    };
+    let (catalog_dir, filler) = (dir.join("catalog"), dir.join("filler"));
+    let catalog = Embedded::open(&catalog_dir).unwrap();
+    let grow = async |catalog: &Embedded, n: u32| {
+        attempt(catalog, |t| t.put(bytes(format!("row{n}")), Bytes::from(vec![7; 1 << 20]))).await
+    };
+    let mut rows = 0;
+    while grow(&catalog, rows).await.is_ok() {
+        rows += 1;
+    }
+    assert!(rows > 20);
+    // Nothing can shield a flush that is under way from the filler, so it starts after the last.
+    let in_tables = || disk_bytes(&catalog_dir.join("tree/keyspaces")) >> 20;
+    eventually("full memtables are flushed", async || in_tables() + 16 > u64::from(rows)).await;
+    drop(catalog);
+    let catalog = Embedded::open(&catalog_dir).unwrap();
+
+    fill_disk(&filler);
+    assert!(matches!(grow(&catalog, rows).await, Err(Error::Full)));
+    fill_disk(&filler);
+    commit(&catalog, |t| t.delete(bytes("row0"))).await;
+
+    // The ballast is spent, so now even a delete has to wait for room.
+    fill_disk(&filler);
+    assert!(matches!(attempt(&catalog, |t| t.delete(bytes("row1"))).await, Err(Error::Full)));
+    drop(catalog);
+    let catalog = Embedded::open(&catalog_dir).unwrap();
+    assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), (rows as usize - 1, None));
+
+    fs::remove_file(filler).unwrap();
+    let delete = async || attempt(&catalog, |t| t.delete(bytes("row1"))).await.is_ok();
+    eventually("it takes commits again", delete).await;
+}

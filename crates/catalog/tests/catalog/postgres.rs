@@ -1,0 +1,251 @@
+//! What is particular to the catalog in PostgreSQL: addresses, outages and failovers.
+
+use std::path::Path;
+use std::process::Command;
+
+use apus_catalog::{Catalog, Embedded, Entry, Error, Export, Outcome, Postgres};
+use apus_test_postgres::{Server, sql};
+use futures_util::stream;
+
+use crate::steps::{attempt, bytes, commit, counter, entries, eventually, get, keys, put};
+use crate::subject::SERVER;
+
+async fn refusal(url: &str) -> String {
+    match Postgres::connect(url).await {
+        Err(Error::Unusable(message)) => message,
+        other => panic!("expected a refusal, got {:?}", other.err()),
+    }
+}
+
+async fn recovers(catalog: &Postgres) {
+    let write = async || attempt(catalog, |t| t.put(bytes("probe"), bytes(""))).await.is_ok();
+    eventually("the catalog takes commits again", write).await;
+}
+
+#[tokio::test]
+async fn a_wrong_url_is_explained_and_its_password_never_shown() {
+    let good = SERVER.url();
+    let place = good.split_once('@').unwrap().1;
+    for (url, explanation) in [
+        (format!("postgres://apus:s3cret@{place}"), "password authentication failed"),
+        (format!("postgres://apus:a@s3cret@{place}"), "%40"),
+        (format!("postgres://{place}?password=a@s3cret"), "%40"),
+        (format!("postgres://apus:s3cret@{place}?sslmod=require"), "unknown option `sslmod`"),
+        (format!("postgres://apus:s3cret@{place}?sslmode=yes"), "sslmode must be"),
+        (format!("postgres://apus:s3cret@{place}?sslrootcert=/missing.pem"), "can't read /missing.pem"),
+        (format!("mysql://apus:s3cret@{place}"), "postgres://"),
+        ("postgres://apus:s3cret@/apus".into(), "no host"),
+        ("postgres://apus:s3cret".into(), "port"),
+        (format!("{good}_missing"), "\"postgres_missing\" does not exist"),
+    ] {
+        let message = refusal(&url).await;
+        assert!(message.contains(explanation) && !message.contains("s3cret"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused_by_name() {
+    let url = SERVER.new_database();
+    drop(Postgres::connect(&url).await.unwrap());
+    sql(&url, "UPDATE apus.catalog SET format = 7");
+    assert!(refusal(&url).await.contains("format 7"));
+}
+
+#[tokio::test]
+async fn commits_are_synchronous_whatever_the_url_or_the_server_says() {
+    let url = SERVER.new_database();
+    let catalog = Postgres::connect(&format!("{url}?options=-c%20synchronous_commit%3Doff")).await.unwrap();
+    sql(&url, "ALTER TABLE apus.rows ADD mode text DEFAULT current_setting('synchronous_commit')");
+    put(&catalog, "a", "1").await;
+    assert_eq!(sql(&url, "SELECT mode FROM apus.rows"), "on");
+}
+
+#[tokio::test]
+async fn a_restarted_writer_reuses_a_slot() {
+    let url = SERVER.new_database();
+    let sessions = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'apus'";
+    for round in 1..=3 {
+        let catalog = Postgres::connect(&url).await.unwrap();
+        commit(&catalog, |t| t.add(bytes("n"), [1, 0, 0])).await;
+        assert_eq!(counter(&catalog, "n").await, [round, 0, 0]);
+        drop(catalog);
+        eventually("its connections close", async || sql(&url, sessions) == "0").await;
+    }
+    assert_eq!(sql(&url, "SELECT count(*) FROM apus.counters"), "1");
+}
+
+#[tokio::test]
+async fn an_embedded_catalog_moves_in_whole_or_not_at_all() {
+    let dir = tempfile::tempdir().unwrap();
+    let (source, target) =
+        (Embedded::open(dir.path()).unwrap(), Postgres::connect(&SERVER.new_database()).await.unwrap());
+    let pages = [Ok(vec![Entry::Row { key: bytes("a"), value: bytes("1") }]), Err(Error::Full)];
+    target.import(Export::new(1, stream::iter(pages))).await.unwrap_err();
+    assert!(keys(&target, "").await.is_empty());
+
+    for n in 1..=20 {
+        commit(&source, |t| {
+            t.put(bytes([n, 0, 255]), bytes([n]));
+            t.add(bytes([n % 3 + 1]), [1, i64::from(n), 0]);
+        })
+        .await;
+    }
+    target.import(source.export().await.unwrap()).await.unwrap();
+    assert_eq!(entries(target.export().await.unwrap()).await, entries(source.export().await.unwrap()).await);
+    assert_eq!(target.epoch(), source.epoch());
+}
+
+#[tokio::test]
+async fn a_catalog_that_vanishes_is_not_created_afresh() {
+    let url = SERVER.new_database();
+    let catalog = Postgres::connect(&url).await.unwrap();
+    sql(&url, "DROP SCHEMA apus CASCADE");
+    let refuses = async || matches!(catalog.get(&[]).await, Err(Error::Unusable(why)) if why.contains("no longer holds"));
+    eventually("it says that the catalog is gone", refuses).await;
+    assert_eq!(sql(&url, "SELECT to_regnamespace('apus') IS NULL"), "t");
+}
+
+#[tokio::test]
+async fn calls_fail_while_the_server_is_down_or_frozen_and_then_resume() {
+    let server = Server::start();
+    let catalog = Postgres::connect(&server.url()).await.unwrap();
+    put(&catalog, "a", "1").await;
+
+    server.stop();
+    assert!(matches!(catalog.get(&[bytes("a")]).await, Err(Error::Unavailable(_))));
+    assert!(matches!(Postgres::connect(&server.url()).await, Err(Error::Unavailable(_))));
+    server.start_again();
+    recovers(&catalog).await;
+
+    server.freeze();
+    let (write, read) = tokio::join!(attempt(&catalog, |t| t.put(bytes("b"), bytes("2"))), async {
+        catalog.get(&[bytes("a")]).await
+    });
+    assert!(matches!(write, Err(Error::UnknownOutcome(_))), "{write:?}");
+    assert!(matches!(read, Err(Error::Unavailable(_))), "{read:?}");
+    let unsent = attempt(&catalog, |t| t.put(bytes("c"), bytes("3"))).await;
+    assert!(matches!(unsent, Err(Error::Unavailable(_))), "{unsent:?}");
+    server.thaw();
+    recovers(&catalog).await;
+    assert_eq!((get(&catalog, "a").await, get(&catalog, "c").await), (Some(bytes("1")), None));
+    assert_eq!(catalog.rollback(), None);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_commit_that_no_synchronous_standby_confirms_is_never_acknowledged() {
+    let server = Server::start();
+    let url = server.url();
+    drop(Postgres::connect(&url).await.unwrap());
+    server.configure("synchronous_standby_names = 'away'");
+    server.stop();
+    server.start_again();
+    let catalog = Postgres::connect(&url).await.unwrap();
+    let write = async |key| attempt(&catalog, |t| t.put(bytes(key), bytes(""))).await;
+    let cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+
+    assert!(matches!(write("late").await, Err(Error::UnknownOutcome(_))));
+    assert!(matches!(write("unsent").await, Err(Error::Unavailable(_))));
+    assert_eq!(get(&catalog, "late").await, None);
+
+    let other = Postgres::connect(&url).await.unwrap();
+    let both_wait =
+        async || sql(&url, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "2";
+    let (cancelled, _) = tokio::join!(attempt(&other, |t| t.put(bytes("cancelled"), bytes(""))), async {
+        eventually("both commits wait for the standby", both_wait).await;
+        sql(&url, cancel)
+    });
+    assert!(matches!(cancelled, Err(Error::UnknownOutcome(_))), "{cancelled:?}");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_failover_is_followed_and_what_it_lost_is_noticed_by_every_process() {
+    let primary = Server::start();
+    put(&Postgres::connect(&primary.url()).await.unwrap(), "kept", "1").await;
+    let standby = primary.start_standby();
+    let url = primary.url_of(&[&standby, &primary], "postgres");
+    let catalog = Postgres::connect(&url).await.unwrap();
+    standby.stop();
+    for _ in 0..50 {
+        put(&catalog, "lost", "1").await;
+    }
+    let reached = catalog.epoch();
+    primary.stop();
+    standby.start_again();
+    standby.promote();
+
+    recovers(&catalog).await;
+    assert_eq!((get(&catalog, "kept").await, get(&catalog, "lost").await), (Some(bytes("1")), None));
+    assert_eq!(catalog.rollback().map(|rollback| (rollback.kept, rollback.reached)), Some((1, reached)));
+    assert!(catalog.epoch() < reached);
+
+    let newcomer = Postgres::connect(&url).await.unwrap();
+    assert_eq!(newcomer.rollback(), catalog.rollback());
+    newcomer.acknowledge_rollback().await.unwrap();
+    assert_eq!((newcomer.rollback(), newcomer.epoch()), (None, reached));
+    eventually("the other process hears of it", async || catalog.rollback().is_none()).await;
+}
+
+/// Writes NAME.pem and NAME.key, signed by the certificate `issuer` or else by itself.
+fn certify(dir: &Path, name: &str, issuer: Option<&str>) -> String {
+    let mut openssl = Command::new("openssl");
+    let options = format!(
+        "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name} \
+         -addext subjectAltName=DNS:localhost -out {name}.pem -keyout {name}.key"
+    );
+    openssl.current_dir(dir).args(options.split_whitespace());
+    if let Some(issuer) = issuer {
+        openssl.args(
+            format!("-addext basicConstraints=CA:FALSE -CA {issuer}.pem -CAkey {issuer}.key").split(' '),
+        );
+    }
+    assert!(openssl.output().unwrap().status.success());
+    dir.join(format!("{name}.pem")).display().to_string()
+}
+
+#[tokio::test]
+async fn tls_is_as_strict_as_sslmode_says() {
+    let (server, dir) = (Server::start(), tempfile::tempdir().unwrap());
+    let by_address = server.url();
+    let by_name = by_address.replace("127.0.0.1", "localhost");
+    let plain = Postgres::connect(&format!("{by_name}?sslmode=require")).await.err().unwrap();
+    assert!(plain.to_string().contains("does not support TLS"), "{plain}");
+
+    let (authority, stranger) =
+        (certify(dir.path(), "authority", None), certify(dir.path(), "stranger", None));
+    let own = certify(dir.path(), "server", Some("authority"));
+    for (setting, name) in [("ssl_cert_file", "server.pem"), ("ssl_key_file", "server.key")] {
+        let file = server.write_file(name, &std::fs::read(dir.path().join(name)).unwrap());
+        server.configure(&format!("ssl = on\n{setting} = '{}'", file.display()));
+    }
+    server.stop();
+    server.start_again();
+    let from_windows = dir.path().join("windows.pem").display().to_string();
+    let text = std::fs::read_to_string(&authority).unwrap();
+    std::fs::write(&from_windows, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))).unwrap();
+
+    for (number, (url, encrypted)) in [
+        (format!("{by_address}?sslmode=disable"), Some("f")),
+        (format!("{by_address}?"), Some("t")),
+        (format!("{by_address}?sslmode=require"), Some("t")),
+        (format!("{by_address}?sslmode=require&sslrootcert={stranger}"), None),
+        (format!("{by_address}?sslmode=verify-ca&sslrootcert={authority}"), Some("t")),
+        (format!("{by_address}?sslmode=verify-ca&sslrootcert={own}"), Some("t")),
+        (format!("{by_address}?sslmode=verify-full&sslrootcert={authority}"), None),
+        (format!("{by_name}?sslmode=verify-full&sslrootcert={from_windows}"), Some("t")),
+        (format!("{by_name}?sslmode=verify-full&sslrootcert={stranger}"), None),
+        (format!("{by_name}?sslmode=verify-full"), None),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let url = format!("{url}&application_name=case{number}");
+        let Some(encrypted) = encrypted else {
+            assert!(refusal(&url).await.contains("certificate"), "case {number}");
+            continue;
+        };
+        let catalog = Postgres::connect(&url).await.unwrap();
+        assert_eq!(attempt(&catalog, |_| {}).await.unwrap(), Outcome::Committed);
+        let query = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)";
+        assert_eq!(sql(&by_address, &format!("{query} WHERE application_name = 'case{number}'")), encrypted);
+    }
+}
