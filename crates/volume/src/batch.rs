@@ -50,6 +50,12 @@ impl Batch {
         Self::filled(bytes.len(), |buffer| buffer.extend_from_slice(bytes))
     }
 
+    /// As [`Batch::copied_from`], but bytes that are already aligned and padded stay where they lie.
+    pub fn adopt(bytes: Bytes) -> Self {
+        let is_aligned = (bytes.as_ptr().addr() | bytes.len()).is_multiple_of(ALIGNMENT_BYTES);
+        if is_aligned { Self(bytes) } else { Self::copied_from(&bytes) }
+    }
+
     fn filled(bytes: usize, fill: impl FnOnce(&mut Vec<u8>)) -> Self {
         let padded_bytes = bytes.next_multiple_of(ALIGNMENT_BYTES);
         // The spare capacity leaves room to start on a boundary, and keeps the buffer from moving.

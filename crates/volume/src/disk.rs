@@ -47,6 +47,11 @@ impl Space {
 pub trait Disk: Send + Sync + 'static {
     fn id(&self) -> DiskId;
 
+    /// False while the disk's node is known not to answer, so that nobody waits to find that out.
+    fn is_reachable(&self) -> bool {
+        true
+    }
+
     /// Makes an empty copy, durably. It fails if the copy exists: a volume is never reopened.
     async fn create(&self, name: CopyName) -> Result<()>;
 

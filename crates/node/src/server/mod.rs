@@ -1,0 +1,86 @@
+//! The answering side: a storage node's disks, served to whoever knows the secret.
+
+mod connection;
+mod disks;
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_volume::Disk;
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use self::connection::Memory;
+use self::disks::Disks;
+use crate::wire::within_patience;
+use crate::{ConnectError, Credentials, Stream};
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// Whoever is refused tries again and again.
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
+
+/// A handle on a storage server. Clones share it.
+#[derive(Clone)]
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    credentials: Credentials,
+    disks: Arc<Disks>,
+    memory: Memory,
+    complained: Mutex<Option<Instant>>,
+}
+
+impl Server {
+    /// A request that its disk hasn't finished within `disk_timeout` fails.
+    pub fn new(credentials: Credentials, disk_timeout: Duration) -> Self {
+        let disks = Arc::new(Disks::new(disk_timeout));
+        Self(Arc::new(Shared { credentials, disks, memory: Memory::new(), complained: Mutex::default() }))
+    }
+
+    pub fn add_disk(&self, disk: Arc<dyn Disk>) {
+        self.0.disks.add(disk);
+    }
+
+    /// Serves until it is dropped, which closes every connection.
+    pub async fn listen(self, listener: TcpListener) {
+        let mut connections = JoinSet::new();
+        loop {
+            match listener.accept().await.and_then(|client| client.0.set_nodelay(true).map(|()| client)) {
+                Ok((stream, from)) => drop(connections.spawn(self.clone().serve(Box::new(stream), from))),
+                Err(error) => {
+                    self.complain(format_args!("cannot accept a connection: {error}"));
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+            while connections.try_join_next().is_some() {}
+        }
+    }
+
+    /// Serves one connection until it ends.
+    pub async fn serve(self, stream: Box<dyn Stream>, from: impl Display) {
+        match within_patience(self.0.credentials.accept(stream)).await {
+            Ok((session, traffic, lane)) => {
+                let allowance = self.0.memory.allowance(traffic, lane);
+                match connection::serve(session, &self.0.disks, allowance).await {
+                    Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+                        self.complain(format_args!("closed the connection from {from}: {error}"));
+                    }
+                    outcome => tracing::debug!(%from, ?outcome, "a connection ended"),
+                }
+            }
+            Err(ConnectError::Mismatch(cause)) => self.complain(format_args!("refused {from}: {cause}")),
+            Err(ConnectError::Unreachable(cause)) => tracing::debug!(%from, cause, "a handshake failed"),
+        }
+    }
+
+    fn complain(&self, complaint: impl Display) {
+        let mut complained = self.0.complained.lock();
+        if complained.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
+            *complained = Some(Instant::now());
+            tracing::warn!("{complaint}");
+        }
+    }
+}
