@@ -1,17 +1,36 @@
-//! What a long-running command asks of its process: a log, file descriptors, and signals.
+//! What a long-running command asks of its process: a log, file descriptors, a runtime and signals.
 
 use std::io;
+use std::time::Duration;
 
+use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
+/// How long work that is stuck on a disk may hold up the end of the process.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+
+/// Harmless to call again.
+pub fn prepare() {
+    log_to_stderr();
+    raise_open_file_limit();
+}
+
+/// Runs `work` on a runtime with a thread for each core.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_timeout(LAST_WAIT);
+    outcome
+}
+
 /// Sends the log to standard error, unless the program has a subscriber already.
-pub fn log_to_stderr() {
+fn log_to_stderr() {
     let _ = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).try_init();
 }
 
 /// Each connection and each open volume is a descriptor, and the usual soft limit is only 1,024.
-pub fn raise_open_file_limit() {
+fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::warn!("cannot raise the limit on open files: {error}");

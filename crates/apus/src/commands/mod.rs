@@ -1,5 +1,6 @@
 //! The command line. Each command is a file with its `Arguments` and a `run`.
 
+mod flags;
 mod serve;
 
 use std::process::ExitCode;
@@ -23,8 +24,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let command = CommandLine::parse().command;
-    crate::process::log_to_stderr();
-    crate::process::raise_open_file_limit();
+    crate::process::prepare();
     let outcome = match command {
         Command::Serve(arguments) => serve::run(arguments),
     };

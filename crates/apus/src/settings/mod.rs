@@ -4,28 +4,51 @@
 mod layers;
 mod shape;
 mod spelling;
+mod store;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
-use layers::VARIABLE_PREFIX;
+use self::layers::VARIABLE_PREFIX;
+pub use self::store::StoreSettings;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     /// The address of the API, as `HOST:PORT`.
     pub listen: String,
     /// One folder for each disk.
     pub data: Vec<PathBuf>,
-    /// The catalog's folder, if not inside the first data folder.
+    /// The catalog's folder, if not inside a data folder.
     pub catalog: Option<String>,
+    /// How long running requests may go on once the server is told to stop.
+    #[serde(with = "humantime_serde")]
+    pub shutdown_timeout: Duration,
+    pub users: Vec<apus_auth::User>,
+    pub policies: Vec<apus_store::PolicySettings>,
+    pub auth: apus_auth::Settings,
+    pub http: apus_gateway::Settings,
+    pub store: StoreSettings,
+    pub swift: apus_swift::Settings,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Settings { listen: "127.0.0.1:8080".to_owned(), data: vec!["apus-data".into()], catalog: None }
+        Settings {
+            listen: "127.0.0.1:8080".to_owned(),
+            data: vec!["apus-data".into()],
+            catalog: None,
+            shutdown_timeout: Duration::from_mins(5),
+            users: Vec::new(),
+            policies: Vec::new(),
+            auth: Default::default(),
+            http: Default::default(),
+            store: Default::default(),
+            swift: Default::default(),
+        }
     }
 }
 
@@ -51,4 +74,45 @@ fn variables() -> Result<Vec<(String, String)>> {
             Err(_) => Err(anyhow!("{name} is not UTF-8")),
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::layers::variable_for;
+    use super::shape::Shape;
+    use super::{Settings, layers};
+
+    const MANUAL: &str = include_str!("../../../../docs/settings.md");
+
+    fn names() -> BTreeSet<String> {
+        Shape::of::<Settings>().settings().into_iter().map(|(name, _)| name).collect()
+    }
+
+    #[test]
+    fn the_manual_lists_exactly_the_settings_that_exist() {
+        let (_, reference) = MANUAL.split_once("\n## Reference\n").unwrap();
+        let rows = reference.split("\n## ").next().unwrap().lines().filter_map(|it| it.strip_prefix("| `"));
+        let listed: BTreeSet<_> = rows.map(|row| row.split('`').next().unwrap().to_owned()).collect();
+        let names = names();
+        let differing: Vec<_> = listed.symmetric_difference(&names).collect();
+        assert!(differing.is_empty(), "docs/settings.md and the code differ on {differing:?}");
+    }
+
+    #[test]
+    fn the_manuals_examples_are_valid() {
+        let examples: Vec<_> =
+            MANUAL.split("```toml\n").skip(1).filter_map(|it| it.split("```").next()).collect();
+        assert!(!examples.is_empty());
+        for example in examples {
+            layers::read::<Settings>(Some(("example".as_ref(), example)), &[], &[]).unwrap();
+        }
+    }
+
+    #[test]
+    fn no_two_settings_share_a_variable() {
+        let variables: BTreeSet<_> = names().iter().map(|name| variable_for(name)).collect();
+        assert_eq!(variables.len(), names().len());
+    }
 }

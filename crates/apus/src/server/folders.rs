@@ -1,0 +1,51 @@
+//! Opening the store on the folders that the settings name.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use apus_catalog::Embedded;
+use apus_store::{Environment, Store};
+use apus_volume::fs::{Fs, RealFs};
+
+use crate::Settings;
+
+const CATALOG_FOLDER: &str = "catalog";
+
+pub(super) async fn open_store(settings: &Settings) -> Result<Store> {
+    let folder = catalog_folder(settings)?;
+    let data = settings.data.clone();
+    let open = move || {
+        data.iter().try_for_each(|folder| refuse_if_in_use(folder))?;
+        anyhow::Ok(Embedded::open(&folder)?)
+    };
+    let catalog = tokio::task::spawn_blocking(open).await??;
+    let environment = Environment::real(Arc::new(catalog))?;
+    let store_settings = settings.store.with_policies(&settings.policies);
+    Ok(Store::open_local(environment, store_settings, Arc::new(RealFs), &settings.data).await?)
+}
+
+/// The store checks this too, but only once it has a catalog, whose own complaint would hide the cause.
+fn refuse_if_in_use(folder: &Path) -> Result<()> {
+    ensure!(
+        !RealFs.lock_folder(folder).is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
+        "the data folder {} is in use by another process; stop that one, or choose another with --data",
+        folder.display()
+    );
+    Ok(())
+}
+
+/// Unless it is set, the catalog is in whichever data folder has one, so their order may change, and a new
+/// one goes in the first.
+fn catalog_folder(settings: &Settings) -> Result<PathBuf> {
+    let first = settings.data.first().context("`data` is empty; list at least one folder")?;
+    let has_no_blank = settings.data.iter().all(|folder| !folder.as_os_str().is_empty());
+    ensure!(has_no_blank, "a folder in `data` has no name; write \".\" for the current one");
+    if let Some(catalog) = &settings.catalog {
+        ensure!(!catalog.is_empty() && !catalog.contains("://"), "`catalog` must be a folder");
+        return Ok(catalog.into());
+    }
+    let existing = settings.data.iter().find(|folder| folder.join(CATALOG_FOLDER).is_dir());
+    Ok(existing.unwrap_or(first).join(CATALOG_FOLDER))
+}

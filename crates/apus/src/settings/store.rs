@@ -1,0 +1,47 @@
+//! The settings of the store that an operator has reason to change.
+
+use std::time::Duration;
+
+use apus_store::PolicySettings;
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct StoreSettings {
+    /// For the bytes of recently read objects.
+    pub cache_size: ByteSize,
+    /// For uploads on their way to the disks.
+    pub upload_memory: ByteSize,
+    /// For large reads and read-ahead.
+    pub download_memory: ByteSize,
+    /// How long a disk may take over one operation before it counts as failed.
+    #[serde(with = "humantime_serde")]
+    pub disk_timeout: Duration,
+}
+
+impl Default for StoreSettings {
+    fn default() -> Self {
+        let defaults = apus_store::Settings::default();
+        StoreSettings {
+            cache_size: ByteSize(defaults.cache_bytes),
+            upload_memory: ByteSize(defaults.upload_memory_bytes as u64),
+            download_memory: ByteSize(defaults.download_memory_bytes as u64),
+            disk_timeout: defaults.disk_timeout,
+        }
+    }
+}
+
+impl StoreSettings {
+    pub(crate) fn with_policies(&self, policies: &[PolicySettings]) -> apus_store::Settings {
+        let memory = |size: ByteSize| usize::try_from(size.0).unwrap_or(usize::MAX);
+        apus_store::Settings {
+            policies: policies.to_vec(),
+            cache_bytes: self.cache_size.0,
+            upload_memory_bytes: memory(self.upload_memory),
+            download_memory_bytes: memory(self.download_memory),
+            disk_timeout: self.disk_timeout,
+            ..apus_store::Settings::default()
+        }
+    }
+}

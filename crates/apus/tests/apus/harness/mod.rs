@@ -1,0 +1,57 @@
+//! Starts the binary and talks to it.
+//!
+//! ```text
+//! let node = Node::start();
+//! let client = node.client();
+//! client.put("/photos").expect(201);
+//! client.put("/photos/a").header("X-Object-Meta-Bird", "swift").body("bytes").expect(201);
+//! assert_eq!(client.get("/photos/a").expect(200).text(), "bytes");
+//! ```
+
+mod client;
+mod connection;
+mod node;
+mod programs;
+
+use std::time::{Duration, Instant};
+
+use md5::{Digest, Md5};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub use client::Client;
+pub use connection::{Connection, Response};
+pub use node::{KEY, Launch, Node, USER};
+pub use programs::{installed, output_of, repository};
+
+/// Longer than anything takes on a machine that is busy with much else.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `attempt` gives a value.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Incompressible bytes that depend on the seed alone.
+pub fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    bytes
+}
+
+pub fn md5_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Md5::digest(bytes))
+}
+
+/// A name as it stands in a path or a query.
+pub fn quote(name: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
+    utf8_percent_encode(name, ESCAPED).to_string()
+}

@@ -1,0 +1,16 @@
+//! Apus as its users meet it: the real binary, over sockets, on real disks.
+
+// The lint's exemption for tests does not reach the functions that they share.
+#![allow(clippy::unwrap_used)]
+
+mod harness;
+
+mod clients;
+mod crash;
+mod listings;
+mod objects;
+mod ranges;
+mod shutdown;
+mod startup;
+mod tokens;
+mod uploads;
