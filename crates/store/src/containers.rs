@@ -98,7 +98,7 @@ impl Store {
         }
     }
 
-    /// Deletes a container that holds no object and no version, expired ones aside.
+    /// Deletes a container that holds no object and no version, expired ones aside, and aborts its uploads.
     pub async fn delete_container(&self, container: &Container) -> Result<()> {
         let ranges = [keys::objects_prefix(container.id), keys::versions_prefix(container.id)]
             .map(|prefix| (Range::prefix(&prefix), prefix.len()));
@@ -110,6 +110,9 @@ impl Store {
                 self.purge_expired(container, range, *name_start).await?;
                 transaction.check_empty(range.clone(), container.key.clone());
             }
+            self.abort_uploads(container, &mut transaction).await?;
+            self.free_public_name(container, &mut transaction).await?;
+            transaction.delete(keys::lifecycle(container.id));
             transaction.delete(container.key.clone());
             transaction.clear(keys::container_usage(container.id));
             transaction.add(keys::account_usage(&container.account, container.policy), [0, 0, -1]);

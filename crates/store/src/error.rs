@@ -18,6 +18,10 @@ pub enum Error {
     NoSuchObject,
     #[error("the version doesn't exist")]
     NoSuchVersion,
+    #[error("the upload doesn't exist, or was completed or aborted")]
+    NoSuchUpload,
+    #[error("part {number} wasn't uploaded, or has another ETag")]
+    NoSuchPart { number: u16 },
     #[error("the request's condition doesn't hold")]
     ConditionFailed,
     #[error("the body is larger than the limit of {limit_bytes} bytes")]

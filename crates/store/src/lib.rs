@@ -8,13 +8,16 @@ mod clock;
 mod containers;
 mod entropy;
 mod error;
+mod lifecycle;
 mod listing;
 mod local;
 mod lookup;
 mod model;
+mod multipart;
 mod objects;
 mod policy;
 
+mod public_names;
 mod rows;
 mod settings;
 mod store;
@@ -26,12 +29,14 @@ pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
 pub use crate::containers::ContainerWritten;
 pub use crate::entropy::Entropy;
 pub use crate::error::{Error, Result};
+pub use crate::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
 pub use crate::listing::{Entry, Folders, ListedVersion, Query};
 pub use crate::lookup::Found;
 pub use crate::model::{
-    Account, AccountName, Attributes, Container, ContainerName, Etag, Kind, Metadata, Object, ObjectName,
-    Properties, Symlink, Usage, VersionId, Versioning, Whole,
+    Account, AccountName, Assembly, Attributes, Container, ContainerName, Etag, Kind, Metadata, Object,
+    ObjectName, Properties, Symlink, Usage, VersionId, Versioning, Whole,
 };
+pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
 pub use crate::policy::{Policy, PolicyId, PolicySettings};
 pub use crate::settings::Settings;

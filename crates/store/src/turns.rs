@@ -34,12 +34,15 @@ impl Turns {
 }
 
 impl Attempts<'_> {
+    /// For a writer that mustn't hold a turn, because its next attempt may wait for another.
+    pub fn count_conflict(&mut self) -> Result<()> {
+        self.failed += 1;
+        if self.failed < ATTEMPTS_MAX { Ok(()) } else { Err(contended()) }
+    }
+
     /// Waits until it is worth reading `key` again.
     pub async fn after_conflict(&mut self, key: &[u8]) -> Result<()> {
-        self.failed += 1;
-        if self.failed >= ATTEMPTS_MAX {
-            return Err(contended());
-        }
+        self.count_conflict()?;
         if self.turn.is_none() {
             let [low, high, ..] = *blake3::hash(key).as_bytes();
             let stripe = usize::from(u16::from_le_bytes([low, high])) % STRIPES;

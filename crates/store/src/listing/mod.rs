@@ -10,8 +10,7 @@ use bytes::Bytes;
 
 pub use self::query::{Entry, Folders, Query};
 pub use self::versions::ListedVersion;
-pub(crate) use self::walk::name_in;
-use self::walk::{Page, Walk};
+pub(crate) use self::walk::{Page, Walk, name_in};
 use crate::model::ContainerId;
 use crate::rows::keys;
 use crate::{AccountName, Container, ContainerName, Object, Result, Store, Usage};
@@ -60,7 +59,7 @@ impl Store {
         Ok(entries)
     }
 
-    async fn page(&self, range: Range, direction: Direction, count: usize) -> Result<Page<Bytes>> {
+    pub(crate) async fn page(&self, range: Range, direction: Direction, count: usize) -> Result<Page<Bytes>> {
         let rows = self.catalog().scan(range.clone(), direction, count).await?;
         let rest = rows.last().filter(|_| rows.len() == count).map(|(last, _)| match direction {
             Direction::Forward => range.after(last),

@@ -9,7 +9,7 @@ const SCAN_ROWS_MAX: usize = 1000;
 const FIRST_FOLDED_SCAN_ROWS: usize = 64;
 
 /// Rows in the order of a listing, and what is left of their range if it didn't end.
-pub(super) struct Page<T> {
+pub(crate) struct Page<T> {
     pub rows: Vec<(Bytes, T)>,
     pub rest: Option<Range>,
 }
@@ -17,7 +17,7 @@ pub(super) struct Page<T> {
 /// Turns pages of keys into a listing, seeking past folders so that their size costs nothing.
 ///
 /// A key is `base`, then a name, then perhaps a zero byte and more.
-pub(super) struct Walk<'a, T> {
+pub(crate) struct Walk<'a, T> {
     base: Bytes,
     query: &'a Query<'a>,
     rest: Option<Range>,

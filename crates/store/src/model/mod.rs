@@ -12,5 +12,5 @@ pub(crate) use self::container::ContainerId;
 pub use self::container::{Container, Versioning};
 pub use self::metadata::Metadata;
 pub use self::names::{AccountName, ContainerName, ObjectName};
-pub use self::object::{Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
+pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
 pub(crate) use self::object::{Body, ContentId};

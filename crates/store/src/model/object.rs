@@ -5,7 +5,7 @@ use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{AccountName, ContainerName, Error, Metadata, ObjectName, Result, Timestamp, rows};
+use crate::{AccountName, ContainerName, Error, Metadata, ObjectName, Result, Timestamp, UploadId, rows};
 
 apus_volume::id_type!(
     /// An MD5 digest.
@@ -62,6 +62,18 @@ pub enum Kind {
     Symlink(Box<Symlink>),
     /// Only ever a version, never the current object.
     DeleteMarker,
+    /// It was uploaded in parts, and reads like a plain object. Its size is that of the whole, and its
+    /// ETag is a large object's: the MD5 of its parts' ETags in hexadecimal.
+    Multipart(Assembly),
+}
+
+/// The completed upload that an object came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assembly {
+    pub upload: UploadId,
+    pub parts: u16,
+    /// The MD5 of the parts' ETags as bytes, which S3 shows.
+    pub etag: Etag,
 }
 
 /// The size and ETag of what a manifest or a static symlink stands for.
@@ -117,7 +129,7 @@ impl Object {
     pub fn listed_size(&self) -> u64 {
         match &self.kind {
             Kind::Manifest(whole) => whole.size,
-            Kind::Plain | Kind::Symlink(_) | Kind::DeleteMarker => self.size,
+            Kind::Plain | Kind::Symlink(_) | Kind::DeleteMarker | Kind::Multipart(_) => self.size,
         }
     }
 

@@ -5,9 +5,10 @@ use apus_volume::Pointer;
 use bytes::Bytes;
 
 use crate::model::Body;
+use crate::multipart::Leftovers;
 use crate::rows::{self, ContentState, keys};
 use crate::turns::Attempts;
-use crate::{Container, Object, ObjectName, Result, Store, Timestamp, Versioning};
+use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
 
 /// One name as a writer last saw it, through its attempts to change it.
 pub(crate) struct Target<'a> {
@@ -117,6 +118,9 @@ impl Change<'_> {
     pub fn release(&mut self, object: &Object) {
         self.bytes -= object.size as i64;
         self.unindex_expiry(object);
+        if let Kind::Multipart(assembly) = &object.kind {
+            Leftovers::all(self.now).put(&mut self.transaction, assembly.upload);
+        }
         match object.body {
             Body::None => {}
             Body::Record(pointer) => rows::release_record(&mut self.transaction, pointer),

@@ -39,11 +39,15 @@ impl Store {
         container: &Container,
         name: &ObjectName,
         mut staged: Staged,
-        new: NewObject,
+        mut new: NewObject,
         condition: Condition<'_>,
     ) -> Result<Published> {
         if staged.policy != container.policy || new.kind == Kind::DeleteMarker {
             return Err(Error::Invalid("these bytes weren't staged to be an object of this container"));
+        }
+        // A copy of a multipart object's bytes has no parts.
+        if matches!(new.kind, Kind::Multipart(_)) && staged.completion.is_none() {
+            new.kind = Kind::Plain;
         }
         let mut target = Target::guessed(self, container, name, condition.seen);
         let now = self.now();
@@ -62,8 +66,8 @@ impl Store {
             created: written,
             modified: written,
             versioned: false,
-            size: staged.size(),
-            etag: staged.etag(),
+            size: staged.whole().size,
+            etag: staged.whole().etag,
             content: staged.content,
             body: Body::None,
             kind: new.kind,
@@ -116,13 +120,13 @@ impl Store {
             policy: container.policy,
             versioning: container.versioning,
             written,
-            size: staged.size(),
-            etag: staged.etag(),
+            size: staged.whole().size,
+            etag: staged.whole().etag,
             kind: Cow::Borrowed(&new.kind),
             attributes: Cow::Borrowed(&new.attributes),
         });
         let (content, epoch) = (staged.content, self.catalog().epoch());
-        rows::encode(&Descriptor { content, offset: tail_offset(staged), epoch, role })
+        rows::encode(&Descriptor { content, offset: staged.tail_offset(), epoch, role })
     }
 
     pub(crate) async fn write_tail(&self, staged: &Staged, descriptor: &Bytes) -> Result<Placed> {
@@ -142,7 +146,10 @@ impl Store {
         committed
     }
 
-    async fn check_still_pending(&self, staged: &Staged) -> Result<()> {
+    pub(crate) async fn check_still_pending(&self, staged: &Staged) -> Result<()> {
+        if let Some(completion) = &staged.completion {
+            completion.check_unchanged(self).await?;
+        }
         if staged.pending.is_some() {
             let key = keys::content(ContentState::Pending, staged.content);
             rows::get_raw(self.catalog(), key).await?.ok_or_else(swept)?;
@@ -159,10 +166,6 @@ fn tail_class(staged: &Staged) -> Class {
     }
 }
 
-fn tail_offset(staged: &Staged) -> u64 {
-    staged.size() - staged.tail.len() as u64
-}
-
 /// The transaction that makes `object` current, with its last record at `tail`.
 fn publication(target: &Target<'_>, staged: &Staged, object: &mut Object, tail: Pointer) -> Transaction {
     let keep = target.container.versioning == Versioning::Enabled;
@@ -171,14 +174,12 @@ fn publication(target: &Target<'_>, staged: &Staged, object: &mut Object, tail: 
     let mut change = target.change();
     change.check_no_version_from(object.created);
     rows::claim_record(&mut change.transaction, tail);
-    if staged.pending.is_some() {
-        change.put_chunk(object, tail_offset(staged), tail);
-        ContentState::Pending.change_to(
-            ContentState::Live,
-            &mut change.transaction,
-            staged.content,
-            change.now,
-        );
+    if staged.pending.is_some() || staged.completion.is_some() {
+        change.put_chunk(object, staged.tail_offset(), tail);
+        staged.make_live(&mut change.transaction, change.now);
+    }
+    if let Some(completion) = &staged.completion {
+        completion.join(&mut change.transaction);
     }
     change.displace_current(keep);
     change.admit(object);

@@ -84,6 +84,22 @@ impl Store {
         }
     }
 
+    /// Removes `version` if it is as it was read and isn't the current object.
+    pub(crate) async fn remove_old_version(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        version: &Object,
+    ) -> Result<()> {
+        let target = Target::read(self, container, name).await?;
+        if version.versioned && !target.is_current(version) {
+            let mut change = target.change();
+            change.remove_version(version);
+            self.commit(change.finish_keeping_current()).await?;
+        }
+        Ok(())
+    }
+
     /// Makes a version the current object, without copying it, and returns it.
     pub async fn restore_version(
         &self,

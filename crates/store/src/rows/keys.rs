@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::ContentState;
 use crate::model::{ContainerId, ContentId};
-use crate::{AccountName, ContainerName, ObjectName, PolicyId, Timestamp};
+use crate::{AccountName, ContainerName, ObjectName, PolicyId, Timestamp, UploadId};
 
 /// Ends a name inside a key. It sorts before every byte that a name can hold.
 const END: &[u8] = &[0];
@@ -109,4 +109,42 @@ pub fn chunk(content: ContentId, offset: u64) -> Bytes {
 /// The offset in its content of the chunk that `key` names.
 pub fn chunk_offset(key: &[u8]) -> Option<u64> {
     key.last_chunk().copied().map(u64::from_be_bytes)
+}
+
+pub fn uploads_prefix(container: ContainerId) -> Bytes {
+    key(&[b"u", &container.0])
+}
+
+pub fn upload(container: ContainerId, name: &ObjectName, id: UploadId) -> Bytes {
+    key(&[b"u", &container.0, name.as_bytes(), END, &id.0])
+}
+
+pub fn parts_of(upload: UploadId) -> Range {
+    Range::prefix(&key(&[b"p", &upload.0]))
+}
+
+pub fn part(upload: UploadId, number: u16) -> Bytes {
+    key(&[b"p", &upload.0, &number.to_be_bytes()])
+}
+
+pub fn all_leftovers() -> Range {
+    Range::prefix(b"w")
+}
+
+/// Marks an upload's parts, or some of them, to be freed.
+pub fn leftovers(upload: UploadId) -> Bytes {
+    key(&[b"w", &upload.0])
+}
+
+pub fn lifecycles() -> Range {
+    Range::prefix(b"l")
+}
+
+pub fn lifecycle(container: ContainerId) -> Bytes {
+    key(&[b"l", &container.0])
+}
+
+/// Holds the account whose container answers to this name when no account is given.
+pub fn public_name(name: &ContainerName) -> Bytes {
+    key(&[b"b", name.as_bytes()])
 }

@@ -14,8 +14,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::budget::{Loan, backed_by};
 use crate::model::{Body, ContentId};
+use crate::multipart::{Layout, Leftovers};
 use crate::rows::{self, ContentState, keys};
-use crate::{Error, Object, Result, Store};
+use crate::{Error, Kind, Object, Result, Store, UploadId};
 
 const READS_AHEAD_MAX: usize = 2;
 const CHUNK_ROWS_PER_SCAN: usize = 64;
@@ -49,7 +50,10 @@ impl Download {
 /// One record of some content.
 #[derive(Clone, Copy)]
 struct Chunk {
+    /// Where it lies in the object.
     offset: u64,
+    /// The content that it belongs to, and where that begins in the object.
+    content: (ContentId, u64),
     pointer: Pointer,
 }
 
@@ -62,6 +66,8 @@ struct Source {
     row_key: Option<Bytes>,
     /// Small objects are cached. Large ones would only push them out.
     cacheable: bool,
+    /// Set if the bytes are in parts.
+    parts: Option<(UploadId, Layout)>,
 }
 
 struct Reader {
@@ -98,11 +104,16 @@ impl Store {
 
     async fn read_from_disks(&self, object: &Object, range: Range<u64>) -> Result<Download> {
         let cacheable = object.size <= self.context().settings.chunk_bytes as u64;
-        let mut source = Source { store: self.clone(), content: object.content, row_key: None, cacheable };
+        let parts = match &object.kind {
+            Kind::Multipart(assembly) => Some((assembly.upload, self.layout(object).await?)),
+            _ => None,
+        };
+        let mut source =
+            Source { store: self.clone(), content: object.content, row_key: None, cacheable, parts };
         let mut chunks = VecDeque::new();
         if let Body::Record(pointer) = object.body {
             source.row_key = Some(object.key.clone());
-            let chunk = Chunk { offset: 0, pointer };
+            let chunk = Chunk { offset: 0, content: (object.content, 0), pointer };
             if object.size <= BLOCK_BYTES as u64 {
                 return source
                     .read(chunk, range.start as usize..range.end as usize, None)
@@ -182,9 +193,13 @@ impl Reader {
         }
         self.renewed = Instant::now();
         let (store, content) = (store.clone(), self.source.content);
+        let upload = self.source.parts.as_ref().map(|(upload, _)| *upload);
         self.source.store.context().spawn(async move {
             let mut transaction = Transaction::default();
-            ContentState::Dead.renew(&mut transaction, content, store.now());
+            match upload {
+                Some(upload) => Leftovers::renew(&mut transaction, upload, store.now()),
+                None => ContentState::Dead.renew(&mut transaction, content, store.now()),
+            }
             if let Err(error) = store.commit(transaction).await {
                 tracing::debug!(%content, %error, "a download could not renew its content");
             }
@@ -197,22 +212,30 @@ impl Chunk {
         self.offset.saturating_add(self.pointer.data_bytes.into())
     }
 
-    fn decode((key, stored): (Bytes, Bytes)) -> Result<Self> {
-        Ok(Self { offset: keys::chunk_offset(&key).ok_or_else(gone)?, pointer: rows::decode(&stored)? })
+    fn decode((key, stored): (Bytes, Bytes), content: (ContentId, u64)) -> Result<Self> {
+        let offset = keys::chunk_offset(&key).ok_or_else(gone)?.saturating_add(content.1);
+        Ok(Self { offset, content, pointer: rows::decode(&stored)? })
     }
 }
 
 impl Source {
     /// The first chunks that hold bytes of `range`.
     async fn chunks_of(&self, range: Range<u64>) -> Result<VecDeque<Chunk>> {
-        let (catalog, all) = (self.store.catalog(), keys::chunks_of(self.content));
-        let start = keys::chunk(self.content, range.start);
-        let onward = all.clone().from(start.clone()).before(keys::chunk(self.content, range.end));
+        let (content, base) = match &self.parts {
+            Some((_, layout)) => {
+                layout.span_at(range.start).map(|span| (span.content, span.bytes.start)).ok_or_else(gone)?
+            }
+            None => (self.content, 0),
+        };
+        let (catalog, all) = (self.store.catalog(), keys::chunks_of(content));
+        let start = keys::chunk(content, range.start.saturating_sub(base));
+        let onward =
+            all.clone().from(start.clone()).before(keys::chunk(content, range.end.saturating_sub(base)));
         let mut found = catalog.scan(onward, Direction::Forward, CHUNK_ROWS_PER_SCAN).await?;
         if found.first().is_none_or(|(key, _)| *key != start) {
             found.splice(..0, catalog.scan(all.before(start), Direction::Backward, 1).await?);
         }
-        found.into_iter().map(Chunk::decode).collect()
+        found.into_iter().map(|row| Chunk::decode(row, (content, base))).collect()
     }
 
     async fn read(&self, mut chunk: Chunk, within: Range<usize>, loan: Option<Loan>) -> Result<Bytes> {
@@ -250,7 +273,7 @@ impl Source {
             Some(Object { content, body: Body::Record(pointer), .. }) if content == self.content => {
                 Some(pointer)
             }
-            _ => rows::get(catalog, keys::chunk(self.content, chunk.offset)).await?,
+            _ => rows::get(catalog, keys::chunk(chunk.content.0, chunk.offset - chunk.content.1)).await?,
         };
         Ok(pointer.filter(|pointer: &Pointer| pointer.data_bytes == chunk.pointer.data_bytes))
     }

@@ -8,6 +8,6 @@ mod upload;
 
 pub(crate) use self::budget::Budget;
 pub use self::download::Download;
-pub(crate) use self::hasher::Hasher;
+pub(crate) use self::hasher::{Hasher, Md5};
 pub(crate) use self::pending::swept;
 pub use self::upload::{Length, Staged};

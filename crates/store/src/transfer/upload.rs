@@ -3,6 +3,7 @@
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
+use apus_catalog::Transaction;
 use bytes::{Buf, Bytes};
 use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, sleep_until};
@@ -11,7 +12,9 @@ use super::budget::{Loan, backed_by};
 use super::hasher::{Hashing, Md5};
 use super::pending::Pending;
 use crate::model::ContentId;
-use crate::{Container, Error, Etag, PolicyId, Result, Store};
+use crate::multipart::Completion;
+use crate::rows::ContentState;
+use crate::{Container, Error, Etag, PolicyId, Result, Store, Timestamp, Whole};
 
 /// A chunk younger than this isn't flushed early: its client is probably still sending.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -32,6 +35,8 @@ pub struct Staged {
     pub(crate) tail: Bytes,
     /// The earlier chunks, all committed, if there are any.
     pub(crate) pending: Option<Box<Pending>>,
+    /// Set if the bytes are the list of an upload's parts.
+    pub(crate) completion: Option<Box<Completion>>,
     size: u64,
     etag: Etag,
 }
@@ -43,6 +48,24 @@ impl Staged {
 
     pub fn etag(&self) -> Etag {
         self.etag
+    }
+
+    /// The size and ETag of the object that it becomes.
+    pub(crate) fn whole(&self) -> Whole {
+        let own = Whole { size: self.size, etag: self.etag };
+        self.completion.as_ref().map_or(own, |completion| completion.whole.clone())
+    }
+
+    pub(crate) fn tail_offset(&self) -> u64 {
+        self.size - self.tail.len() as u64
+    }
+
+    /// Goes with the write that gives its chunk rows an owner.
+    pub(crate) fn make_live(&self, transaction: &mut Transaction, now: Timestamp) {
+        match self.pending {
+            Some(_) => ContentState::Pending.change_to(ContentState::Live, transaction, self.content, now),
+            None => ContentState::Live.put(transaction, self.content, now),
+        }
     }
 }
 
@@ -98,7 +121,15 @@ impl Store {
             }
             let tail = backed_by(first.take().unwrap_or_default(), Some(loan));
             let etag = self.0.hasher.extend(Md5::new(), tail.clone()).wait().await?.finish();
-            return Ok(Staged { content, policy, tail, pending: None, size: whole as u64, etag });
+            return Ok(Staged {
+                content,
+                policy,
+                tail,
+                pending: None,
+                completion: None,
+                size: whole as u64,
+                etag,
+            });
         }
         // Boxed, so that the small case doesn't carry its state around.
         Box::pin(Intake::new(self, content, policy, length).run(first, body)).await
@@ -160,7 +191,15 @@ impl<'a> Intake<'a> {
         if let Some(pending) = &mut self.pending {
             pending.drain_to(0).await?;
         }
-        Ok(Staged { content: self.content, policy: self.policy, tail, pending: self.pending, size, etag })
+        Ok(Staged {
+            content: self.content,
+            policy: self.policy,
+            tail,
+            pending: self.pending,
+            completion: None,
+            size,
+            etag,
+        })
     }
 
     fn received_bytes(&self) -> u64 {

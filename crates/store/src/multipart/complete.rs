@@ -1,0 +1,111 @@
+//! Making an object of an upload's parts, without touching their bytes.
+
+use apus_catalog::Transaction;
+use bytes::Bytes;
+
+use super::{Layout, Leftovers, PARTS_MAX, Part, Upload, UploadId};
+use crate::rows;
+use crate::transfer::Md5;
+use crate::{
+    Assembly, Attributes, Condition, Container, Error, Etag, Kind, NewObject, Object, ObjectName, Result,
+    Store, Whole,
+};
+
+/// A part as the client names it for the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PartChoice {
+    pub number: u16,
+    pub etag: Etag,
+}
+
+/// What publishing a list of parts adds to publishing any other bytes.
+pub(crate) struct Completion {
+    pub whole: Whole,
+    upload: Upload,
+    unlisted: Option<Leftovers>,
+}
+
+impl Completion {
+    /// Ends the upload, on condition that no part has been added since they were read.
+    pub fn join(&self, transaction: &mut Transaction) {
+        transaction.check(self.upload.key.clone(), Some(self.upload.stored.clone()));
+        transaction.delete(self.upload.key.clone());
+        if let Some(unlisted) = &self.unlisted {
+            unlisted.put(transaction, self.upload.id);
+        }
+    }
+
+    pub async fn check_unchanged(&self, store: &Store) -> Result<()> {
+        let stored = rows::get_raw(store.catalog(), self.upload.key.clone()).await?;
+        stored.filter(|stored| *stored == self.upload.stored).map(drop).ok_or(Error::NoSuchUpload)
+    }
+}
+
+impl Store {
+    /// Makes the chosen parts, in rising order, the current object of `name`. `finish` may refuse them,
+    /// and otherwise gives the object's attributes; it runs again if a part arrives meanwhile.
+    /// Repeating a completion succeeds for as long as its object is current.
+    pub async fn complete_upload<E: From<Error>>(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        (id, choices): (UploadId, &[PartChoice]),
+        condition: Condition<'_>,
+        mut finish: impl FnMut(&Upload, &[Part]) -> Result<Attributes, E>,
+    ) -> Result<Object, E> {
+        if choices.is_empty() || !choices.is_sorted_by(|one, next| one.number < next.number) {
+            return Err(Error::Invalid("an object has at least one part, and their numbers rise").into());
+        }
+        let of_digests = self.md5(choices.iter().flat_map(|choice| choice.etag.0).collect()).await?;
+        let as_text: String = choices.iter().map(|choice| choice.etag.to_string()).collect();
+        let etag = self.md5(as_text.into()).await?;
+        let parts = u16::try_from(choices.len()).unwrap_or(u16::MAX);
+        let kind = Kind::Multipart(Assembly { upload: id, parts, etag: of_digests });
+
+        let mut attempts = self.0.turns.attempts();
+        loop {
+            // The commit checks the row from before the parts were read. The one from after tells
+            // a missing part from an upload that ended meanwhile.
+            let before = self.upload(container, name, id).await;
+            let uploaded = self.list_parts(id, 0, PARTS_MAX.into()).await?;
+            let upload = match (before, self.upload(container, name, id).await) {
+                (_, Err(Error::NoSuchUpload)) => {
+                    let found = self.lookup(&container.account, Some(&container.name), Some(name)).await?;
+                    let same = |object: &Object| object.kind == kind && !object.is_expired(self.now());
+                    return Ok(found.object.filter(same).ok_or(Error::NoSuchUpload)?);
+                }
+                (before, after) => after.and(before)?,
+            };
+            let chosen = choose(&uploaded, choices)?;
+            let new = NewObject { kind: kind.clone(), attributes: finish(&upload, &chosen)?, created: None };
+
+            let mut staged = self.stage_bytes(container, Layout::encode(&chosen)).await?;
+            let whole = Whole { size: chosen.iter().map(|part| part.size).sum(), etag };
+            let unlisted = (chosen.len() < uploaded.len())
+                .then(|| Leftovers::except(chosen.iter().map(|part| part.number), self.now()));
+            staged.completion = Some(Box::new(Completion { whole, upload, unlisted }));
+            let condition = Condition { test: condition.test, seen: condition.seen.clone() };
+            match self.publish(container, name, staged, new, condition).await {
+                // A repeat of this completion may have come first, and made the condition fail.
+                Err(Error::ConditionFailed) if self.upload(container, name, id).await.is_ok() => {
+                    return Err(Error::ConditionFailed.into());
+                }
+                Err(Error::NoSuchUpload | Error::ConditionFailed) => attempts.count_conflict()?,
+                published => return Ok(published?.object),
+            }
+        }
+    }
+
+    async fn md5(&self, bytes: Bytes) -> Result<Etag> {
+        Ok(self.0.hasher.extend(Md5::new(), bytes).wait().await?.finish())
+    }
+}
+
+fn choose(uploaded: &[Part], choices: &[PartChoice]) -> Result<Vec<Part>> {
+    let find = |choice: &PartChoice| {
+        let index = uploaded.binary_search_by_key(&choice.number, |part| part.number).ok();
+        let part = index.map(|index| &uploaded[index]).filter(|part| part.etag == choice.etag);
+        part.cloned().ok_or(Error::NoSuchPart { number: choice.number })
+    };
+    choices.iter().map(find).collect()
+}
