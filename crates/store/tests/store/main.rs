@@ -2,4 +2,6 @@
 
 mod durability;
 mod fixture;
+mod lifecycle;
+mod multipart;
 mod world;

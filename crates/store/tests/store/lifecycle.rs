@@ -1,0 +1,73 @@
+use std::time::Duration;
+
+use apus_store::{Entry, Error, Expiration, Filter, Lifecycle, OldVersions, Query, Rule, Versioning};
+
+use crate::fixture::Fixture;
+
+const ALL: Query<'static> = Query {
+    prefix: "",
+    marker: "",
+    end_marker: "",
+    folders: apus_store::Folders::Flat,
+    reverse: false,
+    limit: 100,
+};
+
+impl Fixture {
+    async fn set_rule(&self, rule: Rule) {
+        let lifecycle = Lifecycle { rules: vec![rule], ..Lifecycle::default() };
+        self.store.set_lifecycle(&self.container, Some(lifecycle)).await.unwrap();
+    }
+
+    /// The name of each version that is left after so many more hours.
+    async fn versions_after(&self, hours: u64) -> Vec<String> {
+        tokio::time::advance(Duration::from_hours(hours)).await;
+        self.store.apply_lifecycles().await.unwrap();
+        let versions = self.store.list_versions(&self.container, &ALL, None).await.unwrap();
+        versions.iter().map(Entry::name).map(String::from).collect()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_what_a_rule_selects_expires_and_not_before_its_time() {
+    let fixture = Fixture::new(1).await;
+    for (name, bytes) in [("keep", "large"), ("logs/large", "large"), ("logs/small", "s")] {
+        fixture.put(name, bytes).await.unwrap();
+    }
+    let filter = Filter { prefix: "logs/".into(), larger_than_bytes: Some(1), ..Filter::default() };
+    fixture.set_rule(Rule { filter, expiration: Some(Expiration::AfterDays(2)), ..Rule::default() }).await;
+    assert_eq!(fixture.versions_after(47).await.len(), 3);
+    assert_eq!(fixture.versions_after(26).await, ["keep", "logs/small"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_versions_and_lone_markers_go_but_for_those_kept() {
+    let mut fixture = Fixture::new(1).await;
+    let (account, name) = (&fixture.container.account, &fixture.container.name);
+    let enabled = fixture.store.update_container(account, name, |_, versioning| {
+        *versioning = Versioning::Enabled;
+        Ok::<_, Error>(())
+    });
+    fixture.container = enabled.await.unwrap();
+    for bytes in ["1", "2", "3", "4"] {
+        fixture.put("object", bytes).await.unwrap();
+    }
+    fixture.delete("marker").await.unwrap();
+    let old_versions = Some(OldVersions { days: 1, kept: 1 });
+    fixture.set_rule(Rule { old_versions, removes_lone_markers: true, ..Rule::default() }).await;
+    assert_eq!(fixture.versions_after(1).await, ["object"; 4]);
+    assert_eq!(fixture.versions_after(48).await, ["object"; 2]);
+    assert_eq!(fixture.get("object").await.unwrap(), "4");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upload_is_aborted_once_it_is_old() {
+    let fixture = Fixture::new(1).await;
+    fixture.set_rule(Rule { upload_days: Some(1), ..Rule::default() }).await;
+    fixture.begin("old").await;
+    tokio::time::advance(Duration::from_hours(49)).await;
+    fixture.begin("new").await;
+    fixture.store.apply_lifecycles().await.unwrap();
+    let left = fixture.store.list_uploads(&fixture.container, &ALL, None).await.unwrap();
+    assert_eq!(left.iter().map(Entry::name).collect::<Vec<_>>(), ["new"]);
+}
