@@ -96,7 +96,12 @@ impl From<apus_store::Error> for Refusal {
         use apus_store::Error;
 
         let (status, message) = match error {
-            Error::NoSuchAccount | Error::NoSuchContainer | Error::NoSuchObject | Error::NoSuchVersion => {
+            Error::NoSuchAccount
+            | Error::NoSuchContainer
+            | Error::NoSuchObject
+            | Error::NoSuchVersion
+            | Error::NoSuchUpload
+            | Error::NoSuchPart { .. } => {
                 return Self::not_found();
             }
             Error::AccountDeleted => return crate::account::deleted(StatusCode::FORBIDDEN),
