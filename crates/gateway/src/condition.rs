@@ -1,7 +1,5 @@
 //! Conditional reads: `If-Match`, `If-None-Match`, `If-Modified-Since`, `If-Unmodified-Since`, `If-Range`.
 
-use std::time::SystemTime;
-
 use http::header::{IF_MATCH, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE, IF_UNMODIFIED_SINCE};
 use http::{HeaderMap, HeaderValue};
 
@@ -103,8 +101,7 @@ fn lists(tags: &HeaderValue, etag: &[u8]) -> bool {
 
 /// `None` for a malformed date, which HTTP says to ignore.
 fn seconds(date: &HeaderValue) -> Option<u64> {
-    let time = httpdate::parse_http_date(date.to_str().ok()?).ok()?;
-    Some(time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs())
+    crate::header::parse_date(date.to_str().ok()?)
 }
 
 #[cfg(test)]

@@ -2,10 +2,13 @@
 //!
 //! A [`Server`] hands each request to a [`Pipeline`], which runs any [`Middleware`] around an [`Api`].
 
+pub mod acl;
 mod body;
 mod condition;
 mod context;
+mod expiry;
 mod form;
+pub mod header;
 mod pipeline;
 mod range;
 mod restrictions;
@@ -14,11 +17,12 @@ mod server;
 pub use body::Body;
 pub use condition::{Conditions, Precedence, Validators, Verdict, unquote_etag};
 pub use context::{Caller, Context, TransactionId};
+pub use expiry::requested_expiry;
 pub use form::{Form, FormPart};
 pub use pipeline::{Api, Middleware, Next, Pipeline};
 pub use range::{ByteRanges, Multipart, Selection, content_range};
 pub use restrictions::{Intent, Rate, RateLimits, RateStep, ReadOnly, Restricted, Restrictions, quota};
-pub use server::{Plain, Server, Settings, Transport, escaped_name, unescaped_name_length};
+pub use server::{Plain, Server, Settings, Tls, Transport, escaped_name, unescaped_name_length};
 
 pub type Request = http::Request<Body>;
 pub type Response = http::Response<Body>;

@@ -12,7 +12,6 @@ mod call;
 mod container;
 mod domain_remap;
 mod etag_quoter;
-mod header;
 mod info;
 mod limits;
 mod listing;
@@ -21,10 +20,13 @@ mod object;
 mod path;
 mod query;
 mod quota;
+mod recognise;
 mod refusal;
 mod reply;
 mod settings;
 mod web;
+
+use apus_gateway::header;
 
 pub use api::Swift;
 pub use settings::{Digest, Settings};

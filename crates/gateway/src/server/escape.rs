@@ -2,10 +2,14 @@
 //!
 //! Inside Apus each such byte is `^` and two hex digits. A head is escaped only after hyper has refused it,
 //! and unescaped only if the response has such a name, so other requests never come here.
+//!
+//! S3's metadata takes the same way out. Its clients show the names in the case that they arrive in, so
+//! these can't have the title case that Swift's clients need.
 
 use http::HeaderMap;
 
 const MARK: u8 = b'^';
+const S3_METADATA: &str = "x-amz-meta-";
 
 /// A header name in the form that it has inside Apus.
 pub fn escaped_name(name: &[u8]) -> Vec<u8> {
@@ -52,13 +56,20 @@ pub(super) fn escape_request(head: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn has_escaped_name(headers: &HeaderMap) -> bool {
-    headers.keys().any(|name| name.as_str().bytes().fold(false, |found, byte| found | (byte == MARK)))
+    let has_mark = |name: &str| name.bytes().fold(false, |found, byte| found | (byte == MARK));
+    headers.keys().any(|name| has_mark(name.as_str()) || name.as_str().starts_with(S3_METADATA))
 }
 
 pub(super) fn unescape_response(head: &[u8]) -> Vec<u8> {
     lines(head)
         .map(split_name)
-        .flat_map(|(name, rest)| unescape_name(name).chain(rest.iter().copied()))
+        .flat_map(|(name, rest)| {
+            let start = name.get(..S3_METADATA.len());
+            let is_lowered = start.is_some_and(|start| start.eq_ignore_ascii_case(S3_METADATA.as_bytes()));
+            let name = unescape_name(name)
+                .map(move |byte| if is_lowered { byte.to_ascii_lowercase() } else { byte });
+            name.chain(rest.iter().copied())
+        })
         .collect()
 }
 

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use apus_auth::{AccountAcl, AclKind, Acls, clean_container_acl};
+use apus_gateway::acl;
 use apus_store::{Found, Properties};
 use http::HeaderMap;
 use serde_json::{Map, Value};
@@ -10,21 +11,15 @@ use serde_json::{Map, Value};
 use crate::metadata::{Edits, Setting};
 use crate::refusal::{Refusal, Result};
 
-const ACCOUNT: Setting = Setting { header: "x-account-access-control", key: "acl" };
-const READ: Setting = Setting { header: "x-container-read", key: "read-acl" };
-const WRITE: Setting = Setting { header: "x-container-write", key: "write-acl" };
+const ACCOUNT: Setting = Setting { header: "x-account-access-control", key: acl::ACCOUNT };
+const READ: Setting = Setting { header: "x-container-read", key: acl::READ };
+const WRITE: Setting = Setting { header: "x-container-write", key: acl::WRITE };
 /// Kept for clients that store one, though Apus syncs no containers.
 const SYNC_KEY: Setting = Setting { header: "x-container-sync-key", key: "sync-key" };
 
 pub fn stored(found: &Found) -> Acls<'_> {
     let account = found.account.as_ref().filter(|account| account.deleted.is_none());
-    let of_container = |setting: Setting| setting.get(&found.container.as_ref()?.properties);
-    Acls {
-        account: account.and_then(|account| ACCOUNT.get(&account.properties)),
-        read: of_container(READ),
-        write: of_container(WRITE),
-        referrer: None,
-    }
+    acl::stored(account, found.container.as_ref())
 }
 
 pub fn edit_account(headers: &HeaderMap, edits: &mut Edits) -> Result<()> {

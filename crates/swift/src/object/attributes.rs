@@ -1,5 +1,6 @@
 //! An object's type, expiry and metadata, between headers and the store.
 
+use apus_gateway::requested_expiry;
 use apus_store::{Attributes, Object};
 use http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_LANGUAGE, CONTENT_TYPE, EXPIRES,
@@ -7,7 +8,7 @@ use http::header::{
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::call::Call;
-use crate::header::{self, Headers, LAST_SECOND};
+use crate::header::{self, Headers};
 use crate::metadata::{self, OBJECT_PREFIX};
 use crate::refusal::{Refusal, Result};
 
@@ -28,7 +29,7 @@ pub fn new_attributes(call: &Call, headers: &HeaderMap, name: &str) -> Result<At
 pub fn parse(call: &Call, headers: &HeaderMap) -> Result<Attributes> {
     let mut attributes =
         Attributes { user: metadata::from_headers(OBJECT_PREFIX, headers)?, ..Attributes::default() };
-    let (mut delete_at, mut delete_after) = (None, None);
+    let mut has_expiry = false;
     for (name, value) in headers {
         match *name {
             CONTENT_TYPE => attributes.content_type = content_type(value)?,
@@ -36,16 +37,13 @@ pub fn parse(call: &Call, headers: &HeaderMap) -> Result<Attributes> {
                 attributes.headers.set(name.as_str(), value.as_bytes().to_vec());
             }
             _ if name == "x-robots-tag" => attributes.headers.set(name.as_str(), value.as_bytes().to_vec()),
-            _ if name == DELETE_AT => delete_at = Some(value),
-            _ if name == DELETE_AFTER => delete_after = Some(value),
+            _ if name == DELETE_AT || name == DELETE_AFTER => has_expiry = true,
             _ => {}
         }
     }
-    attributes.expires = match (delete_after, delete_at) {
-        (Some(seconds), _) => Some(expiry(call, "X-Delete-After", seconds, true)?),
-        (None, Some(time)) => Some(expiry(call, "X-Delete-At", time, false)?),
-        (None, None) => None,
-    };
+    if has_expiry {
+        attributes.expires = requested_expiry(headers, call.store().now()).map_err(Refusal::bad_request)?;
+    }
     Ok(attributes)
 }
 
@@ -72,15 +70,4 @@ fn content_type(value: &HeaderValue) -> Result<String> {
         return Err(Refusal::bad_request("Invalid Content-Type, swift_* is not a valid parameter name."));
     }
     Ok(text.to_owned())
-}
-
-fn expiry(call: &Call, header: &str, value: &HeaderValue, is_relative: bool) -> Result<u64> {
-    let number = value.to_str().ok().and_then(|text| text.parse::<i128>().ok());
-    let number = number.ok_or_else(|| Refusal::bad_request(format!("Non-integer {header}")))?;
-    let now = i128::from(call.store().now().seconds());
-    let time = if is_relative { now.saturating_add(number) } else { number };
-    if time <= now {
-        return Err(Refusal::bad_request(format!("{header} in past")));
-    }
-    Ok(time.min(LAST_SECOND.into()) as u64)
 }

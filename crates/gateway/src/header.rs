@@ -46,6 +46,16 @@ pub fn date(seconds: u64) -> HeaderValue {
     short(HttpDate::from(UNIX_EPOCH + Duration::from_secs(seconds.min(LAST_SECOND))))
 }
 
+/// A date in one of HTTP's forms, or with the zone that mail libraries write for UTC, in Unix seconds.
+pub fn parse_date(text: &str) -> Option<u64> {
+    let in_utc = [" +0000", " -0000", " UTC"].iter().find_map(|zone| text.strip_suffix(zone));
+    let time = match in_utc {
+        Some(start) => httpdate::parse_http_date(&format!("{start} GMT")),
+        None => httpdate::parse_http_date(text),
+    };
+    Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
+}
+
 pub fn last_modified(time: Timestamp) -> HeaderValue {
     date(time.seconds_rounded_up())
 }
