@@ -5,6 +5,7 @@
 
 mod accounts;
 mod clock;
+mod cluster;
 mod containers;
 mod entropy;
 mod error;
@@ -26,6 +27,7 @@ mod turns;
 mod volumes;
 
 pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
+pub use crate::cluster::{ListedDisk, Membership, NodeRole, Reach, listed_disks};
 pub use crate::containers::ContainerWritten;
 pub use crate::entropy::Entropy;
 pub use crate::error::{Error, Result};
@@ -39,6 +41,7 @@ pub use crate::model::{
 pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
 pub use crate::policy::{Policy, PolicyId, PolicySettings};
+pub use crate::rows::Place;
 pub use crate::settings::Settings;
 pub use crate::store::{Environment, Store};
 pub use crate::transfer::{Download, Length, Staged};

@@ -10,7 +10,7 @@ use apus_volume::{Disk, DiskId, Folder, Label};
 use crate::rows::{self, DiskRow, Identity, Place, keys};
 use crate::{Environment, Error, Result, Settings, Store};
 
-const COPIES_BY_DEFAULT: usize = 3;
+pub(crate) const COPIES_BY_DEFAULT: usize = 3;
 
 fn unusable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::Unusable(format!("the data folder {} can't be used: {cause}", path.display()))
@@ -24,11 +24,7 @@ impl Store {
         fs: Arc<dyn Fs>,
         paths: &[PathBuf],
     ) -> Result<Self> {
-        let mut folders = Vec::new();
-        for path in paths {
-            folders
-                .push(Folder::claim(fs.clone(), path.clone()).await.map_err(|error| unusable(path, error))?);
-        }
+        let folders = claim_folders(&fs, paths).await?;
         let known = environment.identity().await?;
         folders.iter().try_for_each(|folder| check_owner(folder, known.as_ref()))?;
         let identity = match known {
@@ -48,12 +44,12 @@ impl Store {
         let default_copies = paths.len().clamp(1, COPIES_BY_DEFAULT) as u8;
         let store = Self::assemble(environment, settings, identity, default_copies).await?;
         for folder in folders {
-            store.attach(folder).await?;
+            store.attach(folder, Place::default()).await?;
         }
         Ok(store)
     }
 
-    async fn attach(&self, folder: Folder) -> Result<()> {
+    pub(crate) async fn attach(&self, folder: Folder, place: Place) -> Result<()> {
         let context = self.context();
         let path = folder.path().to_owned();
         let fresh = Label { cluster: self.cluster_id(), disk: DiskId(context.entropy.bytes()), epoch: 0 };
@@ -62,11 +58,7 @@ impl Store {
             return Err(unusable(&path, format!("it is a copy of {}; give only one of them", twin.row.path)));
         }
         let space = disk.space().await.map_err(|error| unusable(&path, error))?;
-        let row = DiskRow {
-            place: Place::default(),
-            path: path.display().to_string(),
-            capacity_bytes: space.capacity_bytes,
-        };
+        let row = DiskRow { place, path: path.display().to_string(), capacity_bytes: space.capacity_bytes };
         if rows::get(self.catalog(), keys::disk(disk.id())).await?.as_ref() != Some(&row) {
             let mut transaction = Transaction::default();
             transaction.put(keys::disk(disk.id()), rows::encode(&row));
@@ -77,7 +69,15 @@ impl Store {
     }
 }
 
-fn check_owner(folder: &Folder, identity: Option<&Identity>) -> Result<()> {
+pub(crate) async fn claim_folders(fs: &Arc<dyn Fs>, paths: &[PathBuf]) -> Result<Vec<Folder>> {
+    let mut folders = Vec::new();
+    for path in paths {
+        folders.push(Folder::claim(fs.clone(), path.clone()).await.map_err(|error| unusable(path, error))?);
+    }
+    Ok(folders)
+}
+
+pub(crate) fn check_owner(folder: &Folder, identity: Option<&Identity>) -> Result<()> {
     let Some(label) = folder.label() else { return Ok(()) };
     let cause = match identity {
         Some(identity) if identity.cluster == label.cluster => return Ok(()),

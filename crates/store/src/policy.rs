@@ -1,5 +1,7 @@
 //! Storage policies. The catalog remembers them, so settings can be reordered or drop one safely.
 
+use std::sync::OnceLock;
+
 use apus_catalog::{Catalog, Outcome, Transaction};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +41,33 @@ pub struct Policy {
     pub retired: bool,
 }
 
+/// The policies that a process knows, in order of id. Changes are rare, so each list stays in memory and
+/// links to the next, and readers take no lock.
+pub(crate) struct Policies {
+    list: Vec<Policy>,
+    newer: OnceLock<Box<Policies>>,
+}
+
+impl Policies {
+    pub fn new(list: Vec<Policy>) -> Self {
+        Self { list, newer: OnceLock::new() }
+    }
+
+    pub fn all(&self) -> &[Policy] {
+        &self.newest().list
+    }
+
+    pub fn replace(&self, list: Vec<Policy>) {
+        if list != self.all() {
+            self.newest().newer.get_or_init(|| Box::new(Self::new(list)));
+        }
+    }
+
+    fn newest(&self) -> &Self {
+        std::iter::successors(Some(self), |known| known.newer.get().map(Box::as_ref)).last().unwrap_or(self)
+    }
+}
+
 impl Policy {
     /// The fewest copies that a write is acknowledged with.
     pub fn copies_min(&self) -> u8 {
@@ -54,6 +83,10 @@ impl PolicySettings {
     fn names(&self) -> impl Iterator<Item = &String> {
         [&self.name].into_iter().chain(&self.aliases)
     }
+}
+
+pub(crate) async fn registered(catalog: &dyn Catalog) -> Result<Vec<Policy>> {
+    Ok(rows::get(catalog, keys::policies()).await?.unwrap_or_default())
 }
 
 /// Records `settings` in the catalog, and returns every policy that it knows, in order of id.

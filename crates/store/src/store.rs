@@ -5,6 +5,7 @@ use apus_volume::ClusterId;
 use apus_volume::record::DATA_BYTES_MAX;
 use tokio_util::task::TaskTracker;
 
+use crate::policy::Policies;
 use crate::rows::{self, Identity, keys};
 use crate::transfer::{Budget, Hasher};
 use crate::turns::{Turns, contended};
@@ -38,8 +39,7 @@ pub(crate) struct Context {
     pub entropy: Entropy,
     pub settings: Settings,
     pub identity: Identity,
-    /// In order of id.
-    pub policies: Vec<Policy>,
+    pub policies: Policies,
     pub disks: Disks,
     /// Work that outlives the request that began it, and that closing waits for.
     pub tasks: TaskTracker,
@@ -70,8 +70,8 @@ impl Environment {
 
 impl Context {
     pub fn policy(&self, id: PolicyId) -> Result<&Policy> {
-        let unknown = || Error::Unavailable("a storage policy is newer than this process; restart it".into());
-        self.policies.get(usize::from(id.0)).ok_or_else(unknown)
+        let unknown = || Error::Unavailable("a storage policy is newer than this process; try again".into());
+        self.policies.all().get(usize::from(id.0)).ok_or_else(unknown)
     }
 
     /// Runs `work` in the background. Without a runtime, as in its last moments, it is left undone.
@@ -90,6 +90,17 @@ impl Store {
         identity: Identity,
         default_copies: u8,
     ) -> Result<Self> {
+        let policies = policy::register(&*environment.catalog, &settings.policies, default_copies).await?;
+        Self::with_policies(environment, settings, identity, policies)
+    }
+
+    /// A store with no disks yet, on policies that the catalog has already.
+    pub(crate) fn with_policies(
+        environment: Environment,
+        settings: Settings,
+        identity: Identity,
+        policies: Vec<Policy>,
+    ) -> Result<Self> {
         if !(1..=DATA_BYTES_MAX.min(settings.upload_memory_bytes / 2)).contains(&settings.chunk_bytes) {
             return Err(Error::Unusable(format!(
                 "the memory for uploads must hold two chunks of {} bytes; raise it",
@@ -97,7 +108,7 @@ impl Store {
             )));
         }
         let Environment { catalog, clock, entropy } = environment;
-        let policies = policy::register(&*catalog, &settings.policies, default_copies).await?;
+        let policies = Policies::new(policies);
         let (disks, tasks) = (Disks::default(), TaskTracker::new());
         let context =
             Arc::new(Context { catalog, clock, entropy, settings, identity, policies, disks, tasks });
@@ -135,7 +146,7 @@ impl Store {
 
     /// Every policy that a container may have, retired ones too.
     pub fn policies(&self) -> &[Policy] {
-        &self.context().policies
+        self.context().policies.all()
     }
 
     pub fn policy(&self, id: PolicyId) -> Option<&Policy> {

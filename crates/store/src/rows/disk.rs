@@ -11,9 +11,10 @@ pub(crate) struct Identity {
 
 /// The failure domains that a disk is in. All empty on a lone node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub struct Place {
     pub region: String,
     pub zone: String,
+    /// The address at which the node serves its disks.
     pub node: String,
 }
 

@@ -24,6 +24,14 @@ pub fn policies() -> Bytes {
     Bytes::from_static(b"ipolicies")
 }
 
+pub fn disks_prefix() -> Bytes {
+    Bytes::from_static(b"d")
+}
+
+pub fn heartbeat(node: &str) -> Bytes {
+    key(&[b"h", node.as_bytes()])
+}
+
 pub fn disk(id: DiskId) -> Bytes {
     key(&[b"d", &id.0])
 }

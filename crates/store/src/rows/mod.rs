@@ -10,5 +10,6 @@ mod volume;
 pub(crate) use self::codec::{decode, encode, get, get_raw};
 pub(crate) use self::content::ContentState;
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
-pub(crate) use self::disk::{DiskRow, Identity, Place};
+pub use self::disk::Place;
+pub(crate) use self::disk::{DiskRow, Identity};
 pub(crate) use self::volume::{Class, CopyRow, VolumeRow, VolumeState, claim_record, release_record};

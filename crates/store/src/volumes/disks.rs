@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use apus_catalog::Epoch;
@@ -9,19 +9,37 @@ use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
 
-use crate::rows::DiskRow;
+use super::pace::Pace;
+use crate::rows::{DiskRow, Place};
 
 const SHUN_FIRST: Duration = Duration::from_secs(1);
 const SHUN_LONGEST: Duration = Duration::from_secs(120);
 
 /// The disks that this process can reach.
 #[derive(Default)]
-pub(crate) struct Disks(RwLock<BTreeMap<DiskId, Arc<Member>>>);
+pub(crate) struct Disks {
+    members: RwLock<BTreeMap<DiskId, Arc<Member>>>,
+    /// Where this process is.
+    here: OnceLock<Place>,
+    arrivals: AtomicU64,
+    silences: Mutex<BTreeMap<DiskId, Duration>>,
+}
+
+/// How far a disk is from this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Distance {
+    Local,
+    SameZone,
+    SameRegion,
+    OtherRegion,
+}
 
 /// A disk, and how it has behaved lately.
 pub(crate) struct Member {
     pub disk: Arc<dyn Disk>,
     pub row: DiskRow,
+    pub distance: Distance,
+    pub pace: Pace,
     /// Spares the reads of a sound disk the lock and the clock.
     troubled: AtomicBool,
     trouble: Mutex<Option<Trouble>>,
@@ -33,30 +51,81 @@ struct Trouble {
 }
 
 impl Disks {
+    /// Adds a disk of this process, or replaces its row.
     pub fn insert(&self, disk: Arc<dyn Disk>, row: DiskRow) {
-        let member = Member { disk, row, troubled: AtomicBool::new(false), trouble: Mutex::new(None) };
-        self.0.write().insert(member.disk.id(), Arc::new(member));
+        self.insert_at(Distance::Local, disk, row);
+    }
+
+    pub fn insert_remote(&self, disk: Arc<dyn Disk>, row: DiskRow) {
+        let distance = match self.here.get().filter(|here| here.region == row.place.region) {
+            Some(here) if here.zone == row.place.zone => Distance::SameZone,
+            Some(_) => Distance::SameRegion,
+            None => Distance::OtherRegion,
+        };
+        self.insert_at(distance, disk, row);
+    }
+
+    fn insert_at(&self, distance: Distance, disk: Arc<dyn Disk>, row: DiskRow) {
+        let (pace, troubled, trouble) = Default::default();
+        let member = Member { disk, row, distance, pace, troubled, trouble };
+        if self.members.write().insert(member.disk.id(), Arc::new(member)).is_none() {
+            self.arrivals.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    pub fn retain(&self, is_kept: impl Fn(DiskId) -> bool) {
+        self.members.write().retain(|&id, _| is_kept(id));
+    }
+
+    pub fn locate_process(&self, place: Place) {
+        self.here.get_or_init(|| place);
+    }
+
+    /// Grows whenever a disk joins.
+    pub fn arrivals(&self) -> u64 {
+        self.arrivals.load(Ordering::Relaxed)
+    }
+
+    pub fn note_silences(&self, silences: BTreeMap<DiskId, Duration>) {
+        *self.silences.lock() = silences;
+    }
+
+    /// How long this process has seen the disk's node not vouch for it. Always zero on a lone node.
+    #[allow(dead_code, reason = "for repair")]
+    pub fn silent_for(&self, id: DiskId) -> Duration {
+        self.silences.lock().get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn count_sound(&self) -> usize {
+        self.members.read().values().filter(|member| !member.is_shunned()).count()
     }
 
     pub fn get(&self, id: DiskId) -> Option<Arc<Member>> {
-        self.0.read().get(&id).cloned()
+        self.members.read().get(&id).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<Member>> {
-        self.0.read().values().cloned().collect()
+        self.members.read().values().cloned().collect()
     }
 
     pub fn count(&self) -> usize {
-        self.0.read().len()
+        self.members.read().len()
     }
 
     /// A disk that misses a stamp only bears older witness, so failures go no further than its health.
     pub async fn stamp(&self, epoch: Epoch, timeout: Duration) {
-        join_all(self.all().iter().map(|member| member.watch(timeout, member.disk.stamp(epoch)))).await;
+        let members = self.all();
+        let own = members.iter().filter(|member| member.is_local());
+        join_all(own.map(|member| member.watch(timeout, member.disk.stamp(epoch)))).await;
     }
 }
 
 impl Member {
+    /// Whether this process holds the disk.
+    pub fn is_local(&self) -> bool {
+        self.distance == Distance::Local
+    }
+
     /// Awaits one of the disk's operations, and shuns the disk if it fails or takes too long.
     pub async fn watch<T>(
         &self,
@@ -73,8 +142,9 @@ impl Member {
 
     /// A shunned disk gets no new volume and no read while another can serve.
     pub fn is_shunned(&self) -> bool {
-        self.troubled.load(Ordering::Relaxed)
-            && self.trouble.lock().as_ref().is_some_and(|trouble| Instant::now() < trouble.until)
+        !self.disk.is_reachable()
+            || self.troubled.load(Ordering::Relaxed)
+                && self.trouble.lock().as_ref().is_some_and(|trouble| Instant::now() < trouble.until)
     }
 
     /// Only a flushed write clears a disk's name: a read may have come from memory.

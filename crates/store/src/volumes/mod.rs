@@ -3,6 +3,7 @@
 mod disks;
 mod lane;
 mod open_volume;
+mod pace;
 mod placement;
 mod read;
 

@@ -23,6 +23,9 @@ pub(super) struct OpenVolume {
     purpose: Purpose,
     copies: Vec<(Arc<Member>, CopyName)>,
     pub opened: Instant,
+    policy: PolicyId,
+    /// The disks' arrivals, and how many were sound, when this volume's were chosen.
+    choice: (u64, usize),
     limit_bytes: u32,
     length: AtomicU32,
     abandoned: AtomicBool,
@@ -46,6 +49,7 @@ impl OpenVolume {
     ) -> Result<Self> {
         let id = VolumeId(context.entropy.bytes());
         let purpose = if class == Class::Compacted { Purpose::Compaction } else { Purpose::Client };
+        let choice = (context.disks.arrivals(), context.disks.count_sound());
         let disks = choose_disks(context, id, policy, purpose, setbacks).await?;
         let rows: Vec<_> = disks
             .iter()
@@ -71,6 +75,8 @@ impl OpenVolume {
             purpose,
             copies,
             opened: Instant::now(),
+            policy,
+            choice,
             limit_bytes,
             length: AtomicU32::new(0),
             abandoned: AtomicBool::new(false),
@@ -104,6 +110,17 @@ impl OpenVolume {
         !self.abandoned.load(Ordering::Relaxed)
             && self.length.load(Ordering::Relaxed) < self.limit_bytes
             && self.opened.elapsed() < self.context.settings.volume_age
+            && !self.is_outdone()
+    }
+
+    /// Whether a new volume would be better placed: a disk has joined, one of this volume's has gone, or
+    /// one has come back that could hold a copy which it lacks.
+    fn is_outdone(&self) -> bool {
+        let (disks, (arrivals, sound)) = (&self.context.disks, self.choice);
+        let wanted = self.context.policy(self.policy).map_or(0, |policy| usize::from(policy.copies));
+        disks.arrivals() != arrivals
+            || self.copies.iter().any(|(member, _)| !member.disk.is_reachable())
+            || (self.copies.len() < wanted && disks.count_sound() > sound)
     }
 
     pub fn abandon(&self) {

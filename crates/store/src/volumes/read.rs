@@ -1,12 +1,15 @@
 //! Verified reads of records, from the cache or from whichever copy has each block intact.
 
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
 
 use apus_volume::record::{self, Span};
 use apus_volume::{CopyName, Pointer, VolumeId};
 use bytes::Bytes;
+use futures_util::future::{Either, select};
 use quick_cache::Weighter;
+use tokio::time::{Instant, timeout};
 
 use super::{Member, Volumes};
 use crate::rows::{self, CopyRow, VolumeRow, keys};
@@ -24,6 +27,14 @@ impl Weighter<Pointer, Bytes> for RecordWeigher {
         data.len() as u64 * 5 / 4 + ENTRY_OVERHEAD_BYTES
     }
 }
+
+/// A copy on a disk that this process knows.
+struct Source {
+    member: Arc<Member>,
+    name: CopyName,
+}
+
+type Fetched<'a> = (&'a Source, apus_volume::Result<Vec<u8>>);
 
 /// A span as it is pieced together from copies.
 struct Assembly {
@@ -79,26 +90,60 @@ impl Volumes {
         Ok(copies)
     }
 
+    /// Asks the nearest sound copy, and the next one too if that is late.
     async fn assemble(&self, assembly: &mut Assembly, copies: &[CopyRow]) -> Result<()> {
         let volume = assembly.span.volume;
         let mut unreachable = None;
-        let mut shunned = Vec::new();
+        let mut sources = Vec::with_capacity(copies.len());
         for copy in copies {
             match self.context.disks.get(copy.disk) {
                 None => unreachable = Some(format!("disk {} is away", copy.disk)),
-                Some(member) if member.is_shunned() => shunned.push((member, copy.name(volume))),
-                Some(member) => match self.draw(assembly, &member, copy.name(volume)).await {
-                    Ok(true) => return Ok(()),
-                    Ok(false) => {}
-                    Err(error) => unreachable = Some(error.to_string()),
-                },
+                Some(member) => {
+                    let rank = (member.is_shunned(), member.pace.is_lagging(), member.distance);
+                    sources.push((rank, Source { member, name: copy.name(volume) }));
+                }
             }
         }
-        for (member, name) in shunned {
-            match self.draw(assembly, &member, name).await {
-                Ok(true) => return Ok(()),
-                Ok(false) => {}
-                Err(error) => unreachable = Some(error.to_string()),
+        // Equals keep the catalog's order, so all proxies read a volume from one disk's page cache.
+        sources.sort_by_key(|(rank, _)| *rank);
+
+        let span = assembly.span;
+        let mut completes = |(source, read): Fetched| {
+            self.draw(assembly, source, read).unwrap_or_else(|error| {
+                unreachable = Some(error.to_string());
+                false
+            })
+        };
+        let mut sources = sources.iter().map(|(_, source)| source).peekable();
+        while let Some(first) = sources.next() {
+            let mut read = pin!(self.fetch(first, span));
+            let fetched = match sources.peek().copied() {
+                None => read.await,
+                Some(second) => match timeout(first.member.pace.patience(span.stored_bytes), &mut read).await
+                {
+                    Ok(fetched) => fetched,
+                    Err(_) => {
+                        sources.next();
+                        match select(read, Box::pin(self.fetch(second, span))).await {
+                            Either::Left((fetched, hedge)) => {
+                                if completes(fetched) {
+                                    return Ok(());
+                                }
+                                hedge.await
+                            }
+                            Either::Right((fetched, read)) => {
+                                if completes(fetched) {
+                                    first.member.pace.note_overtaken();
+                                    return Ok(());
+                                }
+                                read.await
+                            }
+                        }
+                    }
+                },
+            };
+            if completes(fetched) {
+                return Ok(());
             }
         }
         Err(match unreachable {
@@ -111,16 +156,23 @@ impl Volumes {
         })
     }
 
-    /// Takes from one copy what the assembly lacks, and says whether that completes it.
-    async fn draw(
+    async fn fetch<'a>(&self, source: &'a Source, span: Span) -> Fetched<'a> {
+        let (Source { member, name }, began) = (source, Instant::now());
+        let read = member.disk.read(*name, span.offset, span.stored_bytes);
+        let read = member.watch(self.context.settings.disk_timeout, read).await;
+        member.pace.note_read(began.elapsed());
+        (source, read)
+    }
+
+    /// Takes from one copy's answer what the assembly lacks, and says whether that completes it.
+    fn draw(
         &self,
         assembly: &mut Assembly,
-        member: &Member,
-        name: CopyName,
+        source: &Source,
+        read: apus_volume::Result<Vec<u8>>,
     ) -> apus_volume::Result<bool> {
-        let span = assembly.span;
-        let read = member.disk.read(name, span.offset, span.stored_bytes);
-        let complete = match member.watch(self.context.settings.disk_timeout, read).await {
+        let (span, member, name) = (assembly.span, &source.member, source.name);
+        let complete = match read {
             Ok(stored) if stored.len() == span.stored_bytes => assembly.take_from(stored),
             Ok(_) | Err(apus_volume::Error::Missing) => false,
             Err(error) => return Err(error),

@@ -1,0 +1,120 @@
+//! A store that shares its catalog with other processes, and reaches their disks over a network.
+//!
+//! The catalog is the only register of members: a node joins by writing its disks' rows, and every
+//! process reads them.
+
+mod heartbeat;
+mod roster;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use apus_catalog::Catalog;
+use apus_volume::fs::Fs;
+use apus_volume::{Disk, DiskId};
+
+use self::roster::Roster;
+use crate::local::{COPIES_BY_DEFAULT, check_owner, claim_folders};
+use crate::rows::{DiskRow, Place};
+use crate::{Environment, Error, Policy, Result, Settings, Store, policy};
+
+/// Gives the disk with this id, on the node at this address, without waiting for the node.
+pub type Reach = Arc<dyn Fn(DiskId, &str) -> Arc<dyn Disk> + Send + Sync>;
+
+/// What a process brings to a cluster.
+pub struct Membership {
+    pub role: NodeRole,
+    /// `node` is the address at which the others reach this process's disks.
+    pub place: Place,
+    pub reach: Reach,
+    pub fs: Arc<dyn Fs>,
+    /// The process's own disks. Blank folders become disks.
+    pub folders: Vec<PathBuf>,
+}
+
+/// Whoever serves clients sets the storage policies, and the others follow the catalog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeRole {
+    Proxy,
+    Storage,
+    ProxyAndStorage,
+    /// A command, which needs a cluster that exists.
+    Visitor,
+}
+
+/// A disk as the catalog lists it.
+#[derive(Clone, Debug)]
+pub struct ListedDisk {
+    pub id: DiskId,
+    pub place: Place,
+    pub path: String,
+}
+
+/// Every disk that a catalog knows, whether or not it can be reached.
+pub async fn listed_disks(catalog: &dyn Catalog) -> Result<Vec<ListedDisk>> {
+    let rows = roster::disk_rows(catalog).await?.into_iter();
+    Ok(rows.map(|(id, DiskRow { place, path, .. })| ListedDisk { id, place, path }).collect())
+}
+
+impl Store {
+    /// Joins the cluster of the environment's catalog, or founds it. From then on a task follows the
+    /// other members, and vouches for this one's disks, until the store is dropped.
+    pub async fn join(environment: Environment, settings: Settings, membership: Membership) -> Result<Self> {
+        let Membership { role, place, reach, fs, folders } = membership;
+        let folders = claim_folders(&fs, &folders).await?;
+        let known = environment.identity().await?;
+        folders.iter().try_for_each(|folder| check_owner(folder, known.as_ref()))?;
+        let identity = match known {
+            Some(identity) => identity,
+            None if role == NodeRole::Visitor => {
+                return Err(Error::Unusable(
+                    "the catalog is empty; check its URL, or start the cluster's first node".into(),
+                ));
+            }
+            None => environment.found_cluster().await?,
+        };
+
+        let catalog = &*environment.catalog;
+        let mut policies = policy::registered(catalog).await?;
+        let default_copies = match role {
+            NodeRole::Proxy => Some(COPIES_BY_DEFAULT as u8),
+            NodeRole::ProxyAndStorage => {
+                let listed = roster::disk_rows(catalog).await?.len();
+                let blank = folders.iter().filter(|folder| folder.label().is_none()).count();
+                Some(copies_for(listed + blank, &policies))
+            }
+            NodeRole::Storage | NodeRole::Visitor => None,
+        };
+        if let Some(copies) = default_copies {
+            policies = policy::register(catalog, &settings.policies, copies).await?;
+        }
+
+        let store = Self::with_policies(environment, settings, identity, policies)?;
+        store.context().disks.locate_process(place.clone());
+        for folder in folders {
+            store.attach(folder, place.clone()).await?;
+        }
+        let mut roster = Roster::new(reach, default_copies);
+        roster.refresh(store.context()).await?;
+        let context = &store.0.context;
+        if !store.local_disks().is_empty() {
+            heartbeat::forget_departed(context).await?;
+            tokio::spawn(heartbeat::keep_beating(Arc::downgrade(context), place.node));
+        }
+        tokio::spawn(roster.follow(Arc::downgrade(context)));
+        Ok(store)
+    }
+
+    /// The disks that this process holds, for it to serve to the others.
+    pub fn local_disks(&self) -> Vec<Arc<dyn Disk>> {
+        let members = self.context().disks.all();
+        members.iter().filter(|member| member.is_local()).map(|member| member.disk.clone()).collect()
+    }
+}
+
+/// A node that grows into a cluster keeps a copy on each disk, up to the default, and never fewer
+/// than it once did.
+fn copies_for(disks: usize, policies: &[Policy]) -> u8 {
+    let kept = policies.iter().map(|policy| usize::from(policy.copies)).max().unwrap_or(1);
+    disks.max(kept).clamp(1, COPIES_BY_DEFAULT) as u8
+}
