@@ -16,6 +16,7 @@
 //!
 //! [`serve`] takes over the process. [`Server`] runs in your own runtime, and stops when you say.
 
+mod cluster;
 pub mod commands;
 mod process;
 mod server;
@@ -26,5 +27,5 @@ pub use apus_gateway as gateway;
 pub use apus_store as store;
 pub use apus_swift as swift;
 
-pub use crate::server::{Server, serve};
-pub use crate::settings::{Settings, StoreSettings};
+pub use crate::server::{Server, serve, serve_proxy};
+pub use crate::settings::{ClusterSettings, Settings, StoreSettings};

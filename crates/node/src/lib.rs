@@ -1,7 +1,7 @@
 //! The storage server and the remote disk: [`apus_volume::Disk`] across a network.
 //!
 //! A process keeps a few connections to each storage node, and many requests share each one. Both
-//! ends prove that they know the cluster's secret. docs/protocol.md has the layouts.
+//! ends prove that they know the cluster's secret. docs/format.md has the layouts.
 
 mod client;
 mod network;
@@ -11,4 +11,4 @@ mod wire;
 pub use crate::client::{Peers, RemoteDisk};
 pub use crate::network::{Network, Stream, Tcp};
 pub use crate::server::Server;
-pub use crate::wire::{ConnectError, Credentials, Traffic};
+pub use crate::wire::{ConnectError, Credentials, Offer, Traffic};

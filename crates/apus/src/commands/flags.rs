@@ -1,20 +1,27 @@
-//! The flags that every command on a node's folders takes.
+//! Flags that several commands take.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use apus_auth::User;
 
 use crate::Settings;
 
 #[derive(clap::Args)]
 pub struct SettingsFlags {
     /// A disk's folder; repeat it for each disk [default: ./apus-data]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", num_args = 1..)]
     data: Vec<PathBuf>,
 
-    /// The catalog's folder, best on an SSD [default: inside the first data folder]
-    #[arg(long, value_name = "DIR")]
+    #[command(flatten)]
+    rest: CatalogFlags,
+}
+
+#[derive(clap::Args)]
+pub struct CatalogFlags {
+    /// A cluster's postgres:// URL, or a lone node's folder for its catalog [default: in a data folder]
+    #[arg(long, value_name = "URL|DIR")]
     catalog: Option<String>,
 
     /// A TOML file of settings. Flags beat APUS_* variables, which beat the file
@@ -23,14 +30,68 @@ pub struct SettingsFlags {
     config: Option<OsString>,
 }
 
+#[derive(clap::Args)]
+pub struct ApiFlags {
+    /// The address of the API; port 0 takes any free one [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+
+    /// The owner of an account; may be repeated
+    // Parsed later, because clap's complaints and help would repeat the key.
+    #[arg(long, value_name = "ACCOUNT:USER:KEY", env = "APUS_USER", hide_env_values = true)]
+    user: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct PlaceFlags {
+    /// The region of this machine. Copies are kept far apart, and read from nearby
+    #[arg(long, value_name = "R")]
+    region: Option<String>,
+
+    /// Its zone within the region: what fails together, such as a rack or a room
+    #[arg(long, value_name = "Z")]
+    zone: Option<String>,
+}
+
 impl SettingsFlags {
     pub fn load(self) -> Result<Settings> {
-        let file = self.config.as_deref().filter(|name| !name.is_empty());
-        let mut settings = Settings::load(file.map(Path::new))?;
+        let mut settings = self.rest.load()?;
         if !self.data.is_empty() {
             settings.data = self.data;
         }
+        Ok(settings)
+    }
+}
+
+impl CatalogFlags {
+    pub fn load(self) -> Result<Settings> {
+        let file = self.config.as_deref().filter(|name| !name.is_empty());
+        let mut settings = Settings::load(file.map(Path::new))?;
         settings.catalog = self.catalog.or(settings.catalog);
         Ok(settings)
+    }
+}
+
+impl ApiFlags {
+    pub fn apply(self, settings: &mut Settings) -> Result<()> {
+        if let Some(listen) = self.listen {
+            settings.listen = listen;
+        }
+        let users = self.user.iter().filter(|text| !text.is_empty()).map(|text| text.parse());
+        let users: Vec<User> = users.collect::<Result<_, _>>().context("--user or APUS_USER")?;
+        settings.users.retain(|known| users.iter().all(|user| user.name != known.name));
+        settings.users.extend(users);
+        Ok(())
+    }
+}
+
+impl PlaceFlags {
+    pub fn apply(self, settings: &mut Settings) {
+        if let Some(region) = self.region {
+            settings.region = region;
+        }
+        if let Some(zone) = self.zone {
+            settings.zone = zone;
+        }
     }
 }

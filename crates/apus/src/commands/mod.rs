@@ -1,7 +1,10 @@
 //! The command line. Each command is a file with its `Arguments` and a `run`.
 
+mod catalog;
 mod flags;
+mod proxy;
 mod serve;
+mod storage;
 
 use std::process::ExitCode;
 
@@ -19,6 +22,12 @@ struct CommandLine {
 enum Command {
     /// Run a whole store on this machine
     Serve(serve::Arguments),
+    /// Serve a cluster's API, with no disks of its own
+    Proxy(proxy::Arguments),
+    /// Give this machine's disks to a cluster
+    Storage(storage::Arguments),
+    /// Work on the catalog
+    Catalog(catalog::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -27,6 +36,9 @@ pub fn main() -> ExitCode {
     crate::process::prepare();
     let outcome = match command {
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Proxy(arguments) => proxy::run(arguments),
+        Command::Storage(arguments) => storage::run(arguments),
+        Command::Catalog(arguments) => catalog::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("apus: {error:#}");

@@ -2,34 +2,32 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use apus_auth::User;
+use anyhow::Result;
 use apus_gateway::Middleware;
 
-use super::flags::SettingsFlags;
+use super::flags::{ApiFlags, PlaceFlags, SettingsFlags};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     settings: SettingsFlags,
 
-    /// The address of the API; port 0 takes any free one [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDR")]
-    listen: Option<String>,
+    #[command(flatten)]
+    api: ApiFlags,
 
-    /// The owner of an account; may be repeated [default: one with a random key]
-    // Parsed later, because clap's complaints and help would repeat the key.
-    #[arg(long, value_name = "ACCOUNT:USER:KEY", env = "APUS_USER", hide_env_values = true)]
-    user: Vec<String>,
+    /// In a cluster, the HOST or HOST:PORT at which other nodes reach this one's disks
+    #[arg(long, value_name = "ADDR")]
+    advertise: Option<String>,
+
+    #[command(flatten)]
+    place: PlaceFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut settings = arguments.settings.load()?;
-    settings.listen = arguments.listen.unwrap_or(settings.listen);
-    let users = arguments.user.iter().filter(|text| !text.is_empty()).map(|text| text.parse());
-    let users: Vec<User> = users.collect::<Result<_, _>>().context("--user or APUS_USER")?;
-    settings.users.retain(|known| users.iter().all(|user| user.name != known.name));
-    settings.users.extend(users);
+    arguments.api.apply(&mut settings)?;
+    settings.advertise = arguments.advertise.or(settings.advertise);
+    arguments.place.apply(&mut settings);
     crate::serve(settings, Middleware::default())?;
     Ok(ExitCode::SUCCESS)
 }

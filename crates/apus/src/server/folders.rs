@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use apus_catalog::Embedded;
 use apus_store::{Environment, Store};
 use apus_volume::fs::{Fs, RealFs};
@@ -22,12 +22,11 @@ pub(super) async fn open_store(settings: &Settings) -> Result<Store> {
     };
     let catalog = tokio::task::spawn_blocking(open).await??;
     let environment = Environment::real(Arc::new(catalog))?;
-    let store_settings = settings.store.with_policies(&settings.policies);
-    Ok(Store::open_local(environment, store_settings, Arc::new(RealFs), &settings.data).await?)
+    Ok(Store::open_local(environment, settings.for_store(), Arc::new(RealFs), &settings.data).await?)
 }
 
 /// The store checks this too, but only once it has a catalog, whose own complaint would hide the cause.
-fn refuse_if_in_use(folder: &Path) -> Result<()> {
+pub(crate) fn refuse_if_in_use(folder: &Path) -> Result<()> {
     ensure!(
         !RealFs.lock_folder(folder).is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
         "the data folder {} is in use by another process; stop that one, or choose another with --data",
@@ -36,16 +35,24 @@ fn refuse_if_in_use(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Unless it is set, the catalog is in whichever data folder has one, so their order may change, and a new
-/// one goes in the first.
-fn catalog_folder(settings: &Settings) -> Result<PathBuf> {
-    let first = settings.data.first().context("`data` is empty; list at least one folder")?;
+pub(super) fn check_data(settings: &Settings) -> Result<()> {
+    ensure!(!settings.data.is_empty(), "`data` is empty; list at least one folder");
     let has_no_blank = settings.data.iter().all(|folder| !folder.as_os_str().is_empty());
     ensure!(has_no_blank, "a folder in `data` has no name; write \".\" for the current one");
+    Ok(())
+}
+
+/// Unless it is set, the catalog is in whichever data folder has one, so their order may change, and a new
+/// one goes in the first.
+pub(crate) fn catalog_folder(settings: &Settings) -> Result<PathBuf> {
+    check_data(settings)?;
     if let Some(catalog) = &settings.catalog {
-        ensure!(!catalog.is_empty() && !catalog.contains("://"), "`catalog` must be a folder");
+        ensure!(
+            !catalog.is_empty() && !catalog.contains("://"),
+            "`catalog` must be a folder, or a postgres:// URL"
+        );
         return Ok(catalog.into());
     }
     let existing = settings.data.iter().find(|folder| folder.join(CATALOG_FOLDER).is_dir());
-    Ok(existing.unwrap_or(first).join(CATALOG_FOLDER))
+    Ok(existing.unwrap_or(&settings.data[0]).join(CATALOG_FOLDER))
 }

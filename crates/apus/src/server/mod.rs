@@ -1,29 +1,46 @@
 //! One node: the store, the API and the listener, wired together.
 
+pub(crate) mod address;
+mod backing;
 mod first_user;
-mod folders;
+pub(crate) mod folders;
+mod storage;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use apus_auth::Auth;
 use apus_gateway::{Middleware, Pipeline, Plain};
-use apus_store::Store;
+use apus_store::{NodeRole, Store};
 use apus_swift::Swift;
 use tokio::sync::oneshot;
 
 use self::first_user::FirstUser;
+pub(crate) use self::storage::serve_disks;
+use crate::cluster::Sharing;
 use crate::{Settings, process};
 
 /// Runs a node as `apus serve` does, until SIGTERM or SIGINT.
 pub fn serve(settings: Settings, middleware: Middleware) -> Result<()> {
+    serve_as(NodeRole::ProxyAndStorage, settings, middleware)
+}
+
+/// Runs as `apus proxy` does, until SIGTERM or SIGINT.
+pub fn serve_proxy(settings: Settings, middleware: Middleware) -> Result<()> {
+    serve_as(NodeRole::Proxy, settings, middleware)
+}
+
+fn serve_as(role: NodeRole, settings: Settings, middleware: Middleware) -> Result<()> {
     process::prepare();
     process::block_on(async {
-        let stop = process::stop_signal()?;
-        let server = Server::open(settings).await?;
+        let mut stop = std::pin::pin!(process::stop_signal()?);
+        let server = tokio::select! {
+            opened = Server::open_as(role, settings) => opened?,
+            () = &mut stop => return Ok(()),
+        };
         // Nobody may be reading, which is no reason not to serve.
         let _ = io::stdout().write_all(server.greeting().as_bytes());
         server.run(middleware, stop).await
@@ -34,6 +51,8 @@ pub fn serve(settings: Settings, middleware: Middleware) -> Result<()> {
 pub struct Server {
     listener: apus_gateway::Server,
     store: Store,
+    /// Serves this node's disks to a cluster for as long as it is held.
+    _sharing: Option<Sharing>,
     swift: Swift,
     first_user: Option<FirstUser>,
     shutdown_timeout: Duration,
@@ -42,17 +61,27 @@ pub struct Server {
 impl Server {
     /// With no user in the settings, it makes one, or finds the one that it made.
     pub async fn open(settings: Settings) -> Result<Server> {
+        Self::open_as(NodeRole::ProxyAndStorage, settings).await
+    }
+
+    /// A cluster's proxy, which has no disks.
+    pub async fn open_proxy(settings: Settings) -> Result<Server> {
+        Self::open_as(NodeRole::Proxy, settings).await
+    }
+
+    async fn open_as(role: NodeRole, settings: Settings) -> Result<Server> {
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
         Auth::new(&settings.auth, [0; 32], &settings.users)?;
         let listener = listen(&settings).await?;
-        let store = folders::open_store(&settings).await?;
+        let (store, _sharing) = backing::open(&settings, role, listener.address()).await?;
 
         let Settings { mut users, data, auth, swift, shutdown_timeout, .. } = settings;
-        let first_user = users.is_empty().then(|| FirstUser::find_or_create(&data)).transpose()?;
+        let makes_user = users.is_empty() && role != NodeRole::Proxy;
+        let first_user = makes_user.then(|| FirstUser::find_or_create(&data)).transpose()?;
         users.extend(first_user.iter().map(|first| first.user.clone()));
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
         let swift = Swift::new(swift, auth, store.clone());
-        Ok(Server { listener, store, swift, first_user, shutdown_timeout })
+        Ok(Server { listener, store, _sharing, swift, first_user, shutdown_timeout })
     }
 
     /// With the port that the system chose, if the settings gave 0.
@@ -89,18 +118,7 @@ impl Server {
 }
 
 async fn listen(settings: &Settings) -> Result<apus_gateway::Server> {
-    let name = &settings.listen;
-    let unusable = || format!("cannot listen on {name:?}, which must be HOST:PORT, as in 127.0.0.1:8080");
-    let addresses = tokio::net::lookup_host(name.trim()).await.with_context(unusable)?;
-    // Clients that are told `localhost` all reach 127.0.0.1, and not all of them ::1.
-    let address = addresses.min_by_key(SocketAddr::is_ipv6).with_context(unusable)?;
-    apus_gateway::Server::bind(address, settings.http.clone()).map_err(|error| {
-        let cause = match error.kind() {
-            ErrorKind::AddrInUse => "the port is already in use by another process".to_owned(),
-            ErrorKind::AddrNotAvailable => "it is not an address of this machine".to_owned(),
-            ErrorKind::PermissionDenied => "this user may not open that port".to_owned(),
-            _ => error.to_string(),
-        };
-        anyhow!("cannot listen on {address}: {cause}; choose another with --listen")
-    })
+    let address = address::resolve(&settings.listen).await?;
+    let bound = apus_gateway::Server::bind(address, settings.http.clone());
+    bound.map_err(|error| address::refused(address, &error, "--listen"))
 }

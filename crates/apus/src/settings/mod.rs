@@ -1,6 +1,7 @@
 //! What the operator can set. A field of [`Settings`], at any depth, is a key of the TOML file and an
 //! `APUS_*` variable, with nothing more to register.
 
+mod cluster;
 mod layers;
 mod shape;
 mod spelling;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
+pub use self::cluster::ClusterSettings;
 use self::layers::VARIABLE_PREFIX;
 pub use self::store::StoreSettings;
 
@@ -22,8 +24,13 @@ pub struct Settings {
     pub listen: String,
     /// One folder for each disk.
     pub data: Vec<PathBuf>,
-    /// The catalog's folder, if not inside a data folder.
+    /// A cluster's postgres:// URL, or the catalog's folder if that is not inside a data folder.
     pub catalog: Option<String>,
+    pub region: String,
+    pub zone: String,
+    /// Where other nodes reach this one's disks, as `HOST` or `HOST:PORT`.
+    pub advertise: Option<String>,
+    pub cluster: ClusterSettings,
     /// How long running requests may go on once the server is told to stop.
     #[serde(with = "humantime_serde")]
     pub shutdown_timeout: Duration,
@@ -41,6 +48,10 @@ impl Default for Settings {
             listen: "127.0.0.1:8080".to_owned(),
             data: vec!["apus-data".into()],
             catalog: None,
+            region: String::new(),
+            zone: String::new(),
+            advertise: None,
+            cluster: Default::default(),
             shutdown_timeout: Duration::from_mins(5),
             users: Vec::new(),
             policies: Vec::new(),
@@ -53,6 +64,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub(crate) fn for_store(&self) -> apus_store::Settings {
+        self.store.with_policies(&self.policies)
+    }
+
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.
     pub fn load(file: Option<&Path>) -> Result<Settings> {
         let read = |path: &Path| {

@@ -23,7 +23,7 @@ impl RemoteDisk {
         self.peer.call(self.id, operation, Bytes::new()).await.map(drop)
     }
 
-    async fn ask<T: DeserializeOwned>(&self, operation: Operation) -> Result<T> {
+    pub(super) async fn ask<T: DeserializeOwned>(&self, operation: Operation) -> Result<T> {
         postcard::from_bytes(&self.peer.call(self.id, operation, Bytes::new()).await?)
             .map_err(|_| malformed())
     }

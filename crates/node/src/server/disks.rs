@@ -8,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use tokio::time::Instant;
 
-use crate::wire::{LISTED_MAX, Operation};
+use crate::wire::{LISTED_MAX, Offer, Operation};
 
 /// Far longer than a writer keeps a volume open.
 const UNSEALED_IDLE_MAX: Duration = Duration::from_mins(15);
@@ -16,6 +16,7 @@ const UNSEALED_IDLE_MAX: Duration = Duration::from_mins(15);
 /// Carries out requests on a node's disks.
 pub(super) struct Disks {
     by_id: RwLock<BTreeMap<DiskId, Arc<dyn Disk>>>,
+    offers: Mutex<Vec<Offer>>,
     timeout: Duration,
     /// When each unsealed copy was last written. A writer that dies never seals its own, and each
     /// holds a file descriptor.
@@ -24,15 +25,29 @@ pub(super) struct Disks {
 
 impl Disks {
     pub fn new(timeout: Duration) -> Self {
-        Self { by_id: RwLock::default(), timeout, unsealed: Mutex::default() }
+        Self { by_id: RwLock::default(), offers: Mutex::default(), timeout, unsealed: Mutex::default() }
     }
 
     pub fn add(&self, disk: Arc<dyn Disk>) {
         self.by_id.write().insert(disk.id(), disk);
     }
 
+    pub fn offer(&self, offer: Offer) {
+        self.offers.lock().push(offer);
+    }
+
+    fn offers(&self) -> Result<Vec<u8>> {
+        match self.offers.lock().as_slice() {
+            [] => Err(Error::Unusable("it offers none; start it as `apus storage --salvage`".into())),
+            offers => encode(&offers),
+        }
+    }
+
     /// The payload of the reply.
     pub async fn perform(&self, disk: DiskId, operation: Operation, payload: Bytes) -> Result<Vec<u8>> {
+        if matches!(operation, Operation::Offers) {
+            return self.offers();
+        }
         let disk = self.get(disk)?;
         let late = |_| Error::Failed(format!("the disk gave no answer within {:?}", self.timeout));
         tokio::time::timeout(self.timeout, self.dispatch(&*disk, operation, payload)).await.map_err(late)?
@@ -48,6 +63,7 @@ impl Disks {
             Operation::Read { name, offset, length } => {
                 return disk.read(name, offset, length as usize).await;
             }
+            Operation::Offers => return self.offers(),
             Operation::Space => return encode(&disk.space().await?),
             Operation::List { after } => {
                 let mut files = disk.list().await?;

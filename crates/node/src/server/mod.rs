@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use self::connection::Memory;
 use self::disks::Disks;
 use crate::wire::within_patience;
-use crate::{ConnectError, Credentials, Stream};
+use crate::{ConnectError, Credentials, Offer, Stream};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Whoever is refused tries again and again.
@@ -42,6 +42,10 @@ impl Server {
 
     pub fn add_disk(&self, disk: Arc<dyn Disk>) {
         self.0.disks.add(disk);
+    }
+
+    pub fn offer(&self, offer: Offer) {
+        self.0.disks.offer(offer);
     }
 
     /// Serves until it is dropped, which closes every connection.

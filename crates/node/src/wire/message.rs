@@ -1,6 +1,6 @@
 //! The heads of frames. Postcard numbers variants by position, so new ones go last.
 
-use apus_volume::{CopyName, DiskId, Error, Purpose};
+use apus_volume::{CopyName, DiskId, Error, Label, Purpose};
 use serde::{Deserialize, Serialize};
 
 /// The most copies in one page of a listing.
@@ -65,6 +65,17 @@ pub enum Operation {
     Stamp {
         epoch: u64,
     },
+    /// Names no disk. The reply's payload is the node's offers.
+    Offers,
+}
+
+/// A disk as its node describes it, for salvage, which has no catalog to ask.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Offer {
+    pub label: Label,
+    pub path: String,
+    pub region: String,
+    pub zone: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

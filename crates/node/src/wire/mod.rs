@@ -8,5 +8,5 @@ mod tls;
 pub(crate) use self::frame::{Frame, FrameReader, FrameWriter, PAYLOAD_BYTES_MAX};
 pub use self::handshake::{ConnectError, Credentials};
 pub(crate) use self::handshake::{Session, within_patience};
-pub use self::message::Traffic;
 pub(crate) use self::message::{Failure, LISTED_MAX, Lane, Operation, Reply, Request};
+pub use self::message::{Offer, Traffic};

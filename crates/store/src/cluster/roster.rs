@@ -66,8 +66,8 @@ impl Roster {
     pub async fn refresh(&mut self, context: &Context) -> Result<()> {
         let catalog = &*context.catalog;
         let rows = disk_rows(catalog).await?;
-        self.adopt_disks(context, &rows);
         self.adopt_policies(context, rows.len()).await?;
+        self.adopt_disks(context, &rows);
         let heartbeats = heartbeat::read_all(catalog).await?;
         self.count_silences(context, &rows, heartbeats);
         Ok(())

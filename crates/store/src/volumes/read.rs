@@ -11,6 +11,7 @@ use futures_util::future::{Either, select};
 use quick_cache::Weighter;
 use tokio::time::{Instant, timeout};
 
+use super::disks::Distance;
 use super::{Member, Volumes};
 use crate::rows::{self, CopyRow, VolumeRow, keys};
 use crate::{Error, Result};
@@ -32,6 +33,8 @@ impl Weighter<Pointer, Bytes> for RecordWeigher {
 struct Source {
     member: Arc<Member>,
     name: CopyName,
+    /// Whether it is shunned, whether it lags, and how far it is. The least is asked first.
+    rank: (bool, bool, Distance),
 }
 
 type Fetched<'a> = (&'a Source, apus_volume::Result<Vec<u8>>);
@@ -100,12 +103,12 @@ impl Volumes {
                 None => unreachable = Some(format!("disk {} is away", copy.disk)),
                 Some(member) => {
                     let rank = (member.is_shunned(), member.pace.is_lagging(), member.distance);
-                    sources.push((rank, Source { member, name: copy.name(volume) }));
+                    sources.push(Source { member, name: copy.name(volume), rank });
                 }
             }
         }
         // Equals keep the catalog's order, so all proxies read a volume from one disk's page cache.
-        sources.sort_by_key(|(rank, _)| *rank);
+        sources.sort_by_key(|source| source.rank);
 
         let span = assembly.span;
         let mut completes = |(source, read): Fetched| {
@@ -114,7 +117,7 @@ impl Volumes {
                 false
             })
         };
-        let mut sources = sources.iter().map(|(_, source)| source).peekable();
+        let mut sources = sources.iter().peekable();
         while let Some(first) = sources.next() {
             let mut read = pin!(self.fetch(first, span));
             let fetched = match sources.peek().copied() {
@@ -157,7 +160,7 @@ impl Volumes {
     }
 
     async fn fetch<'a>(&self, source: &'a Source, span: Span) -> Fetched<'a> {
-        let (Source { member, name }, began) = (source, Instant::now());
+        let (Source { member, name, .. }, began) = (source, Instant::now());
         let read = member.disk.read(*name, span.offset, span.stored_bytes);
         let read = member.watch(self.context.settings.disk_timeout, read).await;
         member.pace.note_read(began.elapsed());

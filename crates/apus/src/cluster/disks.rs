@@ -1,0 +1,48 @@
+//! A cluster's catalog and disks apart from any store, for a catalog that may be damaged or lost.
+
+#![allow(dead_code, reason = "for the commands of recovery")]
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use apus_catalog::{Catalog, Postgres};
+use apus_node::Traffic;
+use apus_store::{ListedDisk, Place};
+use apus_volume::{Disk, Label};
+
+use super::Cluster;
+use crate::Settings;
+
+pub(crate) struct Reached {
+    pub catalog: Arc<dyn Catalog>,
+    pub disks: Vec<ReachedDisk>,
+}
+
+pub(crate) struct ReachedDisk {
+    /// Its calls fail while its node is away.
+    pub disk: Arc<dyn Disk>,
+    pub place: Place,
+    pub path: String,
+    /// Known if its node was named.
+    pub label: Option<Label>,
+}
+
+/// The disks that the catalog lists, and those of `nodes`: addresses of `apus storage --salvage`.
+pub(crate) async fn reach(settings: &Settings, nodes: &[String]) -> Result<Reached> {
+    let cluster = Cluster::new(settings)?;
+    let catalog = Arc::new(Postgres::connect(cluster.url).await?);
+    let peers = cluster.peers(Traffic::Upkeep);
+    let mut disks = BTreeMap::new();
+    let mut add = |ListedDisk { id, place, path }, label| {
+        disks.insert(id, ReachedDisk { disk: Arc::new(peers.disk(id, &place.node)), place, path, label });
+    };
+    apus_store::listed_disks(&*catalog).await?.into_iter().for_each(|listed| add(listed, None));
+    for node in nodes {
+        for offer in peers.offers(node).await.with_context(|| format!("cannot list the disks of {node}"))? {
+            let place = Place { region: offer.region, zone: offer.zone, node: node.clone() };
+            add(ListedDisk { id: offer.label.disk, place, path: offer.path }, Some(offer.label));
+        }
+    }
+    Ok(Reached { catalog, disks: disks.into_values().collect() })
+}

@@ -1,0 +1,105 @@
+//! Serving this process's disks to the rest of the cluster.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use apus_node::Offer;
+use apus_store::Store;
+use apus_volume::Folder;
+use apus_volume::fs::RealFs;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::Settings;
+use crate::server::address;
+
+/// A storage server, which stops when this is dropped.
+pub(crate) struct Sharing {
+    server: apus_node::Server,
+    pub bound: SocketAddr,
+    /// How the other nodes reach it, which is also the node's name.
+    pub advertised: String,
+    _listening: JoinSet<()>,
+}
+
+impl Sharing {
+    /// Listens, with no disks yet. `way_out` names the setting that chose the address.
+    pub async fn start(settings: &Settings, listen: SocketAddr, way_out: &str) -> Result<Self> {
+        let server = apus_node::Server::new(super::credentials(settings)?, settings.store.disk_timeout);
+        let listener = TcpListener::bind(listen).await;
+        let listener = listener.map_err(|error| address::refused(listen, &error, way_out))?;
+        let bound = listener.local_addr()?;
+        let advertised = advertised(settings.advertise.as_deref(), bound)?;
+        let _listening = JoinSet::from_iter([server.clone().listen(listener)]);
+        Ok(Self { server, bound, advertised, _listening })
+    }
+
+    pub fn share_disks_of(&self, store: &Store) {
+        store.local_disks().into_iter().for_each(|disk| self.server.add_disk(disk));
+    }
+
+    /// Serves the data folders without a catalog, and tells whoever asks what they are.
+    pub async fn offer_for_salvage(&self, settings: &Settings) -> Result<()> {
+        for path in &settings.data {
+            let unusable = || format!("the data folder {} can't be used", path.display());
+            let folder = Folder::claim(Arc::new(RealFs), path.clone()).await.with_context(unusable)?;
+            let label = folder.label().context("it is blank; leave it out").with_context(unusable)?;
+            let disk = folder.into_disk(label).await.with_context(unusable)?;
+            let (region, zone) = (settings.region.trim().to_owned(), settings.zone.trim().to_owned());
+            self.server.add_disk(Arc::new(disk));
+            self.server.offer(Offer { label, path: path.display().to_string(), region, zone });
+        }
+        Ok(())
+    }
+}
+
+/// The port of an advertised `HOST:PORT`. A host alone has none.
+pub(crate) fn port_of(advertised: &str) -> Option<u16> {
+    let (host, port) = advertised.trim().rsplit_once(':')?;
+    port.parse().ok().filter(|_| !host.contains(':') || host.ends_with(']'))
+}
+
+fn advertised(setting: Option<&str>, bound: SocketAddr) -> Result<String> {
+    let name = match setting {
+        Some(name) => name.trim().to_owned(),
+        None if bound.ip().is_unspecified() => std::fs::read_to_string("/proc/sys/kernel/hostname")
+            .context("cannot tell this machine's name; give --advertise")?
+            .trim()
+            .to_owned(),
+        None => return Ok(bound.to_string()),
+    };
+    let (host, port) = match (port_of(&name), name.rsplit_once(':')) {
+        (Some(port), Some((host, _))) => (host, port),
+        _ => (name.as_str(), bound.port()),
+    };
+    let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    ensure!(
+        port != 0 && address.as_ref().map_or(is_name, |address| !address.is_unspecified()),
+        "cannot advertise {name:?}: give the HOST or HOST:PORT at which other nodes reach this one"
+    );
+    Ok(address.map_or_else(|_| format!("{host}:{port}"), |ip| SocketAddr::new(ip, port).to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::advertised;
+
+    #[test]
+    fn an_advertised_host_gets_the_port_that_is_bound() {
+        let bound = "0.0.0.0:6200".parse().unwrap();
+        for (setting, expected) in [
+            ("store-1.example", "store-1.example:6200"),
+            (" store-1:7000 ", "store-1:7000"),
+            ("10.0.0.1", "10.0.0.1:6200"),
+            ("fd00::1", "[fd00::1]:6200"),
+            ("[fd00::1]:7000", "[fd00::1]:7000"),
+        ] {
+            assert_eq!(advertised(Some(setting), bound).unwrap(), expected);
+        }
+        for setting in ["", "0.0.0.0:6200", "http://store-1:6200", "store-1:0", "store-1:70000", ":6200"] {
+            assert!(advertised(Some(setting), bound).is_err(), "{setting}");
+        }
+    }
+}

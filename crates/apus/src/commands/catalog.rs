@@ -1,0 +1,106 @@
+//! `apus catalog move`
+
+use std::fs::File;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use apus_catalog::{Catalog, Embedded, Entry, Postgres};
+
+use super::flags::SettingsFlags;
+use crate::server::folders;
+use crate::{Settings, cluster, process};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Take a stopped node's catalog into PostgreSQL, so that the node becomes the first of a cluster
+    Move {
+        #[command(flatten)]
+        settings: SettingsFlags,
+
+        /// The postgres:// URL of an empty database [default: --catalog, if that is a URL]
+        #[arg(long, value_name = "URL")]
+        to: Option<String>,
+
+        /// The catalog's folder [default: --catalog if that is a folder, or the one in a data folder]
+        #[arg(long, value_name = "DIR")]
+        from: Option<String>,
+    },
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Verb::Move { settings, to, from } = arguments.verb;
+    let mut settings = settings.load()?;
+    let set_url = cluster::catalog_url(&settings).map(str::to_owned);
+    settings.catalog = from.or(settings.catalog.filter(|_| set_url.is_none()));
+    let url =
+        to.or(set_url).context("name the database to move to, with --to postgres://USER@HOST/DATABASE")?;
+    process::block_on(move_catalog(&settings, &url))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
+    let folder = folders::catalog_folder(settings)?;
+    ensure!(
+        folder.is_dir(),
+        "there is no catalog at {}; give the node's --data, or its catalog's folder with --from",
+        folder.display()
+    );
+    let folder = folder.canonicalize()?;
+    settings.data.iter().try_for_each(|folder| folders::refuse_if_in_use(folder))?;
+    let source = tokio::task::block_in_place(|| Embedded::open(&folder))?;
+    if let Some(rollback) = source.rollback() {
+        bail!("{rollback}; run `apus check` on the node before moving its catalog");
+    }
+    let (entries, digest) = summary(&source).await?;
+    ensure!(entries > 0, "the catalog at {} is empty, so there is nothing to move", folder.display());
+
+    // A move that was cut off after its import finds that work done.
+    let target = Postgres::connect(url).await?;
+    if summary(&target).await? != (entries, digest) {
+        target.import(source.export().await?).await?;
+        ensure!(
+            summary(&target).await? == (entries, digest),
+            "PostgreSQL now differs from the node's catalog, which is unchanged; \
+             stop whatever else uses that database, empty it, and try again"
+        );
+    }
+
+    // The old catalog falls behind from here on, and no node may start on it by mistake.
+    drop(source);
+    let retired = folder.with_added_extension("moved");
+    std::fs::rename(&folder, &retired)
+        .and_then(|()| folder.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all()))
+        .with_context(|| {
+            format!("the catalog is moved, but {} can't be renamed; put it away", folder.display())
+        })?;
+    println!(
+        "Moved {entries} rows and counters to PostgreSQL, and verified them.\n\
+         Start the node with APUS_CATALOG set to that URL, and with APUS_CLUSTER_SECRET.\n\
+         The old catalog is now {}; delete it once the cluster works.",
+        retired.display()
+    );
+    Ok(())
+}
+
+/// How many entries a catalog has, and a hash of them all.
+async fn summary(catalog: &dyn Catalog) -> Result<(u64, blake3::Hash)> {
+    let (mut export, mut entries, mut hasher) = (catalog.export().await?, 0, blake3::Hasher::new());
+    while let Some(page) = export.next_page().await? {
+        entries += page.len() as u64;
+        for entry in page {
+            let (kind, key, value) = match entry {
+                Entry::Row { key, value } => (0, key, value),
+                Entry::Counter { key, tally } => (1, key, tally.map(i64::to_le_bytes).concat().into()),
+            };
+            let lengths = [kind, key.len(), value.len()].map(usize::to_le_bytes);
+            hasher.update(lengths.as_flattened()).update(&key).update(&value);
+        }
+    }
+    Ok((entries, hasher.finalize()))
+}
