@@ -98,7 +98,7 @@ impl Store {
         }
     }
 
-    /// Deletes a container that holds no object and no version, expired ones aside, and aborts its uploads.
+    /// Deletes a container that holds no version and no object, expired ones aside, and aborts its uploads.
     pub async fn delete_container(&self, container: &Container) -> Result<()> {
         let ranges = [keys::objects_prefix(container.id), keys::versions_prefix(container.id)]
             .map(|prefix| (Range::prefix(&prefix), prefix.len()));

@@ -87,7 +87,9 @@ impl Store {
         for (key, stored) in currents.rows {
             let name = name_in(&key, base.len())?.to_owned();
             let object = Object::decode(key, stored)?;
-            current_ids.insert(name.clone(), object.created);
+            if !object.is_expired(self.now()) {
+                current_ids.insert(name.clone(), object.created);
+            }
             if !object.versioned {
                 merged.insert(keys::version(container.id, &name, object.created), object);
             }

@@ -99,7 +99,7 @@ pub struct Symlink {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attributes {
     pub content_type: String,
-    /// The Unix time, in seconds, from which the object counts as gone.
+    /// The Unix time, in seconds, from which the object counts as gone. A version of it stays.
     pub expires: Option<u64>,
     /// Standard headers that are served back, such as `content-encoding`, by their full names.
     pub headers: Metadata,
@@ -130,6 +130,14 @@ impl Object {
         match &self.kind {
             Kind::Manifest(whole) => whole.size,
             Kind::Plain | Kind::Symlink(_) | Kind::DeleteMarker | Kind::Multipart(_) => self.size,
+        }
+    }
+
+    /// The size and ETag of the large object, for a manifest, and otherwise of the stored bytes.
+    pub fn whole(&self) -> Whole {
+        match &self.kind {
+            Kind::Manifest(whole) => whole.clone(),
+            _ => Whole { size: self.size, etag: self.etag },
         }
     }
 

@@ -21,7 +21,6 @@ pub(crate) struct Span {
     pub bytes: Range<u64>,
     pub number: u16,
     pub content: ContentId,
-    #[expect(dead_code, reason = "only salvage reads it")]
     pub etag: Etag,
 }
 
@@ -90,5 +89,14 @@ impl Store {
         }
         let layout = self.layout(object).await?;
         Ok((0..).map_while(move |index| layout.span(index)).map(|span| (span.number, span.bytes)))
+    }
+
+    /// The ETags of the parts that [`Store::part_ranges`] places.
+    pub async fn part_etags(&self, object: &Object) -> Result<Vec<Etag>> {
+        if !matches!(object.kind, Kind::Multipart(_)) {
+            return Ok(Vec::new());
+        }
+        let layout = self.layout(object).await?;
+        Ok((0..).map_while(|index| layout.span(index)).map(|span| span.etag).collect())
     }
 }

@@ -111,13 +111,11 @@ impl Change<'_> {
     /// Starts to count an object or version that didn't exist.
     pub fn admit(&mut self, object: &Object) {
         self.bytes += object.size as i64;
-        self.index_expiry(object);
     }
 
     /// Gives up an object's or version's bytes.
     pub fn release(&mut self, object: &Object) {
         self.bytes -= object.size as i64;
-        self.unindex_expiry(object);
         if let Kind::Multipart(assembly) = &object.kind {
             Leftovers::all(self.now).put(&mut self.transaction, assembly.upload);
         }
@@ -132,28 +130,34 @@ impl Change<'_> {
         }
     }
 
-    pub fn index_expiry(&mut self, object: &Object) {
-        if let Some(seconds) = object.attributes.expires {
-            let Target { container, name, .. } = self.target;
-            let entry = rows::encode(&(&container.account, &container.name, name, object.created));
-            self.transaction.put(keys::expiry(seconds, object.content), entry);
+    /// The index of expiries holds exactly the current objects that have one.
+    fn reindex_expiry(&mut self, next: Option<&Object>) {
+        let Target { container, name, current, .. } = self.target;
+        let key = |object: &Object| Some(keys::expiry(object.attributes.expires?, object.content));
+        let (old, new) = (current.as_ref().and_then(key), next.and_then(key));
+        if old == new {
+            return;
         }
-    }
-
-    pub fn unindex_expiry(&mut self, object: &Object) {
-        if let Some(seconds) = object.attributes.expires {
-            self.transaction.delete(keys::expiry(seconds, object.content));
+        if let Some(old) = old {
+            self.transaction.delete(old);
+        }
+        if let Some((new, next)) = new.zip(next) {
+            self.transaction
+                .put(new, rows::encode(&(&container.account, &container.name, name, next.created)));
         }
     }
 
     /// Writes `object` as a version. A version and its current row are twins, and so hold no pointer.
+    /// Only the current row has the expiry: that ends the name's object, and leaves its versions.
     pub fn put_version(&mut self, object: &mut Object) {
         if let Body::Record(pointer) = object.body {
             self.put_chunk(object, 0, pointer);
             ContentState::Live.put(&mut self.transaction, object.content, self.now);
         }
         object.versioned = true;
+        let expires = object.attributes.expires.take();
         (object.key, object.stored) = (self.version_key(object.created), rows::encode(object));
+        object.attributes.expires = expires;
         self.transaction.put(object.key.clone(), object.stored.clone());
     }
 
@@ -169,10 +173,10 @@ impl Change<'_> {
     }
 
     /// Makes way for a new current object, or for none. A version stays where it is; any other object
-    /// becomes a version with `keep`, and is given up without.
+    /// becomes a version with `keep`, unless it has expired, and is otherwise given up.
     pub fn displace_current(&mut self, keep: bool) {
         match self.target.current.as_ref().filter(|current| !current.versioned) {
-            Some(current) if keep => self.put_version(&mut current.clone()),
+            Some(current) if keep && !current.is_expired(self.now) => self.put_version(&mut current.clone()),
             Some(current) => self.release(current),
             None => {}
         }
@@ -182,6 +186,7 @@ impl Change<'_> {
     pub fn finish(mut self, next: Option<&mut Object>) -> Transaction {
         let Target { key, current, .. } = self.target;
         let objects = i64::from(next.is_some()) - i64::from(current.is_some());
+        self.reindex_expiry(next.as_deref());
         match next {
             Some(next) => {
                 (next.key, next.stored) = (key.clone(), rows::encode(next));

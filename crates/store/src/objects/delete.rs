@@ -65,7 +65,7 @@ impl Store {
         }
     }
 
-    /// Removes the object or version that was `created` then, if it is there and has expired.
+    /// Removes the current object if it was `created` then and has expired. Its version, if any, stays.
     pub(crate) async fn remove_expired(
         &self,
         container: &Container,
@@ -74,22 +74,13 @@ impl Store {
     ) -> Result<()> {
         let mut target = Target::read(self, container, name).await?;
         loop {
-            let current = target.current.clone().filter(|current| current.created == created);
-            let is_current = current.is_some();
-            let object = match current.filter(|current| !current.versioned) {
-                Some(current) => Some(current),
-                None => target.version(created).await?,
-            };
-            let Some(object) = object.filter(|object| object.is_expired(self.now())) else { return Ok(()) };
-
-            let mut change = target.change();
-            if object.versioned {
-                change.remove_version(&object);
-            } else {
-                change.release(&object);
+            let is_due = |current: &Object| current.created == created && current.is_expired(self.now());
+            if !target.current.as_ref().is_some_and(is_due) {
+                return Ok(());
             }
-            let transaction = if is_current { change.finish(None) } else { change.finish_keeping_current() };
-            if self.commit(transaction).await? {
+            let mut change = target.change();
+            change.displace_current(false);
+            if self.commit(change.finish(None)).await? {
                 return Ok(());
             }
             target.after_conflict().await?;

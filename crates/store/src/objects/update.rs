@@ -16,7 +16,10 @@ impl Store {
         loop {
             let old = match version {
                 None => target.current.clone().ok_or(Error::NoSuchObject)?,
-                Some(id) => target.named(id).await?.ok_or(Error::NoSuchVersion)?,
+                Some(id) => match target.current.as_ref().filter(|current| current.version_id() == id) {
+                    Some(current) => current.clone(),
+                    None => target.named(id).await?.ok_or(Error::NoSuchVersion)?,
+                },
             };
             if old.kind == Kind::DeleteMarker {
                 return Err(Error::NoSuchObject.into());
@@ -26,14 +29,11 @@ impl Store {
             let is_current = target.is_current(&old);
 
             let mut update = target.change();
-            if old.attributes.expires != new.attributes.expires {
-                update.unindex_expiry(&old);
-                update.index_expiry(&new);
-            }
             if old.versioned {
                 // The current row vouches for its twin, since they only ever change together.
                 if !is_current {
                     update.check_version(&old);
+                    new.attributes.expires = None;
                 }
                 update.put_version(&mut new);
             }

@@ -100,6 +100,20 @@ impl Store {
         Ok(())
     }
 
+    /// Leaves `name` without a current object, and adds no delete marker. A version stays one.
+    pub async fn remove_current(&self, container: &Container, name: &ObjectName) -> Result<Object> {
+        let mut target = Target::read(self, container, name).await?;
+        loop {
+            let current = target.current.clone().ok_or(Error::NoSuchObject)?;
+            let mut change = target.change();
+            change.displace_current(false);
+            if self.commit(change.finish(None)).await? {
+                return Ok(current);
+            }
+            target.after_conflict().await?;
+        }
+    }
+
     /// Makes a version the current object, without copying it, and returns it.
     pub async fn restore_version(
         &self,
