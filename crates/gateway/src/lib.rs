@@ -9,8 +9,10 @@ mod context;
 mod expiry;
 mod form;
 pub mod header;
+mod path;
 mod pipeline;
 mod range;
+pub mod resolve;
 mod restrictions;
 mod server;
 
@@ -19,6 +21,7 @@ pub use condition::{Conditions, Precedence, Validators, Verdict, unquote_etag};
 pub use context::{Caller, Context, TransactionId};
 pub use expiry::requested_expiry;
 pub use form::{Form, FormPart};
+pub use path::{ContainerPath, ObjectPath, Place};
 pub use pipeline::{Api, Middleware, Next, Pipeline};
 pub use range::{ByteRanges, Multipart, Selection, content_range};
 pub use restrictions::{Intent, Rate, RateLimits, RateStep, ReadOnly, Restricted, Restrictions, quota};

@@ -1,0 +1,54 @@
+//! Following symlinks.
+
+use apus_store::{AccountName, Etag, Kind, Object, Symlink};
+
+use super::{Resolver, Result, Unresolved};
+use crate::ObjectPath;
+
+/// How many links one read follows.
+pub const LINKS_MAX: usize = 2;
+
+/// Where a link that lies in `account` points.
+pub fn link_target(account: &AccountName, link: &Symlink) -> ObjectPath {
+    ObjectPath {
+        account: link.account.as_ref().unwrap_or(account).clone(),
+        container: link.container.clone(),
+        object: link.object.clone(),
+    }
+}
+
+impl Resolver {
+    /// Follows any links from `object`. `path` moves along, so after a failure it says where that was.
+    pub async fn follow(&self, path: &mut ObjectPath, object: Object) -> Result<Object> {
+        self.walk(path, object, None, |_| true).await
+    }
+
+    /// What a new static link to `path` would stand for, if that has `etag`. It pins a dynamic link itself,
+    /// since that one's target may change.
+    pub async fn pin(&self, path: &mut ObjectPath, etag: Etag) -> Result<Object> {
+        let object = self.fetch(path).await?;
+        self.walk(path, object, Some(etag), |link| link.pinned.is_some()).await
+    }
+
+    async fn walk(
+        &self,
+        path: &mut ObjectPath,
+        mut object: Object,
+        mut demanded: Option<Etag>,
+        is_followed: fn(&Symlink) -> bool,
+    ) -> Result<Object> {
+        for links in 0..=LINKS_MAX {
+            let link = if let Kind::Symlink(link) = &object.kind { Some(link) } else { None };
+            let pinned = link.and_then(|link| Some(link.pinned.as_ref()?.etag));
+            if demanded.is_some_and(|etag| etag != pinned.unwrap_or(object.etag)) {
+                return Err(Unresolved::TargetChanged);
+            }
+            let Some(link) = link.filter(|link| is_followed(link)) else { return Ok(object) };
+            if links < LINKS_MAX {
+                (*path, demanded) = (link_target(&path.account, link), pinned);
+                object = self.fetch(path).await?;
+            }
+        }
+        Err(Unresolved::TooManyLinks)
+    }
+}
