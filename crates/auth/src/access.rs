@@ -1,6 +1,6 @@
 //! The one decision: may this caller do this, here?
 //!
-//! The first row that applies decides.
+//! The first row that applies decides. Keystone's callers and accounts have a table of their own.
 //!
 //! | The caller is | May | As |
 //! |---|---|---|
@@ -14,6 +14,7 @@
 //! | from a referrer in the read ACL | read objects, and with `.rlistings` the container | guest |
 //! | named in the container's write ACL | write objects | guest |
 
+use crate::reseller::is_ordinary;
 use crate::{AccountAcl, Identity, ResellerRole, Resellers, container_acl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub struct Acls<'a> {
     pub read: Option<&'a str>,
     pub write: Option<&'a str>,
     pub referrer: Option<&'a str>,
+    /// The Keystone domain of the account's project, if one was recorded.
+    pub project_domain: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,10 +75,15 @@ impl Resellers {
         acls: impl FnOnce() -> Acls<'a>,
     ) -> Result<Grant, Denial> {
         let denial = if caller.is_some() { Denial::Forbidden } else { Denial::Anonymous };
-        let reseller = self.of(access.account).ok_or(denial)?;
-        // Swift keeps a bare prefix and names that start with a dot for itself.
-        let is_ordinary =
-            access.account[reseller.prefix.len()..].bytes().next().is_some_and(|first| first != b'.');
+        let reseller = self.of(access.account);
+        if let Some(rules) = &self.keystone
+            && (reseller.is_none() || caller.is_some_and(|caller| caller.keystone.is_some()))
+        {
+            let prefix = reseller.map(|reseller| reseller.prefix.as_str());
+            return rules.decide(caller, access, prefix, acls).ok_or(denial);
+        }
+        let reseller = reseller.ok_or(denial)?;
+        let is_ordinary = is_ordinary(access.account, &reseller.prefix);
         let role = caller.filter(|_| is_ordinary).map_or(ResellerRole::None, |caller| caller.reseller);
         if role == ResellerRole::Admin {
             return Ok(Grant::Owner);
@@ -92,9 +100,10 @@ impl Resellers {
 
         let acls = acls();
         let is_reader = role == ResellerRole::Reader && access.action == Action::Read;
+        let is_named = |group: &str| caller.is_some_and(|caller| caller.is_in(group));
         caller
             .and_then(|caller| by_account_acl(caller, access, acls.account?))
-            .or_else(|| (is_reader || by_container_acl(caller, access, acls)).then_some(Grant::Guest))
+            .or_else(|| (is_reader || by_container_acl(is_named, access, acls)).then_some(Grant::Guest))
             .ok_or(denial)
     }
 }
@@ -113,8 +122,13 @@ fn by_account_acl(caller: &Identity, access: Access<'_>, acl: &str) -> Option<Gr
     is_allowed.then_some(Grant::Guest)
 }
 
-fn by_container_acl(caller: Option<&Identity>, access: Access<'_>, acls: Acls<'_>) -> bool {
-    let is_named = |acl| caller.is_some_and(|caller| container_acl::names(acl, caller));
+/// `means_caller` says whether one entry of an ACL does.
+pub(crate) fn by_container_acl(
+    means_caller: impl Fn(&str) -> bool,
+    access: Access<'_>,
+    acls: Acls<'_>,
+) -> bool {
+    let is_named = |acl| container_acl::names(acl, &means_caller);
     match (access.level, access.action) {
         (Level::Account, _) | (Level::Container, Action::Update | Action::Write) => false,
         (level, Action::Read) => acls.read.is_some_and(|acl| {

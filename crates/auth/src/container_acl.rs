@@ -3,8 +3,6 @@
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
-use crate::Identity;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AclKind {
     Read,
@@ -50,8 +48,8 @@ fn clean_entry(kind: AclKind, entry: &str) -> Result<String, ContainerAclError> 
     Ok(format!(".r:{sign}{host}"))
 }
 
-pub(crate) fn names(acl: &str, identity: &Identity) -> bool {
-    acl.split(',').any(|entry| identity.is_in(&percent_decode_str(entry).decode_utf8_lossy()))
+pub(crate) fn names(acl: &str, means_caller: impl Fn(&str) -> bool) -> bool {
+    acl.split(',').any(|entry| means_caller(&percent_decode_str(entry).decode_utf8_lossy()))
 }
 
 pub(crate) fn opens_listings(acl: &str) -> bool {

@@ -1,5 +1,10 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Principal;
+
 /// A caller whose credentials were accepted, whichever kind they were.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Identity {
     /// The name for logs, such as `test:tester`.
     pub name: String,
@@ -10,10 +15,12 @@ pub struct Identity {
     /// The storage accounts that the caller owns.
     pub accounts: Vec<String>,
     pub reseller: ResellerRole,
+    /// For a caller from Keystone, whose rights follow from this and not from `groups` and `accounts`.
+    pub keystone: Option<Box<Principal>>,
 }
 
 /// What a caller may do in accounts that are not its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum ResellerRole {
     #[default]
     None,
@@ -34,6 +41,7 @@ impl Identity {
             groups: [&self.groups[..], &service.groups].concat(),
             accounts: [&self.accounts[..], &service.accounts].concat(),
             reseller: self.reseller.max(service.reseller),
+            keystone: None,
         }
     }
 }

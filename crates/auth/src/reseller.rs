@@ -1,6 +1,9 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::SettingsError;
+use crate::keystone::Rules;
+use crate::{Keystone, SettingsError};
 
 /// A family of storage accounts whose names share a prefix, such as `AUTH_`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -15,7 +18,10 @@ pub struct Reseller {
 
 /// The checked, non-empty list of resellers. Users' own accounts take the first prefix.
 #[derive(Clone, Debug)]
-pub struct Resellers(Vec<Reseller>);
+pub struct Resellers {
+    own: Vec<Reseller>,
+    pub(crate) keystone: Option<Arc<Rules>>,
+}
 
 impl Resellers {
     pub fn new(mut resellers: Vec<Reseller>) -> Result<Self, SettingsError> {
@@ -23,32 +29,48 @@ impl Resellers {
             return Err(SettingsError::NoReseller);
         }
         for Reseller { prefix, .. } in &mut resellers {
-            if prefix.is_empty()
-                || !prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-            {
-                return Err(SettingsError::Prefix(prefix.clone()));
-            }
-            if !prefix.ends_with('_') {
-                prefix.push('_');
-            }
+            *prefix = checked_prefix(prefix)?;
         }
-        Ok(Self(resellers))
+        Ok(Self { own: resellers, keystone: None })
+    }
+
+    pub(crate) fn beside(self, keystone: Option<&Keystone>) -> Self {
+        Self { keystone: keystone.map(|keystone| Arc::clone(keystone.rules())), ..self }
     }
 
     pub fn first_prefix(&self) -> &str {
-        &self.0[0].prefix
+        &self.own[0].prefix
     }
 
     pub fn prefixes(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|reseller| reseller.prefix.as_str())
+        self.own.iter().map(|reseller| reseller.prefix.as_str())
+    }
+
+    /// With those of Keystone's projects.
+    pub fn all_prefixes(&self) -> impl Iterator<Item = &str> {
+        self.prefixes().chain(self.keystone.iter().flat_map(|rules| rules.prefixes()))
     }
 
     /// The reseller that a storage account belongs to. The longest prefix wins, so that `AUTH_` can't lift
     /// the group that `AUTH_SERVICE_` requires.
     pub(crate) fn of(&self, account: &str) -> Option<&Reseller> {
-        self.0
+        self.own
             .iter()
             .filter(|reseller| account.starts_with(&reseller.prefix))
             .max_by_key(|found| found.prefix.len())
     }
+}
+
+/// The prefix with its underscore.
+pub(crate) fn checked_prefix(prefix: &str) -> Result<String, SettingsError> {
+    if prefix.is_empty() || !prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    {
+        return Err(SettingsError::Prefix(prefix.to_owned()));
+    }
+    Ok(if prefix.ends_with('_') { prefix.to_owned() } else { format!("{prefix}_") })
+}
+
+/// Swift keeps a bare prefix and names that start with a dot for itself.
+pub(crate) fn is_ordinary(account: &str, prefix: &str) -> bool {
+    account[prefix.len()..].bytes().next().is_some_and(|first| first != b'.')
 }

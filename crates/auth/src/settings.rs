@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::Reseller;
+use crate::{KeystoneSettings, Reseller};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -11,6 +11,7 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub token_life: Duration,
     pub resellers: Vec<Reseller>,
+    pub keystone: KeystoneSettings,
 }
 
 impl Default for Settings {
@@ -18,6 +19,7 @@ impl Default for Settings {
         Self {
             token_life: Duration::from_hours(24),
             resellers: vec![Reseller { prefix: "AUTH".to_owned(), require_group: None }],
+            keystone: KeystoneSettings::default(),
         }
     }
 }
@@ -46,4 +48,6 @@ pub enum SettingsError {
     Prefix(String),
     #[error("token_life must be at least one second")]
     TokenLife,
+    #[error("auth.keystone.{0}")]
+    Keystone(String),
 }

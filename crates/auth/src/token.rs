@@ -13,7 +13,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use parking_lot::RwLock;
 use subtle::ConstantTimeEq;
 
-use crate::{Identity, Key, Resellers, Settings, SettingsError, User};
+use crate::{Identity, Key, Keystone, Resellers, Settings, SettingsError, User};
 
 const VERSION: u8 = 1;
 const CLAIM_BYTES: usize = 17;
@@ -27,6 +27,7 @@ pub struct Auth {
     token_prefix: String,
     token_life: Duration,
     resellers: Resellers,
+    keystone: Option<Keystone>,
     members: RwLock<HashMap<UserId, Member>>,
 }
 
@@ -49,12 +50,14 @@ impl Auth {
         if settings.token_life.as_secs() == 0 {
             return Err(SettingsError::TokenLife);
         }
-        let resellers = Resellers::new(settings.resellers.clone())?;
+        let keystone = Keystone::new(&settings.keystone)?;
+        let resellers = Resellers::new(settings.resellers.clone())?.beside(keystone.as_ref());
         let auth = Self {
             secret: blake3::derive_key("Apus tokens, version 1", &secret),
             token_prefix: format!("{}tk", resellers.first_prefix()),
             token_life: settings.token_life,
             resellers,
+            keystone,
             members: RwLock::default(),
         };
         auth.replace_users(users)?;
@@ -81,6 +84,10 @@ impl Auth {
 
     pub fn resellers(&self) -> &Resellers {
         &self.resellers
+    }
+
+    pub fn keystone(&self) -> Option<&Keystone> {
+        self.keystone.as_ref()
     }
 
     /// Issues a token if `key` is the key of the user `name`.

@@ -6,6 +6,8 @@ use apus_store::{Account, Container};
 pub const ACCOUNT: &str = "acl";
 pub const READ: &str = "read-acl";
 pub const WRITE: &str = "write-acl";
+/// Names in Keystone's ACLs count only in the default domain, so an account remembers its project's.
+pub const PROJECT_DOMAIN: &str = "project-domain";
 
 pub fn stored<'a>(account: Option<&'a Account>, container: Option<&'a Container>) -> Acls<'a> {
     let of_container = |key| container?.properties.system.text(key);
@@ -14,5 +16,6 @@ pub fn stored<'a>(account: Option<&'a Account>, container: Option<&'a Container>
         read: of_container(READ),
         write: of_container(WRITE),
         referrer: None,
+        project_domain: account.and_then(|account| account.properties.system.text(PROJECT_DOMAIN)),
     }
 }

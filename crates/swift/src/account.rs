@@ -5,7 +5,7 @@ use apus_gateway::Response;
 use apus_store::{AccountName, Error, Store, Usage};
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 
-use crate::access::{Intent, acl};
+use crate::access::{Intent, acl, keystone};
 use crate::call::Call;
 use crate::listing::{self, ContainerRow, Format};
 use crate::metadata::{self, ACCOUNT_PREFIX, Edits};
@@ -39,6 +39,7 @@ pub async fn get(call: &Call, name: &AccountName) -> Result<Response> {
     metadata::show_properties(ACCOUNT_PREFIX, &properties, admitted.grant, headers);
     quota::show_account(store, &properties, headers);
     etag_quoter::ACCOUNT.show(&properties, headers);
+    keystone::PROJECT_DOMAIN.show(&properties, headers);
     if admitted.grant == Grant::Owner {
         acl::show_account(&properties, headers);
     }
@@ -46,7 +47,10 @@ pub async fn get(call: &Call, name: &AccountName) -> Result<Response> {
 }
 
 pub async fn put_or_post(call: &Call, name: &AccountName) -> Result<Response> {
-    let intent = if call.method == Method::PUT { Intent::Write } else { Intent::Update };
+    let is_put = call.method == Method::PUT;
+    // As in Swift, a project's operators may make its account, and TempAuth's owners may not.
+    let is_from_keystone = call.context.identity().is_some_and(|caller| caller.keystone.is_some());
+    let intent = if is_put && !is_from_keystone { Intent::Write } else { Intent::Update };
     let admitted = call.admit(Place::account(name), intent).await?;
     check_length("Account", name, limits::ACCOUNT_NAME)?;
     let mut edits = Edits::new(ACCOUNT_PREFIX, &call.headers, admitted.grant)?;
@@ -55,8 +59,10 @@ pub async fn put_or_post(call: &Call, name: &AccountName) -> Result<Response> {
     if admitted.grant == Grant::Owner {
         acl::edit_account(&call.headers, &mut edits)?;
     }
-    let created = call.store().put_account(name, |properties| edits.apply(properties)).await?;
-    Ok(if intent == Intent::Write { reply::put(created) } else { reply::status(StatusCode::NO_CONTENT) })
+    keystone::edit_account(call, &mut edits)?;
+    let mut created = keystone::record_domain(call, name, &admitted.found).await?;
+    created |= call.store().put_account(name, |properties| edits.apply(properties)).await?;
+    Ok(if is_put { reply::put(created) } else { reply::status(StatusCode::NO_CONTENT) })
 }
 
 pub async fn delete(call: &Call, name: &AccountName) -> Result<Response> {

@@ -10,11 +10,11 @@ use apus_store::Store;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::{ALLOW, HOST, ORIGIN, WWW_AUTHENTICATE};
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use parking_lot::RwLock;
 use serde_json::{Map, Value};
 
-use crate::access::{cors, form_post, sign_in, temp_url};
+use crate::access::{cors, form_post, keystone, sign_in, temp_url};
 use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::{self, Target};
@@ -39,12 +39,27 @@ impl Swift {
     pub fn new(settings: Settings, auth: Arc<Auth>, store: Store) -> Self {
         let restrictions =
             Arc::new(Restrictions::new(settings.read_only.clone(), settings.rate_limits.clone()));
-        Self(Arc::new(Shared { settings, auth, store, restrictions, advertised: RwLock::default() }))
+        let advertised = auth.keystone().map(|_| ("keystoneauth".to_owned(), Map::new().into()));
+        let advertised = RwLock::new(advertised.into_iter().collect());
+        Self(Arc::new(Shared { settings, auth, store, restrictions, advertised }))
     }
 
     /// Read-only mode and the rate limits, for another API on the same store to obey too.
     pub fn restrictions(&self) -> Arc<Restrictions> {
         Arc::clone(&self.0.restrictions)
+    }
+
+    /// The path that the request's host stands for, if it lies under a storage domain.
+    pub(crate) fn domain_root(&self, headers: &HeaderMap) -> Result<Option<String>> {
+        let Shared { settings, auth, .. } = &*self.0;
+        if settings.storage_domains.is_empty() {
+            return Ok(None);
+        }
+        domain_remap::root(
+            headers.text(HOST).unwrap_or_default(),
+            &settings.storage_domains,
+            auth.resellers(),
+        )
     }
 
     /// Adds a section to `/info`.
@@ -55,7 +70,14 @@ impl Swift {
 
 impl Api for Swift {
     async fn authenticate(&self, request: &mut Request, context: &Context) -> Result<Caller, Box<Response>> {
-        Ok(sign_in::identify(&self.0.auth, request.headers(), context))
+        let auth = &self.0.auth;
+        if let Some(service) = auth.keystone()
+            && let Some(token) =
+                sign_in::token(request.headers()).filter(|it| !auth.recognises(it.as_bytes()))
+        {
+            return Box::pin(keystone::identify(self, service, token.clone(), request)).await;
+        }
+        Ok(sign_in::identify(auth, request.headers(), context))
     }
 
     fn respond(&self, request: Request, context: Context) -> impl Future<Output = Response> + Send {
@@ -113,11 +135,8 @@ fn route(call: &mut Call) -> Result<Route> {
     if path == "/healthcheck" {
         return Ok(Route::Answered(reply::content(StatusCode::OK, "text/plain", "OK")));
     }
-    let Shared { settings, auth, .. } = &*call.swift.0;
-    if !settings.storage_domains.is_empty()
-        && let Some(host) = call.headers.text(HOST)
-        && let Some(root) = domain_remap::root(host, &settings.storage_domains, auth.resellers())?
-    {
+    let settings = call.settings();
+    if let Some(root) = call.swift.domain_root(&call.headers)? {
         path = (root + &path).into();
     }
     Ok(match &*path {

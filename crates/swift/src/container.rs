@@ -6,7 +6,7 @@ use apus_store::{Container, Folders, PolicyId};
 use http::header::LAST_MODIFIED;
 use http::{HeaderMap, Method, StatusCode};
 
-use crate::access::{Admitted, Intent, acl};
+use crate::access::{Admitted, Intent, acl, keystone};
 use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::listing::{self, Format, ObjectRow};
@@ -96,6 +96,7 @@ async fn admit_creation(call: &Call, path: &ContainerPath) -> Result<Admitted> {
     let admitted = call.admit(path.place(), Intent::Write).await?;
     check_length("Account", &path.account, limits::ACCOUNT_NAME)?;
     check_length("Container", &path.container, limits::CONTAINER_NAME)?;
+    keystone::record_domain(call, &path.account, &admitted.found).await?;
     Ok(admitted)
 }
 

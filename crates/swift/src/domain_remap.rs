@@ -21,7 +21,7 @@ pub fn root(host: &str, domains: &[String], resellers: &Resellers) -> Result<Opt
     }
     // Host names hold no underscore and browsers lower their case, so `auth-shop` is `AUTH_shop`.
     let account = if account.contains('_') { account.to_owned() } else { account.replacen('-', "_", 1) };
-    Ok(resellers.prefixes().find_map(|prefix| {
+    Ok(resellers.all_prefixes().find_map(|prefix| {
         let (start, name) = account.split_at_checked(prefix.len())?;
         start.eq_ignore_ascii_case(prefix).then(|| match container {
             Some(container) => format!("/v1/{prefix}{name}/{container}"),

@@ -4,6 +4,7 @@ pub mod acl;
 mod admit;
 pub mod cors;
 pub mod form_post;
+pub mod keystone;
 pub mod sign_in;
 mod signature;
 pub mod temp_url;

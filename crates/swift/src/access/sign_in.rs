@@ -16,10 +16,14 @@ use crate::reply;
 
 const AUTH_TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
 const STORAGE_TOKEN: HeaderName = HeaderName::from_static("x-storage-token");
-const SERVICE_TOKEN: HeaderName = HeaderName::from_static("x-service-token");
+pub const SERVICE_TOKEN: HeaderName = HeaderName::from_static("x-service-token");
+
+pub fn token(headers: &HeaderMap) -> Option<&HeaderValue> {
+    headers.get(&AUTH_TOKEN).or_else(|| headers.get(&STORAGE_TOKEN))
+}
 
 pub fn identify(auth: &Auth, headers: &HeaderMap, context: &Context) -> Caller {
-    let Some(token) = headers.get(&AUTH_TOKEN).or_else(|| headers.get(&STORAGE_TOKEN)) else {
+    let Some(token) = token(headers) else {
         return Caller::Anonymous;
     };
     let now = context.arrival.as_secs();
