@@ -6,6 +6,7 @@
 mod harness;
 
 mod clients;
+mod cluster;
 mod crash;
 mod listings;
 mod objects;

@@ -1,0 +1,5 @@
+//! Proxies and storage nodes on PostgreSQL.
+
+mod faults;
+mod forming;
+mod load;
