@@ -62,6 +62,7 @@ def clippy() -> bool:
 
 def cargo() -> bool:
     prepare_rust()
+    install.debian("postgresql")
     for client in ("swift", "rclone", "restic"):
         install.program(client)
     return passes("cargo", "test", "--locked", "--workspace", "--all-features", "--no-fail-fast")

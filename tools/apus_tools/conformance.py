@@ -1,7 +1,7 @@
 """Runs OpenStack Swift's own test suites, unchanged, against a server on loopback.
 
     conformance SUITE PORT          [-- PYTEST ARGUMENTS, such as -k slo -x]
-    conformance SUITE --apus BINARY [-- PYTEST ARGUMENTS]
+    conformance SUITE --apus BINARY [--cluster] [-- PYTEST ARGUMENTS]
 
 SUITE   swift        test/functional, without its S3 folder
         s3-features  test/functional/s3api
@@ -26,6 +26,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from . import PEERS_HOME, ROOT, apus, install
+from .cluster import local
 from .peers.swift import write_system_conf
 from .process import argument_parser, fail, words
 
@@ -135,11 +136,16 @@ def main() -> None:
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("port", type=int, nargs="?", help="of a server that is running")
     parser.add_argument("--apus", type=Path, metavar="BINARY", help="start this Apus, on a free port")
+    parser.add_argument(
+        "--cluster", action="store_true", help="as a proxy, three storage nodes and PostgreSQL"
+    )
     parser.add_argument("--record", action="store_true", help="rewrite the bar from this run")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args, pytest_arguments = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
     if (args.port is None) == (args.apus is None):
         parser.error("give either PORT or --apus BINARY")
+    if args.cluster and not args.apus:
+        parser.error("--cluster needs --apus BINARY")
     if args.record and (args.apus or pytest_arguments):
         parser.error("--record takes a whole run against Swift")
 
@@ -147,8 +153,12 @@ def main() -> None:
     folder = Path(tempfile.mkdtemp(prefix=f"{args.suite}-", dir=PEERS_HOME / "conformance"))
     with ExitStack() as servers:
         port = args.port
-        if args.apus:
-            settings = ROOT / "examples/conformance.toml"
+        settings = ROOT / "examples/conformance.toml"
+        if args.cluster:
+            port = servers.enter_context(
+                local.running(args.apus, "--config", settings, logs=folder)
+            ).proxy.port
+        elif args.apus:
             node = apus.one_node(args.apus, "--config", settings, log=folder / "apus.log")
             port = servers.enter_context(node).port
         results = run_pytest(CONFIG.format(port=port), SUITES[args.suite] + pytest_arguments, folder)

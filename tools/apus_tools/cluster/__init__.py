@@ -1,0 +1,1 @@
+"""Clusters of Apus on one machine: running them, measuring them, and trying them under faults."""
