@@ -20,7 +20,7 @@ use crate::header::{self, Headers};
 use crate::path::{self, Target};
 use crate::query::Query;
 use crate::refusal::{Refusal, Result};
-use crate::{Settings, account, bulk, container, domain_remap, info, limits, object, reply, web};
+use crate::{Settings, account, bulk, container, copy, domain_remap, info, limits, object, reply, web};
 
 /// The Swift API on a store. Clones share everything.
 #[derive(Clone)]
@@ -184,6 +184,12 @@ pub(crate) fn dispatch<'a>(
     }
     match (target, call.method.as_str()) {
         (Target::Object(path), "GET" | "HEAD") => object::get(call, path).boxed(),
+        (Target::Object(path), "PUT")
+            if call.headers.get(copy::FROM).is_some_and(|from| !from.is_empty()) =>
+        {
+            copy::pull(call, path, body).boxed()
+        }
+        (Target::Object(path), "COPY") => copy::push(call, path).boxed(),
         (Target::Object(path), "PUT") => object::put(call, path, body).boxed(),
         (Target::Object(path), "POST") => object::post(call, path).boxed(),
         (Target::Object(path), "DELETE") => object::delete_requested(call, path).boxed(),

@@ -2,7 +2,7 @@
 
 use apus_auth::Grant;
 use apus_gateway::Response;
-use apus_store::{Container, Folders, PolicyId};
+use apus_store::{Container, Folders, PolicyId, Properties, Versioning};
 use http::header::LAST_MODIFIED;
 use http::{HeaderMap, Method, StatusCode};
 
@@ -13,7 +13,7 @@ use crate::listing::{self, Format, ObjectRow};
 use crate::metadata::{self, CONTAINER_PREFIX, Edits};
 use crate::path::{ContainerPath, check_length};
 use crate::refusal::{Refusal, Result};
-use crate::{etag_quoter, limits, quota, reply};
+use crate::{etag_quoter, limits, quota, reply, versions};
 
 const POLICY: &str = "x-storage-policy";
 
@@ -32,10 +32,15 @@ pub async fn get(call: &Call, path: &ContainerPath) -> Result<Response> {
         if let Some(folder) = &folder {
             (selection.prefix, selection.folders) = (folder, Folders::Hidden);
         }
+        if call.query.get("versions").is_some() {
+            let mut response = versions::list(call, &container, &selection).await?;
+            show(call, &container, grant, response.headers_mut()).await?;
+            return Ok(response);
+        }
         entries = call.store().list_objects(&container, &selection).await?;
     }
-    let mut response =
-        listing::respond(call, format, &path.container, listing::rows(&entries, ObjectRow::new));
+    let rows = listing::rows(&entries, |name, object| ObjectRow::current(&container, name, object));
+    let mut response = listing::respond(call, format, &path.container, rows);
     show(call, &container, grant, response.headers_mut()).await?;
     Ok(response)
 }
@@ -51,6 +56,7 @@ async fn show(call: &Call, container: &Container, grant: Grant, headers: &mut He
     }
     metadata::show_properties(CONTAINER_PREFIX, &container.properties, grant, headers);
     etag_quoter::CONTAINER.show(&container.properties, headers);
+    versions::show_container(container, headers);
     if grant == Grant::Owner {
         acl::show_container(&container.properties, headers);
     }
@@ -61,8 +67,9 @@ pub async fn put(call: &Call, path: &ContainerPath) -> Result<Response> {
     let admitted = admit_creation(call, path).await?;
     let (edits, policy) = (edits(call, admitted.grant)?, requested_policy(call)?);
     let store = call.store();
-    let written =
-        store.put_container(&path.account, &path.container, policy, |properties, _| edits.apply(properties));
+    let written = store.put_container(&path.account, &path.container, policy, |properties, versioning| {
+        apply(call, &edits, properties, versioning)
+    });
     Ok(reply::put(written.await?.created))
 }
 
@@ -82,7 +89,9 @@ pub async fn post(call: &Call, path: &ContainerPath) -> Result<Response> {
     let edits = edits(call, admitted.grant)?;
     admitted.into_container()?;
     call.store()
-        .update_container(&path.account, &path.container, |properties, _| edits.apply(properties))
+        .update_container(&path.account, &path.container, |properties, versioning| {
+            apply(call, &edits, properties, versioning)
+        })
         .await?;
     Ok(reply::status(StatusCode::NO_CONTENT))
 }
@@ -103,11 +112,17 @@ async fn admit_creation(call: &Call, path: &ContainerPath) -> Result<Admitted> {
 fn edits(call: &Call, grant: Grant) -> Result<Edits> {
     let mut edits = Edits::new(CONTAINER_PREFIX, &call.headers, grant)?;
     quota::check_container(&edits)?;
+    versions::archive::edit(&call.headers, &mut edits)?;
     etag_quoter::edit(etag_quoter::CONTAINER, &call.headers, &mut edits)?;
     if grant == Grant::Owner {
         acl::edit_container(&call.headers, &mut edits)?;
     }
     Ok(edits)
+}
+
+fn apply(call: &Call, edits: &Edits, properties: &mut Properties, versioning: &mut Versioning) -> Result<()> {
+    edits.apply(properties)?;
+    versions::switch(&call.headers, properties, versioning)
 }
 
 fn requested_policy(call: &Call) -> Result<Option<PolicyId>> {

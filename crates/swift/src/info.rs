@@ -1,5 +1,6 @@
 //! What the server says about itself: `/info` and `/crossdomain.xml`.
 
+use apus_gateway::resolve::LINKS_MAX;
 use apus_gateway::{Rate, RateStep, Response};
 use apus_store::{Policy, Store};
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ALLOW, ORIGIN};
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use crate::access::temp_url;
 use crate::call::Call;
 use crate::refusal::Result;
-use crate::{Settings, api, header, limits, reply};
+use crate::{Settings, api, bulk, header, limits, reply};
 
 const METHODS: &str = "HEAD, GET, OPTIONS";
 /// The release of Swift whose API this is. Clients compare it to find out what they may use.
@@ -63,13 +64,22 @@ fn capabilities(settings: &Settings, store: &Store) -> Value {
         "crossdomain": {},
         "etag_quoter": {"enable_by_default": settings.quote_etags},
         "formpost": {"allowed_digests": settings.allowed_digests},
+        "object_versioning": {},
         "ratelimit": {
             "account_ratelimit": rates.container_changes.map_or(0.0, Rate::per_second),
             "max_sleep_time_seconds": rates.max_wait.as_secs_f64(),
             "container_ratelimits": steps(&rates.object_writes),
             "container_listing_ratelimits": steps(&rates.listings),
         },
+        "slo": {
+            "max_manifest_segments": limits::MANIFEST_SEGMENTS,
+            "max_manifest_size": limits::MANIFEST_BYTES,
+            "min_segment_size": 1,
+            "yield_frequency": bulk::HEARTBEAT.as_secs(),
+            "allow_async_delete": true,
+        },
         "staticweb": {},
+        "symlink": {"symloop_max": LINKS_MAX, "static_links": true},
         "tempauth": {"account_acls": true},
         "tempurl": {
             "methods": temp_url::METHODS,
@@ -79,6 +89,7 @@ fn capabilities(settings: &Settings, store: &Store) -> Value {
             "outgoing_remove_headers": [format!("{}*", temp_url::HIDDEN_PREFIX)],
             "outgoing_allow_headers": [format!("{}*", temp_url::SHOWN_PREFIX)],
         },
+        "versioned_writes": {"allowed_flags": ["x-versions-location", "x-history-location"]},
     });
     if !settings.storage_domains.is_empty() {
         info["domain_remap"] = json!({"default_reseller_prefix": null});

@@ -13,3 +13,7 @@ pub const LISTING_ENTRIES: usize = 10_000;
 pub const BULK_DELETES: usize = 10_000;
 pub const BULK_FAILURES: usize = 1000;
 pub const EXTRACTED_CONTAINERS: usize = 10_000;
+pub const MANIFEST_SEGMENTS: usize = 1000;
+pub const MANIFEST_BYTES: usize = 8 << 20;
+/// Not one of Swift's: it bounds the memory that reading a manifest's JSON takes.
+pub const MANIFEST_VALUES: usize = 100_000;

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use apus_auth::Level;
+pub use apus_gateway::{ContainerPath, ObjectPath, Place};
 use apus_store::{AccountName, ContainerName, ObjectName};
+use http::{HeaderMap, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
 use crate::refusal::{Refusal, Result};
@@ -17,27 +18,6 @@ pub enum Target {
     Account(AccountName),
     Container(ContainerPath),
     Object(ObjectPath),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ContainerPath {
-    pub account: AccountName,
-    pub container: ContainerName,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ObjectPath {
-    pub account: AccountName,
-    pub container: ContainerName,
-    pub object: ObjectName,
-}
-
-/// Any of the three, borrowed.
-#[derive(Clone, Copy, Debug)]
-pub struct Place<'a> {
-    pub account: &'a AccountName,
-    pub container: Option<&'a ContainerName>,
-    pub object: Option<&'a ObjectName>,
 }
 
 impl Target {
@@ -78,50 +58,6 @@ impl Target {
     }
 }
 
-impl ContainerPath {
-    pub fn place(&self) -> Place<'_> {
-        Place { account: &self.account, container: Some(&self.container), object: None }
-    }
-
-    pub fn object(&self, name: &str) -> Result<ObjectPath> {
-        Ok(ObjectPath {
-            account: self.account.clone(),
-            container: self.container.clone(),
-            object: ObjectName::new(name)?,
-        })
-    }
-}
-
-impl ObjectPath {
-    pub fn place(&self) -> Place<'_> {
-        Place { account: &self.account, container: Some(&self.container), object: Some(&self.object) }
-    }
-
-    pub fn parent(&self) -> ContainerPath {
-        ContainerPath { account: self.account.clone(), container: self.container.clone() }
-    }
-}
-
-impl<'a> Place<'a> {
-    pub fn account(account: &'a AccountName) -> Self {
-        Self { account, container: None, object: None }
-    }
-
-    pub fn level(self) -> Level {
-        match (self.container, self.object) {
-            (None, _) => Level::Account,
-            (_, None) => Level::Container,
-            _ => Level::Object,
-        }
-    }
-
-    /// The container that this is or lies in, and the object's name or nothing.
-    pub fn in_container(self) -> Option<(ContainerPath, &'a str)> {
-        let container = ContainerPath { account: self.account.clone(), container: self.container?.clone() };
-        Some((container, self.object.map_or("", |name| name)))
-    }
-}
-
 /// Percent-decodes a path or a name.
 pub fn decode(encoded: &[u8]) -> Result<Cow<'_, str>> {
     percent_decode(encoded).decode_utf8().ok().filter(|text| !text.contains('\0')).ok_or_else(not_a_name)
@@ -149,4 +85,44 @@ pub fn check_length(kind: &str, name: &str, limit_bytes: usize) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+/// Reads a percent-encoded `container/object`, with or without a leading slash.
+pub fn from_header(account: &AccountName, headers: &HeaderMap, name: &str) -> Result<ObjectPath> {
+    let text = decode(headers.get(name).map_or(&[], HeaderValue::as_bytes))?;
+    match Target::within(account.clone(), text.strip_prefix('/').unwrap_or(&text)) {
+        Ok(Target::Object(path)) => Ok(path),
+        _ => Err(malformed_header(name)),
+    }
+}
+
+pub fn malformed_header(name: &str) -> Refusal {
+    Refusal::precondition_failed(format!("{name} header must be of the form <container name>/<object name>"))
+}
+
+/// The percent-encoded account that a header names, if there is that header.
+pub fn account_from_header(headers: &HeaderMap, name: &str) -> Result<Option<AccountName>> {
+    let Some(value) = headers.get(name) else { return Ok(None) };
+    let text = decode(value.as_bytes())?;
+    check_single("Account", &text)?;
+    Ok(Some(AccountName::new(&text)?))
+}
+
+/// Refuses what can't be the name of one account or container.
+pub fn check_single(kind: &str, name: &str) -> Result<()> {
+    let fault = match name {
+        "" => "be empty",
+        _ if name.contains('/') => "contain slashes",
+        _ => return Ok(()),
+    };
+    Err(Refusal::precondition_failed(format!("{kind} name cannot {fault}")))
+}
+
+/// An object's path as a URL has it.
+pub fn url(account: &str, container: &str, object: &str) -> String {
+    quote(format!("/v1/{account}/{container}/{object}"))
+}
+
+pub fn url_of(path: &ObjectPath) -> String {
+    url(&path.account, &path.container, &path.object)
 }

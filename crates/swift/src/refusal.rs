@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io;
 
+use apus_auth::Denial;
+use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use hyper::ext::ReasonPhrase;
@@ -42,6 +44,10 @@ impl Refusal {
         Self::new(StatusCode::PRECONDITION_FAILED, message)
     }
 
+    pub fn conflict(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
     pub fn not_found() -> Self {
         StatusCode::NOT_FOUND.into()
     }
@@ -52,6 +58,11 @@ impl Refusal {
 
     pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
         self.0.headers.insert(name, value);
+        self
+    }
+
+    pub fn with_headers(mut self, headers: HeaderMap) -> Self {
+        self.0.headers.extend(headers);
         self
     }
 
@@ -125,6 +136,29 @@ impl From<apus_store::Error> for Refusal {
         let mut refusal = Self::new(status, message);
         refusal.0.fault = Some(error);
         refusal
+    }
+}
+
+impl From<Denial> for Refusal {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Anonymous => StatusCode::UNAUTHORIZED.into(),
+            Denial::Forbidden => StatusCode::FORBIDDEN.into(),
+        }
+    }
+}
+
+impl From<Unresolved> for Refusal {
+    fn from(reason: Unresolved) -> Self {
+        match reason {
+            Unresolved::Denied(denial) => denial.into(),
+            Unresolved::Missing => Self::not_found(),
+            Unresolved::TargetChanged => {
+                Self::conflict("Object Etag does not match X-Symlink-Target-Etag header")
+            }
+            Unresolved::TooManyLinks | Unresolved::BrokenSegment(_) => Self::conflict(reason.to_string()),
+            Unresolved::Store(error) => error.into(),
+        }
     }
 }
 

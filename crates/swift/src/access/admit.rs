@@ -1,9 +1,9 @@
 //! The gate that every read and write passes, whichever feature asks for it.
 
 use apus_auth::{Access, Acls, Denial, Grant, ResellerRole};
+use apus_gateway::resolve::Resolver;
 use apus_gateway::{Caller, Intent};
 use apus_store::{Container, Found};
-use http::StatusCode;
 use http::header::REFERER;
 
 use super::acl;
@@ -38,7 +38,26 @@ impl Call {
 
     /// Checks the call's rights alone, at a place that has been looked up.
     pub fn authorize(&self, place: Place<'_>, intent: Intent, found: &Found) -> Result<Grant> {
-        let decision = match (&self.signed, &self.context.caller) {
+        Ok(self.decide(place, intent, found)?)
+    }
+
+    /// Follows links and manifests with the call's rights.
+    pub fn resolver(&self) -> Resolver {
+        let call = self.clone();
+        let mut resolver = Resolver::new(self.store().clone(), move |place, intent, found| {
+            call.decide(place, intent, found).map(drop)
+        });
+        resolver.opens_expired = self.opens_expired();
+        resolver
+    }
+
+    /// Whether the call reaches objects that have expired and are not yet removed.
+    pub fn opens_expired(&self) -> bool {
+        self.settings().allow_open_expired && self.headers.is_true("x-open-expired")
+    }
+
+    fn decide(&self, place: Place<'_>, intent: Intent, found: &Found) -> Result<Grant, Denial> {
+        match (&self.signed, &self.context.caller) {
             (Some(scope), _) if scope.covers(place) => Ok(Grant::Guest),
             (Some(_), _) | (None, Caller::Rejected) => Err(Denial::Anonymous),
             (None, _) => {
@@ -48,11 +67,7 @@ impl Call {
                     ..acl::stored(found)
                 })
             }
-        };
-        decision.map_err(|denial| match denial {
-            Denial::Anonymous => StatusCode::UNAUTHORIZED.into(),
-            Denial::Forbidden => StatusCode::FORBIDDEN.into(),
-        })
+        }
     }
 
     pub fn is_reseller_admin(&self) -> bool {

@@ -19,23 +19,43 @@ use crate::{container, limits, object};
 /// The longest names with every byte encoded, their slashes, and a line ending.
 const MAX_LINE_BYTES: usize = 3 * (limits::CONTAINER_NAME + limits::OBJECT_NAME + 2) + 2;
 
-struct Tally {
-    report: Report,
+/// How a number of deletions went.
+pub struct Tally {
+    pub report: Report,
     deleted: usize,
     not_found: usize,
 }
 
 pub async fn run(call: &Call, account: &AccountName, body: Result<Body>) -> Report {
-    let mut tally = Tally { report: Report::new("delete", StatusCode::OK), deleted: 0, not_found: 0 };
+    let mut tally = Tally::default();
     if let Err(refusal) = tally.delete_listed(call, account, body).await {
         tally.report.fail(&refusal);
     }
-    tally.report.fields =
-        vec![("Number Deleted", tally.deleted.into()), ("Number Not Found", tally.not_found.into())];
-    tally.report
+    tally.finish()
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { report: Report::new("delete", StatusCode::OK), deleted: 0, not_found: 0 }
+    }
 }
 
 impl Tally {
+    pub fn count(&mut self, name: impl AsRef<[u8]>, outcome: Result<()>) {
+        match outcome {
+            Ok(()) => self.deleted += 1,
+            Err(refusal) if refusal.status() == StatusCode::NOT_FOUND => self.not_found += 1,
+            Err(refusal) => self.report.fail_item(name, &refusal),
+        }
+    }
+
+    pub fn finish(mut self) -> Report {
+        for (name, count) in [("Number Deleted", self.deleted), ("Number Not Found", self.not_found)] {
+            self.report.fields.push((name.into(), count.into()));
+        }
+        self.report
+    }
+
     async fn delete_listed(&mut self, call: &Call, account: &AccountName, body: Result<Body>) -> Result<()> {
         let names = read_names(call, body?).await?;
         if names.is_empty() {
@@ -51,11 +71,7 @@ impl Tally {
                     batch.iter().map(|name| delete_one(call, account, name).boxed()).collect();
                 let outcomes: Vec<_> = stream::iter(deletions).buffered(CONCURRENCY).collect().await;
                 for (name, outcome) in batch.iter().zip(outcomes) {
-                    match outcome {
-                        Ok(()) => self.deleted += 1,
-                        Err(refusal) if refusal.status() == StatusCode::NOT_FOUND => self.not_found += 1,
-                        Err(refusal) => self.report.fail_item(name, &refusal),
-                    }
+                    self.count(name, outcome);
                 }
                 if self.report.errors.len() >= limits::BULK_FAILURES {
                     return Err(Refusal::bad_request("Max delete failures exceeded"));

@@ -71,7 +71,7 @@ pub async fn run(call: &Call, target: &Target, compression: Compression, body: R
         }
         Ok(()) => {}
     }
-    report.fields.push(("Number Files Created", created.into()));
+    report.fields.push(("Number Files Created".into(), created.into()));
     report
 }
 

@@ -11,14 +11,15 @@ use apus_gateway::{Body, Response};
 use http::{Method, StatusCode};
 
 use self::archive::Compression;
-pub use self::report::Report;
+pub use self::delete::Tally;
+pub use self::report::{HEARTBEAT, Report};
 use crate::call::Call;
 use crate::listing::Format;
 use crate::path::Target;
 use crate::refusal::{Refusal, Result};
 
 /// How many writes one request has under way, so that they share flushes.
-const CONCURRENCY: usize = 64;
+pub const CONCURRENCY: usize = 64;
 
 pub enum Operation {
     Delete,

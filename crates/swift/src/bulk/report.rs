@@ -29,7 +29,7 @@ pub struct Report {
     pub status: StatusCode,
     pub message: String,
     /// Such as `Number Deleted`.
-    pub fields: Vec<(&'static str, Value)>,
+    pub fields: Vec<(String, Value)>,
     /// A percent-encoded name, and what went wrong with it.
     pub errors: Vec<(String, String)>,
 }
@@ -58,16 +58,29 @@ impl Report {
     pub fn render(self, format: Format) -> String {
         let Self { root, status, message, mut fields, errors } = self;
         fields.extend([
-            ("Response Body", message.into()),
-            ("Response Status", reply::status_line(status).into()),
+            ("Response Body".into(), message.into()),
+            ("Response Status".into(), reply::status_line(status).into()),
         ]);
-        fields.sort_by_key(|(name, _)| *name);
+        fields.sort_by(|(one, _), (other, _)| one.cmp(other));
+        Self::write(root, fields, errors, format)
+    }
+
+    /// The errors alone, for an answer that has a status of its own.
+    pub fn of_errors(root: &str, errors: Vec<(String, String)>, format: Format) -> String {
+        Self::write(root, Vec::new(), errors, format)
+    }
+
+    fn write(
+        root: &str,
+        fields: Vec<(String, Value)>,
+        errors: Vec<(String, String)>,
+        format: Format,
+    ) -> String {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let mut text = String::new();
         match format {
             Format::Json => {
-                let mut object: Map<_, _> =
-                    fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
+                let mut object: Map<_, _> = fields.into_iter().collect();
                 object.insert("Errors".into(), errors.into_iter().map(<[String; 2]>::from).collect());
                 text = Value::Object(object).to_string();
             }
@@ -102,21 +115,27 @@ impl Report {
         work: impl Future<Output = Self> + Send + 'static,
     ) -> Response {
         let mut work = Box::pin(work);
-        let body = match timeout(HEARTBEAT, &mut work).await {
-            Ok(report) => report.render(format).into(),
-            Err(_) => {
-                let opening =
-                    if matches!(format, Format::Xml | Format::TextXml) { XML_DECLARATION } else { " " };
-                let rest = stream::unfold(Some(work), move |work| async move {
-                    let mut work = work?;
-                    Some(match timeout(HEARTBEAT, &mut work).await {
-                        Ok(report) => (Bytes::from(format!("\r\n\r\n{}", report.render(format))), None),
-                        Err(_) => (Bytes::from(" "), Some(work)),
-                    })
-                });
-                Body::from_stream(stream::iter([Bytes::from(opening)]).chain(rest).map(Ok), None)
-            }
-        };
+        match timeout(HEARTBEAT, &mut work).await {
+            Ok(report) => reply::content(status, format.media_type(), report.render(format)),
+            Err(_) => Self::stream(status, format, work),
+        }
+    }
+
+    /// Answers with `status` at once, and sends blanks until `work` has its report.
+    pub fn stream(
+        status: StatusCode,
+        format: Format,
+        work: impl Future<Output = Self> + Send + 'static,
+    ) -> Response {
+        let opening = if matches!(format, Format::Xml | Format::TextXml) { XML_DECLARATION } else { " " };
+        let rest = stream::unfold(Some(Box::pin(work)), move |work| async move {
+            let mut work = work?;
+            Some(match timeout(HEARTBEAT, &mut work).await {
+                Ok(report) => (Bytes::from(format!("\r\n\r\n{}", report.render(format))), None),
+                Err(_) => (Bytes::from(" "), Some(work)),
+            })
+        });
+        let body = Body::from_stream(stream::iter([Bytes::from(opening)]).chain(rest).map(Ok), None);
         reply::content(status, format.media_type(), body)
     }
 }

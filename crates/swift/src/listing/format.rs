@@ -26,10 +26,14 @@ impl Format {
         }
     }
 
-    /// The format that `Accept` rates highest. Among equals, an exact type beats a wildcard.
     pub fn accepted(headers: &HeaderMap) -> Result<Self> {
+        Self::accepted_among(headers, &[Self::Text, Self::Json, Self::Xml, Self::TextXml])
+    }
+
+    /// The format that `Accept` rates highest. Among equals, an exact type beats a wildcard.
+    pub fn accepted_among(headers: &HeaderMap, offers: &[Self]) -> Result<Self> {
         let Some(accept) = headers.get(ACCEPT).filter(|value| !value.is_empty()) else {
-            return Ok(Self::Text);
+            return offers.first().copied().ok_or_else(|| StatusCode::NOT_ACCEPTABLE.into());
         };
         let wishes = accept.to_str().ok().and_then(|text| text.split(',').map(parse_wish).collect());
         let mut wishes: Vec<_> = wishes.ok_or_else(|| Refusal::bad_request("Invalid Accept header"))?;
@@ -37,7 +41,7 @@ impl Format {
             b_quality.total_cmp(a_quality).then(a.contains(&"*").cmp(&b.contains(&"*")))
         });
         let offer = |(wanted, _): &([&str; 2], f32)| {
-            [Self::Text, Self::Json, Self::Xml, Self::TextXml].into_iter().find(|format| {
+            offers.iter().copied().find(|format| {
                 let offered = format.media_type().split('/');
                 offered
                     .zip(wanted)

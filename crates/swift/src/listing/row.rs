@@ -3,9 +3,12 @@
 use std::fmt::Display;
 use std::time::UNIX_EPOCH;
 
-use apus_store::{Container, Object, Store, Timestamp, Usage};
+use apus_gateway::resolve::link_target;
+use apus_store::{Container, Kind, Object, Store, Timestamp, Usage};
 use serde::Serialize;
 use serde_json::{Map, Value};
+
+use crate::{large, path};
 
 /// Its fields are its JSON.
 pub trait Row: Serialize {
@@ -70,15 +73,37 @@ pub struct ObjectRow<'a> {
 }
 
 impl<'a> ObjectRow<'a> {
-    pub fn new(name: &'a str, object: &'a Object) -> Self {
+    pub fn new(container: &Container, name: &'a str, object: &'a Object) -> Self {
+        let mut extra = Map::new();
+        let mut large_etag = large::is_static(object).then(|| object.whole().etag);
+        if let Kind::Symlink(link) = &object.kind {
+            extra.insert("symlink_path".into(), path::url_of(&link_target(&container.account, link)).into());
+            if let Some(pinned) = &link.pinned {
+                extra.insert("symlink_etag".into(), pinned.etag.to_string().into());
+                extra.insert("symlink_bytes".into(), pinned.size.into());
+            }
+            large_etag = link.manifest_etag;
+        }
+        extra.extend(large_etag.map(|etag| ("slo_etag".into(), format!("\"{etag}\"").into())));
         Self {
             bytes: object.listed_size(),
             hash: object.etag.to_string(),
             name,
             content_type: &object.attributes.content_type,
             last_modified: iso_time(object.modified),
-            extra: Map::new(),
+            extra,
         }
+    }
+
+    /// The row of a current object. Swift shows one that is a version as a link to that.
+    pub fn current(container: &Container, name: &'a str, object: &'a Object) -> Self {
+        let mut row = Self::new(container, name, object);
+        if object.versioned {
+            let url = path::url(&container.account, &container.name, name);
+            row.extra.entry("symlink_path").or_insert(format!("{url}?version-id={}", object.created).into());
+            row.extra.insert("version_symlink".into(), true.into());
+        }
+        row
     }
 }
 

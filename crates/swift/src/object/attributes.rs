@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::call::Call;
 use crate::header::{self, Headers};
+use crate::large;
 use crate::metadata::{self, OBJECT_PREFIX};
 use crate::refusal::{Refusal, Result};
 
@@ -38,6 +39,7 @@ pub fn parse(call: &Call, headers: &HeaderMap) -> Result<Attributes> {
             }
             _ if name == "x-robots-tag" => attributes.headers.set(name.as_str(), value.as_bytes().to_vec()),
             _ if name == DELETE_AT || name == DELETE_AFTER => has_expiry = true,
+            _ if name == large::DYNAMIC => large::set_segment_prefix(&mut attributes, value)?,
             _ => {}
         }
     }
@@ -58,9 +60,11 @@ pub fn show(attributes: &Attributes, headers: &mut HeaderMap) {
 
 /// Whether the object has expired, and the call doesn't reach it all the same with `X-Open-Expired`.
 pub fn is_gone(call: &Call, object: &Object) -> bool {
-    object.attributes.expires.is_some()
-        && object.is_expired(call.store().now())
-        && !(call.settings().allow_open_expired && call.headers.is_true("x-open-expired"))
+    object.attributes.expires.is_some() && object.is_expired(call.store().now()) && !call.opens_expired()
+}
+
+pub fn present(call: &Call, object: Option<Object>) -> Option<Object> {
+    object.filter(|object| !is_gone(call, object))
 }
 
 fn content_type(value: &HeaderValue) -> Result<String> {

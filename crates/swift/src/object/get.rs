@@ -15,11 +15,11 @@ use http::header::{
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::attributes;
-use super::open::{Opened, open};
+use super::open::{Content, Opened, open};
 use crate::call::Call;
 use crate::path::ObjectPath;
 use crate::refusal::Result;
-use crate::{header, reply};
+use crate::{header, large, reply};
 
 /// Room for the usual headers and the server's own, so that the map never grows.
 const USUAL_HEADERS: usize = 12;
@@ -38,16 +38,30 @@ pub async fn get(call: &Call, path: &ObjectPath) -> Result<Response> {
 }
 
 /// Answers with an object. Unless it `is_asked_for`, as an error page is not, conditions and ranges don't apply.
-pub async fn serve(call: &Call, opened: Opened, is_asked_for: bool) -> Result<Response> {
+pub async fn serve(call: &Call, mut opened: Opened, is_asked_for: bool) -> Result<Response> {
+    let part = match opened.content {
+        Content::Resolved(_) if is_asked_for => Box::pin(large::requested_part(call, &mut opened)).await?,
+        _ => None,
+    };
     let etag = header::etag(opened.etag, opened.is_etag_quoted);
     let (verdict, selection) =
         if is_asked_for { judge(call, &opened, &etag) } else { (Verdict::Proceed, Selection::Whole) };
-    let mut headers = describe(&opened, etag);
+    let (is_part, selection) = (part.is_some(), part.map_or(selection, Selection::One));
+    let mut headers = describe(&mut opened, etag);
     let size = opened.size;
+    let mut unsent_bytes = 0;
     let (status, body) = match (verdict, selection) {
         (Verdict::NotModified, _) => (StatusCode::NOT_MODIFIED, Body::empty()),
         (Verdict::Failed, _) => (StatusCode::PRECONDITION_FAILED, Body::empty()),
-        _ if call.method == Method::HEAD => (StatusCode::OK, Body::empty()),
+        (_, Selection::One(range)) if is_part && call.method == Method::HEAD => {
+            headers.insert(CONTENT_RANGE, content_range(Some(&range), size));
+            unsent_bytes = range.end - range.start;
+            (StatusCode::PARTIAL_CONTENT, Body::empty())
+        }
+        _ if call.method == Method::HEAD => {
+            unsent_bytes = size;
+            (StatusCode::OK, Body::empty())
+        }
         (_, Selection::Whole) => (StatusCode::OK, opened.read(call, 0..size).await?),
         (_, Selection::One(range)) => {
             headers.insert(CONTENT_RANGE, content_range(Some(&range), size));
@@ -62,8 +76,7 @@ pub async fn serve(call: &Call, opened: Opened, is_asked_for: bool) -> Result<Re
             (StatusCode::RANGE_NOT_SATISFIABLE, reply::status(StatusCode::RANGE_NOT_SATISFIABLE).into_body())
         }
     };
-    let length = if status == StatusCode::OK { size } else { body.remaining().unwrap_or_default() };
-    headers.insert(CONTENT_LENGTH, length.into());
+    headers.insert(CONTENT_LENGTH, (unsent_bytes + body.remaining().unwrap_or_default()).into());
     let mut response = Response::new(body);
     *response.status_mut() = status;
     *response.headers_mut() = headers;
@@ -76,19 +89,24 @@ fn judge(call: &Call, opened: &Opened, etag: &HeaderValue) -> (Verdict, Selectio
         Validators { etag: etag.as_bytes(), modified_seconds: opened.object.modified.seconds_rounded_up() };
     let ranges = call.headers.get(RANGE).filter(|_| conditions.allow_range(current));
     let ranges = ranges.and_then(|ranges| ByteRanges::parse(ranges.as_bytes()));
-    (
-        conditions.judge(current, Precedence::Swift),
-        ranges.map_or(Selection::Whole, |ranges| ranges.select(opened.size)),
-    )
+    let selection = match (ranges.map(|ranges| ranges.select(opened.size)), &opened.content) {
+        // Swift sends all of a dynamic large object in place of several ranges.
+        (Some(Selection::Many(_)), Content::Resolved(it)) if it.segment_prefix.is_some() => Selection::Whole,
+        (selection, _) => selection.unwrap_or(Selection::Whole),
+    };
+    (conditions.judge(current, Precedence::Swift), selection)
 }
 
-fn describe(opened: &Opened, etag: HeaderValue) -> HeaderMap {
+fn describe(opened: &mut Opened, etag: HeaderValue) -> HeaderMap {
     let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
     attributes::show(&opened.object.attributes, &mut headers);
     headers.insert(ETAG, etag);
     headers.insert(LAST_MODIFIED, header::last_modified(opened.object.modified));
     headers.insert(header::TIMESTAMP, header::timestamp(opened.object.modified));
     headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
+    if !opened.headers.is_empty() {
+        headers.extend(std::mem::take(&mut opened.headers));
+    }
     headers
 }
 

@@ -7,9 +7,9 @@ mod open;
 mod post;
 mod put;
 
-pub use attributes::{DELETE_AFTER, DELETE_AT, new_attributes};
-pub use delete::{delete, delete_requested};
+pub use attributes::{DELETE_AFTER, DELETE_AT, new_attributes, present};
+pub use delete::{delete, delete_addressed, delete_requested};
 pub use get::{get, serve};
-pub use open::open;
+pub use open::{Content, Opened, open};
 pub use post::post;
-pub use put::{Destination, Upload, put};
+pub use put::{Destination, Upload, check_empty, created, put};

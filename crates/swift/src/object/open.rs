@@ -1,17 +1,21 @@
 //! From a path to bytes that the call may read.
 
+use std::io;
 use std::ops::Range;
 
 use apus_gateway::Body;
-use apus_store::{Download, Etag, Object};
-use futures_util::TryStreamExt;
+use apus_gateway::resolve::{self, Resolved};
+use apus_store::{Download, Etag, Found, Object, Versioning};
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use http::HeaderMap;
 
 use super::attributes;
 use crate::access::Intent;
 use crate::call::Call;
-use crate::etag_quoter;
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
+use crate::{etag_quoter, large, symlink, versions};
 
 /// An object as a reader sees it.
 pub struct Opened {
@@ -19,32 +23,85 @@ pub struct Opened {
     pub size: u64,
     pub etag: Etag,
     pub is_etag_quoted: bool,
+    /// What features say of it, beside its attributes or in their place.
+    pub headers: HeaderMap,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// The object's own bytes, from an offset on.
+    Stored(u64),
+    /// The bytes of a large object.
+    Resolved(Box<Resolved>),
+    /// A document about the object.
+    Made(Bytes),
 }
 
 /// Finds the object at `path`, if the call may read it.
 pub async fn open(call: &Call, path: &ObjectPath) -> Result<Opened> {
     let found = call.admit(path.place(), Intent::Read).await?.found;
     let is_etag_quoted = etag_quoter::applies(&found, call.settings().quote_etags);
-    let object =
-        found.object.filter(|object| !attributes::is_gone(call, object)).ok_or_else(Refusal::not_found)?;
-    Ok(Opened { size: object.size, etag: object.etag, is_etag_quoted, object })
+    let is_simple = call.query.get(versions::PARAMETER).is_none()
+        && found.container.as_ref().is_some_and(|container| container.versioning == Versioning::Off)
+        && found
+            .object
+            .as_ref()
+            .is_none_or(|object| !resolve::is_indirect(object) && !large::is_static(object));
+    let mut opened = if is_simple {
+        Opened::stored(attributes::present(call, found.object).ok_or_else(Refusal::not_found)?)
+    } else {
+        Box::pin(open_with_features(call, path, found)).await?
+    };
+    opened.is_etag_quoted |= is_etag_quoted;
+    Ok(opened)
+}
+
+async fn open_with_features(call: &Call, path: &ObjectPath, found: Found) -> Result<Opened> {
+    if found.container.is_none() {
+        return large::open_part(call, path).await;
+    }
+    let (mut at, mut headers) = (path.clone(), HeaderMap::new());
+    let object = versions::select(call, path, &found, &mut headers).await?;
+    let object = symlink::follow(call, &mut at, object, &mut headers).await?;
+    versions::show_current((path, &found), (&at, &object), &mut headers);
+    let mut opened = large::open(call, at, object).await?;
+    opened.headers.extend(headers);
+    Ok(opened)
 }
 
 impl Opened {
+    pub fn stored(object: Object) -> Self {
+        let (size, etag, headers) = (object.size, object.etag, HeaderMap::new());
+        Self { object, size, etag, is_etag_quoted: false, headers, content: Content::Stored(0) }
+    }
+
     /// The bytes of `range`, which lies within `size`.
     pub async fn read(&self, call: &Call, range: Range<u64>) -> Result<Body> {
         let length = range.end - range.start;
-        Ok(match call.store().read(&self.object, range).await? {
-            Download::Whole(bytes) => bytes.into(),
-            Download::Stream(chunks) => {
-                let (transaction, uri) = (call.context.transaction.clone(), call.uri.clone());
-                let cut_off = move |error| {
-                    let refusal = Refusal::from(error);
-                    refusal.log(format_args!("{transaction} reading {}", uri.path()));
-                    refusal.into()
-                };
-                Body::from_stream(chunks.map_err(cut_off), Some(length))
+        Ok(match &self.content {
+            Content::Stored(offset) => {
+                match call.store().read(&self.object, offset + range.start..offset + range.end).await? {
+                    Download::Whole(bytes) => bytes.into(),
+                    Download::Stream(chunks) => streamed(call, chunks.err_into(), length),
+                }
             }
+            Content::Resolved(resolved) => {
+                streamed(call, Box::pin(resolved.read(range)).await?.err_into(), length)
+            }
+            Content::Made(bytes) => bytes.slice(range.start as usize..range.end as usize).into(),
         })
     }
+}
+
+/// A failure now cuts the answer off, so only the log can say why.
+fn streamed(call: &Call, chunks: impl Stream<Item = Result<Bytes>> + Send + 'static, length: u64) -> Body {
+    let (transaction, uri) = (call.context.transaction.clone(), call.uri.clone());
+    let cut_off = move |refusal: Refusal| {
+        if refusal.status().is_client_error() {
+            tracing::warn!("{transaction} reading {}: {refusal}", uri.path());
+        }
+        refusal.log(format_args!("{transaction} reading {}", uri.path()));
+        io::Error::from(refusal)
+    };
+    Body::from_stream(chunks.map_err(cut_off), Some(length))
 }

@@ -1,7 +1,8 @@
 //! Replacing an object's metadata and expiry.
 
 use apus_gateway::Response;
-use apus_store::{Attributes, Object};
+use apus_gateway::resolve::SEGMENT_PREFIX;
+use apus_store::{Attributes, Kind, Object};
 use http::StatusCode;
 
 use super::attributes;
@@ -9,22 +10,32 @@ use crate::access::Intent;
 use crate::call::Call;
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
-use crate::reply;
+use crate::{large, reply, symlink, versions};
 
 pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
     let container = call.admit(path.place(), Intent::Update).await?.into_container()?;
+    if call.headers.contains_key(symlink::TARGET) {
+        return Err(Refusal::bad_request("A PUT request is required to set a symlink target"));
+    }
+    if call.headers.contains_key(large::STATIC) {
+        return Err(large::reserved_header());
+    }
+    if call.query.non_empty(versions::PARAMETER).is_some() {
+        return Err(Refusal::bad_request("POST to a specific version is not allowed"));
+    }
     let stated = attributes::parse(call, &call.headers)?;
     let replace = |old: &Object| {
         if attributes::is_gone(call, old) {
             return Err(Refusal::not_found());
         }
         let typed = if stated.content_type.is_empty() { &old.attributes } else { &stated };
-        Ok(Attributes {
-            content_type: typed.content_type.clone(),
-            system: old.attributes.system.clone(),
-            ..stated.clone()
-        })
+        // Of what features keep, a POST states only a dynamic large object's prefix.
+        let kept = old.attributes.system.iter().filter(|(name, _)| *name != SEGMENT_PREFIX);
+        let system = kept.chain(stated.system.iter()).map(|(name, value)| (name, value.clone())).collect();
+        Ok(Attributes { content_type: typed.content_type.clone(), system, ..stated.clone() })
     };
-    call.store().update_object(&container, &path.object, None, replace).await?;
-    Ok(reply::status(StatusCode::ACCEPTED))
+    Ok(match call.store().update_object(&container, &path.object, None, replace).await?.kind {
+        Kind::Symlink(link) => symlink::redirect(path, &link),
+        _ => reply::status(StatusCode::ACCEPTED),
+    })
 }

@@ -18,7 +18,8 @@ use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::{ObjectPath, check_length};
 use crate::refusal::{Refusal, Result};
-use crate::{limits, reply};
+use crate::versions::archive::{self, Archive};
+use crate::{large, limits, reply, symlink, versions};
 
 /// A name that the call may write to, in a container that exists.
 pub struct Destination {
@@ -39,6 +40,18 @@ pub struct Upload {
 }
 
 pub async fn put(call: &Call, path: &ObjectPath, body: Body) -> Result<Response> {
+    if let Some(id) = versions::requested(call)? {
+        return Box::pin(versions::restore(call, path, id, body)).await;
+    }
+    if call.headers.contains_key(symlink::TARGET) {
+        return Box::pin(symlink::put(call, path, body)).await;
+    }
+    if call.query.get(large::PARAMETER) == Some("put") {
+        return Box::pin(large::put(call, path, body)).await;
+    }
+    if call.headers.contains_key(large::STATIC) {
+        return Err(large::reserved_header());
+    }
     let destination = Destination::admit(call, path).await?;
     call.check_framing()?;
     let upload = Upload::requested(call, &path.object, body.remaining())?;
@@ -49,7 +62,20 @@ pub fn created(object: &Object) -> Response {
     let mut response = reply::status(StatusCode::CREATED);
     response.headers_mut().insert(ETAG, header::etag(object.etag, false));
     response.headers_mut().insert(LAST_MODIFIED, header::last_modified(object.modified));
+    if object.versioned {
+        response.headers_mut().insert(versions::ID, header::timestamp(object.created));
+    }
     response
+}
+
+/// Refuses a request of a `kind` that takes no body, if it has one.
+pub async fn check_empty(body: Body, kind: &str) -> Result<()> {
+    match body.read_to_end(0).await {
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            Err(Refusal::bad_request(format!("{kind} requests require a zero byte body")))
+        }
+        read => Ok(read.map(drop)?),
+    }
 }
 
 impl Upload {
@@ -99,7 +125,7 @@ impl Destination {
     ) -> Result<Published> {
         let store = call.store();
         let size_limit = call.settings().max_file_size.as_u64();
-        let room = self.room.filter(|room| room.bytes < size_limit);
+        let room = self.room.clone().filter(|room| room.bytes < size_limit);
         let limit_bytes = room.as_ref().map_or(size_limit, |room| room.bytes);
         let too_large = || room.map_or_else(Refusal::too_large, |room| room.exceeded.into());
         if upload.length.is_some_and(|length| length > limit_bytes) {
@@ -120,8 +146,25 @@ impl Destination {
             return Err(etag_mismatch());
         }
         let condition =
-            if upload.only_if_absent { Condition::absent() } else { Condition::having_seen(self.current) };
-        Ok(store.publish(&self.container, &self.name, staged, upload.new, condition).await?)
+            |seen| if upload.only_if_absent { Condition::absent() } else { Condition::having_seen(seen) };
+        if !archive::is_set_up(&self.container.properties) {
+            return Ok(store
+                .publish(&self.container, &self.name, staged, upload.new, condition(self.current))
+                .await?);
+        }
+        Box::pin(async {
+            let archive = Archive::of(store, &self.container).await?;
+            archive.keep(&self.name, self.current.as_ref()).await?;
+            let condition = condition(self.current.clone());
+            let published = store.publish(&self.container, &self.name, staged, upload.new, condition).await?;
+            // Another write may have come in between. What it wrote stays readable for a while yet.
+            let is_unkept = |replaced: &&Object| {
+                self.current.as_ref().is_none_or(|kept| kept.modified != replaced.modified)
+            };
+            archive.keep(&self.name, published.replaced.as_ref().filter(is_unkept)).await?;
+            Ok(published)
+        })
+        .await
     }
 }
 

@@ -1,0 +1,117 @@
+//! Reading a large object, one part of it, or its manifest.
+
+use std::ops::Range;
+
+use apus_gateway::resolve::{Manifest, SEGMENT_PREFIX, Segment};
+use apus_gateway::{ByteRanges, content_range};
+use apus_store::{Etag, Kind, Object};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, RANGE};
+use http::{HeaderValue, Method, StatusCode};
+use md5::{Digest, Md5};
+use serde_json::{Value, json};
+
+use super::{DYNAMIC, MANIFEST_ETAG, PARAMETER, STATIC, is_static, parts};
+use crate::call::Call;
+use crate::header;
+use crate::object::{Content, Opened};
+use crate::path::ObjectPath;
+use crate::refusal::{Refusal, Result};
+
+const TRUE: HeaderValue = HeaderValue::from_static("True");
+
+/// Opens `object`, which is at `path`, as the call asks. Any but a large one is opened as it is stored.
+pub async fn open(call: &Call, path: ObjectPath, object: Object) -> Result<Opened> {
+    // A multipart object's parts have no life of their own, so a copy always takes its bytes.
+    let keeps_parts = matches!(object.kind, Kind::Multipart(_)) && !call.is_read();
+    let is_dynamic = object.attributes.system.get(SEGMENT_PREFIX).is_some();
+    if call.query.get(PARAMETER) == Some("get") && !keeps_parts {
+        return open_manifest(call, &path, object).await;
+    }
+    if !is_dynamic && !is_static(&object) {
+        return Ok(Opened::stored(object));
+    }
+
+    let resolved = call.resolver().open(path, object).await?;
+    let mut opened = Opened::stored(resolved.object.clone());
+    (opened.size, opened.etag, opened.is_etag_quoted) = (resolved.size, resolved.etag, true);
+    if let Some(prefix) = &resolved.segment_prefix {
+        opened.headers.insert(DYNAMIC, header::value(prefix));
+    } else {
+        opened.headers.insert(STATIC, TRUE);
+        opened.headers.insert(MANIFEST_ETAG, header::etag(opened.object.etag, false));
+    }
+    opened.content = Content::Resolved(Box::new(resolved));
+    Ok(opened)
+}
+
+async fn open_manifest(call: &Call, path: &ObjectPath, object: Object) -> Result<Opened> {
+    let mut opened = Opened::stored(object);
+    if !is_static(&opened.object) {
+        if let Some(prefix) = opened.object.attributes.system.get(SEGMENT_PREFIX) {
+            opened.headers.insert(DYNAMIC, header::value(prefix));
+        }
+        return Ok(opened);
+    }
+    opened.headers.insert(STATIC, TRUE);
+    // A copy of a manifest is an upload of it, and so needs the form that uploads have.
+    let is_raw = call.query.get("format") == Some("raw") || !call.is_read();
+    if !is_raw {
+        opened.headers.insert(CONTENT_TYPE, header::value("application/json; charset=utf-8"));
+    }
+    let manifest = match opened.object.kind {
+        Kind::Multipart(_) => parts::manifest(call.store(), path, &opened.object).await?,
+        _ if is_raw => Manifest::load(call.store(), &opened.object).await?,
+        _ => return Ok(opened),
+    };
+    let json = if is_raw { as_uploaded(&manifest) } else { manifest.encode() };
+    (opened.size, opened.etag) = (json.len() as u64, Etag(Md5::digest(&json).into()));
+    opened.content = Content::Made(json);
+    Ok(opened)
+}
+
+fn as_uploaded(manifest: &Manifest) -> Bytes {
+    let item = |segment: &Segment| match segment {
+        Segment::Data(data) => json!({"data": STANDARD.encode(data)}),
+        Segment::Object(object) => {
+            let mut item =
+                json!({"etag": object.whole.etag, "path": object.name(), "size_bytes": object.whole.size});
+            if let Some(range) = object.range_text() {
+                item["range"] = range.into();
+            }
+            item
+        }
+    };
+    Value::from_iter(manifest.segments.iter().map(item)).to_string().into()
+}
+
+/// The bytes that `?part-number` selects, if the call has one and `opened` has parts.
+pub async fn requested_part(call: &Call, opened: &mut Opened) -> Result<Option<Range<u64>>> {
+    let (Some(number), Content::Resolved(resolved)) = (call.query.get("part-number"), &opened.content) else {
+        return Ok(None);
+    };
+    let Some(ranges) = resolved.part_ranges().await? else { return Ok(None) };
+    let index = number.trim().parse::<u128>().ok().and_then(|number| number.checked_sub(1));
+    let index = index.ok_or_else(|| Refusal::bad_request("Part number must be an integer greater than 0"))?;
+    if call.headers.get(RANGE).is_some_and(|range| ByteRanges::parse(range.as_bytes()).is_some()) {
+        return Err(Refusal::bad_request("Range requests are not supported with part number queries"));
+    }
+    opened.headers.insert("x-parts-count", ranges.len().into());
+    if let Some(range) =
+        usize::try_from(index).ok().and_then(|index| ranges.get(index)).filter(|it| !it.is_empty())
+    {
+        return Ok(Some(range.clone()));
+    }
+
+    let mut headers = opened.headers.clone();
+    headers.insert(ETAG, header::etag(opened.etag, true));
+    headers.insert(CONTENT_RANGE, content_range(None, opened.size));
+    let mut message = "The requested part number is not satisfiable";
+    if call.method == Method::HEAD {
+        message = "";
+        headers.insert(CONTENT_LENGTH, 0.into());
+    }
+    Err(Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, message).with_headers(headers))
+}
