@@ -13,5 +13,6 @@ mod objects;
 mod ranges;
 mod shutdown;
 mod startup;
+mod swift;
 mod tokens;
 mod uploads;
