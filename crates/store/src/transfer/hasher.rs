@@ -18,6 +18,9 @@ const SHARED_BYTES_MIN: usize = 512;
 const STEP_BYTES: usize = 128 << 10;
 /// The widest kernels interleave three vectors.
 const VECTORS: usize = 3;
+/// A CPU with wider vectors has a kernel of this width too.
+const NARROW_LANES: usize = 8;
+const BLOCK_BYTES: usize = 64;
 
 /// A hash in progress.
 #[derive(Clone, Copy)]
@@ -57,6 +60,13 @@ impl Md5 {
     }
 }
 
+impl Job {
+    fn hash_alone(&mut self, length: usize) {
+        self.state.update(&self.rest[..length]);
+        self.rest.advance(length);
+    }
+}
+
 impl Hashing {
     pub async fn wait(&mut self) -> Result<Md5> {
         let md5 = match self {
@@ -83,8 +93,11 @@ impl Hasher {
             return Hashing::Done(Md5(state));
         }
         let (reply, done) = oneshot::channel();
+        let mut job = Job { state, rest: data, reply };
+        // Lanes move in step only from the start of a block.
+        job.hash_alone((state.bytes_hashed().wrapping_neg() % BLOCK_BYTES as u64) as usize);
         let mut queue = self.queue.lock();
-        queue.waiting.push_back(Job { state, rest: data, reply });
+        queue.waiting.push_back(job);
         // A second worker would only thin the lanes of the first, until those are full.
         if queue.workers == 0 || (queue.workers < self.workers_max && queue.waiting.len() > self.width()) {
             queue.workers += 1;
@@ -124,17 +137,26 @@ impl Hasher {
 
     /// Advances every job, answers those that end, and returns the bytes hashed.
     fn step(&self, active: &mut Vec<Job>) -> usize {
-        let inputs: Vec<&[u8]> =
-            active.iter().map(|job| &job.rest[..job.rest.len().min(STEP_BYTES)]).collect();
-        let mut states: Vec<Md5State> = active.iter().map(|job| job.state).collect();
-        match (&mut states[..], &inputs[..]) {
-            ([state], [input]) => state.update(input),
-            (states, inputs) => self.engine.update_many(states, inputs),
+        let shortest = active.iter().map(|job| job.rest.len()).min().unwrap_or(0);
+        let length = shortest.min(STEP_BYTES) / BLOCK_BYTES * BLOCK_BYTES;
+        if let [lone] = &mut active[..] {
+            lone.hash_alone(length);
+        } else {
+            // The fast kernels take only whole vectors of equal inputs, so idle lanes hash for nobody.
+            let vector = if active.len() <= NARROW_LANES { NARROW_LANES } else { self.engine.lanes() };
+            let lanes = active.len().next_multiple_of(vector.min(self.engine.lanes()));
+            let jobs = active.iter().cycle().take(lanes);
+            let (mut states, inputs): (Vec<_>, Vec<_>) =
+                jobs.map(|job| (job.state, &job.rest[..length])).unzip();
+            self.engine.update_many(&mut states, &inputs);
+            for (job, state) in active.iter_mut().zip(states) {
+                job.state = state;
+                job.rest.advance(length);
+            }
         }
-        let hashed_bytes = inputs.iter().map(|input| input.len()).sum();
-        for (job, state) in active.iter_mut().zip(states) {
-            job.state = state;
-            job.rest.advance(job.rest.len().min(STEP_BYTES));
+        let hashed_bytes = length * active.len();
+        for job in active.iter_mut().filter(|job| job.rest.len() < BLOCK_BYTES) {
+            job.hash_alone(job.rest.len());
         }
         for job in active.extract_if(.., |job| job.rest.is_empty()) {
             // The upload may have been cut off.
