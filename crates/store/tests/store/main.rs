@@ -4,4 +4,5 @@ mod durability;
 mod fixture;
 mod lifecycle;
 mod multipart;
+mod model;
 mod world;

@@ -10,15 +10,22 @@ use apus_volume::fs::simulated::Process;
 use async_trait::async_trait;
 use fastrand::Rng;
 use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
+
+/// How long after its caller gave up a commit may still happen.
+pub const LATE_COMMIT_MAX: Duration = Duration::from_secs(1);
 
 /// What is wrong between one process and the catalog. By default, nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CatalogFaults {
     /// Each request waits for up to this long, and so does each answer.
     pub delay_max: Duration,
+    /// The share of requests and answers that are held up for as much as `stall_max`.
+    pub stall_share: f64,
+    pub stall_max: Duration,
     /// The share of requests that are refused.
     pub unavailable_share: f64,
-    /// The share of commits whose answer is lost. Half of them happen.
+    /// The share of commits whose answer is lost. Half of them happen, and some of those late.
     pub unknown_share: f64,
 }
 
@@ -29,6 +36,7 @@ pub struct FaultyCatalog {
     memory: Arc<Memory>,
     process: Arc<Process>,
     state: Arc<Mutex<(Rng, CatalogFaults)>>,
+    paused_until: Arc<Mutex<Instant>>,
 }
 
 impl FaultyCatalog {
@@ -37,6 +45,7 @@ impl FaultyCatalog {
             memory,
             process,
             state: Arc::new(Mutex::new((Rng::with_seed(seed), CatalogFaults::default()))),
+            paused_until: Arc::new(Mutex::new(Instant::now())),
         }
     }
 
@@ -49,14 +58,32 @@ impl FaultyCatalog {
         random.f64() < share(faults)
     }
 
-    async fn travel(&self) {
+    /// Holds every request and answer, as if the process were stopped.
+    pub fn pause(&self, duration: Duration) {
+        *self.paused_until.lock() = Instant::now() + duration;
+    }
+
+    pub async fn unpaused(&self) {
+        let until = *self.paused_until.lock();
+        if until > Instant::now() {
+            sleep_until(until).await;
+        }
+    }
+
+    async fn wait_up_to(&self, longest: impl Fn(&CatalogFaults) -> Duration) {
         let millis = {
             let (random, faults) = &mut *self.state.lock();
-            if random.bool() { 0 } else { random.u64(..=faults.delay_max.as_millis() as u64) }
+            if random.bool() { 0 } else { random.u64(..=longest(faults).as_millis() as u64) }
         };
         if millis > 0 {
-            tokio::time::sleep(Duration::from_millis(millis)).await;
+            sleep(Duration::from_millis(millis)).await;
         }
+    }
+
+    async fn travel(&self) {
+        let stalls = self.happens(|faults| faults.stall_share);
+        self.wait_up_to(|faults| if stalls { faults.stall_max } else { faults.delay_max }).await;
+        self.unpaused().await;
         if !self.process.survives_call() {
             pending::<()>().await;
         }
@@ -95,7 +122,12 @@ impl Catalog for FaultyCatalog {
                 return this.call(this.memory.commit(transaction)).await;
             }
             if this.happens(|_| 0.5) {
-                let _ = this.call(this.memory.commit(transaction)).await;
+                this.travel().await;
+                tokio::spawn(async move {
+                    this.wait_up_to(|_| LATE_COMMIT_MAX / 2).await;
+                    this.memory.commit(transaction).await
+                });
+                tokio::task::yield_now().await;
             }
             Err(Error::UnknownOutcome("a simulated time-out".into()))
         });

@@ -4,6 +4,6 @@ mod catalog;
 mod clock;
 mod node;
 
-pub use self::catalog::{CatalogFaults, FaultyCatalog};
+pub use self::catalog::{CatalogFaults, FaultyCatalog, LATE_COMMIT_MAX};
 pub use self::clock::TokioClock;
 pub use self::node::{Node, Run};

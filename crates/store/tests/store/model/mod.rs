@@ -1,0 +1,74 @@
+//! Random requests, upkeep and faults, all drawn from one seed, judged by a reference model.
+//!
+//! `SEEDS=0..10000` chooses the seeds. `SEEDS=123` replays one, and prints all that happens in it.
+
+mod client;
+mod history;
+mod ledger;
+mod parts;
+mod plan;
+mod reads;
+mod reference;
+mod seeds;
+mod site;
+mod trouble;
+mod verdict;
+mod writes;
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use futures_util::future::join_all;
+
+use self::client::Client;
+use self::ledger::{Ledger, Path};
+use self::plan::Plan;
+use self::site::Site;
+
+/// Deleted and made again now and then.
+const PLAIN: &str = "plain";
+/// Its versioning is switched on and off.
+const VERSIONED: &str = "versioned";
+const PATHS: [Path; 5] = [(PLAIN, "a"), (PLAIN, "b"), (VERSIONED, "a"), (VERSIONED, "b"), (VERSIONED, "c")];
+
+/// In simulated time.
+const RUN_MAX: Duration = Duration::from_secs(3600);
+
+/// Panics if the store breaks a promise, and otherwise returns every answer that it gave.
+async fn simulate(seed: u64) -> String {
+    let mut random = Rng::with_seed(seed);
+    let plan = Plan::draw(&mut random);
+    tracing::info!("{plan:?}");
+    let (site, ledger) = (Site::new(plan, &mut random), Ledger::new());
+    let story = async {
+        let judge = Client::new(&site, &ledger, random.fork());
+        verdict::prepare(&judge).await;
+        let clients: Vec<_> = (0..site.plan.clients).map(|_| Client::new(&site, &ledger, random.fork())).collect();
+        tokio::select! {
+            biased;
+            _ = join_all(clients.iter().map(Client::work)) => {}
+            () = trouble::cause(&site, random.fork()) => {}
+        }
+        trouble::end(&site).await;
+        verdict::pass(&judge).await;
+    };
+    tokio::select! {
+        biased;
+        () = site.keep_running() => {}
+        () = story => {}
+        () = tokio::time::sleep(RUN_MAX) => panic!("the run hangs"),
+    }
+    ledger.transcript()
+}
+
+#[test]
+fn no_seed_breaks_a_promise() {
+    seeds::run_all(seeds::chosen().unwrap_or(0..150).collect());
+}
+
+#[test]
+fn a_seed_replays() {
+    for seed in 0..10 {
+        assert!(seeds::run(seed).unwrap() == seeds::run(seed).unwrap(), "seed {seed} ran differently the second time");
+    }
+}

@@ -1,0 +1,129 @@
+//! What one seed tries. Each draws a few kinds of request and of trouble, as a run with all of them at
+//! once would seldom get far enough to meet a rare state.
+
+use std::time::Duration;
+
+use apus_store::Settings;
+use fastrand::Rng;
+
+pub const CHUNK_BYTES: usize = 1024;
+pub const DISK_BYTES: u64 = 4 << 20;
+pub const GRACE: Duration = Duration::from_secs(6);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    Put,
+    ConditionalPut,
+    SlowPut,
+    AbandonedPut,
+    Copy,
+    Multipart,
+    Edit,
+    Delete,
+    Get,
+    SlowGet,
+    List,
+    GetVersion,
+    ListVersions,
+    DeleteVersion,
+    Restore,
+    SwitchVersioning,
+    RemakeContainer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    Kill,
+    PowerCut,
+    DiskErrors,
+    FailedFlushes,
+    HungDisk,
+    FullDisk,
+    Unmount,
+    GarbledReads,
+    FlippedBit,
+    LostFile,
+    ReplacedDisk,
+    CatalogOutage,
+    LostAnswers,
+    Stalls,
+    Pause,
+    ClockJump,
+    Partition,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// How many disks each node has. One without any is a proxy.
+    pub nodes: &'static [usize],
+    pub clients: usize,
+    pub requests_each: usize,
+    pub requests: Vec<Request>,
+    pub troubles: Vec<Trouble>,
+    pub expiring_share: f64,
+    pub think_max: Duration,
+    /// Of a sound disk, catalog or network.
+    pub delay_max: Duration,
+    pub settings: Settings,
+}
+
+impl Plan {
+    pub fn draw(random: &mut Rng) -> Self {
+        use Request as R;
+        use Trouble as T;
+        const SHAPES: [&[usize]; 8] = [&[1], &[1], &[1], &[1], &[2], &[3], &[3], &[4]];
+        let nodes = SHAPES[random.usize(..SHAPES.len())];
+
+        let mut requests = vec![R::Put, R::Put, R::Get];
+        let optional = [
+            [R::ConditionalPut, R::SlowPut, R::AbandonedPut, R::Copy, R::Multipart, R::Edit, R::Delete],
+            [R::SlowGet, R::List, R::GetVersion, R::ListVersions, R::DeleteVersion, R::Restore, R::Delete],
+        ];
+        let optional = optional.into_iter().flatten().chain([R::SwitchVersioning, R::RemakeContainer]);
+        requests.extend(optional.filter(|_| random.bool()));
+
+        let mut troubles = vec![T::Kill, T::PowerCut, T::CatalogOutage, T::LostAnswers, T::Stalls, T::Pause];
+        troubles.extend([T::DiskErrors, T::FailedFlushes, T::HungDisk, T::FullDisk, T::Unmount, T::ClockJump]);
+        troubles.extend([T::GarbledReads, T::FlippedBit, T::LostFile, T::ReplacedDisk]);
+        troubles.extend((nodes.len() > 1).then_some(T::Partition));
+        let share = [0.0, 0.15, 0.15, 0.3, 0.3, 0.7][random.usize(..6)];
+        troubles.retain(|_| random.f64() < share);
+
+        Self {
+            nodes,
+            clients: random.usize(2..=4),
+            requests_each: random.usize(6..=16),
+            requests,
+            troubles,
+            expiring_share: [0.0, 0.3][random.usize(..2)],
+            think_max: Duration::from_millis([20, 1000, 2000][random.usize(..3)]),
+            delay_max: Duration::from_millis([0, 5, 50][random.usize(..3)]),
+            settings: Settings {
+                cache_bytes: [0, 0, 1 << 20][random.usize(..3)],
+                upload_memory_bytes: [2 * CHUNK_BYTES, 1 << 20, 1 << 20][random.usize(..3)],
+                download_memory_bytes: [0, 1 << 20][random.usize(..2)],
+                chunk_bytes: CHUNK_BYTES,
+                volume_bytes: [16 << 10, 64 << 10][random.usize(..2)],
+                volume_age: Duration::from_secs(3),
+                disk_timeout: Duration::from_secs(2),
+                grace: GRACE,
+                ..Settings::default()
+            },
+        }
+    }
+
+    /// Then no request may fail without a reason of its own.
+    pub fn is_calm(&self) -> bool {
+        self.troubles.is_empty()
+    }
+
+    pub fn has(&self, troubles: &[Trouble]) -> bool {
+        troubles.iter().any(|trouble| self.troubles.contains(trouble))
+    }
+
+    /// Stored bytes are harmed on one disk only. With three disks or more, every write has another copy.
+    pub fn may_lose_bytes(&self) -> bool {
+        self.nodes.iter().sum::<usize>() < 3
+            && self.has(&[Trouble::FlippedBit, Trouble::LostFile, Trouble::ReplacedDisk])
+    }
+}

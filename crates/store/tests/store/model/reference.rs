@@ -1,0 +1,177 @@
+//! The reference model: what one name holds, and what each change makes of that.
+
+use apus_store::{Kind, Object, Promotion, Timestamp, VersionId};
+
+/// An object, a version or a delete marker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Item {
+    /// Numbers the upload that brought its bytes. A delete marker has none.
+    pub upload: Option<usize>,
+    /// Numbers the request that last set its attributes.
+    pub edit: usize,
+    pub expires: Option<u64>,
+    pub versioned: bool,
+    /// Not known if the answer to its write was lost.
+    pub id: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name {
+    current: Option<Item>,
+    /// The newest first.
+    versions: Vec<Item>,
+}
+
+/// What an answer says of a name, just before the request's own change.
+#[derive(Clone, Debug)]
+pub enum Fact {
+    Current(Option<Item>),
+    Listed(Option<Item>),
+    /// Whether a condition found this upload current, or with `None` the name free.
+    Tested { upload: Option<usize>, held: bool },
+    Version(VersionId, Option<Item>),
+    /// A listing of versions, each with whether it is the latest.
+    Versions(Vec<(Item, bool)>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change {
+    /// An object, or a delete marker.
+    Write(Item),
+    Delete,
+    Edit { upload: Option<usize>, edit: usize, expires: Option<u64> },
+    DeleteVersion(VersionId, Promotion),
+    Restore(Timestamp),
+}
+
+impl Change {
+    /// What a write whose answer was lost may have been.
+    pub fn writes_of(item: Item) -> [Self; 2] {
+        [false, true].map(|versioned| Self::Write(Item { versioned, ..item }))
+    }
+}
+
+impl Item {
+    pub fn of(object: &Object) -> Self {
+        let number = |name| object.attributes.user.text(name).map(|text| text.parse().unwrap());
+        assert_eq!(number("upload").is_none(), object.kind == Kind::DeleteMarker);
+        Self {
+            upload: number("upload"),
+            edit: number("edit").unwrap_or(0),
+            expires: object.attributes.expires,
+            versioned: object.versioned,
+            id: Some(object.created),
+        }
+    }
+
+    fn is(self, seen: Self) -> bool {
+        Self { id: self.id.or(seen.id), ..self } == seen
+    }
+
+    fn may_have_id(self, id: Timestamp) -> bool {
+        self.id.is_none_or(|own| own == id)
+    }
+
+    fn may_have_expired(self, now: u64) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+}
+
+fn agree(held: Option<Item>, seen: Option<Item>) -> bool {
+    held.zip(seen).map_or(held == seen, |(held, seen)| held.is(seen))
+}
+
+impl Name {
+    /// `now` is the latest second that any clock has shown.
+    pub fn allows(&self, fact: &Fact, now: u64) -> bool {
+        let may_seem_free = self.current.is_none_or(|current| current.may_have_expired(now));
+        let current_upload = self.current.and_then(|current| current.upload);
+        match *fact {
+            Fact::Current(seen) | Fact::Listed(seen @ Some(_)) => agree(self.current, seen),
+            Fact::Listed(None) | Fact::Tested { upload: None, held: true } => may_seem_free,
+            Fact::Tested { upload, held: true } => current_upload == upload,
+            Fact::Tested { upload, held: false } => {
+                current_upload != upload || (upload.is_some() && may_seem_free)
+            }
+            Fact::Version(VersionId::Null, seen) => agree(self.null_version(), seen),
+            Fact::Version(VersionId::At(_), Some(seen)) => self.versions.iter().any(|held| held.is(seen)),
+            Fact::Version(VersionId::At(id), None) => self.versions.iter().all(|held| held.id != Some(id)),
+            Fact::Versions(ref seen) => {
+                let mut seen = seen.iter().peekable();
+                let all_listed = self.listing().all(|(held, latest)| {
+                    seen.next_if(|seen| held.is(seen.0) && latest == seen.1).is_some()
+                        || held.may_have_expired(now)
+                });
+                all_listed && seen.next().is_none()
+            }
+        }
+    }
+
+    /// Every state that the change can lead to. There are several only if a version's id isn't known.
+    pub fn after(&self, change: Change) -> Vec<Self> {
+        let mut next = self.clone();
+        let with_id = |id| (0..self.versions.len()).filter(move |&at| self.versions[at].may_have_id(id));
+        match change {
+            Change::Write(item) => {
+                if item.versioned {
+                    next.keep_null_version();
+                    next.versions.insert(0, item);
+                }
+                next.current = item.upload.map(|_| item);
+            }
+            Change::Delete => next.current = None,
+            Change::Edit { upload, edit, expires } => {
+                let twins = next.current.iter_mut().chain(&mut next.versions);
+                twins.filter(|it| it.upload == upload).for_each(|it| (it.edit, it.expires) = (edit, expires));
+            }
+            Change::DeleteVersion(VersionId::Null, _) if self.null_version().is_none() => return Vec::new(),
+            Change::DeleteVersion(VersionId::Null, promotion) => next.promote(promotion),
+            Change::DeleteVersion(VersionId::At(id), promotion) => {
+                return with_id(id).map(|at| self.without_version(at, promotion)).collect();
+            }
+            Change::Restore(id) => {
+                next.keep_null_version();
+                let objects = with_id(id).map(|at| self.versions[at]).filter(|it| it.upload.is_some());
+                return objects.map(|item| Self { current: Some(item), ..next.clone() }).collect();
+            }
+        }
+        vec![next]
+    }
+
+    /// The states that follow if upkeep removes one thing that has expired.
+    pub fn after_expiry(&self, now: u64) -> impl Iterator<Item = Self> {
+        let null = self.null_version().filter(|null| null.may_have_expired(now));
+        let versions = (0..self.versions.len()).filter(move |&at| self.versions[at].may_have_expired(now));
+        let without_null = null.map(|_| Self { current: None, ..self.clone() });
+        without_null.into_iter().chain(versions.map(|at| self.without_version(at, Promotion::None)))
+    }
+
+    fn null_version(&self) -> Option<Item> {
+        self.current.filter(|current| !current.versioned)
+    }
+
+    fn keep_null_version(&mut self) {
+        if let Some(null) = self.null_version() {
+            self.versions.insert(0, Item { versioned: true, ..null });
+        }
+    }
+
+    fn without_version(&self, at: usize, promotion: Promotion) -> Self {
+        let mut next = self.clone();
+        let removed = next.versions.remove(at);
+        if self.current.map_or(at == 0, |current| current == removed) {
+            next.promote(promotion);
+        }
+        next
+    }
+
+    fn promote(&mut self, promotion: Promotion) {
+        let newest = self.versions.first().filter(|newest| newest.upload.is_some());
+        self.current = newest.copied().filter(|_| promotion == Promotion::Newest);
+    }
+
+    fn listing(&self) -> impl Iterator<Item = (Item, bool)> {
+        let all = self.null_version().into_iter().chain(self.versions.iter().copied()).enumerate();
+        all.map(|(at, it)| (it, self.current.map_or(at == 0 && it.upload.is_none(), |current| current == it)))
+    }
+}

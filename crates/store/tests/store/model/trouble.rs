@@ -1,0 +1,134 @@
+//! Causes the plan's faults, several at a time, and ends them.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use apus_volume::fs::simulated::{Crash, Faults, Machine};
+use fastrand::Rng;
+use futures_util::future::join;
+use tokio::time::sleep;
+
+use super::plan::{DISK_BYTES, GRACE, Trouble};
+use super::site::Site;
+use crate::world::{CatalogFaults, LATE_COMMIT_MAX};
+
+/// Never returns.
+pub async fn cause(site: &Site, random: Rng) {
+    let random = RefCell::new(random);
+    let one_after_another = async || loop {
+        let mut random = random.borrow_mut().fork();
+        sleep(site.plan.think_max.mul_f64(3.0 * random.f64()) + 4 * site.plan.delay_max).await;
+        match random.choice(&site.plan.troubles) {
+            Some(&trouble) => strike(site, trouble, &mut random).await,
+            None => std::future::pending().await,
+        }
+    };
+    join(one_after_another(), one_after_another()).await;
+}
+
+/// Mends what can be mended, and cuts the power everywhere, so that only what is durable gets judged.
+pub async fn end(site: &Site) {
+    tracing::info!("the trouble ends");
+    for host in &site.hosts {
+        site.soothe(host);
+        let node = host.node.borrow();
+        node.machine.crash(Crash::PowerCut);
+    }
+    sleep(LATE_COMMIT_MAX).await;
+}
+
+async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
+    let index = random.usize(..site.hosts.len());
+    let host = &site.hosts[index];
+    let (machine, disks, clock) = {
+        let node = host.node.borrow();
+        (node.machine.clone(), node.disks.clone(), node.clock.clone())
+    };
+    let disk = random.choice(&disks);
+    // Most spells are short, and some outlast every timer.
+    let spell = (2 * GRACE).mul_f64(random.f64().powi(3)) + Duration::from_millis(10);
+    let share = [0.1, 0.4, 1.0][random.usize(..3)];
+    tracing::info!(?trouble, host = index, ?disk, ?spell, share);
+
+    let on_disk = async |faults| {
+        let Some(disk) = disk else { return };
+        machine.set_faults(disk, faults);
+        sleep(spell).await;
+        machine.set_faults(disk, site.sound_disk());
+    };
+    let on_catalog = async |faults| {
+        let Some(session) = host.session() else { return };
+        session.run.catalog.set_faults(faults);
+        sleep(spell).await;
+        session.run.catalog.set_faults(site.sound_catalog());
+    };
+    let (sound, catalog) = (site.sound_disk(), site.sound_catalog());
+    match trouble {
+        Trouble::Kill | Trouble::PowerCut => {
+            let crash = if trouble == Trouble::Kill { Crash::Kill } else { Crash::PowerCut };
+            machine.crash_after(random.u32(..60), crash);
+            sleep(spell).await;
+        }
+        Trouble::DiskErrors => on_disk(Faults { error_share: share, ..sound }).await,
+        Trouble::FailedFlushes => on_disk(Faults { flush_error_share: share, ..sound }).await,
+        Trouble::HungDisk => on_disk(Faults { hung: true, ..sound }).await,
+        Trouble::Unmount => on_disk(Faults { unmounted: true, ..sound }).await,
+        Trouble::GarbledReads => on_disk(Faults { garbled_read_share: share, ..sound }).await,
+        Trouble::FullDisk => {
+            let used_bytes = disk.map_or(0, |disk| machine.used_bytes(disk));
+            // Nothing is left, or a little more than one of the reserves.
+            let left_bytes = DISK_BYTES / 16 * random.u64(..3) + random.u64(..20_000);
+            on_disk(Faults { ballast_bytes: DISK_BYTES.saturating_sub(used_bytes + left_bytes), ..sound }).await;
+        }
+        Trouble::FlippedBit | Trouble::LostFile | Trouble::ReplacedDisk => harm(site, trouble, random),
+        Trouble::CatalogOutage => on_catalog(CatalogFaults { unavailable_share: share, ..catalog }).await,
+        Trouble::LostAnswers => on_catalog(CatalogFaults { unknown_share: share / 2.0, ..catalog }).await,
+        Trouble::Stalls => {
+            on_catalog(CatalogFaults { stall_share: share / 4.0, stall_max: 3 * GRACE, ..catalog }).await;
+        }
+        Trouble::Pause => {
+            let Some(session) = host.session() else { return };
+            session.run.catalog.pause(spell);
+            disks.iter().for_each(|disk| machine.set_faults(disk, Faults { hung: true, ..sound }));
+            sleep(spell).await;
+            site.soothe(host);
+        }
+        Trouble::ClockJump => {
+            let seconds = [2, 20, 1000][random.usize(..3)] * if random.bool() { 1 } else { -1 };
+            let _back = Undo(|| clock.jump(-seconds));
+            clock.jump(seconds);
+            sleep(spell).await;
+        }
+        Trouble::Partition => {}
+    }
+}
+
+/// Runs even if the spell is cut short.
+struct Undo<F: Fn()>(F);
+
+impl<F: Fn()> Drop for Undo<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+/// Destroys stored bytes, always on the same disk.
+fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
+    let node = site.hosts[0].node.borrow();
+    let (machine, disk): (&Machine, &PathBuf) = (&node.machine, &node.disks[0]);
+    if trouble == Trouble::ReplacedDisk {
+        machine.crash(Crash::PowerCut);
+        return machine.replace_disk(disk);
+    }
+    let mut files = machine.files(disk);
+    files.retain(|(path, bytes)| *bytes > 0 && path.extension().is_some_and(|extension| extension == "vol"));
+    let Some((file, bytes)) = random.choice(files) else { return };
+    // Records lie at the start of a page, and padding follows.
+    let offset = (random.u64(..bytes) / 4096 * 4096 + random.u64(..600)).min(bytes - 1);
+    match (trouble, random.bool()) {
+        (Trouble::FlippedBit, _) => machine.flip_bit(&file, offset * 8 + random.u64(..8)),
+        (_, true) => machine.truncate(&file, offset),
+        (_, false) => machine.lose_file(&file),
+    };
+}
