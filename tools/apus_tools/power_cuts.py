@@ -1,0 +1,173 @@
+"""Cuts the power under a busy node, again and again, and checks that nothing acknowledged is lost.
+
+    sudo tools/power-cuts [--cuts N] [--apus BINARY] [--one-disk] [--seed N]
+
+The data and the catalog each get XFS on a loop device, so that a flush of one can't cover for the other.
+A cut shuts both down without flushing, kills the node, and mounts them again. Then every name is read
+back, and compared with the listing and the counts.
+"""
+
+import hashlib
+import http.client
+import json
+import os
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from . import apus, install
+from .endpoint import SWIFT_KEY, SWIFT_USER, SwiftEndpoint
+from .loop_disk import LoopDisk, loop_disk
+from .process import Word, argument_parser, fail
+
+WRITERS, NAMES_EACH = 12, 25
+CONTAINER = "/cuts"
+# A writer stops by itself after this long, even if no cut comes.
+WRITING_SECONDS_MAX = 300
+
+
+@dataclass(frozen=True)
+class Content:
+    etag: str
+    size: int
+    note: str
+
+
+class Connection:
+    def __init__(self, endpoint: SwiftEndpoint) -> None:
+        self.endpoint = endpoint
+        self.http = http.client.HTTPConnection(endpoint.host, timeout=120)
+
+    def send(
+        self, method: str, path: str, body: bytes = b"", note: str = ""
+    ) -> tuple[http.client.HTTPResponse, bytes]:
+        headers = self.endpoint.headers | {"X-Object-Meta-Note": note}
+        self.http.request(method, self.endpoint.url(method, CONTAINER + path), body, headers)
+        reply = self.http.getresponse()
+        return reply, reply.read()
+
+    def fetch(self, name: str) -> Content | None:
+        try:
+            reply, body = self.send("GET", f"/{name}")
+        except (OSError, http.client.HTTPException) as error:
+            fail(f"{name} can't be read: {error!r}")
+        if reply.status == 404:
+            return None
+        if reply.status != 200:
+            fail(f"GET {name} answered {reply.status} {body[:200]!r}")
+        return Content(hashlib.md5(body).hexdigest(), len(body), reply.headers["X-Object-Meta-Note"])
+
+
+class Writer:
+    """The only client of its names, so it knows what each must hold."""
+
+    def __init__(self, number: int, seed: int) -> None:
+        self.random = random.Random(f"{seed}/{number}")
+        self.held: dict[str, Content | None] = {f"{number}-{index}": None for index in range(NAMES_EACH)}
+        self.in_doubt: tuple[str, Content | None] | None = None
+        self.acknowledged = 0
+
+    def write_until_refused(self, endpoint: SwiftEndpoint) -> None:
+        connection, deadline = Connection(endpoint), time.monotonic() + WRITING_SECONDS_MAX
+        while time.monotonic() < deadline:
+            name = self.random.choice(list(self.held))
+            method, body, content = self.next_change(self.held[name])
+            self.in_doubt = name, content
+            try:
+                if connection.send(method, f"/{name}", body, content.note if content else "")[0].status >= 300:
+                    return
+            except (OSError, http.client.HTTPException):
+                return
+            self.held[name], self.in_doubt = content, None
+            self.acknowledged += 1
+
+    def next_change(self, held: Content | None) -> tuple[str, bytes, Content | None]:
+        note, choice = self.random.randbytes(8).hex(), self.random.random()
+        if held and choice < 0.15:
+            return "DELETE", b"", None
+        if held and choice < 0.3:
+            return "POST", b"", replace(held, note=note)
+        [size_max] = self.random.choices([8 << 10, 300 << 10, 4 << 20], [90, 8, 2])
+        body = self.random.randbytes(self.random.randrange(size_max))
+        return "PUT", body, Content(hashlib.md5(body).hexdigest(), len(body), note)
+
+    def verify(self, connection: Connection) -> None:
+        for name, held in self.held.items():
+            found = connection.fetch(name)
+            if found != held and (name, found) != self.in_doubt:
+                fail(f"{name} was acknowledged as {held}, and is now {found}")
+            self.held[name] = found
+        self.in_doubt = None
+
+
+def verify(endpoint: SwiftEndpoint, writers: list[Writer]) -> None:
+    connection = Connection(endpoint)
+    for writer in writers:
+        writer.verify(connection)
+    held = sorted((name, it.etag, it.size) for writer in writers for name, it in writer.held.items() if it)
+    reply, listing = connection.send("GET", "?format=json")
+    if [(entry["name"], entry["hash"], entry["bytes"]) for entry in json.loads(listing)] != held:
+        fail("the listing differs from the objects")
+    counts = [int(reply.headers[f"X-Container-{what}"]) for what in ("Object-Count", "Bytes-Used")]
+    if counts != [len(held), sum(size for _, _, size in held)]:
+        fail(f"the container's counts, {counts}, differ from its objects")
+
+
+def write_and_cut(node: apus.Apus, writers: list[Writer], disks: list[LoopDisk]) -> None:
+    endpoint = SwiftEndpoint(node.port)
+    enough = sum(writer.acknowledged for writer in writers) + random.randrange(1, 1500)
+    with ThreadPoolExecutor(len(writers)) as pool:
+        running = [pool.submit(writer.write_until_refused, endpoint) for writer in writers]
+        try:
+            while sum(writer.acknowledged for writer in writers) < enough:
+                if any(writer.done() for writer in running):
+                    fail("a write failed before the cut")
+                time.sleep(0.005)
+            for disk in random.sample(disks, len(disks)):
+                disk.cut_power()
+        finally:
+            node.kill()
+    for writer in running:
+        writer.result()
+
+
+def run(binary: Path, disks: list[LoopDisk], cuts: int, seed: int, log: Path) -> None:
+    places: list[Word] = ["--data", disks[0].folder / "data", "--catalog", disks[-1].folder / "catalog"]
+    writers = [Writer(number, seed) for number in range(WRITERS)]
+    for cut in range(cuts + 1):
+        with apus.running(binary, "serve", *places, "--user", f"{SWIFT_USER}:{SWIFT_KEY}", log=log) as node:
+            endpoint = SwiftEndpoint(node.port)
+            if cut == 0:
+                endpoint.put(CONTAINER)
+            verify(endpoint, writers)
+            total = sum(writer.acknowledged for writer in writers)
+            print(f"{cut} cuts, {total} acknowledged changes, none lost", flush=True)
+            if cut == cuts:
+                return
+            write_and_cut(node, writers, disks)
+        for disk in disks:
+            disk.unmount()
+            disk.mount()
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--cuts", type=int, default=50)
+    parser.add_argument("--apus", type=Path, help="default: a release build of this source")
+    parser.add_argument("--one-disk", action="store_true", help="keep data and catalog on one file system")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the requests")
+    args = parser.parse_args()
+    if args.cuts < 1:
+        parser.error("--cuts is at least 1")
+    if os.geteuid() != 0:
+        fail("mounting a loop device takes root; run this with sudo")
+    install.debian("xfsprogs")
+    binary = args.apus.resolve() if args.apus else apus.build("--release")
+    random.seed(args.seed)
+    with apus.scratch_folder() as folder, ExitStack() as stack:
+        names = ["disk"] if args.one_disk else ["data", "catalog"]
+        disks = [stack.enter_context(loop_disk(folder / name)) for name in names]
+        run(binary, disks, args.cuts, args.seed, folder / "log")
