@@ -37,6 +37,16 @@ class Apus:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
+    def cpu_seconds(self) -> float:
+        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def wait_until_idle(self, seconds_max: float = 600) -> None:
+        deadline, used = time.monotonic() + seconds_max, -1.0
+        while self.cpu_seconds() - used > 0.1 and time.monotonic() < deadline:
+            used = self.cpu_seconds()
+            time.sleep(3)
+
 
 @contextmanager
 def running(*command: Word, log: Path, env: dict[str, str] | None = None) -> Iterator[Apus]:

@@ -21,8 +21,9 @@ class LoopDisk:
         output_of("mount", "-t", "xfs", self.device, self.folder)
 
     def unmount(self) -> None:
-        if self.folder.is_mount():
-            output_of("umount", self.folder)
+        # A file system that was shut down answers no question about itself.
+        if f"\n{self.device} " in Path("/proc/self/mounts").read_text():
+            output_of("umount", self.device)
 
     def cut_power(self) -> None:
         """Stops the file system at once. It drops what it hasn't written, its log included."""

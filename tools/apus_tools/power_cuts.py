@@ -70,19 +70,21 @@ class Writer:
         self.in_doubt: tuple[str, Content | None] | None = None
         self.acknowledged = 0
 
-    def write_until_refused(self, endpoint: SwiftEndpoint) -> None:
+    def write_until_refused(self, endpoint: SwiftEndpoint) -> str:
         connection, deadline = Connection(endpoint), time.monotonic() + WRITING_SECONDS_MAX
         while time.monotonic() < deadline:
             name = self.random.choice(list(self.held))
             method, body, content = self.next_change(self.held[name])
             self.in_doubt = name, content
             try:
-                if connection.send(method, f"/{name}", body, content.note if content else "")[0].status >= 300:
-                    return
-            except (OSError, http.client.HTTPException):
-                return
+                reply, text = connection.send(method, f"/{name}", body, content.note if content else "")
+            except (OSError, http.client.HTTPException) as error:
+                return f"{method} {name}: {error!r}"
+            if reply.status >= 300:
+                return f"{method} {name} answered {reply.status} {text[:200]!r}"
             self.held[name], self.in_doubt = content, None
             self.acknowledged += 1
+        return "no cut came"
 
     def next_change(self, held: Content | None) -> tuple[str, bytes, Content | None]:
         note, choice = self.random.randbytes(8).hex(), self.random.random()
@@ -116,38 +118,36 @@ def verify(endpoint: SwiftEndpoint, writers: list[Writer]) -> None:
         fail(f"the container's counts, {counts}, differ from its objects")
 
 
-def write_and_cut(node: apus.Apus, writers: list[Writer], disks: list[LoopDisk]) -> None:
-    endpoint = SwiftEndpoint(node.port)
-    enough = sum(writer.acknowledged for writer in writers) + random.randrange(1, 1500)
-    with ThreadPoolExecutor(len(writers)) as pool:
-        running = [pool.submit(writer.write_until_refused, endpoint) for writer in writers]
-        try:
-            while sum(writer.acknowledged for writer in writers) < enough:
-                if any(writer.done() for writer in running):
-                    fail("a write failed before the cut")
-                time.sleep(0.005)
-            for disk in random.sample(disks, len(disks)):
-                disk.cut_power()
-        finally:
-            node.kill()
-    for writer in running:
-        writer.result()
+def acknowledged(writers: list[Writer]) -> int:
+    return sum(writer.acknowledged for writer in writers)
+
+
+def start_writing(pool: ThreadPoolExecutor, endpoint: SwiftEndpoint, writers: list[Writer]) -> None:
+    """Returns after a random number of changes, while the writers go on."""
+    enough = acknowledged(writers) + random.randrange(1, 1500)
+    running = [pool.submit(writer.write_until_refused, endpoint) for writer in writers]
+    while acknowledged(writers) < enough:
+        if ended := [writer for writer in running if writer.done()]:
+            fail(f"a write failed before the cut: {ended[0].result()}")
+        time.sleep(0.005)
 
 
 def run(binary: Path, disks: list[LoopDisk], cuts: int, seed: int, log: Path) -> None:
     places: list[Word] = ["--data", disks[0].folder / "data", "--catalog", disks[-1].folder / "catalog"]
+    serve: list[Word] = [binary, "serve", *places, "--user", f"{SWIFT_USER}:{SWIFT_KEY}"]
     writers = [Writer(number, seed) for number in range(WRITERS)]
     for cut in range(cuts + 1):
-        with apus.running(binary, "serve", *places, "--user", f"{SWIFT_USER}:{SWIFT_KEY}", log=log) as node:
+        with ThreadPoolExecutor(WRITERS) as pool, apus.running(*serve, log=log) as node:
             endpoint = SwiftEndpoint(node.port)
             if cut == 0:
                 endpoint.put(CONTAINER)
             verify(endpoint, writers)
-            total = sum(writer.acknowledged for writer in writers)
-            print(f"{cut} cuts, {total} acknowledged changes, none lost", flush=True)
+            print(f"{cut} cuts, {acknowledged(writers)} acknowledged changes, none lost", flush=True)
             if cut == cuts:
                 return
-            write_and_cut(node, writers, disks)
+            start_writing(pool, endpoint, writers)
+            for disk in random.sample(disks, len(disks)):
+                disk.cut_power()
         for disk in disks:
             disk.unmount()
             disk.mount()

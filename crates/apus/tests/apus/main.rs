@@ -12,6 +12,7 @@ mod listings;
 mod objects;
 mod ranges;
 mod shutdown;
+mod stalled_uploads;
 mod startup;
 mod swift;
 mod tokens;

@@ -74,7 +74,7 @@ fn a_download_stays_on_the_content_that_it_began_with() {
     assert!(download.read(old.len()).unwrap() == old);
 }
 
-fn peak_memory_bytes(node: &Node) -> usize {
+pub fn peak_memory_bytes(node: &Node) -> usize {
     let status = node.proc_file("status");
     status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap() << 10
 }

@@ -3,6 +3,6 @@
 mod durability;
 mod fixture;
 mod lifecycle;
-mod multipart;
 mod model;
+mod multipart;
 mod world;

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::ops::RangeBounds;
 use std::time::Duration;
 
-use apus_store::{Attributes, Container, ContainerName, Error, Object, Result, Timestamp, VersionId, Versioning};
+use apus_store::{
+    Attributes, Container, ContainerName, Error, Object, Result, Timestamp, VersionId, Versioning,
+};
 use fastrand::Rng;
 use tokio::time::sleep;
 
@@ -87,7 +89,9 @@ impl<'a> Client<'a> {
     async fn send(&self, request: Request) -> Result<()> {
         let paths = match request {
             Request::RemakeContainer => &PATHS[..2],
-            Request::GetVersion | Request::ListVersions | Request::DeleteVersion | Request::Restore => &PATHS[2..],
+            Request::GetVersion | Request::ListVersions | Request::DeleteVersion | Request::Restore => {
+                &PATHS[2..]
+            }
             _ => &PATHS,
         };
         let call = self.look_up(self.pick(paths)).await;
@@ -119,7 +123,12 @@ impl<'a> Client<'a> {
         let began = self.ledger.moment();
         let found = session.ask(session.store.lookup(&account, Some(&container), Some(&name))).await?;
         self.record(path, began, Meaning::fact(Fact::Current(found.object.as_ref().map(Item::of))));
-        Ok(Call { session, path, container: found.container.ok_or(Error::NoSuchContainer)?, seen: found.object })
+        Ok(Call {
+            session,
+            path,
+            container: found.container.ok_or(Error::NoSuchContainer)?,
+            seen: found.object,
+        })
     }
 
     pub async fn make_container(&self, container: &'static str, versioned: bool) -> Result<()> {

@@ -134,7 +134,10 @@ impl Ledger {
         let in_force = own().filter(|switch| switch.ended.is_some_and(|(end, sure)| sure && end < began));
         let superseded_before = in_force.map(|switch| switch.began).max().unwrap_or_default();
         let mut possible = own().filter(|switch| switch.ended.is_none_or(|(end, _)| end > superseded_before));
-        assert!(possible.any(|switch| switch.enabled == kept), "a write to {container} kept a version: {kept}");
+        assert!(
+            possible.any(|switch| switch.enabled == kept),
+            "a write to {container} kept a version: {kept}"
+        );
     }
 
     pub fn check(&self) {

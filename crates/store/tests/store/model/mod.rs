@@ -43,7 +43,8 @@ async fn simulate(seed: u64) -> String {
     let story = async {
         let judge = Client::new(&site, &ledger, random.fork());
         verdict::prepare(&judge).await;
-        let clients: Vec<_> = (0..site.plan.clients).map(|_| Client::new(&site, &ledger, random.fork())).collect();
+        let clients: Vec<_> =
+            (0..site.plan.clients).map(|_| Client::new(&site, &ledger, random.fork())).collect();
         tokio::select! {
             biased;
             _ = join_all(clients.iter().map(Client::work)) => {}
@@ -69,6 +70,9 @@ fn no_seed_breaks_a_promise() {
 #[test]
 fn a_seed_replays() {
     for seed in 0..10 {
-        assert!(seeds::run(seed).unwrap() == seeds::run(seed).unwrap(), "seed {seed} ran differently the second time");
+        assert!(
+            seeds::run(seed).unwrap() == seeds::run(seed).unwrap(),
+            "seed {seed} ran differently the second time"
+        );
     }
 }

@@ -13,7 +13,8 @@ use crate::fixture::name;
 impl Client<'_> {
     pub async fn put_in_parts(&self, call: &Call) -> Result<()> {
         let (session, name) = (&call.session, name(call.path.1));
-        let upload = &session.ask(session.store.begin_upload(&call.container, &name, Attributes::default())).await?;
+        let upload =
+            &session.ask(session.store.begin_upload(&call.container, &name, Attributes::default())).await?;
         let first = join_all((1..=self.draw(1..=3) as u16).map(|number| self.put_part(call, upload, number)));
         let mut parts = match first.await.into_iter().collect::<Result<Vec<_>>>() {
             // Deleting the container aborts its uploads.
@@ -45,7 +46,8 @@ impl Client<'_> {
         };
         match (join(self.complete(call, upload, &parts), race).await, rival) {
             ((Ok(()), true), Rival::Abort) => panic!("an upload was both completed and aborted"),
-            ((Err(Error::NoSuchUpload), _), Rival::Abort) | ((Err(Error::NoSuchPart { .. }), _), Rival::Part) => Ok(()),
+            ((Err(Error::NoSuchUpload), _), Rival::Abort)
+            | ((Err(Error::NoSuchPart { .. }), _), Rival::Part) => Ok(()),
             ((Err(Error::NoSuchUpload), _), _) => Err(Error::NoSuchContainer),
             ((completed, _), _) => completed,
         }
@@ -60,13 +62,16 @@ impl Client<'_> {
     async fn complete(&self, call: &Call, upload: &Upload, parts: &[(Part, Bytes)]) -> Result<()> {
         let whole: Vec<u8> = parts.iter().map(|(_, bytes)| &bytes[..]).collect::<Vec<_>>().concat();
         let etags: String = parts.iter().map(|(_, bytes)| hex::encode(Md5::digest(bytes))).collect();
-        let (attributes, item) = self.attributes(call, self.ledger.add_upload(&whole.into(), Md5::digest(etags).into()), 0);
-        let choices: Vec<_> = parts.iter().map(|(part, _)| PartChoice { number: part.number, etag: part.etag }).collect();
+        let (attributes, item) =
+            self.attributes(call, self.ledger.add_upload(&whole.into(), Md5::digest(etags).into()), 0);
+        let choices: Vec<_> =
+            parts.iter().map(|(part, _)| PartChoice { number: part.number, etag: part.etag }).collect();
 
         let (session, name) = (self.session().await, name(call.path.1));
         let (chosen, began) = ((upload.id, &choices[..]), self.ledger.moment());
         let finish = |_: &Upload, _: &[Part]| Ok(attributes.clone());
-        let complete = session.store.complete_upload(&call.container, &name, chosen, Condition::default(), finish);
+        let complete =
+            session.store.complete_upload(&call.container, &name, chosen, Condition::default(), finish);
         let answer = session.ask(complete).await;
         let meaning = match &answer {
             Ok(object) => Meaning::done([], self.written(call, began, item, object)),

@@ -83,7 +83,14 @@ impl Plan {
         requests.extend(optional.filter(|_| random.bool()));
 
         let mut troubles = vec![T::Kill, T::PowerCut, T::CatalogOutage, T::LostAnswers, T::Stalls, T::Pause];
-        troubles.extend([T::DiskErrors, T::FailedFlushes, T::HungDisk, T::FullDisk, T::Unmount, T::ClockJump]);
+        troubles.extend([
+            T::DiskErrors,
+            T::FailedFlushes,
+            T::HungDisk,
+            T::FullDisk,
+            T::Unmount,
+            T::ClockJump,
+        ]);
         troubles.extend([T::GarbledReads, T::FlippedBit, T::LostFile, T::ReplacedDisk]);
         troubles.extend((nodes.len() > 1).then_some(T::Partition));
         let share = [0.0, 0.15, 0.15, 0.3, 0.3, 0.7][random.usize(..6)];

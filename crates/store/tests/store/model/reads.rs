@@ -19,7 +19,9 @@ fn everything() -> Query<'static> {
 fn by_path<T>(container: &str, entries: Vec<Entry<T>>) -> Vec<(Path, T)> {
     assert!(entries.is_sorted_by(|one, next| one.name() <= next.name()));
     let with_path = |entry| match entry {
-        Entry::Item { name, item } => (*PATHS.iter().find(|&&path| path == (container, &*name)).unwrap(), item),
+        Entry::Item { name, item } => {
+            (*PATHS.iter().find(|&&path| path == (container, &*name)).unwrap(), item)
+        }
         Entry::Folder(name) => panic!("a flat listing has the folder {name}"),
     };
     entries.into_iter().map(with_path).collect()
@@ -39,13 +41,19 @@ impl Client<'_> {
     }
 
     /// `None` if the object has gone since it was looked up.
-    pub async fn begin_read(&self, call: &Call, object: &Object, range: Range<u64>) -> Result<Option<Download>> {
+    pub async fn begin_read(
+        &self,
+        call: &Call,
+        object: &Object,
+        range: Range<u64>,
+    ) -> Result<Option<Download>> {
         let (session, name) = (&call.session, name(call.path.1));
         let error = match session.ask(session.store.read(object, range)).await {
             Ok(download) => return Ok(Some(download)),
             Err(error) => error,
         };
-        let now = match session.ask(session.store.version(&call.container, &name, object.version_id())).await {
+        let now = match session.ask(session.store.version(&call.container, &name, object.version_id())).await
+        {
             Err(Error::NoSuchContainer) => None,
             found => found?,
         };
@@ -80,7 +88,8 @@ impl Client<'_> {
 
     pub async fn list(&self, call: &Call) -> Result<()> {
         let (began, asked) = (self.ledger.moment(), call.session.store.now());
-        let entries = call.session.ask(call.session.store.list_objects(&call.container, &everything())).await?;
+        let entries =
+            call.session.ask(call.session.store.list_objects(&call.container, &everything())).await?;
         let listed = by_path(call.path.0, entries);
         for &path in PATHS.iter().filter(|path| path.0 == call.path.0) {
             let object = listed.iter().find(|listed| listed.0 == path).map(|listed| &listed.1);
@@ -94,10 +103,15 @@ impl Client<'_> {
     /// It takes several scans, so while others write it vouches only for each version by itself.
     pub async fn list_versions(&self, call: &Call) -> Result<Vec<(Path, ListedVersion)>> {
         let (began, query) = (self.ledger.moment(), everything());
-        let entries = call.session.ask(call.session.store.list_versions(&call.container, &query, None)).await?;
+        let entries =
+            call.session.ask(call.session.store.list_versions(&call.container, &query, None)).await?;
         let listed = by_path(call.path.0, entries);
         if let Some((path, ListedVersion { object, .. })) = listed.get(self.draw(..=listed.len())) {
-            self.record(*path, began, Meaning::fact(Fact::Version(object.version_id(), Some(Item::of(object)))));
+            self.record(
+                *path,
+                began,
+                Meaning::fact(Fact::Version(object.version_id(), Some(Item::of(object)))),
+            );
         }
         Ok(listed)
     }

@@ -28,7 +28,10 @@ pub enum Fact {
     Current(Option<Item>),
     Listed(Option<Item>),
     /// Whether a condition found this upload current, or with `None` the name free.
-    Tested { upload: Option<usize>, held: bool },
+    Tested {
+        upload: Option<usize>,
+        held: bool,
+    },
     Version(VersionId, Option<Item>),
     /// A listing of versions, each with whether it is the latest.
     Versions(Vec<(Item, bool)>),
@@ -39,7 +42,11 @@ pub enum Change {
     /// An object, or a delete marker.
     Write(Item),
     Delete,
-    Edit { upload: Option<usize>, edit: usize, expires: Option<u64> },
+    Edit {
+        upload: Option<usize>,
+        edit: usize,
+        expires: Option<u64>,
+    },
     DeleteVersion(VersionId, Promotion),
     Restore(Timestamp),
 }

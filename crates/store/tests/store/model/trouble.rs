@@ -79,7 +79,8 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
             let used_bytes = disk.map_or(0, |disk| machine.used_bytes(disk));
             // Nothing is left, or a little more than one of the reserves.
             let left_bytes = DISK_BYTES / 16 * random.u64(..3) + random.u64(..20_000);
-            on_disk(Faults { ballast_bytes: DISK_BYTES.saturating_sub(used_bytes + left_bytes), ..sound }).await;
+            on_disk(Faults { ballast_bytes: DISK_BYTES.saturating_sub(used_bytes + left_bytes), ..sound })
+                .await;
         }
         Trouble::FlippedBit | Trouble::LostFile | Trouble::ReplacedDisk => harm(site, trouble, random),
         Trouble::CatalogOutage => on_catalog(CatalogFaults { unavailable_share: share, ..catalog }).await,

@@ -49,7 +49,12 @@ async fn read_everything(judge: &Client<'_>, call: &Call) -> Result<()> {
         judge.record(path, began, Meaning::fact(Fact::Versions(versions)));
     }
     for (path, version) in listed.iter().filter(|listed| listed.1.object.kind != Kind::DeleteMarker) {
-        let call = Call { session: call.session.clone(), path: *path, container: call.container.clone(), seen: None };
+        let call = Call {
+            session: call.session.clone(),
+            path: *path,
+            container: call.container.clone(),
+            seen: None,
+        };
         match judge.read(&call, &version.object, 0..version.object.size as usize, false).await {
             Err(Error::Damaged { .. } | Error::Unavailable(_)) if judge.site.plan.may_lose_bytes() => {}
             outcome => outcome?,
@@ -61,7 +66,10 @@ async fn read_everything(judge: &Client<'_>, call: &Call) -> Result<()> {
 async fn delete_everything(judge: &Client<'_>, call: &Call) -> Result<()> {
     let store = &call.session.store;
     for (path, version) in judge.list_versions(call).await? {
-        match store.delete_version(&call.container, &name(path.1), version.object.version_id(), Promotion::None).await {
+        match store
+            .delete_version(&call.container, &name(path.1), version.object.version_id(), Promotion::None)
+            .await
+        {
             Err(Error::NoSuchVersion) if version.object.attributes.expires.is_some() => {}
             outcome => drop(outcome?),
         }

@@ -52,7 +52,8 @@ impl Client<'_> {
     pub async fn abandon_put(&self, call: &Call) -> Result<()> {
         let hang_up = stream::iter([Err(Error::WrongLength)]);
         let body = self.trickle(pattern(0, 3 * CHUNK_BYTES), GRACE / 16).chain(hang_up);
-        match call.session.ask(call.session.store.stage(&call.container, Length::AtMost(1 << 20), body)).await {
+        match call.session.ask(call.session.store.stage(&call.container, Length::AtMost(1 << 20), body)).await
+        {
             Ok(_) => panic!("a body that broke off was accepted"),
             Err(Error::WrongLength) => Ok(()),
             Err(error) => Err(error),
@@ -64,7 +65,8 @@ impl Client<'_> {
         let Some(source) = &from.seen else { return Ok(()) };
         let upload = self.ledger.add_plain_upload(&self.ledger.bytes_of(source));
         let Some(download) = self.begin_read(&from, source, 0..source.size).await? else { return Ok(()) };
-        let stage = call.session.store.stage(&call.container, Length::Exactly(source.size), download.into_stream());
+        let stage =
+            call.session.store.stage(&call.container, Length::Exactly(source.size), download.into_stream());
         let staged = call.session.ask(stage).await?;
         self.publish(call, staged, upload, false).await
     }
@@ -81,7 +83,8 @@ impl Client<'_> {
 
         let (name, new) = (name(call.path.1), NewObject { attributes, ..NewObject::default() });
         let began = self.ledger.moment();
-        let answer = call.session.ask(call.session.store.publish(&call.container, &name, staged, new, condition));
+        let answer =
+            call.session.ask(call.session.store.publish(&call.container, &name, staged, new, condition));
         let answer = answer.await;
         let meaning = match &answer {
             Ok(published) => {
@@ -111,7 +114,8 @@ impl Client<'_> {
     pub async fn delete(&self, call: &Call) -> Result<()> {
         let condition = Condition::having_seen(call.seen.clone().filter(|_| self.happens(0.5)));
         let (name, began) = (name(call.path.1), self.ledger.moment());
-        let answer = call.session.ask(call.session.store.delete_object(&call.container, &name, condition)).await;
+        let answer =
+            call.session.ask(call.session.store.delete_object(&call.container, &name, condition)).await;
         let marker = |id| Change::Write(Item { versioned: true, id, ..Item::default() });
         let meaning = match &answer {
             Ok(deleted) => {
@@ -132,7 +136,8 @@ impl Client<'_> {
         let update = call.session.store.update_object(&call.container, &name, version, |old| {
             let old = Item::of(old);
             let (attributes, new) = self.attributes(call, old.upload.unwrap(), began.1 as usize);
-            attempt.set(Some((old, Change::Edit { upload: old.upload, edit: new.edit, expires: new.expires })));
+            attempt
+                .set(Some((old, Change::Edit { upload: old.upload, edit: new.edit, expires: new.expires })));
             Ok(attributes)
         });
         let answer = call.session.ask(update).await;
@@ -152,9 +157,12 @@ impl Client<'_> {
     }
 
     pub async fn delete_version(&self, call: &Call) -> Result<()> {
-        let (id, promotion) = (self.some_version(call.path), self.pick(&[Promotion::None, Promotion::Newest]));
-        let (name, change, began) = (name(call.path.1), Change::DeleteVersion(id, promotion), self.ledger.moment());
-        let answer = call.session.ask(call.session.store.delete_version(&call.container, &name, id, promotion));
+        let (id, promotion) =
+            (self.some_version(call.path), self.pick(&[Promotion::None, Promotion::Newest]));
+        let (name, change, began) =
+            (name(call.path.1), Change::DeleteVersion(id, promotion), self.ledger.moment());
+        let answer =
+            call.session.ask(call.session.store.delete_version(&call.container, &name, id, promotion));
         let answer = answer.await;
         let meaning = match &answer {
             Ok(removed) => Meaning::done([Fact::Version(id, Some(Item::of(removed)))], change),
@@ -172,7 +180,9 @@ impl Client<'_> {
         let (name, id, began) = (name(call.path.1), self.some_id(call.path), self.ledger.moment());
         let answer = call.session.ask(call.session.store.restore_version(&call.container, &name, id)).await;
         let meaning = match &answer {
-            Ok(it) => Meaning::done([Fact::Version(VersionId::At(id), Some(Item::of(it)))], Change::Restore(id)),
+            Ok(it) => {
+                Meaning::done([Fact::Version(VersionId::At(id), Some(Item::of(it)))], Change::Restore(id))
+            }
             // It may be a delete marker.
             Err(Error::NoSuchVersion) => return Ok(()),
             Err(error) => Meaning::of_failure(error, None, [Change::Restore(id)]),
