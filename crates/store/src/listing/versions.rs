@@ -87,9 +87,10 @@ impl Store {
         for (key, stored) in currents.rows {
             let name = name_in(&key, base.len())?.to_owned();
             let object = Object::decode(key, stored)?;
-            if !object.is_expired(self.now()) {
-                current_ids.insert(name.clone(), object.created);
+            if object.is_expired(self.now()) {
+                continue;
             }
+            current_ids.insert(name.clone(), object.created);
             if !object.versioned {
                 merged.insert(keys::version(container.id, &name, object.created), object);
             }

@@ -5,4 +5,5 @@ mod fixture;
 mod lifecycle;
 mod model;
 mod multipart;
+mod rare_cases;
 mod world;

@@ -47,7 +47,9 @@ pub fn explain(steps: &[Step]) -> Result<(), String> {
                 stack.push((rest(), name.clone()));
             }
             if allowed {
-                stack.extend(step.changes.iter().flat_map(|&it| name.after(it)).map(|next| (rest(), next)));
+                stack.extend(
+                    step.changes.iter().flat_map(|&it| name.after(it, step.now)).map(|next| (rest(), next)),
+                );
             }
         }
     }

@@ -56,6 +56,8 @@ pub enum Trouble {
 pub struct Plan {
     /// How many disks each node has. One without any is a proxy.
     pub nodes: &'static [usize],
+    /// How far each node's clock is off from the start.
+    pub skew_seconds_max: i64,
     pub clients: usize,
     pub requests_each: usize,
     pub requests: Vec<Request>,
@@ -71,8 +73,10 @@ impl Plan {
     pub fn draw(random: &mut Rng) -> Self {
         use Request as R;
         use Trouble as T;
-        const SHAPES: [&[usize]; 8] = [&[1], &[1], &[1], &[1], &[2], &[3], &[3], &[4]];
-        let nodes = SHAPES[random.usize(..SHAPES.len())];
+        const LONE: [&[usize]; 6] = [&[1], &[1], &[1], &[2], &[3], &[4]];
+        const CLUSTERS: [&[usize]; 3] = [&[1, 1, 1], &[1, 1, 1, 1, 0], &[2, 1, 1, 0, 0]];
+        let shapes = if random.u8(..4) == 0 { &CLUSTERS[..] } else { &LONE[..] };
+        let nodes = shapes[random.usize(..shapes.len())];
 
         let mut requests = vec![R::Put, R::Put, R::Get];
         let optional = [
@@ -92,12 +96,13 @@ impl Plan {
             T::ClockJump,
         ]);
         troubles.extend([T::GarbledReads, T::FlippedBit, T::LostFile, T::ReplacedDisk]);
-        troubles.extend((nodes.len() > 1).then_some(T::Partition));
         let share = [0.0, 0.15, 0.15, 0.3, 0.3, 0.7][random.usize(..6)];
         troubles.retain(|_| random.f64() < share);
+        troubles.extend((nodes.len() > 1 && share > 0.0 && random.bool()).then_some(T::Partition));
 
         Self {
             nodes,
+            skew_seconds_max: if nodes.len() > 1 && troubles.contains(&T::ClockJump) { 30 } else { 0 },
             clients: random.usize(2..=4),
             requests_each: random.usize(6..=16),
             requests,

@@ -9,6 +9,7 @@ pub struct Item {
     pub upload: Option<usize>,
     /// Numbers the request that last set its attributes.
     pub edit: usize,
+    /// Only a current object has one.
     pub expires: Option<u64>,
     pub versioned: bool,
     /// Not known if the answer to its write was lost.
@@ -75,6 +76,10 @@ impl Item {
         Self { id: self.id.or(seen.id), ..self } == seen
     }
 
+    fn as_version(self) -> Self {
+        Self { versioned: true, expires: None, ..self }
+    }
+
     fn may_have_id(self, id: Timestamp) -> bool {
         self.id.is_none_or(|own| own == id)
     }
@@ -101,35 +106,50 @@ impl Name {
                 current_upload != upload || (upload.is_some() && may_seem_free)
             }
             Fact::Version(VersionId::Null, seen) => agree(self.null_version(), seen),
-            Fact::Version(VersionId::At(_), Some(seen)) => self.versions.iter().any(|held| held.is(seen)),
+            Fact::Version(VersionId::At(_), Some(seen)) => {
+                self.versions.iter().any(|held| held.is(seen.as_version()))
+            }
             Fact::Version(VersionId::At(id), None) => self.versions.iter().all(|held| held.id != Some(id)),
             Fact::Versions(ref seen) => {
-                let mut seen = seen.iter().peekable();
-                let all_listed = self.listing().all(|(held, latest)| {
-                    seen.next_if(|seen| held.is(seen.0) && latest == seen.1).is_some()
-                        || held.may_have_expired(now)
-                });
-                all_listed && seen.next().is_none()
+                self.lists_as(seen) || self.after_expiry(now).is_some_and(|it| it.lists_as(seen))
             }
         }
     }
 
-    /// Every state that the change can lead to. There are several only if a version's id isn't known.
-    pub fn after(&self, change: Change) -> Vec<Self> {
+    /// Every state that the change can lead to. There are several if a version's id isn't known, or
+    /// whether the current object had expired.
+    pub fn after(&self, change: Change, now: u64) -> Vec<Self> {
+        let mut states = self.outcomes(change);
+        if let Change::Write(_) | Change::Restore(_) = change {
+            states.extend(self.after_expiry(now).into_iter().flat_map(|expired| expired.outcomes(change)));
+        }
+        states
+    }
+
+    /// What follows if upkeep finds the current object expired. Its version stays.
+    pub fn after_expiry(&self, now: u64) -> Option<Self> {
+        self.current
+            .filter(|current| current.may_have_expired(now))
+            .map(|_| Self { current: None, ..self.clone() })
+    }
+
+    fn outcomes(&self, change: Change) -> Vec<Self> {
         let mut next = self.clone();
         let with_id = |id| (0..self.versions.len()).filter(move |&at| self.versions[at].may_have_id(id));
         match change {
             Change::Write(item) => {
                 if item.versioned {
                     next.keep_null_version();
-                    next.versions.insert(0, item);
+                    next.versions.insert(0, item.as_version());
                 }
                 next.current = item.upload.map(|_| item);
             }
             Change::Delete => next.current = None,
             Change::Edit { upload, edit, expires } => {
-                let twins = next.current.iter_mut().chain(&mut next.versions);
-                twins.filter(|it| it.upload == upload).for_each(|it| (it.edit, it.expires) = (edit, expires));
+                next.versions.iter_mut().filter(|it| it.upload == upload).for_each(|it| it.edit = edit);
+                next.current = next
+                    .current
+                    .map(|it| if it.upload == upload { Item { edit, expires, ..it } } else { it });
             }
             Change::DeleteVersion(VersionId::Null, _) if self.null_version().is_none() => return Vec::new(),
             Change::DeleteVersion(VersionId::Null, promotion) => next.promote(promotion),
@@ -145,28 +165,20 @@ impl Name {
         vec![next]
     }
 
-    /// The states that follow if upkeep removes one thing that has expired.
-    pub fn after_expiry(&self, now: u64) -> impl Iterator<Item = Self> {
-        let null = self.null_version().filter(|null| null.may_have_expired(now));
-        let versions = (0..self.versions.len()).filter(move |&at| self.versions[at].may_have_expired(now));
-        let without_null = null.map(|_| Self { current: None, ..self.clone() });
-        without_null.into_iter().chain(versions.map(|at| self.without_version(at, Promotion::None)))
-    }
-
     fn null_version(&self) -> Option<Item> {
         self.current.filter(|current| !current.versioned)
     }
 
     fn keep_null_version(&mut self) {
         if let Some(null) = self.null_version() {
-            self.versions.insert(0, Item { versioned: true, ..null });
+            self.versions.insert(0, null.as_version());
         }
     }
 
     fn without_version(&self, at: usize, promotion: Promotion) -> Self {
         let mut next = self.clone();
         let removed = next.versions.remove(at);
-        if self.current.map_or(at == 0, |current| current == removed) {
+        if self.current.map_or(at == 0, |current| current.upload == removed.upload) {
             next.promote(promotion);
         }
         next
@@ -177,8 +189,13 @@ impl Name {
         self.current = newest.copied().filter(|_| promotion == Promotion::Newest);
     }
 
-    fn listing(&self) -> impl Iterator<Item = (Item, bool)> {
-        let all = self.null_version().into_iter().chain(self.versions.iter().copied()).enumerate();
-        all.map(|(at, it)| (it, self.current.map_or(at == 0 && it.upload.is_none(), |current| current == it)))
+    fn lists_as(&self, seen: &[(Item, bool)]) -> bool {
+        let held: Vec<_> = self.null_version().into_iter().chain(self.versions.iter().copied()).collect();
+        let is_latest = |at: usize| match self.current {
+            Some(current) => current.upload == held[at].upload,
+            None => at == 0 && held[at].upload.is_none(),
+        };
+        held.len() == seen.len()
+            && seen.iter().enumerate().all(|(at, seen)| held[at].is(seen.0) && is_latest(at) == seen.1)
     }
 }

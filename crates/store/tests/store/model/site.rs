@@ -2,27 +2,31 @@
 
 use std::cell::RefCell;
 use std::future::pending;
+use std::sync::Arc;
 use std::time::Duration;
 
-use apus_store::{Error, Result, Store};
+use apus_store::{Error, Membership, NodeRole, Place, Result, Store};
+use apus_volume::fs::simulated::Faults;
 use fastrand::Rng;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::plan::{DISK_BYTES, Plan};
-use crate::world::{CatalogFaults, Node, Run};
-use apus_volume::fs::simulated::Faults;
+use crate::world::{CatalogFaults, Network, Node, Run};
 
+const ROSTER_LAG: Duration = Duration::from_secs(3);
 const RESTART_PAUSE: Duration = Duration::from_millis(300);
 
 pub struct Site {
     pub plan: Plan,
     pub hosts: Vec<Host>,
+    pub network: Arc<Network>,
     started: Notify,
 }
 
 pub struct Host {
+    pub address: String,
     pub node: RefCell<Node>,
     session: RefCell<Option<Session>>,
 }
@@ -60,9 +64,15 @@ impl Site {
             if let Some(first) = hosts.first() {
                 node.catalog = first.node.borrow().catalog.clone();
             }
-            hosts.push(Host { node: node.into(), session: None.into() });
+            node.clock.jump(random.i64(-plan.skew_seconds_max..=plan.skew_seconds_max));
+            hosts.push(Host {
+                address: format!("node-{}", hosts.len()),
+                node: node.into(),
+                session: None.into(),
+            });
         }
-        let site = Self { plan, hosts, started: Notify::new() };
+        let network = Network::new(random.u64(..), plan.delay_max);
+        let site = Self { plan, hosts, network, started: Notify::new() };
         site.hosts.iter().for_each(|host| site.soothe(host));
         site
     }
@@ -96,6 +106,16 @@ impl Site {
         }
     }
 
+    /// Waits until every node is up, and has heard of the others.
+    pub async fn assembled(&self) {
+        for host in 0..self.hosts.len() {
+            self.session(host).await;
+        }
+        if self.hosts.len() > 1 {
+            sleep(ROSTER_LAG).await;
+        }
+    }
+
     pub async fn keep_running(&self) {
         join_all(self.hosts.iter().map(|host| async move {
             loop {
@@ -103,7 +123,7 @@ impl Site {
                 run.catalog.set_faults(self.sound_catalog());
                 tokio::select! {
                     biased;
-                    () = run.process.died() => tracing::info!("the process died"),
+                    () = run.process.died() => tracing::info!(host.address, "the process died"),
                     Err(error) = self.serve(host, &run) => tracing::info!(%error, "the store didn't open"),
                 }
                 sleep(RESTART_PAUSE).await;
@@ -115,7 +135,16 @@ impl Site {
     async fn serve(&self, host: &Host, run: &Run) -> Result<()> {
         let disks = host.node.borrow().disks.clone();
         let settings = self.plan.settings.clone();
-        let store = Store::open_local(run.environment(), settings, run.process.clone(), &disks).await?;
+        let (environment, fs) = (run.environment(), run.process.clone());
+        let store = if self.hosts.len() == 1 {
+            Store::open_local(environment, settings, fs, &disks).await?
+        } else {
+            let role = if disks.is_empty() { NodeRole::Proxy } else { NodeRole::ProxyAndStorage };
+            let place = Place { node: host.address.clone(), ..Place::default() };
+            let reach = self.network.reach(run, &host.address);
+            Store::join(environment, settings, Membership { role, place, reach, fs, folders: disks }).await?
+        };
+        self.network.serve(&host.address, run, &store);
         host.session.replace(Some(Session { run: run.clone(), store }));
         self.started.notify_waiters();
         pending().await

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::plan::{DISK_BYTES, GRACE, Trouble};
 use super::site::Site;
-use crate::world::{CatalogFaults, LATE_COMMIT_MAX};
+use crate::world::{CatalogFaults, Cut, LATE_COMMIT_MAX};
 
 /// Never returns.
 pub async fn cause(site: &Site, random: Rng) {
@@ -30,6 +30,7 @@ pub async fn cause(site: &Site, random: Rng) {
 /// Mends what can be mended, and cuts the power everywhere, so that only what is durable gets judged.
 pub async fn end(site: &Site) {
     tracing::info!("the trouble ends");
+    site.network.mend();
     for host in &site.hosts {
         site.soothe(host);
         let node = host.node.borrow();
@@ -101,7 +102,18 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
             clock.jump(seconds);
             sleep(spell).await;
         }
-        Trouble::Partition => {}
+        Trouble::Partition => {
+            let cut = [Cut::Silent, Cut::Refusing, Cut::Slow(GRACE)][random.usize(..3)];
+            for other in site.hosts.iter().filter(|other| other.address != host.address) {
+                let ways = [(&host.address, &other.address), (&other.address, &host.address)];
+                for (from, to) in ways.into_iter().filter(|_| random.f64() < 2.0 * share) {
+                    site.network.cut(from, to, cut);
+                }
+            }
+            // The catalog may lie on either side.
+            on_catalog(CatalogFaults { unavailable_share: f64::from(random.u8(..2)), ..catalog }).await;
+            site.network.mend();
+        }
     }
 }
 

@@ -10,17 +10,13 @@ use super::{PATHS, PLAIN, VERSIONED};
 use crate::fixture::{account, name};
 
 pub async fn prepare(judge: &Client<'_>) {
-    for host in 0..judge.site.hosts.len() {
-        judge.site.session(host).await;
-    }
+    judge.site.assembled().await;
     judge.make_container(PLAIN, false).await.unwrap();
     judge.make_container(VERSIONED, judge.happens(0.8)).await.unwrap();
 }
 
 pub async fn pass(judge: &Client<'_>) {
-    for host in 0..judge.site.hosts.len() {
-        judge.site.session(host).await;
-    }
+    judge.site.assembled().await;
     judge.make_container(PLAIN, false).await.unwrap();
     let mut calls = Vec::new();
     for path in PATHS {

@@ -2,8 +2,10 @@
 
 mod catalog;
 mod clock;
+mod network;
 mod node;
 
 pub use self::catalog::{CatalogFaults, FaultyCatalog, LATE_COMMIT_MAX};
 pub use self::clock::TokioClock;
+pub use self::network::{Cut, Network};
 pub use self::node::{Node, Run};
