@@ -65,7 +65,9 @@ class Driver:
     def page_cost(self) -> Cost:
         self.node.wait_until_idle()
         cpu = self.node.cpu_seconds()
-        seconds = [self.page_seconds(f"{random.randrange(4)}-{random.randrange(65536):04x}") for _ in range(PAGES)]
+        seconds = [
+            self.page_seconds(f"{random.randrange(4)}-{random.randrange(65536):04x}") for _ in range(PAGES)
+        ]
         return Cost((self.node.cpu_seconds() - cpu) / PAGES * 1e6, statistics.median(seconds) * 1e6)
 
     def require_count(self, expected: int) -> None:
@@ -86,7 +88,9 @@ def grow(driver: Driver, objects: int) -> list[bool]:
         driver.send_all("PUT", range(held, wanted - tenth // 2))
         puts.append(driver.send_all("PUT", range(wanted - tenth // 2, wanted)))
         pages.append(driver.page_cost())
-        print(f"At {wanted:,} objects\n  a PUT: {puts[-1]}\n  a page of {PAGE_NAMES}: {pages[-1]}", flush=True)
+        print(
+            f"At {wanted:,} objects\n  a PUT: {puts[-1]}\n  a page of {PAGE_NAMES}: {pages[-1]}", flush=True
+        )
     return [
         within("A PUT's cost, as a multiple", puts[1].cpu_micros / puts[0].cpu_micros, SLOWDOWN_MAX),
         within("A page's cost, as a multiple", pages[1].cpu_micros / pages[0].cpu_micros, SLOWDOWN_MAX),
@@ -122,12 +126,16 @@ def main() -> None:
             # The kill comes straight after writes, with a journal to replay.
             objects = args.objects + args.objects // 25
             driver.send_all("PUT", range(args.objects, objects))
-            verdicts.append(within("Peak memory while growing, in MiB", node.peak_memory_mib(), MEMORY_MIB_MAX))
+            verdicts.append(
+                within("Peak memory while growing, in MiB", node.peak_memory_mib(), MEMORY_MIB_MAX)
+            )
         began = time.monotonic()
         with apus.running(*serve, log=folder / "log") as node:
             driver = Driver(node)
             driver.require_count(objects)
-            verdicts.append(within("Seconds from kill -9 to an answer", time.monotonic() - began, START_SECONDS_MAX))
+            verdicts.append(
+                within("Seconds from kill -9 to an answer", time.monotonic() - began, START_SECONDS_MAX)
+            )
             verdicts.append(shrink(driver, objects))
             verdicts.append(within("Peak memory since, in MiB", node.peak_memory_mib(), MEMORY_MIB_MAX))
     if not all(verdicts):
