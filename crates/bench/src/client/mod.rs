@@ -1,0 +1,13 @@
+//! An HTTP/1.1 client that allocates nothing for a request, so that it costs less than the server it loads.
+
+mod body;
+mod connection;
+mod response;
+mod site;
+mod trust;
+
+pub use body::{Body, BodyCheck, scramble};
+pub use connection::{Client, Failure, header_value};
+pub use response::Response;
+pub use site::{Duplex, Site, Stream, Url};
+pub use trust::Trust;
