@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use apus_catalog::{Catalog, Postgres};
+use apus_catalog::Catalog;
 use apus_node::Traffic;
 use apus_store::{ListedDisk, Place};
 use apus_volume::{Disk, Label};
@@ -30,8 +30,8 @@ pub(crate) struct ReachedDisk {
 
 /// The disks that the catalog lists, and those of `nodes`: addresses of `apus storage --salvage`.
 pub(crate) async fn reach(settings: &Settings, nodes: &[String]) -> Result<Reached> {
-    let cluster = Cluster::new(settings)?;
-    let catalog = Arc::new(Postgres::connect(cluster.url).await?);
+    let cluster = Cluster::connect(settings).await?;
+    let catalog = cluster.catalog.clone();
     let peers = cluster.peers(Traffic::Upkeep);
     let mut disks = BTreeMap::new();
     let mut add = |ListedDisk { id, place, path }, label| {

@@ -27,17 +27,24 @@ pub(crate) fn catalog_url(settings: &Settings) -> Option<&str> {
     settings.catalog.as_deref().filter(|catalog| Postgres::is_url(catalog))
 }
 
-/// A cluster as the settings describe it, before anything is contacted.
+/// A cluster whose catalog has been reached.
 pub(crate) struct Cluster<'a> {
     settings: &'a Settings,
-    url: &'a str,
+    catalog: Arc<Postgres>,
     credentials: Credentials,
 }
 
 /// The cluster's store for a command: every disk, none of its own, and no upkeep.
 #[allow(dead_code, reason = "for the commands of upkeep")]
 pub(crate) async fn visit(settings: &Settings) -> Result<Store> {
-    Cluster::new(settings)?.join(NodeRole::Visitor, "").await
+    Cluster::connect(settings).await?.join(NodeRole::Visitor, "").await
+}
+
+fn required_url(settings: &Settings) -> Result<&str> {
+    catalog_url(settings).context(
+        "a cluster keeps its catalog in PostgreSQL: give --catalog or APUS_CATALOG, \
+         as in postgres://USER:PASSWORD@HOST/DATABASE",
+    )
 }
 
 fn credentials(settings: &Settings) -> Result<Credentials> {
@@ -55,24 +62,34 @@ fn credentials(settings: &Settings) -> Result<Credentials> {
 }
 
 impl<'a> Cluster<'a> {
-    pub fn new(settings: &'a Settings) -> Result<Self> {
-        let url = catalog_url(settings).context(
-            "a cluster keeps its catalog in PostgreSQL: give --catalog or APUS_CATALOG, \
-             as in postgres://USER:PASSWORD@HOST/DATABASE",
-        )?;
-        Ok(Self { settings, url, credentials: credentials(settings)? })
+    pub async fn connect(settings: &'a Settings) -> Result<Self> {
+        let (url, credentials) = (required_url(settings)?, credentials(settings)?);
+        Ok(Self { settings, catalog: Arc::new(Postgres::connect(url).await?), credentials })
+    }
+
+    /// For a server: after a power cut, machines come up in any order.
+    pub async fn wait_for(settings: &'a Settings) -> Result<Self> {
+        let (url, credentials) = (required_url(settings)?, credentials(settings)?);
+        let mut reported = String::new();
+        loop {
+            match Postgres::connect(url).await {
+                Err(apus_catalog::Error::Unavailable(cause)) if cause == reported => {}
+                Err(apus_catalog::Error::Unavailable(cause)) => {
+                    tracing::warn!("waiting for the catalog: {cause}");
+                    reported = cause;
+                }
+                connected => return Ok(Self { settings, catalog: Arc::new(connected?), credentials }),
+            }
+            tokio::time::sleep(CATALOG_RETRY_INTERVAL).await;
+        }
     }
 
     /// `address` is where this process serves its disks, and empty if it has none.
     pub async fn join(&self, role: NodeRole, address: &str) -> Result<Store> {
         let settings = self.settings;
-        let catalog = match role {
-            NodeRole::Visitor => Arc::new(Postgres::connect(self.url).await?),
-            _ => self.wait_for_catalog().await?,
-        };
         let serves_clients = matches!(role, NodeRole::Proxy | NodeRole::ProxyAndStorage);
         let peers = self.peers(if serves_clients { Traffic::Clients } else { Traffic::Upkeep });
-        let listed = apus_store::listed_disks(&*catalog).await?.into_iter().map(|disk| disk.place.node);
+        let listed = apus_store::listed_disks(&*self.catalog).await?.into_iter().map(|disk| disk.place.node);
         check_credentials(&peers, listed.filter(|node| !node.is_empty() && node != address).collect())
             .await?;
 
@@ -84,27 +101,11 @@ impl<'a> Cluster<'a> {
             fs: Arc::new(RealFs),
             folders: if address.is_empty() { Vec::new() } else { settings.data.clone() },
         };
-        Ok(Store::join(Environment::real(catalog)?, settings.for_store(), membership).await?)
+        Ok(Store::join(Environment::real(self.catalog.clone())?, settings.for_store(), membership).await?)
     }
 
     fn peers(&self, traffic: Traffic) -> Arc<Peers> {
         Arc::new(Peers::new(Arc::new(Tcp), self.credentials.clone(), traffic))
-    }
-
-    /// After a power cut, machines come up in any order.
-    async fn wait_for_catalog(&self) -> Result<Arc<Postgres>> {
-        let mut reported = String::new();
-        loop {
-            match Postgres::connect(self.url).await {
-                Err(apus_catalog::Error::Unavailable(cause)) if cause == reported => {}
-                Err(apus_catalog::Error::Unavailable(cause)) => {
-                    tracing::warn!("waiting for the catalog: {cause}");
-                    reported = cause;
-                }
-                connected => return Ok(Arc::new(connected?)),
-            }
-            tokio::time::sleep(CATALOG_RETRY_INTERVAL).await;
-        }
     }
 }
 

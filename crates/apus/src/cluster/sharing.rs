@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use apus_node::Offer;
@@ -14,13 +15,15 @@ use tokio::task::JoinSet;
 use crate::Settings;
 use crate::server::address;
 
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
+
 /// A storage server, which stops when this is dropped.
 pub(crate) struct Sharing {
     server: apus_node::Server,
     pub bound: SocketAddr,
     /// How the other nodes reach it, which is also the node's name.
     pub advertised: String,
-    _listening: JoinSet<()>,
+    tasks: JoinSet<()>,
 }
 
 impl Sharing {
@@ -31,12 +34,20 @@ impl Sharing {
         let listener = listener.map_err(|error| address::refused(listen, &error, way_out))?;
         let bound = listener.local_addr()?;
         let advertised = advertised(settings.advertise.as_deref(), bound)?;
-        let _listening = JoinSet::from_iter([server.clone().listen(listener)]);
-        Ok(Self { server, bound, advertised, _listening })
+        let tasks = JoinSet::from_iter([server.clone().listen(listener)]);
+        Ok(Self { server, bound, advertised, tasks })
     }
 
-    pub fn share_disks_of(&self, store: &Store) {
-        store.local_disks().into_iter().for_each(|disk| self.server.add_disk(disk));
+    /// Follows the store, whose disks can be replaced while it runs.
+    pub fn share_disks_of(&mut self, store: &Store) {
+        let (server, store) = (self.server.clone(), store.clone());
+        server.set_disks(store.local_disks());
+        self.tasks.spawn(async move {
+            loop {
+                tokio::time::sleep(FOLLOW_INTERVAL).await;
+                server.set_disks(store.local_disks());
+            }
+        });
     }
 
     /// Serves the data folders without a catalog, and tells whoever asks what they are.

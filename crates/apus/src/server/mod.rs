@@ -72,8 +72,9 @@ impl Server {
     async fn open_as(role: NodeRole, settings: Settings) -> Result<Server> {
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
         Auth::new(&settings.auth, [0; 32], &settings.users)?;
+        let cluster = backing::find_cluster(&settings, role).await?;
         let listener = listen(&settings).await?;
-        let (store, _sharing) = backing::open(&settings, role, listener.address()).await?;
+        let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
 
         let Settings { mut users, data, auth, swift, shutdown_timeout, .. } = settings;
         let makes_user = users.is_empty() && role != NodeRole::Proxy;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use apus_store::NodeRole;
 
 use super::{address, backing, folders};
-use crate::cluster::Sharing;
+use crate::cluster::{Cluster, Sharing};
 use crate::{Settings, process};
 
 /// Runs as `apus storage` does, until SIGTERM or SIGINT. `for_salvage` leaves the catalog alone.
@@ -17,8 +17,9 @@ pub(crate) fn serve_disks(settings: Settings, for_salvage: bool) -> Result<()> {
         let listen = address::resolve(&settings.listen).await?;
         let open = async {
             if !for_salvage {
+                let cluster = Cluster::wait_for(&settings).await?;
                 let (store, sharing) =
-                    backing::open_shared(&settings, NodeRole::Storage, listen, "--listen").await?;
+                    backing::open_shared(&settings, &cluster, NodeRole::Storage, listen, "--listen").await?;
                 return anyhow::Ok((Some(store), sharing));
             }
             folders::check_data(&settings)?;

@@ -32,6 +32,10 @@ impl Disks {
         self.by_id.write().insert(disk.id(), disk);
     }
 
+    pub fn set(&self, disks: Vec<Arc<dyn Disk>>) {
+        *self.by_id.write() = disks.into_iter().map(|disk| (disk.id(), disk)).collect();
+    }
+
     pub fn offer(&self, offer: Offer) {
         self.offers.lock().push(offer);
     }

@@ -44,6 +44,11 @@ impl Server {
         self.0.disks.add(disk);
     }
 
+    /// Serves these disks in place of all others.
+    pub fn set_disks(&self, disks: Vec<Arc<dyn Disk>>) {
+        self.0.disks.set(disks);
+    }
+
     pub fn offer(&self, offer: Offer) {
         self.0.disks.offer(offer);
     }

@@ -101,7 +101,7 @@ impl Store {
             heartbeat::forget_departed(context).await?;
             tokio::spawn(heartbeat::keep_beating(Arc::downgrade(context), place.node));
         }
-        tokio::spawn(roster.follow(Arc::downgrade(context)));
+        tokio::spawn(roster.follow(Arc::downgrade(context), context.disks.take_rechecks()));
         Ok(store)
     }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use apus_catalog::{Catalog, Direction, Range, Row};
 use apus_volume::DiskId;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::heartbeat::{self, Heartbeat};
 use super::{Reach, copies_for};
@@ -14,6 +16,7 @@ use crate::store::Context;
 use crate::{Result, policy};
 
 const PAGE_ROWS: usize = 4096;
+const REFRESH_GAP_MIN: Duration = Duration::from_millis(20);
 /// A node's beats and another's reading of them drift past each other, so a few may seem to be missed.
 const BEATS_FORGIVEN: u32 = 3;
 
@@ -21,6 +24,8 @@ pub(super) struct Roster {
     reach: Reach,
     /// What this process gave the policies that name no number of copies, if it sets policies.
     default_copies: Option<u8>,
+    /// The address of each listed disk's node.
+    nodes: BTreeMap<DiskId, String>,
     heartbeats: BTreeMap<String, Heartbeat>,
     /// Counted in readings, so that an outage of the catalog, or a pause of this process, adds nothing.
     missed_beats: BTreeMap<DiskId, u32>,
@@ -47,34 +52,41 @@ pub(super) async fn disk_rows(catalog: &dyn Catalog) -> Result<BTreeMap<DiskId, 
 
 impl Roster {
     pub fn new(reach: Reach, default_copies: Option<u8>) -> Self {
-        Self { reach, default_copies, heartbeats: BTreeMap::new(), missed_beats: BTreeMap::new() }
+        let (nodes, heartbeats, missed_beats) = Default::default();
+        Self { reach, default_copies, nodes, heartbeats, missed_beats }
     }
 
-    pub async fn follow(mut self, context: Weak<Context>) {
+    /// Reads the members at each interval, and whenever somebody `asked`: dropping their sender answers them.
+    pub async fn follow(mut self, context: Weak<Context>, mut asked: mpsc::Receiver<oneshot::Sender<()>>) {
+        let mut due = Instant::now();
         loop {
-            let Some(interval) = context.upgrade().map(|context| heartbeat::interval(&context)) else {
-                return;
-            };
-            tokio::time::sleep(interval).await;
+            let mut askers = Vec::new();
+            let _ = tokio::time::timeout_at(due, asked.recv_many(&mut askers, usize::MAX)).await;
             let Some(context) = context.upgrade() else { return };
-            if let Err(error) = self.refresh(&context).await {
+            let mut outcome = self.refresh(&context).await;
+            drop(askers);
+            if Instant::now() >= due {
+                due = Instant::now() + heartbeat::interval(&context);
+                outcome = outcome.and(self.count_silences(&context).await);
+            }
+            if let Err(error) = outcome {
                 tracing::debug!(%error, "the list of members may be out of date");
             }
+            drop(context);
+            tokio::time::sleep(REFRESH_GAP_MIN).await;
         }
     }
 
     pub async fn refresh(&mut self, context: &Context) -> Result<()> {
-        let catalog = &*context.catalog;
-        let rows = disk_rows(catalog).await?;
+        let rows = disk_rows(&*context.catalog).await?;
         self.adopt_policies(context, rows.len()).await?;
         self.adopt_disks(context, &rows);
-        let heartbeats = heartbeat::read_all(catalog).await?;
-        self.count_silences(context, &rows, heartbeats);
+        self.nodes = rows.into_iter().map(|(id, row)| (id, row.place.node)).collect();
         Ok(())
     }
 
     fn adopt_disks(&self, context: &Context, rows: &BTreeMap<DiskId, DiskRow>) {
-        context.disks.retain(|id| rows.contains_key(&id));
+        context.disks.retain_remote(|id| rows.contains_key(&id));
         for (&id, row) in rows {
             match context.disks.get(id) {
                 Some(member) if member.row == *row => {}
@@ -98,22 +110,19 @@ impl Roster {
         Ok(())
     }
 
-    fn count_silences(
-        &mut self,
-        context: &Context,
-        rows: &BTreeMap<DiskId, DiskRow>,
-        heartbeats: BTreeMap<String, Heartbeat>,
-    ) {
+    async fn count_silences(&mut self, context: &Context) -> Result<()> {
+        let heartbeats = heartbeat::read_all(&*context.catalog).await?;
         let missed_by = |id: DiskId, node: &String| match heartbeats.get(node) {
             Some(beat) if self.heartbeats.get(node) != Some(beat) && beat.disks.contains(&id) => 0,
             _ => self.missed_beats.get(&id).map_or(0, |missed| missed.saturating_add(1)),
         };
-        self.missed_beats = rows.iter().map(|(&id, row)| (id, missed_by(id, &row.place.node))).collect();
+        self.missed_beats = self.nodes.iter().map(|(&id, node)| (id, missed_by(id, node))).collect();
         self.heartbeats = heartbeats;
 
         let interval = heartbeat::interval(context);
         let silent = self.missed_beats.iter().filter(|(_, missed)| **missed >= BEATS_FORGIVEN);
         let silences: BTreeMap<_, Duration> = silent.map(|(&id, &missed)| (id, interval * missed)).collect();
         context.disks.note_silences(silences);
+        Ok(())
     }
 }

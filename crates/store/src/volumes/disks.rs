@@ -7,11 +7,13 @@ use apus_catalog::Epoch;
 use apus_volume::{Disk, DiskId, Error};
 use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::pace::Pace;
 use crate::rows::{DiskRow, Place};
 
+const RECHECKS_WAITING_MAX: usize = 4096;
 const SHUN_FIRST: Duration = Duration::from_secs(1);
 const SHUN_LONGEST: Duration = Duration::from_secs(120);
 
@@ -21,6 +23,8 @@ pub(crate) struct Disks {
     members: RwLock<BTreeMap<DiskId, Arc<Member>>>,
     /// Where this process is.
     here: OnceLock<Place>,
+    /// Reaches the task that follows a cluster's members.
+    rechecks: OnceLock<mpsc::Sender<oneshot::Sender<()>>>,
     arrivals: AtomicU64,
     silences: Mutex<BTreeMap<DiskId, Duration>>,
 }
@@ -73,12 +77,29 @@ impl Disks {
         }
     }
 
-    pub fn retain(&self, is_kept: impl Fn(DiskId) -> bool) {
-        self.members.write().retain(|&id, _| is_kept(id));
+    /// Forgets other nodes' disks. This process's own come and go by its own hand.
+    pub fn retain_remote(&self, is_kept: impl Fn(DiskId) -> bool) {
+        self.members.write().retain(|&id, member| member.is_local() || is_kept(id));
     }
 
     pub fn locate_process(&self, place: Place) {
         self.here.get_or_init(|| place);
+    }
+
+    pub fn take_rechecks(&self) -> mpsc::Receiver<oneshot::Sender<()>> {
+        let (sender, receiver) = mpsc::channel(RECHECKS_WAITING_MAX);
+        self.rechecks.get_or_init(|| sender);
+        receiver
+    }
+
+    /// Learns of disks that have only just joined or moved. False on a lone node, where none can have.
+    pub async fn recheck(&self) -> bool {
+        let Some(rechecks) = self.rechecks.get() else { return false };
+        let (asker, answered) = oneshot::channel();
+        if rechecks.send(asker).await.is_ok() {
+            let _ = answered.await;
+        }
+        true
     }
 
     /// Grows whenever a disk joins.
@@ -160,8 +181,9 @@ impl Member {
         let shunned_for = match &*trouble {
             // Operations that were under way together count as one failure.
             Some(trouble) if now < trouble.until => return,
-            Some(trouble) => (trouble.shunned_for * 2).min(SHUN_LONGEST),
-            None => SHUN_FIRST,
+            // An absent node is shunned until it is back, which says nothing against its disks.
+            Some(trouble) if self.disk.is_reachable() => (trouble.shunned_for * 2).min(SHUN_LONGEST),
+            _ => SHUN_FIRST,
         };
         *trouble = Some(Trouble { shunned_for, until: now + shunned_for });
         self.troubled.store(true, Ordering::Relaxed);

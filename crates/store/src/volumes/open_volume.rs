@@ -49,6 +49,9 @@ impl OpenVolume {
     ) -> Result<Self> {
         let id = VolumeId(context.entropy.bytes());
         let purpose = if class == Class::Compacted { Purpose::Compaction } else { Purpose::Client };
+        if context.disks.count_sound() < usize::from(context.policy(policy)?.copies) {
+            context.disks.recheck().await;
+        }
         let choice = (context.disks.arrivals(), context.disks.count_sound());
         let disks = choose_disks(context, id, policy, purpose, setbacks).await?;
         let rows: Vec<_> = disks

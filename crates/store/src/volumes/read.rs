@@ -79,10 +79,22 @@ impl Volumes {
             }
         }
         let copies = self.locate(span.volume).await?;
-        match failure {
+        let mut outcome = match failure {
             Some(error) if remembered.as_ref() == Some(&copies) => Err(error),
-            _ => self.assemble(&mut assembly, &copies).await.map(|()| assembly.stored),
+            _ => self.assemble(&mut assembly, &copies).await,
+        };
+        if matches!(outcome, Err(Error::Unavailable(_))) && self.learns_of_any(&copies).await {
+            outcome = self.assemble(&mut assembly, &copies).await;
         }
+        outcome.map(|()| assembly.stored)
+    }
+
+    /// Whether the catalog knows a place for one of the copies' disks that this process didn't.
+    async fn learns_of_any(&self, copies: &[CopyRow]) -> bool {
+        let disks = &self.context.disks;
+        let place = |copy: &CopyRow| disks.get(copy.disk).map(|member| member.row.place.clone());
+        let known: Vec<_> = copies.iter().map(place).collect();
+        disks.recheck().await && !copies.iter().map(place).eq(known)
     }
 
     async fn locate(&self, volume: VolumeId) -> Result<Arc<[CopyRow]>> {

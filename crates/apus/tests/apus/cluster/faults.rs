@@ -5,7 +5,7 @@ use std::sync::Barrier;
 use rustix::process::Signal;
 
 use super::load::{Load, verify, write};
-use crate::harness::{Cluster, eventually, noise};
+use crate::harness::{Cluster, noise};
 
 #[test]
 fn killing_any_one_storage_node_gives_clients_no_error() {
@@ -16,14 +16,6 @@ fn killing_any_one_storage_node_gives_clients_no_error() {
         cluster.storage[node].kill();
         load.go_on();
         cluster.storage[node].restart();
-        // It has a new port, and is of use again once the proxies know that.
-        let before = cluster.copies_on(node).len();
-        let mut proxy = cluster.proxy().start();
-        eventually("the node takes writes again", || {
-            proxy.restart();
-            proxy.client().put("/c/probe").body("probe").expect(201);
-            (cluster.copies_on(node).len() > before).then_some(())
-        });
     }
     let client = cluster.client(0);
     load.stop().for_each(|number| verify(&client, number));

@@ -55,6 +55,35 @@ fn a_node_joins_by_starting_and_copies_keep_to_different_zones() {
 }
 
 #[test]
+fn proxies_use_nodes_from_the_moment_that_they_listen() {
+    let mut cluster = Cluster::start(0, 2, &[]);
+    let (first, second) = (cluster.client(0), cluster.client(1));
+    first.put("/c/early").body("no disk yet").expect(503);
+    cluster.storage = (0..3).map(|zone| cluster.storage_in(zone).start()).collect();
+    write(&first, 0);
+    verify(&second, 0);
+    assert!((0..3).all(|node| !cluster.copies_on(node).is_empty()));
+}
+
+#[test]
+fn a_node_that_starts_before_postgres_waits_for_it() {
+    let cluster = Cluster::empty(&[]);
+    cluster.postgres.stop();
+    let launch = cluster.member(Launch::serve()).under("exec 2>errors");
+    let starting = std::thread::spawn({
+        let launch = launch.clone();
+        move || launch.start()
+    });
+    eventually("the node says what it waits for", || {
+        std::fs::read_to_string(launch.path("errors")).ok()?.contains("waiting for the catalog").then_some(())
+    });
+    cluster.postgres.start_again();
+    let node = starting.join().unwrap();
+    node.client().put("/c").expect(201);
+    write(&node.client(), 0);
+}
+
+#[test]
 fn a_process_that_cannot_belong_is_refused_with_the_cause() {
     let cluster = Cluster::start(1, 1, &[]);
     let mut lone = Launch::serve().args(["--data", "disk"]).start();
