@@ -1,6 +1,8 @@
 //! What crosses a connection: a handshake, then authenticated frames in both directions.
 
 mod frame;
+#[cfg(feature = "fuzzing")]
+mod fuzzing;
 mod handshake;
 mod message;
 mod tls;

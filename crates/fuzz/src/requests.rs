@@ -1,0 +1,81 @@
+//! Whole requests of an account's owner, which reach the parsers of paths, queries, headers and bodies.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use apus_gateway::{Api, Body, Context, Request};
+use apus_swift::Swift;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::StatusCode;
+
+use crate::node::Node;
+
+/// What a request stored is parsed again when it is read.
+const READ_BACK: [&str; 3] = ["/v1/AUTH_test/c/o", "/v1/AUTH_test/c?format=xml", "/v1/AUTH_test"];
+
+pub fn swift(input: &[u8]) {
+    let Some(mut request) = parse(input) else { return };
+    crate::block_on(async {
+        let auth = Arc::new(crate::headers::auth());
+        let context = context(&request);
+        let token = auth.sign_in("test:tester", b"testing", context.arrival.as_secs()).unwrap().token;
+        let swift = Swift::new(apus_swift::Settings::default(), auth, Node::filled().await.1);
+        request.headers_mut().entry("x-auth-token").or_insert(token.parse().unwrap());
+        send(&swift, request).await;
+        for path in READ_BACK {
+            send(
+                &swift,
+                http::Request::get(path).header("x-auth-token", &token).body(Body::empty()).unwrap(),
+            )
+            .await;
+        }
+    });
+}
+
+/// The input changes the headers of a tar file, whose checksums are then made to fit.
+pub fn archives(input: &[u8]) {
+    let mut builder = tar::Builder::new(Vec::new());
+    for name in ["o".to_owned(), "long/".repeat(30) + "name"] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(5);
+        builder.append_data(&mut header, name, &b"bytes"[..]).unwrap();
+    }
+    let mut archive = builder.into_inner().unwrap();
+    let blocks =
+        archive.as_chunks_mut::<512>().0.iter_mut().filter(|block| block[257..].starts_with(b"ustar"));
+    for (block, script) in blocks.zip(input.chunks(input.len().div_ceil(3).max(1))) {
+        let mut header = tar::Header::new_old();
+        header.as_mut_bytes().copy_from_slice(block);
+        crate::overwrite(header.as_mut_bytes(), script);
+        header.set_cksum();
+        *block = *header.as_bytes();
+    }
+    swift(&[&b"PUT /v1/AUTH_test/c?extract-archive=tar HTTP/1.1\r\n\r\n"[..], &archive].concat());
+}
+
+/// A head, which may lack its last line break, and a body that runs to the end.
+fn parse(input: &[u8]) -> Option<Request> {
+    let (padded, mut headers) = ([input, b"\r\n\r\n"].concat(), [httparse::EMPTY_HEADER; 32]);
+    let mut head = httparse::Request::new(&mut headers);
+    let httparse::Status::Complete(head_bytes) = head.parse(&padded).ok()? else { return None };
+    let body = Bytes::copy_from_slice(input.get(head_bytes..).unwrap_or_default());
+    let start = http::Request::builder().method(head.method?).uri(head.path?).header("host", "apus.test");
+    let start = start.header("content-length", body.len());
+    head.headers.iter().fold(start, |request, it| request.header(it.name, it.value)).body(body.into()).ok()
+}
+
+/// The addresses are only labels: there is no socket.
+fn context(request: &Request) -> Context {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    Context::new(address, address, false, request.headers())
+}
+
+async fn send(api: &impl Api, mut request: Request) {
+    let mut context = context(&request);
+    let Ok(caller) = api.authenticate(&mut request, &context).await else { return };
+    context.caller = caller;
+    let response = api.respond(request, context).await;
+    assert_ne!(response.status(), StatusCode::INTERNAL_SERVER_ERROR);
+    response.into_body().take_while(|chunk| std::future::ready(chunk.is_ok())).count().await;
+}
