@@ -1,6 +1,7 @@
 //! What a long-running command asks of its process: a log, file descriptors, a runtime and signals.
 
 use std::io;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -35,6 +36,18 @@ fn raise_open_file_limit() {
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
+}
+
+/// Clients get at most half the descriptors, so that however many come, the store can still open its files.
+pub fn affordable_connections(wanted: NonZeroU32) -> NonZeroU32 {
+    let half = getrlimit(Resource::Nofile).current.and_then(|limit| u32::try_from(limit / 2).ok());
+    let affordable = half.and_then(NonZeroU32::new).map_or(wanted, |half| half.min(wanted));
+    if affordable < wanted {
+        tracing::info!(
+            "the limit on open files leaves room for {affordable} connections at once, not {wanted}"
+        );
+    }
+    affordable
 }
 
 /// Resolves at the first SIGTERM or SIGINT after this call. A second one ends the process at once, which

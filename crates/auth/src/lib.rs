@@ -11,6 +11,7 @@ mod keystone;
 mod path_pattern;
 mod reseller;
 mod settings;
+mod throttle;
 mod token;
 mod user;
 
@@ -22,5 +23,6 @@ pub use keystone::{Domain, Entity, Keystone, KeystoneReseller, KeystoneSettings,
 pub use path_pattern::PathPattern;
 pub use reseller::{Reseller, Resellers};
 pub use settings::{Settings, SettingsError};
-pub use token::{Auth, Session};
+pub use throttle::{Proof, Throttled};
+pub use token::{Auth, Session, SignInError};
 pub use user::{Key, User};

@@ -10,6 +10,8 @@ pub struct Settings {
     /// How long a token lasts.
     #[serde(with = "humantime_serde")]
     pub token_life: Duration,
+    /// For each client address and user name. With 0 there is no limit.
+    pub failed_sign_ins_per_minute: u32,
     pub resellers: Vec<Reseller>,
     pub keystone: KeystoneSettings,
 }
@@ -18,6 +20,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             token_life: Duration::from_hours(24),
+            failed_sign_ins_per_minute: 20,
             resellers: vec![Reseller { prefix: "AUTH".to_owned(), require_group: None }],
             keystone: KeystoneSettings::default(),
         }

@@ -5,6 +5,7 @@
 //! MAC's key is derived from the secret, the user's name and the user's key, so changing any ends the token.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use parking_lot::RwLock;
 use subtle::ConstantTimeEq;
 
-use crate::{Identity, Key, Keystone, Resellers, Settings, SettingsError, User};
+use crate::throttle::Throttle;
+use crate::{Identity, Key, Keystone, Proof, Resellers, Settings, SettingsError, Throttled, User};
 
 const VERSION: u8 = 1;
 const CLAIM_BYTES: usize = 17;
@@ -29,6 +31,7 @@ pub struct Auth {
     resellers: Resellers,
     keystone: Option<Keystone>,
     members: RwLock<HashMap<UserId, Member>>,
+    throttle: Throttle,
 }
 
 struct Member {
@@ -42,6 +45,14 @@ pub struct Session {
     pub token: String,
     pub life: Duration,
     pub identity: Arc<Identity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SignInError {
+    #[error("the user or the key is wrong")]
+    Wrong,
+    #[error(transparent)]
+    Throttled(#[from] Throttled),
 }
 
 impl Auth {
@@ -59,6 +70,7 @@ impl Auth {
             resellers,
             keystone,
             members: RwLock::default(),
+            throttle: Throttle::new(settings.failed_sign_ins_per_minute),
         };
         auth.replace_users(users)?;
         Ok(auth)
@@ -90,8 +102,45 @@ impl Auth {
         self.keystone.as_ref()
     }
 
+    /// What a user would be, or why it can't be one.
+    pub fn identity_of(&self, user: &User) -> Result<Identity, SettingsError> {
+        user.identity(&self.resellers)
+    }
+
+    /// Issues a token to a client that has the key, and has not been guessing at it.
+    pub fn sign_in_from(
+        &self,
+        client: IpAddr,
+        name: &str,
+        key: &[u8],
+        now: Duration,
+    ) -> Result<Session, SignInError> {
+        self.allow_attempt(client, name, now)?;
+        self.sign_in(name, key, now.as_secs()).ok_or_else(|| {
+            self.note_failure(client, name, Proof::Key, now);
+            SignInError::Wrong
+        })
+    }
+
+    /// Ask before checking a client's proof: refusing only the wrong ones would slow no guesser.
+    pub fn allow_attempt(&self, client: IpAddr, name: &str, now: Duration) -> Result<(), Throttled> {
+        self.throttle.check(client, name, || self.knows(name), now)
+    }
+
+    pub fn note_failure(&self, client: IpAddr, name: &str, proof: Proof, now: Duration) {
+        self.throttle.note_failure(client, name, self.knows(name), proof, now);
+    }
+
+    pub fn failed_sign_ins(&self) -> u64 {
+        self.throttle.failures()
+    }
+
+    fn knows(&self, name: &str) -> bool {
+        self.members.read().contains_key(&self.user_id(name))
+    }
+
     /// Issues a token if `key` is the key of the user `name`.
-    pub fn sign_in(&self, name: &str, key: &[u8], now_seconds: u64) -> Option<Session> {
+    fn sign_in(&self, name: &str, key: &[u8], now_seconds: u64) -> Option<Session> {
         let id = self.user_id(name);
         let offered = self.signing_key(name, key);
         let members = self.members.read();

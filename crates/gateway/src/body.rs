@@ -55,6 +55,11 @@ impl Body {
         }
     }
 
+    /// Whether all its bytes are at hand, as opposed to streamed.
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.0, Source::Empty | Source::Whole(_))
+    }
+
     /// Reads the whole body, failing with `FileTooLarge` as soon as it is known to pass `limit_bytes`.
     pub async fn read_to_end(mut self, limit_bytes: usize) -> io::Result<Bytes> {
         let mut whole = Vec::new();

@@ -25,7 +25,9 @@ pub use path::{ContainerPath, ObjectPath, Place};
 pub use pipeline::{Api, Middleware, Next, Pipeline};
 pub use range::{ByteRanges, Multipart, Selection, content_range};
 pub use restrictions::{Intent, Rate, RateLimits, RateStep, ReadOnly, Restricted, Restrictions, quota};
-pub use server::{Plain, Server, Settings, Tls, Transport, escaped_name, unescaped_name_length};
+pub use server::{
+    Connections, Network, Plain, Server, Settings, Tls, Transport, escaped_name, unescaped_name_length,
+};
 
 pub type Request = http::Request<Body>;
 pub type Response = http::Response<Body>;

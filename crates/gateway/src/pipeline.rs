@@ -79,7 +79,12 @@ impl<A: Api> Pipeline<A> {
         let responder = Arc::clone(&api);
         let respond = stage(move |request, context| {
             let api = Arc::clone(&responder);
-            Box::pin(async move { api.respond(request, context).await })
+            Box::pin(async move {
+                let caller = context.caller.clone();
+                let mut response = api.respond(request, context).await;
+                response.extensions_mut().insert(caller);
+                response
+            })
         });
         let after_auth = wrap(after_auth, respond);
 
@@ -99,13 +104,34 @@ impl<A: Api> Pipeline<A> {
         Self { api, layered: Some(wrap(before_auth, authenticate)) }
     }
 
-    pub async fn handle(&self, mut request: Request, mut context: Context) -> Response {
+    pub fn api(&self) -> &A {
+        &self.api
+    }
+
+    pub fn handle(&self, request: Request, context: Context) -> impl Future<Output = Response> {
+        self.handle_noting(request, context, None)
+    }
+
+    /// Also notes who the caller turned out to be.
+    pub async fn handle_noting(
+        &self,
+        mut request: Request,
+        mut context: Context,
+        noted: Option<&mut Caller>,
+    ) -> Response {
         if let Some(next) = &self.layered {
-            return forward(next.clone(), request, context).await;
+            let mut response = forward(next.clone(), request, context).await;
+            if let Some(noted) = noted {
+                *noted = response.extensions_mut().remove().unwrap_or_default();
+            }
+            return response;
         }
         match self.api.authenticate(&mut request, &context).await {
             Ok(caller) => context.caller = caller,
             Err(response) => return *response,
+        }
+        if let Some(noted) = noted {
+            noted.clone_from(&context.caller);
         }
         self.api.respond(request, context).await
     }

@@ -1,8 +1,9 @@
 //! Making, changing, counting and deleting accounts.
 
-use apus_catalog::Transaction;
+use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
+use crate::listing::name_in;
 use crate::rows::{self, keys};
 use crate::{Account, AccountName, Error, PolicyId, Properties, Result, Store, Usage};
 
@@ -47,6 +48,14 @@ impl Store {
             }
             attempts.after_conflict(&key).await?;
         }
+    }
+
+    /// The accounts whose names follow `marker`, with those that are deleted and not yet reaped.
+    pub async fn list_accounts(&self, marker: &str, limit: usize) -> Result<Vec<(AccountName, Account)>> {
+        let page = self.catalog().scan(keys::accounts_after(marker), Direction::Forward, limit).await?;
+        page.iter()
+            .map(|(key, stored)| Ok((AccountName::new(name_in(key, 1)?)?, rows::decode(stored)?)))
+            .collect()
     }
 
     /// The account's usage under each policy. Sum them for the total.

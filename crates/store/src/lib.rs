@@ -4,6 +4,7 @@
 //! [`Store::stage`], which takes in the bytes, and [`Store::publish`], the moment the object exists.
 
 mod accounts;
+mod activity;
 mod clock;
 mod cluster;
 mod containers;
@@ -24,8 +25,10 @@ mod settings;
 mod store;
 mod transfer;
 mod turns;
+mod users;
 mod volumes;
 
+pub use crate::activity::Activity;
 pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
 pub use crate::cluster::{ListedDisk, Membership, NodeRole, Reach, listed_disks};
 pub use crate::containers::ContainerWritten;
@@ -45,3 +48,4 @@ pub use crate::rows::Place;
 pub use crate::settings::Settings;
 pub use crate::store::{Environment, Store};
 pub use crate::transfer::{Download, Length, Staged};
+pub use crate::users::{StoredUser, UsersRevision};

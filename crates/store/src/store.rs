@@ -5,6 +5,7 @@ use apus_volume::ClusterId;
 use apus_volume::record::DATA_BYTES_MAX;
 use tokio_util::task::TaskTracker;
 
+use crate::activity::{Activity, TimedCatalog};
 use crate::policy::Policies;
 use crate::rows::{self, Identity, keys};
 use crate::transfer::{Budget, Hasher};
@@ -41,6 +42,7 @@ pub(crate) struct Context {
     pub identity: Identity,
     pub policies: Policies,
     pub disks: Disks,
+    pub activity: Arc<Activity>,
     /// Work that outlives the request that began it, and that closing waits for.
     pub tasks: TaskTracker,
 }
@@ -108,10 +110,21 @@ impl Store {
             )));
         }
         let Environment { catalog, clock, entropy } = environment;
+        let activity = Arc::<Activity>::default();
+        let catalog = Arc::new(TimedCatalog { catalog, activity: activity.clone() });
         let policies = Policies::new(policies);
         let (disks, tasks) = (Disks::default(), TaskTracker::new());
-        let context =
-            Arc::new(Context { catalog, clock, entropy, settings, identity, policies, disks, tasks });
+        let context = Arc::new(Context {
+            catalog,
+            clock,
+            entropy,
+            settings,
+            identity,
+            policies,
+            disks,
+            activity,
+            tasks,
+        });
         Ok(Self(Arc::new(Parts {
             volumes: Arc::new(Volumes::new(context.clone())),
             hasher: Arc::new(Hasher::new()),

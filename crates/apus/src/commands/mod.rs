@@ -1,10 +1,15 @@
 //! The command line. Each command is a file with its `Arguments` and a `run`.
 
+mod account;
+mod admin_flags;
 mod catalog;
+mod completions;
 mod flags;
+mod output;
 mod proxy;
 mod serve;
 mod storage;
+mod user;
 
 use std::process::ExitCode;
 
@@ -26,6 +31,12 @@ enum Command {
     Proxy(proxy::Arguments),
     /// Give this machine's disks to a cluster
     Storage(storage::Arguments),
+    /// Add, list and remove users, and rotate their keys
+    User(user::Arguments),
+    /// See what accounts store, and set their quotas
+    Account(account::Arguments),
+    /// Print the script that completes these commands in a shell
+    Completions(completions::Arguments),
     /// Work on the catalog
     Catalog(catalog::Arguments),
 }
@@ -38,6 +49,9 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Proxy(arguments) => proxy::run(arguments),
         Command::Storage(arguments) => storage::run(arguments),
+        Command::User(arguments) => user::run(arguments),
+        Command::Account(arguments) => account::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments),
         Command::Catalog(arguments) => catalog::run(arguments),
     };
     outcome.unwrap_or_else(|error| {

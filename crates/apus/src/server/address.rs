@@ -1,7 +1,7 @@
 //! Addresses to listen on, and why one can't be used.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -21,4 +21,16 @@ pub(crate) fn refused(address: SocketAddr, error: &io::Error, way_out: &str) -> 
         _ => error.to_string(),
     };
     anyhow!("cannot listen on {address}: {cause}; choose another with {way_out}")
+}
+
+/// Where a client on this machine reaches a server that listens at `address`.
+pub(crate) fn from_this_machine(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    address
 }

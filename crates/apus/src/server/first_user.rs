@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -47,10 +47,8 @@ impl FirstUser {
     }
 
     /// Lines to paste into a shell. Only the first start shows the key, which keeps it out of later logs.
-    pub fn instructions(&self, mut address: SocketAddr) -> String {
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
+    pub fn instructions(&self, address: SocketAddr) -> String {
+        let address = super::address::from_this_machine(address);
         let (name, file) = (shell_word(&self.user.name), shell_word(&self.file.to_string_lossy()));
         let (news, key) = match self.is_new {
             true => ("made one", self.user.key.reveal().to_owned()),

@@ -4,6 +4,7 @@ pub(crate) mod address;
 mod backing;
 mod first_user;
 pub(crate) mod folders;
+pub(crate) mod local_access;
 mod storage;
 
 use std::io::{self, Write};
@@ -12,13 +13,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use apus_admin::Admin;
 use apus_auth::Auth;
 use apus_gateway::{Middleware, Pipeline, Plain};
 use apus_store::{NodeRole, Store};
 use apus_swift::Swift;
 use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::first_user::FirstUser;
+use self::local_access::LocalAccess;
 pub(crate) use self::storage::serve_disks;
 use crate::cluster::Sharing;
 use crate::{Settings, process};
@@ -54,6 +58,8 @@ pub struct Server {
     /// Serves this node's disks to a cluster for as long as it is held.
     _sharing: Option<Sharing>,
     swift: Swift,
+    admin: Admin,
+    _local_access: Option<LocalAccess>,
     first_user: Option<FirstUser>,
     shutdown_timeout: Duration,
 }
@@ -81,8 +87,21 @@ impl Server {
         let first_user = makes_user.then(|| FirstUser::find_or_create(&data)).transpose()?;
         users.extend(first_user.iter().map(|first| first.user.clone()));
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
+        let admin = Admin::open(apus_admin::Node {
+            store: store.clone(),
+            auth: auth.clone(),
+            configured_users: users,
+            connections: listener.connections(),
+            storage_domains: swift.storage_domains.clone(),
+            metrics: settings.metrics,
+            access_log: settings.access_log,
+            console: settings.console,
+        })
+        .await?;
+        let folders = if role == NodeRole::Proxy { &[][..] } else { &data };
+        let _local_access = LocalAccess::publish(folders, listener.address(), admin.local_token());
         let swift = Swift::new(swift, auth, store.clone());
-        Ok(Server { listener, store, _sharing, swift, first_user, shutdown_timeout })
+        Ok(Server { listener, store, _sharing, swift, admin, _local_access, first_user, shutdown_timeout })
     }
 
     /// With the port that the system chose, if the settings gave 0.
@@ -102,9 +121,11 @@ impl Server {
 
     /// Serves until `stop` completes, lets running requests finish, and closes the store.
     pub async fn run(self, middleware: Middleware, stop: impl Future) -> Result<()> {
-        let Server { listener, store, swift, shutdown_timeout, .. } = self;
+        let Server { listener, store, swift, admin, shutdown_timeout, .. } = self;
         let (drain, draining) = oneshot::channel::<()>();
-        let mut serving = tokio::spawn(listener.run(Pipeline::new(swift, middleware), Plain, draining));
+        let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));
+        let pipeline = admin.around(Pipeline::new(swift, middleware));
+        let mut serving = tokio::spawn(listener.run(pipeline, Plain, draining));
         tokio::select! {
             _ = stop => drop(drain),
             ended = &mut serving => return ended.context("the listener failed"),
@@ -113,6 +134,7 @@ impl Server {
             Ok(ended) => ended.context("the listener failed")?,
             Err(_) => tracing::warn!("cutting off the requests that outlasted shutdown_timeout"),
         }
+        admin.close().await;
         store.close().await;
         Ok(())
     }
@@ -120,6 +142,10 @@ impl Server {
 
 async fn listen(settings: &Settings) -> Result<apus_gateway::Server> {
     let address = address::resolve(&settings.listen).await?;
-    let bound = apus_gateway::Server::bind(address, settings.http.clone());
+    let max_connections = process::affordable_connections(settings.http.max_connections);
+    let bound = apus_gateway::Server::bind(
+        address,
+        apus_gateway::Settings { max_connections, ..settings.http.clone() },
+    );
     bound.map_err(|error| address::refused(address, &error, "--listen"))
 }

@@ -4,9 +4,8 @@ use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -20,10 +19,12 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::escape;
+use super::connections::CROWDED_IDLE;
 use super::exchange::{Download, Exchange, Phase, Upload};
+use super::listener::Site;
 use super::socket::Socket;
-use crate::{Api, Context, Pipeline, Response};
+use super::{escape, forwarded};
+use crate::{Api, Context, Response};
 
 /// Bounds a request's head, and what a connection buffers in each direction.
 const BUFFER_BYTES: usize = 64 * 1024;
@@ -49,24 +50,33 @@ impl Endpoints {
 pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
     stream: S,
     endpoints: Endpoints,
-    pipeline: &Pipeline<impl Api>,
-    ticks: &AtomicU32,
+    site: &Site<impl Api>,
     mut pulse: watch::Receiver<bool>,
 ) {
+    let Site { pipeline, ticks, connections, trusted_proxies } = site;
+    let is_proxy = forwarded::is_trusted(trusted_proxies, endpoints.client.ip());
     let exchange = &Arc::new(Exchange::default());
     let mut socket = Socket::new(stream, exchange, ticks);
-    let service = service_fn(move |request: http::Request<Incoming>| {
+    let service = service_fn(move |mut request: http::Request<Incoming>| {
         exchange.enter(Phase::Answering);
         exchange.body_abandoned.store(false, Relaxed);
-        let context = endpoints.context(request.headers());
+        exchange.was_found_idle.store(false, Relaxed);
+        let mut context = endpoints.context(request.headers());
+        if is_proxy {
+            forwarded::restore(trusted_proxies, request.headers_mut(), &mut context);
+        }
         let transaction = context.transaction.clone();
         let wants_keep_alive = request.headers().get(CONNECTION).is_some_and(is_keep_alive);
         pipeline.handle(request.map(|body| Upload::body(body, exchange)), context).map(move |mut response| {
             transaction.stamp(response.headers_mut());
+            if connections.is_crowded() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
             Ok::<_, Infallible>(hand_over(response, exchange, wants_keep_alive))
         })
     });
 
+    let mut found_idle = Instant::now();
     let refusal = loop {
         // With `half_close`, a request runs to its end even if the client leaves, so no handler is cut short.
         let mut connection = http1::Builder::new()
@@ -87,6 +97,13 @@ pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
                     }
                     if *pulse.borrow() {
                         std::pin::Pin::new(&mut connection).graceful_shutdown();
+                    }
+                    if connections.is_crowded() && exchange.phase() == Phase::Idle {
+                        if !exchange.was_found_idle.swap(true, Relaxed) {
+                            found_idle = Instant::now();
+                        } else if found_idle.elapsed() >= CROWDED_IDLE {
+                            return;
+                        }
                     }
                 }
             }

@@ -28,6 +28,8 @@ pub(super) struct Exchange {
     phase: AtomicU8,
     /// A request's body was dropped before its end, so the client may still be sending.
     pub body_abandoned: AtomicBool,
+    /// A crowded server has found the connection idle, and no request has come since.
+    pub was_found_idle: AtomicBool,
     /// The next head to be written has header names to unescape.
     pub head_is_escaped: AtomicBool,
 }

@@ -9,11 +9,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::connection::{self, Endpoints};
 use super::socket::TICKS_PER_TIMEOUT;
+use super::{Connections, Network};
 use crate::{Api, Pipeline};
 
 /// The kernel lowers this to `net.core.somaxconn`.
@@ -29,6 +30,8 @@ pub struct Settings {
     pub client_timeout: Duration,
     /// Clients beyond this many wait in the listen queue.
     pub max_connections: NonZeroU32,
+    /// The reverse proxies whose forwarded headers count.
+    pub trusted_proxies: Vec<Network>,
 }
 
 impl Default for Settings {
@@ -36,6 +39,7 @@ impl Default for Settings {
         Self {
             client_timeout: Duration::from_mins(1),
             max_connections: const { NonZeroU32::new(10_000).unwrap() },
+            trusted_proxies: Vec::new(),
         }
     }
 }
@@ -65,6 +69,15 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     settings: Settings,
+    connections: Arc<Connections>,
+}
+
+/// What a server's connections share.
+pub(super) struct Site<A> {
+    pub pipeline: Pipeline<A>,
+    pub ticks: AtomicU32,
+    pub connections: Arc<Connections>,
+    pub trusted_proxies: Vec<Network>,
 }
 
 impl Server {
@@ -76,7 +89,12 @@ impl Server {
         socket.set_nodelay(true)?;
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
-        Ok(Self { address: listener.local_addr()?, listener, settings })
+        let connections = Arc::new(Connections::new(settings.max_connections.get()));
+        Ok(Self { address: listener.local_addr()?, listener, settings, connections })
+    }
+
+    pub fn connections(&self) -> Arc<Connections> {
+        Arc::clone(&self.connections)
     }
 
     /// The address, with the port that the system chose if it was 0.
@@ -88,31 +106,34 @@ impl Server {
     ///
     /// Run it as a spawned task: `block_on` would hand every new connection over from another thread.
     pub async fn run<A: Api, T: Transport>(self, pipeline: Pipeline<A>, transport: T, shutdown: impl Future) {
-        let Self { listener, address, settings } = self;
-        let shared = Arc::new((pipeline, transport, AtomicU32::new(0)));
-        let slots = Arc::new(Semaphore::new(settings.max_connections.get() as usize));
+        let Self { listener, address, settings, connections } = self;
+        let Settings { client_timeout, trusted_proxies, .. } = settings;
+        let shared =
+            Arc::new((Site { pipeline, ticks: AtomicU32::new(0), connections, trusted_proxies }, transport));
+        let Site { ticks, connections, .. } = &shared.0;
         // Its value says whether the server is stopping. Each tick also sends it, so that stalled
         // connections wake and notice: no request ever sets a timer.
         let (pulse, _) = watch::channel(false);
 
         let tick = async {
             loop {
-                sleep((settings.client_timeout / TICKS_PER_TIMEOUT).max(MIN_TICK)).await;
-                shared.2.fetch_add(1, Ordering::Relaxed);
+                sleep((client_timeout / TICKS_PER_TIMEOUT).max(MIN_TICK)).await;
+                ticks.fetch_add(1, Ordering::Relaxed);
                 pulse.send_modify(|_| {});
             }
         };
         let accept = async {
-            while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
+            loop {
                 let (stream, client) = next_client(&listener).await;
+                let Some(place) = connections.take_place(&pulse).await else { break };
                 let (shared, pulse) = (Arc::clone(&shared), pulse.subscribe());
                 tokio::spawn(async move {
-                    let (pipeline, transport, ticks) = &*shared;
-                    if let Ok(Ok(stream)) = timeout(settings.client_timeout, transport.open(stream)).await {
+                    let (site, transport) = &*shared;
+                    if let Ok(Ok(stream)) = timeout(client_timeout, transport.open(stream)).await {
                         let endpoints = Endpoints { client, server: address, secure: T::SECURE };
-                        connection::serve(stream, endpoints, pipeline, ticks, pulse).await;
+                        connection::serve(stream, endpoints, site, pulse).await;
                     }
-                    drop(slot);
+                    drop(place);
                 });
             }
         };
@@ -127,7 +148,7 @@ impl Server {
         pulse.send_replace(true);
         tokio::select! {
             () = tick => {}
-            _ = slots.acquire_many(settings.max_connections.get()) => {}
+            () = connections.all_closed() => {}
         }
     }
 }

@@ -32,6 +32,15 @@ pub fn heartbeat(node: &str) -> Bytes {
     key(&[b"h", node.as_bytes()])
 }
 
+/// Changes whenever a user does.
+pub fn users_revision() -> Bytes {
+    Bytes::from_static(b"iusers")
+}
+
+pub fn user(name: &str) -> Bytes {
+    key(&[b"iuser/", name.as_bytes()])
+}
+
 pub fn disk(id: DiskId) -> Bytes {
     key(&[b"d", &id.0])
 }
@@ -48,6 +57,10 @@ pub fn volume_usage(id: VolumeId) -> Bytes {
 /// Holds a volume's committed length.
 pub fn volume_length(id: VolumeId) -> Bytes {
     key(&[b"L", &id.0])
+}
+
+pub fn accounts_after(marker: &str) -> Range {
+    Range::prefix(b"a").after(&key(&[b"a", marker.as_bytes()]))
 }
 
 pub fn account(name: &AccountName) -> Bytes {

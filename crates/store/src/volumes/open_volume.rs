@@ -104,7 +104,12 @@ impl OpenVolume {
         let appended = self.copies.iter().map(|(member, name)| {
             member.watch(timeout, member.disk.append(*name, offset.into(), batch.clone(), self.purpose))
         });
-        self.judge(join_all(appended).await, setbacks)?;
+        let (started, activity) = (Instant::now(), &self.context.activity);
+        let outcomes = join_all(appended).await;
+        activity.flushes.record(started.elapsed());
+        self.judge(outcomes, setbacks).inspect_err(|_| activity.failed_flushes.add(1))?;
+        activity.flushed_records.add(pointers.len() as u64);
+        activity.flushed_bytes.add(batch.bytes().len() as u64);
         self.copies.iter().for_each(|(member, _)| member.forgive());
         Ok(pointers)
     }

@@ -49,7 +49,9 @@ struct Assembly {
 
 impl Volumes {
     pub fn cached(&self, pointer: Pointer, range: Range<usize>) -> Option<Bytes> {
-        self.cache.get(&pointer).map(|data| if range.len() == data.len() { data } else { data.slice(range) })
+        let (data, activity) = (self.cache.get(&pointer), &self.context.activity);
+        if data.is_some() { &activity.cache_hits } else { &activity.cache_misses }.add(1);
+        data.map(|data| if range.len() == data.len() { data } else { data.slice(range) })
     }
 
     /// Reads `range` of a record's data. With `keep`, a record that is read whole enters the cache.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use apus_auth::Auth;
+use apus_auth::{Auth, SignInError};
 use apus_gateway::{Caller, Context, Response};
-use http::header::{CACHE_CONTROL, WWW_AUTHENTICATE};
+use http::header::{CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use crate::api::not_allowed;
@@ -54,13 +54,22 @@ pub fn sign_in(call: &Call, path: &str) -> Result<Response> {
     };
     let account = name.split_once(':').map(|(account, _)| account);
     let key = either("x-auth-key", "x-storage-pass");
-    let session = (named_account.is_none() || named_account == account)
-        .then(|| call.swift.0.auth.sign_in(&name, key.as_bytes(), call.context.arrival.as_secs()))
-        .flatten()
-        .ok_or_else(|| {
+    let Context { client, arrival, .. } = call.context;
+    let session = if named_account.is_none() || named_account == account {
+        call.swift.0.auth.sign_in_from(client.ip(), &name, key.as_bytes(), arrival)
+    } else {
+        Err(SignInError::Wrong)
+    };
+    let session = session.map_err(|error| match error {
+        SignInError::Wrong => {
             let realm = challenge(named_account.or(account).unwrap_or_default());
             Refusal::from(StatusCode::UNAUTHORIZED).with_header(WWW_AUTHENTICATE, realm)
-        })?;
+        }
+        SignInError::Throttled(throttled) => {
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, throttled.to_string())
+                .with_header(RETRY_AFTER, throttled.retry_after_seconds.into())
+        }
+    })?;
 
     let mut response = reply::status(StatusCode::OK);
     let headers = response.headers_mut();

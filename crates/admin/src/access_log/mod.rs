@@ -1,0 +1,102 @@
+//! The access log. A request adds its line to its thread's buffer, and one thread writes the buffers out.
+//! If that thread can't keep up, lines are dropped and counted: no request waits for it.
+
+mod line;
+mod output;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use apus_meter::{Counter, Sharded};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use self::line::Lines;
+pub(crate) use self::line::{Arrival, Entry};
+use self::output::Output;
+use crate::{AccessLogSettings, LogFormat};
+
+const WRITE_INTERVAL: Duration = Duration::from_millis(50);
+const BUFFER_BYTES_MAX: usize = 4 << 20;
+const LAST_WAIT: Duration = Duration::from_secs(5);
+
+pub(crate) struct AccessLog {
+    format: LogFormat,
+    buffers: Arc<Buffers>,
+    /// Asks the writer for a round now, and to say when that is done. Dropping it ends the writer.
+    flush: mpsc::Sender<oneshot::Sender<()>>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    lines: Sharded<Mutex<Lines>>,
+    dropped: Counter,
+}
+
+impl AccessLog {
+    pub fn open(settings: &AccessLogSettings) -> io::Result<Option<Self>> {
+        let Some(path) = &settings.path else { return Ok(None) };
+        let output = Output::open(path).map_err(|error| {
+            io::Error::other(format!("cannot open access_log.path, {}: {error}", path.display()))
+        })?;
+        let (flush, requests) = mpsc::channel();
+        let log = Self { format: settings.format, buffers: Arc::default(), flush };
+        let buffers = Arc::clone(&log.buffers);
+        std::thread::Builder::new()
+            .name("access log".into())
+            .spawn(move || buffers.drain(output, &requests))?;
+        Ok(Some(log))
+    }
+
+    pub fn append(&self, entry: &Entry<'_>) {
+        let mut lines = self.buffers.lines.local().lock();
+        if lines.bytes.len() < BUFFER_BYTES_MAX {
+            lines.push(entry, self.format);
+        } else {
+            self.buffers.dropped.add(1);
+        }
+    }
+
+    pub fn dropped_lines(&self) -> u64 {
+        self.buffers.dropped.total()
+    }
+
+    pub async fn close(&self) {
+        let (done, written) = oneshot::channel();
+        if self.flush.send(done).is_ok() {
+            let _ = tokio::time::timeout(LAST_WAIT, written).await;
+        }
+    }
+}
+
+impl Buffers {
+    fn drain(&self, mut output: Output, requests: &mpsc::Receiver<oneshot::Sender<()>>) {
+        let mut spare = Vec::new();
+        let mut is_failing = false;
+        loop {
+            let request = requests.recv_timeout(WRITE_INTERVAL);
+            for lines in self.lines.all() {
+                match &mut lines.lock().bytes {
+                    bytes if bytes.is_empty() => continue,
+                    bytes => std::mem::swap(bytes, &mut spare),
+                }
+                let outcome = output.write(&spare);
+                if let Err(error) = &outcome {
+                    self.dropped.add(spare.iter().filter(|&&byte| byte == b'\n').count() as u64);
+                    if !is_failing {
+                        tracing::warn!(%error, "cannot write the access log; its lines are dropped meanwhile");
+                    }
+                }
+                is_failing = outcome.is_err();
+                spare.clear();
+            }
+            match request {
+                Ok(done) => drop(done),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The admin API, under `/_apus/v1/`, and the types of its JSON.
+
+mod accounts;
+mod link;
+mod refusal;
+mod session;
+mod users;
+
+use apus_gateway::{Api, Body, Context, Request, Response};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode};
+use percent_encoding::percent_decode_str;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::accounts::{AccountPage, AccountSummary, QuotaChange};
+pub(crate) use self::refusal::{Complaint, Refusal, Result};
+pub(crate) use self::session::{Right, TOKEN, authorize};
+pub use self::session::{Session, SignIn};
+pub use self::users::{Credentials, NewKey, NewUser, UserSource, UserSummary};
+use crate::Front;
+
+pub(crate) const BODY_BYTES_MAX: usize = 64 << 10;
+
+pub(crate) async fn answer(
+    front: &Front<impl Api>,
+    route: &str,
+    mut request: Request,
+    context: &mut Context,
+) -> Result<Response> {
+    let admin = &*front.admin;
+    let node = &admin.node;
+    let segments = route.split('/').map(|segment| percent_decode_str(segment).decode_utf8().ok());
+    let segments: Vec<_> = segments.collect::<Option<_>>().ok_or_else(Refusal::no_route)?;
+    let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+    let method = request.method().clone();
+    let route = (method.as_str(), &segments[..]);
+
+    match route {
+        ("POST", ["session"]) => return json(session::sign_in(node, read(request).await?, context)),
+        ("POST", ["link"]) => {
+            authorize(front, &mut request, context, Right::User).await?;
+            return json(link::sign(read(request).await?, context.arrival));
+        }
+        _ => authorize(front, &mut request, context, Right::Admin).await?,
+    }
+    let actor = context.identity().map_or("", |identity| &identity.name);
+    match route {
+        ("GET", ["users"]) => json(users::list(node).await),
+        ("POST", ["users"]) => json(users::add(admin, actor, read(request).await?).await),
+        ("POST", ["users", name, "key"]) => {
+            json(users::rotate(admin, actor, name, read(request).await?).await)
+        }
+        ("DELETE", ["users", name]) => json(users::remove(admin, actor, name).await),
+        ("GET", ["accounts"]) => {
+            let mut query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+            let marker = query.find(|(name, _)| name == "marker").unwrap_or_default().1;
+            json(accounts::list(node, &marker).await)
+        }
+        ("POST", ["accounts", name, "quota"]) => {
+            json(accounts::set_quota(node, actor, name, read(request).await?).await)
+        }
+        ("GET", ["traffic"]) => {
+            let traffic = admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics);
+            json(traffic.map(|traffic| traffic.history()))
+        }
+        _ => Err(Refusal::no_route()),
+    }
+}
+
+async fn read<T: DeserializeOwned>(request: Request) -> Result<T> {
+    let body = request.into_body().read_to_end(BODY_BYTES_MAX).await.map_err(Refusal::unreadable)?;
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+    serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
+        .map_err(|error| Refusal::bad_request(format!("the request's JSON can't be used: {error}")))
+}
+
+fn json(outcome: Result<impl Serialize>) -> Result<Response> {
+    let bytes = serde_json::to_vec(&outcome?).map_err(Refusal::internal)?;
+    Ok(content(StatusCode::OK, "application/json", bytes))
+}
+
+pub(crate) fn text(status: StatusCode, text: &'static str) -> Response {
+    content(status, "text/plain; charset=utf-8", text)
+}
+
+pub(crate) fn content(status: StatusCode, kind: &'static str, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    response
+}

@@ -1,0 +1,76 @@
+//! Who is calling the admin API.
+
+use std::sync::Arc;
+
+use apus_auth::{Identity, Key, ResellerRole};
+use apus_gateway::{Api, Caller, Context, Request};
+use http::{HeaderName, StatusCode};
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+use super::{Refusal, Result};
+use crate::{Front, Node};
+
+pub(crate) const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    pub user: String,
+    pub key: Key,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Session {
+    pub token: String,
+    pub user: String,
+    pub account: String,
+    pub is_admin: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Right {
+    User,
+    Admin,
+}
+
+pub(super) fn sign_in(node: &Node, SignIn { user, key }: SignIn, context: &mut Context) -> Result<Session> {
+    let session =
+        node.auth.sign_in_from(context.client.ip(), &user, key.reveal().as_bytes(), context.arrival)?;
+    let (account, is_admin) =
+        (session.identity.home.clone(), session.identity.reseller == ResellerRole::Admin);
+    context.caller = Caller::Known(session.identity);
+    Ok(Session { token: session.token, user, account, is_admin })
+}
+
+/// Sets the context's caller. Only a token in a header counts, which no browser adds by itself.
+pub(crate) async fn authorize(
+    front: &Front<impl Api>,
+    request: &mut Request,
+    context: &mut Context,
+    right: Right,
+) -> Result<()> {
+    let local_token = front.admin.local_token.as_bytes();
+    context.caller =
+        match request.headers().get(TOKEN).map(|token| token.as_bytes().ct_eq(local_token).into()) {
+            None => Caller::Anonymous,
+            Some(true) => {
+                let local =
+                    Identity { name: "(local)".into(), reseller: ResellerRole::Admin, ..Identity::default() };
+                Caller::Known(Arc::new(local))
+            }
+            Some(false) => front.inner.api().authenticate(request, context).await.map_err(|response| {
+                Refusal::new(response.status(), "the request's credentials can't be checked")
+            })?,
+        };
+    match context.identity() {
+        None => {
+            Err(Refusal::new(StatusCode::UNAUTHORIZED, "the token is missing, expired or revoked; sign in"))
+        }
+        Some(caller) if right == Right::Admin && caller.reseller != ResellerRole::Admin => Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            format!("{} is no admin; that takes the group .reseller_admin", caller.name),
+        )),
+        Some(_) => Ok(()),
+    }
+}

@@ -1,0 +1,22 @@
+//! The console's files, which are part of the binary.
+
+macro_rules! files {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../console/", $name)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = files!["index.html"];
+
+/// A file's content type and text.
+pub(super) fn find(name: &str) -> Option<(&'static str, &'static str)> {
+    let name = if name.is_empty() { "index.html" } else { name };
+    let (_, text) = FILES.iter().find(|(known, _)| *known == name)?;
+    let kind = match name.rsplit_once('.')?.1 {
+        "html" => "text/html; charset=utf-8",
+        "css" => "text/css; charset=utf-8",
+        "svg" => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    Some((kind, text))
+}

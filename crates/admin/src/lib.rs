@@ -1,0 +1,23 @@
+//! What an operator sees of a running node: the admin API, the console, metrics and the access log.
+//!
+//! [`Admin::around`] goes outside a whole pipeline. It answers the paths under `/_apus/`, which no Swift
+//! path or S3 bucket can have, and counts and logs every request.
+
+mod access_log;
+mod admin;
+pub mod api;
+mod client;
+mod console;
+mod front;
+mod metrics;
+mod roster;
+mod settings;
+mod traffic;
+
+pub use admin::{Admin, Node};
+pub use client::{Client, ClientError};
+pub use front::Front;
+pub use settings::{AccessLogSettings, ConsoleSettings, LogFormat, MetricsSettings};
+
+/// Starts every path that this crate answers.
+const ROOT: &str = "/_apus/";

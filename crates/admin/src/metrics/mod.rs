@@ -1,0 +1,94 @@
+//! `/_apus/metrics`, for Prometheus.
+
+mod exposition;
+
+use apus_gateway::{Api, Context, Request, Response};
+use apus_store::Activity;
+use http::StatusCode;
+use http::header::AUTHORIZATION;
+use subtle::ConstantTimeEq;
+
+use self::exposition::{CONTENT_TYPE, Exposition};
+use crate::Front;
+use crate::admin::Shared;
+use crate::api::{self, Refusal, Result, Right};
+use crate::traffic::Traffic;
+
+pub(crate) async fn answer(
+    front: &Front<impl Api>,
+    mut request: Request,
+    context: &mut Context,
+) -> Result<Response> {
+    let admin = &*front.admin;
+    let offered = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    match offered
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .zip(admin.node.metrics.token.as_ref())
+    {
+        Some(((_, offered), token))
+            if offered.trim().as_bytes().ct_eq(token.reveal().trim().as_bytes()).into() => {}
+        _ if request.headers().contains_key(api::TOKEN) => {
+            api::authorize(front, &mut request, context, Right::Admin).await?;
+        }
+        _ => {
+            let ways = "send metrics.token as a bearer token, or an admin's token as X-Auth-Token";
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, ways));
+        }
+    }
+    let mut page = Exposition::default();
+    requests(&mut page, admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics)?);
+    process(&mut page, admin);
+    store(&mut page, admin.node.store.activity());
+    Ok(api::content(StatusCode::OK, CONTENT_TYPE, page.text))
+}
+
+fn requests(page: &mut Exposition, traffic: &Traffic) {
+    let all: Vec<_> = traffic.series().collect();
+    page.counter("apus_requests_total", "Requests answered, by the class of their status.");
+    for series in &all {
+        for (status, count) in series.answers {
+            page.sample(
+                &[("api", series.protocol.name()), ("method", series.method), ("status", status)],
+                count,
+            );
+        }
+    }
+    page.histogram("apus_request_duration_seconds", "From a request's head to the head of its answer.");
+    for series in all.iter().filter(|series| series.latency.count() > 0) {
+        page.distribution(&[("api", series.protocol.name()), ("method", series.method)], &series.latency);
+    }
+    page.counter("apus_received_bytes_total", "Bytes in requests' bodies.")
+        .value(traffic.received_bytes.total());
+    page.counter("apus_sent_bytes_total", "Bytes in answers' bodies.").value(traffic.sent_bytes.total());
+}
+
+fn process(page: &mut Exposition, admin: &Shared) {
+    let Shared { node, observer, roster, .. } = admin;
+    page.gauge("apus_build_info", "The version of Apus.")
+        .sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
+    page.gauge("apus_connections", "Clients' open connections.").value(node.connections.open());
+    page.gauge("apus_connections_limit", "The most connections at once.").value(node.connections.limit());
+    page.counter("apus_failed_sign_ins_total", "Wrong keys and S3 signatures.")
+        .value(node.auth.failed_sign_ins());
+    page.counter("apus_access_log_dropped_lines_total", "Lines that the log's destination didn't take.")
+        .value(observer.log.as_ref().map_or(0, |log| log.dropped_lines()));
+    page.gauge("apus_catalog_up", "Whether the catalog answers.").value(u8::from(roster.catalog_answers()));
+}
+
+fn store(page: &mut Exposition, activity: &Activity) {
+    page.histogram("apus_flush_duration_seconds", "Writing one batch, and flushing it on every copy.")
+        .distribution(&[], &activity.flushes.distribution());
+    page.histogram("apus_catalog_duration_seconds", "Calls to the catalog.")
+        .distribution(&[("call", "read")], &activity.catalog_reads.distribution())
+        .distribution(&[("call", "commit")], &activity.catalog_commits.distribution());
+    for (name, help, counter) in [
+        ("apus_flush_failures_total", "Batches that a disk failed.", &activity.failed_flushes),
+        ("apus_batch_records_total", "Records in flushed batches.", &activity.flushed_records),
+        ("apus_batch_bytes_total", "Bytes in flushed batches, of one copy.", &activity.flushed_bytes),
+        ("apus_cache_hits_total", "Records that were read from memory.", &activity.cache_hits),
+        ("apus_cache_misses_total", "Records that the cache didn't have.", &activity.cache_misses),
+        ("apus_catalog_errors_total", "Calls to the catalog that failed.", &activity.catalog_errors),
+    ] {
+        page.counter(name, help).value(counter.total());
+    }
+}

@@ -1,0 +1,67 @@
+//! The flags by which a command reaches a running node's admin API.
+
+use anyhow::{Context, Result, bail};
+use apus_admin::Client;
+use apus_auth::User;
+
+use super::flags::SettingsFlags;
+use crate::Settings;
+use crate::server::{address, local_access};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching the node")]
+pub struct AdminFlags {
+    #[command(flatten)]
+    pub node: NodeFlags,
+
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+#[derive(clap::Args)]
+pub struct NodeFlags {
+    /// A running node or proxy [default: the one that the settings describe]
+    #[arg(long, value_name = "URL", env = "APUS_URL")]
+    pub url: Option<String>,
+
+    /// A user in .reseller_admin [default: none is needed on the node's own data folder]
+    // Parsed later, because clap's complaints and help would repeat the key.
+    #[arg(long, value_name = "ACCOUNT:USER:KEY", env = "APUS_ADMIN", hide_env_values = true)]
+    admin: Option<String>,
+}
+
+impl AdminFlags {
+    pub async fn connect(self) -> Result<Client> {
+        self.node.connect(&self.settings.load()?).await
+    }
+}
+
+impl NodeFlags {
+    pub async fn connect(self, settings: &Settings) -> Result<Client> {
+        let [url, admin] = [self.url, self.admin].map(|flag| flag.filter(|text| !text.is_empty()));
+        let admin = admin.map(|text| text.parse::<User>()).transpose().context("--admin or APUS_ADMIN")?;
+        let (url, admin) = match (url, admin, local_access::find(&settings.data)) {
+            (None, None, Some((url, token))) => return Ok(Client::with_token(url.parse()?, None, token)),
+            (url, admin, local) => (url.or(local.map(|(url, _)| url)), admin),
+        };
+        let is_admin = |user: &&User| user.groups.iter().any(|group| group == ".reseller_admin");
+        let Some(admin) = admin.or_else(|| settings.users.iter().find(is_admin).cloned()) else {
+            if url.is_some() {
+                bail!("name a user in .reseller_admin, with --admin or APUS_ADMIN");
+            }
+            let folders: Vec<_> = settings.data.iter().map(|folder| folder.display().to_string()).collect();
+            bail!(
+                "no node is running on {}, or this user may not read it; give the node's --data or --config, \
+                 or its --url and an --admin",
+                folders.join(", ")
+            );
+        };
+        let url = match url {
+            Some(url) => url,
+            None => {
+                format!("http://{}", address::from_this_machine(address::resolve(&settings.listen).await?))
+            }
+        };
+        Ok(Client::sign_in(url.parse()?, None, admin.name, admin.key).await?)
+    }
+}

@@ -1,0 +1,73 @@
+//! The users that are managed while the store runs.
+
+use apus_catalog::{Direction, Range, Transaction};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::rows::{self, keys};
+use crate::{Result, Store, Timestamp};
+
+const PAGE_ROWS: usize = 1000;
+
+/// The store gives no meaning to a user's fields.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredUser {
+    pub name: String,
+    /// Kept as it is, because checking an S3 signature takes the key itself.
+    pub key: String,
+    pub groups: Vec<String>,
+    pub key_set: Timestamp,
+}
+
+/// Differs after any change to the users. The default is that of a store that never had one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UsersRevision(Option<Bytes>);
+
+impl Store {
+    pub async fn users_revision(&self) -> Result<UsersRevision> {
+        Ok(UsersRevision(rows::get_raw(self.catalog(), keys::users_revision()).await?))
+    }
+
+    /// In order of name, and at least as new as a revision that was read before.
+    pub async fn users(&self) -> Result<Vec<StoredUser>> {
+        let mut users = Vec::new();
+        let mut range = Range::prefix(&keys::user(""));
+        loop {
+            let page = self.catalog().scan(range.clone(), Direction::Forward, PAGE_ROWS).await?;
+            for (_, stored) in &page {
+                users.push(rows::decode(stored)?);
+            }
+            match page.get(PAGE_ROWS - 1) {
+                Some((last, _)) => range = range.after(last),
+                None => return Ok(users),
+            }
+        }
+    }
+
+    /// Replaces a user, or the lack of one, with what `change` makes of it. `change` runs again if
+    /// another writer comes first; if it fails, nothing is written.
+    pub async fn change_user<E: From<crate::Error>>(
+        &self,
+        name: &str,
+        mut change: impl FnMut(Option<StoredUser>) -> Result<Option<StoredUser>, E>,
+    ) -> Result<Option<StoredUser>, E> {
+        let key = keys::user(name);
+        let mut attempts = self.0.turns.attempts();
+        loop {
+            let stored = rows::get_raw(self.catalog(), key.clone()).await?;
+            let user = change(stored.as_deref().map(rows::decode).transpose()?)?;
+            let mut transaction = Transaction::default();
+            transaction.check(key.clone(), stored);
+            match &user {
+                Some(user) => transaction.put(key.clone(), rows::encode(user)),
+                None => transaction.delete(key.clone()),
+            }
+            let revision: [u8; 16] = self.context().entropy.bytes();
+            transaction.put(keys::users_revision(), rows::encode(&revision));
+            if self.commit(transaction).await? {
+                return Ok(user);
+            }
+            attempts.after_conflict(&key).await?;
+        }
+    }
+}
