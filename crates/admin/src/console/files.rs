@@ -6,7 +6,33 @@ macro_rules! files {
     };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html"];
+const FILES: &[(&str, &str)] = files![
+    "admin.css",
+    "base.css",
+    "chart.js",
+    "containers.js",
+    "deletion.js",
+    "details.js",
+    "dialogs.js",
+    "disks.js",
+    "dom.js",
+    "files.css",
+    "format.js",
+    "health.js",
+    "index.html",
+    "link.js",
+    "listing.js",
+    "logo.svg",
+    "main.js",
+    "objects.js",
+    "overview.js",
+    "routes.js",
+    "server.js",
+    "session.js",
+    "sign-in.js",
+    "uploads.js",
+    "users.js",
+];
 
 /// A file's content type and text.
 pub(super) fn find(name: &str) -> Option<(&'static str, &'static str)> {

@@ -1,0 +1,59 @@
+// Builds elements. Text only ever becomes text nodes, and the page's policy forbids parsing any as HTML.
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  return show(element, children);
+}
+
+export const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** Replaces an element's children. Null and false are left out. */
+export function show(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return element;
+}
+
+export const icon = (name) =>
+  svg("svg", { class: `icon ${name}-icon`, "aria-hidden": "true" }, svg("use", { href: `#icon-${name}` }));
+
+/** A user's text, which can't reorder what stands beside it. */
+export const named = (text) => h("bdi", { class: "name", title: text }, text);
+
+export const button = (label, onclick, { kind, symbol, title } = {}) =>
+  h("button", { type: "button", class: kind, onclick, "aria-label": title, title }, symbol && icon(symbol), label);
+
+export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
+
+export const field = (label, control, hint) =>
+  h("div", { class: "field" }, h("label", {}, h("span", {}, label), control), hint && h("small", {}, hint));
+
+export const input = (attributes) =>
+  h("input", { autocomplete: "off", autocapitalize: "none", spellcheck: "false", ...attributes });
+
+export const select = (name, options) =>
+  h("select", { name }, options.map(([value, label]) => h("option", { value }, label)));
+
+export function meter(share, label, tone = "") {
+  const percent = Math.max(0, Math.min(1, share || 0)) * 100;
+  const bar = h("span");
+  bar.style.width = percent > 0 ? `max(${percent}%, 4px)` : "0";
+  return h("div", { class: `meter ${tone}`, role: "progressbar", "aria-label": label, "aria-valuenow": Math.round(percent) }, bar);
+}
+
+export const fullness = (share, label) => meter(share, label, share >= 0.95 ? "bad" : share >= 0.85 ? "warn" : "");
+
+export const facts = (pairs) =>
+  h("dl", { class: "facts" }, pairs.filter(([, value]) => value != null).map(([term, value]) =>
+    h("div", {}, h("dt", {}, term), h("dd", {}, value))));
+
+export const emptiness = (symbol, title, ...rest) =>
+  h("div", { class: "emptiness" }, icon(symbol), h("h2", {}, title), rest);
+
+export const heading = (title, ...actions) =>
+  h("header", { class: "heading" }, h("h1", { tabindex: -1 }, title), h("div", { class: "actions" }, actions));

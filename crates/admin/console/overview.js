@@ -1,0 +1,78 @@
+import { chart } from "./chart.js";
+import { facts, fullness, h, heading, meter, show } from "./dom.js";
+import { count, duration, percent, rate, size } from "./format.js";
+import { capacityOf, isUp, watchHealth } from "./health.js";
+import { admin, poll } from "./server.js";
+
+const TRAFFIC_MILLISECONDS = 1000;
+
+const CHARTS = [
+  {
+    title: "Requests a second", format: rate, least: 4,
+    series: [
+      { key: "reads", label: "Reads", tone: "first", isFilled: true },
+      { key: "writes", label: "Writes", tone: "second", isFilled: true },
+      { key: "failures", label: "Failed", tone: "third" },
+    ],
+  },
+  {
+    title: "Bytes a second", format: size, least: 4096, base: 1024,
+    series: [
+      { key: "sent_bytes", label: "Sent", tone: "first", isFilled: true },
+      { key: "received_bytes", label: "Received", tone: "second", isFilled: true },
+    ],
+  },
+  {
+    title: "Time to answer", format: duration, least: 0.0004,
+    series: [{ key: "p50", label: "Median", tone: "first" }, { key: "p99", label: "99th percentile", tone: "second" }],
+  },
+];
+
+export function overviewPage(_, signal) {
+  const cards = h("div", { class: "cards" });
+  const charts = CHARTS.map(chart);
+  const note = h("p", { class: "muted" });
+  poll(signal, TRAFFIC_MILLISECONDS, async () => {
+    try {
+      const samples = await admin("GET", "traffic");
+      for (const { update } of charts) update(samples);
+      note.textContent = "Through this proxy";
+    } catch (error) {
+      note.textContent = error.message;
+    }
+  });
+  return [
+    heading("Overview"),
+    watchHealth(signal, (status) => show(cards, capacity(status), stored(status), repair(status))),
+    cards,
+    h("header", { class: "subheading" }, h("h2", {}, "Traffic"), note),
+    h("div", { class: "cards" }, charts.map(({ element }) => element)),
+  ];
+}
+
+const card = (title, figure, unit, bar, pairs) =>
+  h("section", { class: "card figure" }, h("h2", {}, title), h("p", {}, h("b", {}, figure), unit), bar, facts(pairs));
+
+function capacity({ disks }) {
+  const { total, free, used, share } = capacityOf(disks);
+  return card("Capacity", size(free), `free of ${size(total)}`, fullness(share, "Share of the disks in use"), [
+    ["In use", `${size(used)} (${percent(share)})`],
+    ["Disks up", `${count(disks.filter(isUp).length)} of ${count(disks.length)}`],
+  ]);
+}
+
+function stored({ live_bytes: live, stored_bytes: all, volumes }) {
+  return card("Data", size(live), "live, in one copy", meter(live / all, "Share of the volumes that is live"), [
+    ["Garbage and padding", size(Math.max(0, all - live))],
+    ["Volumes", count(volumes)],
+  ]);
+}
+
+function repair({ volumes, short_volumes: short, misplaced_volumes: misplaced }) {
+  const share = volumes ? 1 - short / volumes : 1;
+  // Rounding must not show 100% while a copy is missing.
+  return card("Repair", `${Math.floor(share * 100)}%`, "of volumes have all copies", meter(share, "Volumes with all copies", short ? "warn" : "good"), [
+    ["Short of copies", count(short)],
+    ["To be moved", count(misplaced)],
+  ]);
+}

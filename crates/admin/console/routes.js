@@ -1,0 +1,15 @@
+// A page and its parameters stand in the URL's fragment, as in #files?container=photos.
+
+export function linkTo(page, parameters = {}) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)).toString();
+  return `#${page}${query && "?"}${query}`;
+}
+
+export function currentRoute() {
+  const [page, query] = location.hash.slice(1).split("?");
+  return { page, parameters: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export function go(page, parameters) {
+  location.hash = linkTo(page, parameters);
+}
