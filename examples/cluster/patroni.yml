@@ -1,5 +1,6 @@
 # PostgreSQL for Apus's catalog: three machines, each with etcd and Patroni. `tools/cluster history`
-# runs this very file. What differs from one machine to the next comes from variables:
+# runs this very file, with Patroni 4.1. Don't use 3.0.2: see docs/cluster.md.
+# What differs from one machine to the next comes from variables:
 #
 #   PATRONI_NAME=db1
 #   PATRONI_ETCD3_HOSTS=db1:2379,db2:2379,db3:2379

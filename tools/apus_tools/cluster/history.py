@@ -17,7 +17,7 @@ from . import network, postgres
 from .clients import ABSENT, Clients, Operation
 from .measure import is_healthy
 from .network import Host, partition
-from .site import PROXY_PORT, Site, eventually
+from .site import PROXY_PORT, Site, eventually, install_patroni
 
 CHECKER = PEERS_HOME / "linearizable"
 FAULT_SECONDS = 10
@@ -96,7 +96,8 @@ def prepare(binary: Path) -> None:
     """Whatever needs the network comes before confinement."""
     if network.is_confined():
         return
-    install.debian("etcd-server", "iproute2", "nftables", "patroni", "postgresql", "python3-etcd")
+    install.debian("etcd-server", "iproute2", "nftables", "postgresql")
+    install_patroni()
     if not shutil.which("go"):
         fail("the checker, Porcupine, is written in Go; put `go` on the PATH")
     output_of("go", "-C", ROOT / "tools/linearizable", "build", "-buildvcs=false", "-o", CHECKER)
@@ -156,8 +157,7 @@ def history(binary: Path, logs: Path, rounds: int, seed: int) -> bool:
                 name for name in names for at in clients.proxies if not clients.perform(at, "get", name)
             ]
         finally:
-            for host in list(site.processes):
-                site.kill(host)
+            site.stop_all()
 
     if "Illegal" not in complaints(with_a_lost_write(clients.history), logs / "forged.jsonl"):
         fail("the checker accepted a history with a lost write")

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
-from .. import ROOT
+from .. import PEERS_HOME, ROOT, install
 from ..endpoint import SWIFT_KEY, SWIFT_USER
 from ..process import Word, fail, output_of
 from . import postgres
@@ -22,6 +22,11 @@ from .network import Host
 PROXY_PORT = 8080
 PATIENCE_SECONDS = 240
 T = TypeVar("T")
+
+
+def install_patroni() -> None:
+    """Not Debian 12's 3.0.2, whose deposed primary can take its place back and so lose commits."""
+    install.python_environment("patroni", "patroni[etcd3,psycopg2-binary]==4.1.5", python="/usr/bin/python3")
 
 
 def eventually(what: str, attempt: Callable[[], T | None]) -> T:
@@ -53,6 +58,9 @@ class Site:
 
     def start_all(self) -> None:
         shutil.copy(ROOT / "examples/cluster/patroni.yml", self.folder)
+        # Where the unprivileged user can read it.
+        (self.folder / "patroni").mkdir()
+        output_of("mount", "--bind", "-o", "ro", PEERS_HOME / "patroni", self.folder / "patroni")
         for host in self.databases:
             self.start(host)
         primary = self.wait_for_replication()
@@ -64,6 +72,11 @@ class Site:
                 self.start(host)
             logs = [self.logs / f"{host.name}.log" for host in group]
             eventually("Apus listens", lambda: all("listening on" in log.read_text() for log in logs))  # noqa: B023
+
+    def stop_all(self) -> None:
+        for host in list(self.processes):
+            self.kill(host)
+        output_of("umount", "--lazy", self.folder / "patroni")
 
     def start(self, host: Host) -> None:
         if host in self.databases:
@@ -119,7 +132,13 @@ class Site:
         }
         # The hosts share one file system, so each gets its own place for PostgreSQL's socket.
         apart = ["sh", "-c", 'mount -t tmpfs none /var/run/postgresql && exec "$@"', "sh"]
-        command = [*apart, *postgres.unprivileged(), "patroni", self.folder / "patroni.yml"]
+        patroni: list[Word] = [
+            self.folder / "patroni/bin/python",
+            "-m",
+            "patroni",
+            self.folder / "patroni.yml",
+        ]
+        command = [*apart, *postgres.unprivileged(), *patroni]
         return host.spawn(*command, log=self.logs / f"{host.name}.log", env=env)
 
     def roles(self, host: Host) -> dict[str, Host]:

@@ -80,11 +80,15 @@ class Keystone:
 
     def token(self, user: str, password: str, project: str, domain: str = "Default") -> str:
         proof = {"user": {"name": user, "password": password, "domain": {"name": domain}}}
-        return self.sign_in("password", proof, scope={"project": {"name": project, "domain": {"name": domain}}})
+        return self.sign_in(
+            "password", proof, scope={"project": {"name": project, "domain": {"name": domain}}}
+        )
 
     def ensure(self, kind: str, name: str, **fields: object) -> str:
         if (kind, name) not in self.ids:
-            self.ids[kind, name] = self.call("POST", f"/{kind}s", {kind: {"name": name, **fields}})[kind]["id"]
+            self.ids[kind, name] = self.call("POST", f"/{kind}s", {kind: {"name": name, **fields}})[kind][
+                "id"
+            ]
         return self.ids[kind, name]
 
     def add_user(self, name: str, password: str, project: str, domain: str, role: str) -> None:
@@ -99,7 +103,9 @@ class Keystone:
         for endpoint in self.call("GET", f"/endpoints?service_id={service}")["endpoints"]:
             self.call("DELETE", f"/endpoints/{endpoint['id']}")
         url = f"http://127.0.0.1:{port}/v1/AUTH_%(project_id)s"
-        self.call("POST", "/endpoints", {"endpoint": {"service_id": service, "interface": "public", "url": url}})
+        self.call(
+            "POST", "/endpoints", {"endpoint": {"service_id": service, "interface": "public", "url": url}}
+        )
 
     def variables(self) -> dict[str, str]:
         """What, with SETTINGS, makes Apus trust this Keystone."""

@@ -18,7 +18,10 @@ class Server(WSGIServer):
 
 def manage(*arguments: str) -> None:
     """keystone-manage in a fork, which spares it seconds of imports."""
-    options = {"argv": ["keystone-manage", *arguments], "developer_config_file": str(FOLDER / "keystone.conf")}
+    options = {
+        "argv": ["keystone-manage", *arguments],
+        "developer_config_file": str(FOLDER / "keystone.conf"),
+    }
     child = multiprocessing.get_context("fork").Process(target=cli.main, kwargs=options)
     child.start()
     child.join()
