@@ -1,5 +1,7 @@
 //! `X-Delete-At` and `X-Delete-After`, which both APIs take.
 
+use std::num::IntErrorKind;
+
 use apus_store::Timestamp;
 use http::HeaderMap;
 
@@ -13,7 +15,10 @@ pub fn requested_expiry(headers: &HeaderMap, now: Timestamp) -> Result<Option<u6
         (None, Some(time)) => ("X-Delete-At", time, 0),
         (None, None) => return Ok(None),
     };
-    let number = value.to_str().ok().and_then(|text| text.parse::<i128>().ok());
+    let number = value.to_str().ok().and_then(|text| match text.parse::<i128>() {
+        Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(i128::MAX),
+        parsed => parsed.ok(),
+    });
     let time = base.saturating_add(number.ok_or_else(|| format!("Non-integer {header}"))?);
     if time <= now {
         return Err(format!("{header} in past"));

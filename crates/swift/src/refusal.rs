@@ -6,6 +6,7 @@ use std::io;
 use apus_auth::Denial;
 use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use hyper::ext::ReasonPhrase;
 
@@ -23,7 +24,7 @@ struct Details {
     message: Option<Cow<'static, str>>,
     headers: HeaderMap,
     /// What the operator needs to know, and the client must not.
-    fault: Option<apus_store::Error>,
+    fault: Option<String>,
 }
 
 impl Refusal {
@@ -74,10 +75,12 @@ impl Refusal {
         self.0.message.as_deref()
     }
 
-    /// Logs the fault behind the refusal, if it is the server's.
+    /// Logs the fault behind the refusal, if the client isn't told it.
     pub fn log(&self, subject: impl std::fmt::Display) {
-        if let Some(fault) = &self.0.fault {
-            tracing::error!("{subject}: {fault}");
+        match &self.0.fault {
+            Some(fault) if self.status().is_server_error() => tracing::error!("{subject}: {fault}"),
+            Some(fault) => tracing::warn!("{subject}: {fault}"),
+            None => {}
         }
     }
 
@@ -120,7 +123,12 @@ impl From<apus_store::Error> for Refusal {
             Error::PolicyConflict => return Self::new(StatusCode::CONFLICT, error.to_string()),
             Error::ConditionFailed => return StatusCode::PRECONDITION_FAILED.into(),
             Error::TooLarge { .. } => return Self::too_large(),
-            Error::WrongLength | Error::Invalid(_) => return Self::bad_request(error.to_string()),
+            Error::WrongLength => return Self::bad_request(error.to_string()),
+            // This text is fixed, so it can go under the type that Swift gives it.
+            Error::Invalid(message) => {
+                return Self::bad_request(message)
+                    .with_header(CONTENT_TYPE, HeaderValue::from_static(reply::HTML));
+            }
             Error::Full => (StatusCode::INSUFFICIENT_STORAGE, "The disks are full."),
             Error::Unavailable(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "Storage is unavailable. Try again later.")
@@ -134,7 +142,7 @@ impl From<apus_store::Error> for Refusal {
             }
         };
         let mut refusal = Self::new(status, message);
-        refusal.0.fault = Some(error);
+        refusal.0.fault = Some(error.to_string());
         refusal
     }
 }
@@ -153,10 +161,13 @@ impl From<Unresolved> for Refusal {
         match reason {
             Unresolved::Denied(denial) => denial.into(),
             Unresolved::Missing => Self::not_found(),
-            Unresolved::TargetChanged => {
-                Self::conflict("Object Etag does not match X-Symlink-Target-Etag header")
+            Unresolved::TooManyLinks | Unresolved::TargetChanged { .. } => Self::conflict(reason.to_string()),
+            // The reason names a segment, which the holder of a temporary URL has no way to learn.
+            Unresolved::BrokenSegment(fault) => {
+                let mut refusal = Self::from(StatusCode::CONFLICT);
+                refusal.0.fault = Some(fault);
+                refusal
             }
-            Unresolved::TooManyLinks | Unresolved::BrokenSegment(_) => Self::conflict(reason.to_string()),
             Unresolved::Store(error) => error.into(),
         }
     }

@@ -69,11 +69,7 @@ async fn pin(call: &Call, mut target: ObjectPath, etag: &[u8]) -> Result<Object>
     if etag.iter().any(|byte| b";\"\\".contains(byte)) {
         return Err(Refusal::bad_request("Bad X-Symlink-Target-Etag format"));
     }
-    let resolver = call.resolver();
-    let found = match str::from_utf8(etag).ok().and_then(|text| text.parse().ok()) {
-        Some(etag) => resolver.pin(&mut target, etag).await,
-        None => resolver.fetch(&target).await.and(Err(Unresolved::TargetChanged)),
-    };
+    let found = call.resolver().pin(&mut target, &String::from_utf8_lossy(etag)).await;
     found.map_err(|reason| match reason {
         Unresolved::Missing => located(Refusal::conflict("X-Symlink-Target does not exist"), &target),
         reason => located(reason.into(), &target),

@@ -110,3 +110,49 @@ fn restic_backs_up_prunes_and_restores_a_tree() {
     run(&node, &restic, "restore latest --target copy --no-cache");
     assert_is_the_tree(&node, "copy/tree");
 }
+
+/// A node, and beside its data a folder `tree` with one file of a few segments.
+fn node_with_large_file() -> Node {
+    let node = Node::start();
+    fs::create_dir(node.launch().path("tree")).unwrap();
+    fs::write(node.launch().path("tree/large"), noise(7, 2_500_000)).unwrap();
+    node
+}
+
+fn objects_in_account(node: &Node) -> u64 {
+    node.client().head("").expect(204).header("X-Account-Object-Count").parse().unwrap()
+}
+
+#[test]
+fn the_swift_cli_leaves_no_segment_behind() {
+    let (swift, node) = (installed("swift"), node_with_large_file());
+    for kind in ["--use-slo", "--use-dlo"] {
+        run(&node, &swift, &format!("--retries 0 upload {kind} --segment-size 500000 files tree/large"));
+        assert_eq!(objects_in_account(&node), 1 + 5);
+        run(&node, &swift, &format!("--retries 0 upload {kind} --segment-size 1000000 files tree/large"));
+        assert_eq!(objects_in_account(&node), 1 + 3);
+        run(&node, &swift, "--retries 0 copy --destination /copies files tree/large");
+        for container in ["files", "copies"] {
+            run(&node, &swift, &format!("--retries 0 download {container} --output-dir {container}{kind}"));
+            assert_is_the_tree(&node, &format!("{container}{kind}/tree"));
+            run(&node, &swift, &format!("--retries 0 delete {container} tree/large"));
+        }
+        assert_eq!(objects_in_account(&node), 0);
+    }
+}
+
+#[test]
+fn rclone_leaves_no_segment_behind() {
+    let (rclone, node) = (installed("rclone"), node_with_large_file());
+    run(&node, &rclone, "--swift-chunk-size 500k copy tree :swift:files");
+    assert_eq!(objects_in_account(&node), 1 + 5);
+    run(&node, &rclone, "--swift-chunk-size 1M copy --ignore-times tree :swift:files");
+    assert_eq!(objects_in_account(&node), 1 + 3);
+    run(&node, &rclone, "copy :swift:files :swift:copies");
+    assert_eq!(objects_in_account(&node), 2 * (1 + 3));
+    run(&node, &rclone, "delete :swift:files");
+    run(&node, &rclone, "copy :swift:copies copy");
+    assert_is_the_tree(&node, "copy");
+    run(&node, &rclone, "delete :swift:copies");
+    assert_eq!(objects_in_account(&node), 0);
+}

@@ -1,6 +1,6 @@
 //! Following symlinks.
 
-use apus_store::{AccountName, Etag, Kind, Object, Symlink};
+use apus_store::{AccountName, Kind, Object, Symlink};
 
 use super::{Resolver, Result, Unresolved};
 use crate::ObjectPath;
@@ -25,27 +25,28 @@ impl Resolver {
 
     /// What a new static link to `path` would stand for, if that has `etag`. It pins a dynamic link itself,
     /// since that one's target may change.
-    pub async fn pin(&self, path: &mut ObjectPath, etag: Etag) -> Result<Object> {
+    pub async fn pin(&self, path: &mut ObjectPath, etag: &str) -> Result<Object> {
         let object = self.fetch(path).await?;
-        self.walk(path, object, Some(etag), |link| link.pinned.is_some()).await
+        self.walk(path, object, Some(etag.to_owned()), |link| link.pinned.is_some()).await
     }
 
     async fn walk(
         &self,
         path: &mut ObjectPath,
         mut object: Object,
-        mut demanded: Option<Etag>,
+        mut demanded: Option<String>,
         is_followed: fn(&Symlink) -> bool,
     ) -> Result<Object> {
         for links in 0..=LINKS_MAX {
             let link = if let Kind::Symlink(link) = &object.kind { Some(link) } else { None };
             let pinned = link.and_then(|link| Some(link.pinned.as_ref()?.etag));
-            if demanded.is_some_and(|etag| etag != pinned.unwrap_or(object.etag)) {
-                return Err(Unresolved::TargetChanged);
+            let found = pinned.unwrap_or(object.etag);
+            if let Some(demanded) = demanded.filter(|demanded| *demanded != found.to_string()) {
+                return Err(Unresolved::TargetChanged { found, demanded });
             }
             let Some(link) = link.filter(|link| is_followed(link)) else { return Ok(object) };
             if links < LINKS_MAX {
-                (*path, demanded) = (link_target(&path.account, link), pinned);
+                (*path, demanded) = (link_target(&path.account, link), pinned.map(|etag| etag.to_string()));
                 object = self.fetch(path).await?;
             }
         }

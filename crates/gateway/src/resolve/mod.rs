@@ -38,8 +38,8 @@ pub enum Unresolved {
     #[error("Too many levels of symbolic links, maximum allowed is {LINKS_MAX}")]
     TooManyLinks,
     /// A static link's target has another ETag than the link demands.
-    #[error("its ETag is not the one that the link demands")]
-    TargetChanged,
+    #[error("Object Etag '{found}' does not match X-Symlink-Target-Etag header '{demanded}'")]
+    TargetChanged { found: Etag, demanded: String },
     #[error("{0}")]
     BrokenSegment(String),
     #[error(transparent)]

@@ -177,11 +177,12 @@ async fn replay_escaped<S: AsyncRead + AsyncWrite + Unpin>(
 
 /// The answer to a head that is not HTTP.
 fn refuse(error: &hyper::Error, endpoints: Endpoints) -> String {
-    let (status, reason) = if error.is_parse_too_large() {
-        let limits = format!("A request's head may have {MAX_HEADERS} headers and {BUFFER_BYTES} bytes.\n");
-        (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, limits)
+    // Swift and S3 both answer 400, not 431, to a head that is too large.
+    let status = StatusCode::BAD_REQUEST;
+    let reason = if error.is_parse_too_large() {
+        format!("A request's head may have {MAX_HEADERS} headers and {BUFFER_BYTES} bytes.\n")
     } else {
-        (StatusCode::BAD_REQUEST, format!("Malformed request: {error}.\n"))
+        format!("Malformed request: {error}.\n")
     };
     let transaction = endpoints.context(&HeaderMap::new()).transaction;
     format!(

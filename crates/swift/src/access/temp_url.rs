@@ -51,12 +51,7 @@ pub async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Respo
     }
 
     let mut response = if call.is_read() {
-        // The reason would name a segment, which the holder of a link can't learn from the manifest.
-        let hide_reason = |refusal: Refusal| match refusal.status() {
-            StatusCode::CONFLICT => StatusCode::CONFLICT.into(),
-            _ => refusal,
-        };
-        web::serve(call, target).await.map_err(hide_reason)
+        web::serve(call, target).await
     } else {
         api::dispatch(call, target, body).await
     }?;

@@ -1,15 +1,13 @@
 //! Reading a large object, one part of it, or its manifest.
 
-use std::ops::Range;
-
 use apus_gateway::resolve::{Manifest, SEGMENT_PREFIX, Segment};
-use apus_gateway::{ByteRanges, content_range};
+use apus_gateway::{ByteRanges, Selection};
 use apus_store::{Etag, Kind, Object};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, RANGE};
-use http::{HeaderValue, Method, StatusCode};
+use http::HeaderValue;
+use http::header::{CONTENT_TYPE, RANGE};
 use md5::{Digest, Md5};
 use serde_json::{Value, json};
 
@@ -88,7 +86,7 @@ fn as_uploaded(manifest: &Manifest) -> Bytes {
 }
 
 /// The bytes that `?part-number` selects, if the call has one and `opened` has parts.
-pub async fn requested_part(call: &Call, opened: &mut Opened) -> Result<Option<Range<u64>>> {
+pub async fn requested_part(call: &Call, opened: &mut Opened) -> Result<Option<Selection>> {
     let (Some(number), Content::Resolved(resolved)) = (call.query.get("part-number"), &opened.content) else {
         return Ok(None);
     };
@@ -99,19 +97,6 @@ pub async fn requested_part(call: &Call, opened: &mut Opened) -> Result<Option<R
         return Err(Refusal::bad_request("Range requests are not supported with part number queries"));
     }
     opened.headers.insert("x-parts-count", ranges.len().into());
-    if let Some(range) =
-        usize::try_from(index).ok().and_then(|index| ranges.get(index)).filter(|it| !it.is_empty())
-    {
-        return Ok(Some(range.clone()));
-    }
-
-    let mut headers = opened.headers.clone();
-    headers.insert(ETAG, header::etag(opened.etag, true));
-    headers.insert(CONTENT_RANGE, content_range(None, opened.size));
-    let mut message = "The requested part number is not satisfiable";
-    if call.method == Method::HEAD {
-        message = "";
-        headers.insert(CONTENT_LENGTH, 0.into());
-    }
-    Err(Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, message).with_headers(headers))
+    let range = usize::try_from(index).ok().and_then(|index| ranges.get(index)).filter(|it| !it.is_empty());
+    Ok(Some(range.cloned().map_or(Selection::Unsatisfiable, Selection::One)))
 }

@@ -20,7 +20,12 @@ pub const DELETE_AFTER: HeaderName = HeaderName::from_static("x-delete-after");
 pub fn new_attributes(call: &Call, headers: &HeaderMap, name: &str) -> Result<Attributes> {
     let mut attributes = parse(call, headers)?;
     if attributes.content_type.is_empty() || headers.is_true("x-detect-content-type") {
-        let guess = name.rsplit_once('.').and_then(|(_, ending)| mime_guess::from_ext(ending).first_raw());
+        let guess =
+            name.rsplit_once('.').and_then(|(_, ending)| match mime_guess::from_ext(ending).first_raw() {
+                // Swift's clients know it by its older name.
+                Some("audio/wav") => Some("audio/x-wav"),
+                guess => guess,
+            });
         guess.unwrap_or("application/octet-stream").clone_into(&mut attributes.content_type);
     }
     Ok(attributes)

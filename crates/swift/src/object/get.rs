@@ -46,7 +46,7 @@ pub async fn serve(call: &Call, mut opened: Opened, is_asked_for: bool) -> Resul
     let etag = header::etag(opened.etag, opened.is_etag_quoted);
     let (verdict, selection) =
         if is_asked_for { judge(call, &opened, &etag) } else { (Verdict::Proceed, Selection::Whole) };
-    let (is_part, selection) = (part.is_some(), part.map_or(selection, Selection::One));
+    let (is_part, selection) = (part.is_some(), part.unwrap_or(selection));
     let mut headers = describe(&mut opened, etag);
     let size = opened.size;
     let mut unsent_bytes = 0;
@@ -57,6 +57,13 @@ pub async fn serve(call: &Call, mut opened: Opened, is_asked_for: bool) -> Resul
             headers.insert(CONTENT_RANGE, content_range(Some(&range), size));
             unsent_bytes = range.end - range.start;
             (StatusCode::PARTIAL_CONTENT, Body::empty())
+        }
+        (_, Selection::Unsatisfiable) if is_part => {
+            headers.insert(CONTENT_RANGE, content_range(None, size));
+            headers.remove(CONTENT_ENCODING);
+            let message =
+                if call.method == Method::HEAD { "" } else { "The requested part number is not satisfiable" };
+            (StatusCode::RANGE_NOT_SATISFIABLE, message.into())
         }
         _ if call.method == Method::HEAD => {
             unsent_bytes = size;

@@ -97,9 +97,6 @@ impl Opened {
 fn streamed(call: &Call, chunks: impl Stream<Item = Result<Bytes>> + Send + 'static, length: u64) -> Body {
     let (transaction, uri) = (call.context.transaction.clone(), call.uri.clone());
     let cut_off = move |refusal: Refusal| {
-        if refusal.status().is_client_error() {
-            tracing::warn!("{transaction} reading {}: {refusal}", uri.path());
-        }
         refusal.log(format_args!("{transaction} reading {}", uri.path()));
         io::Error::from(refusal)
     };

@@ -1,7 +1,7 @@
 //! `?versions`: a container's listing with every version, which exists only as JSON.
 
 use apus_gateway::Response;
-use apus_store::{Container, Kind, ListedVersion};
+use apus_store::{Container, Kind, ListedVersion, VersionId};
 use http::StatusCode;
 
 use super::MARKER_TYPE;
@@ -28,7 +28,9 @@ pub async fn list(call: &Call, container: &Container, selection: &apus_store::Qu
         if object.kind == Kind::DeleteMarker {
             row.content_type = MARKER_TYPE;
         }
-        row.extra.insert("is_latest".into(), (*is_latest).into());
+        // A null version is its name's latest, so Swift calls none of those after it that.
+        let follows_null = marker == Some(VersionId::Null) && name == selection.marker;
+        row.extra.insert("is_latest".into(), (*is_latest && !follows_null).into());
         row.extra.insert("version_id".into(), object.version_id().to_string().into());
         row
     });

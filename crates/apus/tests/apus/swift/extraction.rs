@@ -13,7 +13,7 @@ fn add(archive: &mut Builder<Vec<u8>>, kind: EntryType, name: &str, content: &[u
     archive.append_data(&mut header, name, content).unwrap();
 }
 
-fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = Builder::new(Vec::new());
     for (name, content) in files {
         add(&mut archive, EntryType::Regular, name, content);

@@ -6,22 +6,29 @@
 mod access;
 mod accounts;
 mod bulk_delete;
+mod copy;
 mod cors;
+mod embedded;
 mod extraction;
 mod form_post;
+mod large_objects;
 mod metadata;
 mod middleware;
+mod multipart;
 mod multiple_ranges;
 mod quotas;
 mod rate_limits;
+mod reach;
 mod static_web;
 mod temp_url;
+mod versions;
 
 use std::time::SystemTime;
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
+use self::embedded::Embedded;
 use crate::harness::{Client, Launch, Node};
 
 /// An account's owner and a new container, on Apus or on the Swift that `SWIFT_PEER` names.
@@ -55,6 +62,18 @@ impl Scene {
             .fold(owner.put(&container), |put, (name, value)| put.header(name, value))
             .expect(201);
         Scene { _node: node, visitor: without_token(&owner), owner, container }
+    }
+
+    /// For the few tests of what Swift doesn't promise.
+    fn is_on_peer() -> bool {
+        std::env::var_os("SWIFT_PEER").is_some()
+    }
+
+    /// Makes another container of the owner's.
+    fn sibling(&self, name: &str) -> String {
+        let container = format!("{}-{name}", self.container);
+        self.owner.put(&container).expect(201);
+        container
     }
 
     /// The path of an object, from the account.

@@ -1,6 +1,6 @@
 use super::{Scene, now, sign};
 
-const KEY: &str = "secret";
+pub const KEY: &str = "secret";
 
 fn scene() -> Scene {
     Scene::with(&[("X-Container-Meta-Temp-URL-Key", KEY)])
@@ -12,7 +12,7 @@ fn query(scene: &Scene, lead: &str, method: &str, kind: &str, path: &str, expire
     format!("?temp_url_sig={signature}&temp_url_expires={expires}")
 }
 
-fn link(scene: &Scene, method: &str, path: &str) -> String {
+pub fn link(scene: &Scene, method: &str, path: &str) -> String {
     format!("{path}{}", query(scene, "", method, "", path, now() + 600))
 }
 
