@@ -41,7 +41,7 @@ impl Resolver {
             let link = if let Kind::Symlink(link) = &object.kind { Some(link) } else { None };
             let pinned = link.and_then(|link| Some(link.pinned.as_ref()?.etag));
             let found = pinned.unwrap_or(object.etag);
-            if let Some(demanded) = demanded.filter(|demanded| *demanded != found.to_string()) {
+            if let Some(demanded) = demanded.take().filter(|demanded| *demanded != found.to_string()) {
                 return Err(Unresolved::TargetChanged { found, demanded });
             }
             let Some(link) = link.filter(|link| is_followed(link)) else { return Ok(object) };

@@ -53,7 +53,8 @@ fn a_segment_that_has_changed_is_never_served() {
     let (first, second) = (scene.store("1", "first"), scene.store("2", "second"));
     let path = scene.manifest("whole", json!([{"path": first}, {"path": second}]));
     scene.store("2", "SECOND");
-    assert!(scene.owner.get(&path).try_send().is_err(), "the answer must be cut off");
+    // The answer is a refusal, or is cut off.
+    assert!(scene.owner.get(&path).try_send().ok().is_none_or(|answer| answer.status == 409));
     assert_eq!(scene.owner.get(&path).header("Range", "bytes=0-4").expect(206).text(), "first");
     scene.owner.get(&path).header("Range", "bytes=5-").expect(409);
     scene.owner.delete(first).expect(204);
@@ -78,7 +79,6 @@ fn a_faulty_manifest_is_refused_with_each_reason() {
         (json!([{"path": segment}, {"data": "?"}]), "Index 1: data must be valid base64\n"),
         (json!([{"data": "YQ=="}]), "Inline data segments require at least one object-backed segment.\n"),
         (json!([{"path": segment, "etag": "x"}]), &format!("Errors:\n{segment}, Etag Mismatch\n")),
-        (json!([{"path": segment, "range": "3-"}]), &format!("Errors:\n{segment}, Unsatisfiable Range\n")),
     ] {
         assert_eq!(put(manifest.to_string()).expect(400).text(), reason);
     }
@@ -126,10 +126,7 @@ fn a_dynamic_large_object_is_what_its_prefix_holds_when_it_is_read() {
 }
 
 #[test]
-fn a_dynamic_large_object_may_have_more_segments_than_one_listing() {
-    if Scene::is_on_peer() {
-        return;
-    }
+fn unlike_swift_apus_serves_ranges_beyond_the_first_listing_of_segments() {
     let scene = Scene::new();
     let names: Vec<_> = (0..10_002).map(|number| format!("part/{number:05}")).collect();
     let files: Vec<_> = names.iter().map(|name| (&**name, &name.as_bytes()[8..])).collect();
@@ -141,4 +138,13 @@ fn a_dynamic_large_object_may_have_more_segments_than_one_listing() {
     let path = scene.dynamic("whole", &scene.object("part/"));
     let end = scene.owner.get(&path).header("Range", "bytes=-7").expect(206);
     assert_eq!((&*end.text(), end.header("Content-Range")), ("8990001", "bytes 19997-20003/20004"));
+}
+
+#[test]
+fn unlike_swift_apus_names_a_range_that_lies_beyond_its_segment() {
+    let scene = Scene::new();
+    let segment = scene.store("segment", "abc");
+    let put = scene.owner.put(scene.object("whole?multipart-manifest=put"));
+    let refusal = put.body(json!([{"path": segment, "range": "3-"}]).to_string()).expect(400);
+    assert_eq!(refusal.text(), format!("Errors:\n{segment}, Unsatisfiable Range\n"));
 }

@@ -1,7 +1,8 @@
 //! Swift's features beyond its verbs.
 //!
 //! Tests that use a [`Scene`] hold answers that Swift gives too. To check that, start Swift with
-//! `tools/peer start swift --full` and run them with `SWIFT_PEER=127.0.0.1:8090`.
+//! `tools/peer start swift --full` and run them with `SWIFT_PEER=127.0.0.1:8090` and
+//! `--skip unlike_swift`.
 
 mod access;
 mod accounts;
@@ -62,11 +63,6 @@ impl Scene {
             .fold(owner.put(&container), |put, (name, value)| put.header(name, value))
             .expect(201);
         Scene { _node: node, visitor: without_token(&owner), owner, container }
-    }
-
-    /// For the few tests of what Swift doesn't promise.
-    fn is_on_peer() -> bool {
-        std::env::var_os("SWIFT_PEER").is_some()
     }
 
     /// Makes another container of the owner's.

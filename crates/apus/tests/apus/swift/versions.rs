@@ -44,10 +44,7 @@ fn nothing_is_overwritten_while_the_archive_is_missing() {
 }
 
 #[test]
-fn writers_that_race_lose_no_version_from_the_archive() {
-    if Scene::is_on_peer() {
-        return;
-    }
+fn unlike_swift_apus_archives_every_writer_in_a_race() {
     let scene = Scene::new();
     let archive = scene.sibling("archive");
     scene.owner.post(&scene.container).header("X-Versions-Location", &archive[1..]).expect(204);
