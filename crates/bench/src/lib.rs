@@ -1,4 +1,19 @@
 //! The load generator behind `apus bench`: a client of any Swift or S3 service.
+//!
+//! A `workload`, read by `files`, is a series of stages, which the `engine` drives against an `endpoint` while
+//! `machine` watches the local hardware. Each measured stage becomes a run in `results`, which `report`
+//! presents. [`doctor`] examines a machine before it is measured.
 
 pub mod client;
+mod command;
+pub mod doctor;
+mod endpoint;
+mod engine;
+mod files;
+mod machine;
+mod report;
+mod results;
 pub mod sign_in;
+mod workload;
+
+pub use command::{Command, run};

@@ -4,6 +4,7 @@ mod account;
 mod admin_flags;
 mod catalog;
 mod completions;
+mod doctor;
 mod flags;
 mod output;
 mod proxy;
@@ -39,6 +40,11 @@ enum Command {
     Completions(completions::Arguments),
     /// Work on the catalog
     Catalog(catalog::Arguments),
+    /// Measure any Swift or S3 service
+    #[command(subcommand)]
+    Bench(apus_bench::Command),
+    /// Say what slows this machine or makes its benchmarks noisy, changing nothing
+    Doctor(doctor::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -53,6 +59,8 @@ pub fn main() -> ExitCode {
         Command::Account(arguments) => account::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
         Command::Catalog(arguments) => catalog::run(arguments),
+        Command::Bench(command) => apus_bench::run(command),
+        Command::Doctor(arguments) => doctor::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("apus: {error:#}");

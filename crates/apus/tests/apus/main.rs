@@ -5,6 +5,7 @@
 
 mod harness;
 
+mod bench;
 mod clients;
 mod cluster;
 mod crash;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 /// Noise is this block again and again, each time masked with another key. That is as quick as a copy, and
 /// leaves no repeat for compression or deduplication to find, within a body or between two.
 static BLOCK: LazyLock<Vec<u8>> =
-    LazyLock::new(|| (1..=BLOCK_BYTES / 8).flat_map(|word| scramble(word).to_le_bytes()).collect());
+    LazyLock::new(|| (1..=BLOCK_BYTES / 8).flat_map(|word| scramble(!word).to_le_bytes()).collect());
 const BLOCK_BYTES: u64 = 16 << 10;
 
 thread_local! {

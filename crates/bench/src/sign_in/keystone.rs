@@ -65,6 +65,17 @@ impl Keystone {
         set(&self.os_auth_url).is_some()
     }
 
+    /// Takes `USER` or `PROJECT:USER`, as Swift's client does.
+    pub fn set_user(&mut self, user: &str) {
+        let (project, name) =
+            user.split_once(':').map_or((None, user), |(project, name)| (Some(project), name));
+        (self.os_username, self.os_user_id) = (Some(name.into()), None);
+        if let Some(project) = project {
+            (self.os_project_name, self.os_project_id, self.os_tenant_id) =
+                (Some(project.into()), None, None);
+        }
+    }
+
     pub(super) async fn sign_in(&self, trust: &Trust) -> anyhow::Result<Session> {
         let url: Url = set(&self.os_auth_url).context("set OS_AUTH_URL")?.parse()?;
         let request = self.request()?.to_string();

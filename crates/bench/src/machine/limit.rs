@@ -1,0 +1,110 @@
+use serde::{Deserialize, Serialize};
+
+use super::Machine;
+use crate::report::figures::rounded;
+use crate::results::Run;
+
+const SATURATED: f64 = 0.85;
+
+/// What kept a run from going faster.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Limit {
+    pub resource: Resource,
+    pub explanation: String,
+}
+
+/// In order of how much it should trouble the reader.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resource {
+    #[default]
+    Unknown,
+    Rate,
+    Elsewhere,
+    Disk,
+    Cpu,
+    Network,
+    LoadGenerator,
+}
+
+impl Resource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unknown => "unknown",
+            Self::Rate => "the set rate",
+            Self::Elsewhere => "nothing local",
+            Self::Disk => "the disk",
+            Self::Cpu => "the CPU",
+            Self::Network => "the network",
+            Self::LoadGenerator => "the load generator",
+        }
+    }
+}
+
+pub fn find_limit(run: &Run) -> Limit {
+    let (resource, explanation) = if run.total.count == 0 {
+        (Resource::Unknown, "No request succeeded.".into())
+    } else if run.target_rate.is_some() && run.missed_rate().is_none() {
+        (Resource::Rate, "The server kept up with it.".into())
+    } else if !run.machines.iter().all(|machine| machine.usage.is_telling()) {
+        (Resource::Unknown, "The run was too short to tell.".into())
+    } else {
+        run.machines.iter().map(judge).max_by_key(|(resource, _)| *resource).unwrap_or_default()
+    };
+    Limit { resource, explanation }
+}
+
+fn judge(machine: &Machine) -> (Resource, String) {
+    let Machine { host, cores, workers, server_is_local, usage, .. } = machine;
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
+    let thread_busy = (usage.generator_cores / (*workers).max(1) as f64).min(1.0);
+    let cpu = percent(usage.cpu_busy);
+    if thread_busy >= SATURATED || (usage.cpu_busy >= SATURATED && !server_is_local) {
+        let has_room = usage.cpu_busy < SATURATED && workers < cores;
+        let remedy = if has_room { "raise --workers" } else { "send load from other machines" };
+        let state = format!("Its threads were {} busy, and the CPU of {host} {cpu}", percent(thread_busy));
+        (Resource::LoadGenerator, format!("{state}. The server may be faster than this: {remedy}."))
+    } else if usage.network_busy >= SATURATED {
+        (Resource::Network, format!("A link of {host} ran at {} of its speed.", percent(usage.network_busy)))
+    } else if !server_is_local {
+        let advice = "The limit is the server, the path to it, or too few users.";
+        (Resource::Elsewhere, format!("The load machine had room to spare. {advice}"))
+    } else if usage.cpu_busy >= SATURATED {
+        let own = percent(usage.generator_cores / (*cores).max(1) as f64);
+        (Resource::Cpu, format!("It was {cpu} busy; the load generator took {own} of the machine."))
+    } else if usage.disk_busy >= SATURATED {
+        let [written, read] = [usage.disk_bytes_written_per_second, usage.disk_bytes_read_per_second]
+            .map(|it| rounded(it / 1e6));
+        let busy = percent(usage.disk_busy);
+        (Resource::Disk, format!("It was {busy} busy, writing {written} MB/s and reading {read} MB/s."))
+    } else {
+        let advice = "more users may go faster, unless the server waits on a lock or a single thread";
+        (
+            Resource::Elsewhere,
+            format!("The CPU was {cpu} busy and the disk {}: {advice}.", percent(usage.disk_busy)),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Resource, judge};
+    use crate::machine::{Machine, Usage};
+
+    #[test]
+    fn the_saturated_resource_is_named() {
+        for (server_is_local, [cpu_busy, generator_cores, disk_busy, network_busy], expected) in [
+            (true, [0.6, 1.9, 0.9, 0.0], Resource::LoadGenerator),
+            (false, [0.95, 1.0, 0.0, 0.0], Resource::LoadGenerator),
+            (true, [0.95, 1.0, 0.9, 0.0], Resource::Cpu),
+            (true, [0.4, 0.5, 0.9, 0.0], Resource::Disk),
+            (false, [0.4, 0.5, 0.9, 0.0], Resource::Elsewhere),
+            (false, [0.4, 0.5, 0.0, 0.94], Resource::Network),
+            (true, [0.4, 0.5, 0.3, 0.0], Resource::Elsewhere),
+        ] {
+            let usage = Usage { cpu_busy, generator_cores, disk_busy, network_busy, ..Usage::default() };
+            let machine = Machine { cores: 4, workers: 2, server_is_local, usage, ..Machine::default() };
+            assert_eq!(judge(&machine).0, expected);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Results for people and for spreadsheets.
+
+mod charts;
+mod csv;
+pub mod figures;
+mod html;
+mod svg;
+mod table;
+mod tables;
+mod text;
+
+pub use self::charts::svg_files;
+pub use self::csv::csv;
+pub use self::html::html;
+pub use self::text::text;
