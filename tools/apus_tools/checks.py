@@ -63,7 +63,7 @@ def clippy() -> bool:
 def cargo() -> bool:
     prepare_rust()
     install.debian("postgresql")
-    for client in ("swift", "rclone", "restic"):
+    for client in ("swift", "aws", "rclone", "restic"):
         install.program(client)
     return passes("cargo", "test", "--locked", "--workspace", "--all-features", "--no-fail-fast")
 

@@ -24,6 +24,7 @@ SWIFT_CLIENTS = [
     "swift-bench==2.0.0",
 ]
 CONDA_PACKAGES = {
+    "aws": "awscli",
     "garage": "garage",
     "minio": "minio-server",
     "rclone": "rclone",

@@ -24,8 +24,9 @@ mod settings;
 
 pub use apus_auth as auth;
 pub use apus_gateway as gateway;
+pub use apus_s3 as s3;
 pub use apus_store as store;
 pub use apus_swift as swift;
 
 pub use crate::server::{Server, serve, serve_proxy};
-pub use crate::settings::{ClusterSettings, Settings, StoreSettings};
+pub use crate::settings::{ClusterSettings, Settings, StoreSettings, TlsSettings};

@@ -5,8 +5,8 @@ use apus_catalog::{Direction, Range, Transaction};
 use crate::model::ContainerId;
 use crate::rows::{self, keys};
 use crate::{
-    AccountName, Container, ContainerName, Error, Object, PolicyId, Properties, Result, Store, Usage,
-    Versioning,
+    AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store,
+    Usage, Versioning,
 };
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct ContainerWritten {
 enum IfMissing {
     Fail,
     Create(Option<PolicyId>),
+    /// As `Create`, but one that exists is left as it is.
+    CreateOnly,
 }
 
 impl Store {
@@ -32,6 +34,20 @@ impl Store {
         change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<ContainerWritten, E> {
         self.write_container(account, name, IfMissing::Create(policy), change).await
+    }
+
+    /// Makes a container with this system metadata, unless one exists.
+    pub async fn create_container(
+        &self,
+        account: &AccountName,
+        name: &ContainerName,
+        system: Metadata,
+    ) -> Result<ContainerWritten> {
+        let change = |properties: &mut Properties, _: &mut Versioning| {
+            properties.system = system.clone();
+            Ok(())
+        };
+        self.write_container(account, name, IfMissing::CreateOnly, change).await
     }
 
     /// As [`Store::put_container`], but only if the container exists.
@@ -69,8 +85,12 @@ impl Store {
                     Container::decode(account.clone(), name.clone(), place, stored)?
                 }
                 (None, IfMissing::Fail) => return Err(Error::NoSuchContainer.into()),
-                (None, IfMissing::Create(policy)) => {
-                    let policy = policy.unwrap_or_else(|| self.default_policy());
+                (None, creation) => {
+                    let policy = if let IfMissing::Create(Some(policy)) = creation {
+                        *policy
+                    } else {
+                        self.default_policy()
+                    };
                     if stored_account.is_none() {
                         transaction.put(account_key.clone(), rows::encode(&owner));
                     }
@@ -79,6 +99,9 @@ impl Store {
                     Container::new(account.clone(), name.clone(), policy, self.now())
                 }
             };
+            if matches!(if_missing, IfMissing::CreateOnly) && !created {
+                return Ok(ContainerWritten { container, created });
+            }
             if matches!(if_missing, IfMissing::Create(Some(policy)) if policy != container.policy) {
                 return Err(Error::PolicyConflict.into());
             }

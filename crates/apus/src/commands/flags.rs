@@ -36,6 +36,14 @@ pub struct ApiFlags {
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
 
+    /// A PEM certificate chain, for HTTPS on that address. It is read again when it changes
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+
     /// The owner of an account; may be repeated
     // Parsed later, because clap's complaints and help would repeat the key.
     #[arg(long, value_name = "ACCOUNT:USER:KEY", env = "APUS_USER", hide_env_values = true)]
@@ -77,6 +85,8 @@ impl ApiFlags {
         if let Some(listen) = self.listen {
             settings.listen = listen;
         }
+        settings.tls.cert = self.tls_cert.or(settings.tls.cert.take());
+        settings.tls.key = self.tls_key.or(settings.tls.key.take());
         let users = self.user.iter().filter(|text| !text.is_empty()).map(|text| text.parse());
         let users: Vec<User> = users.collect::<Result<_, _>>().context("--user or APUS_USER")?;
         settings.users.retain(|known| users.iter().all(|user| user.name != known.name));

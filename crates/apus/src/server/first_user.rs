@@ -47,7 +47,7 @@ impl FirstUser {
     }
 
     /// Lines to paste into a shell. Only the first start shows the key, which keeps it out of later logs.
-    pub fn instructions(&self, address: SocketAddr) -> String {
+    pub fn instructions(&self, scheme: &str, address: SocketAddr) -> String {
         let address = super::address::from_this_machine(address);
         let (name, file) = (shell_word(&self.user.name), shell_word(&self.file.to_string_lossy()));
         let (news, key) = match self.is_new {
@@ -58,7 +58,7 @@ impl FirstUser {
             "
 No user is set, so Apus {news}. Its key is in {file}. To try it:
 
-  export ST_AUTH=http://{address}/auth/v1.0 ST_USER={name} ST_KEY={key}
+  export ST_AUTH={scheme}://{address}/auth/v1.0 ST_USER={name} ST_KEY={key}
   swift stat
   curl -i -H \"X-Auth-User: $ST_USER\" -H \"X-Auth-Key: $ST_KEY\" \"$ST_AUTH\"
 "

@@ -15,9 +15,9 @@ pub(super) struct LocalAccess(PathBuf);
 
 impl LocalAccess {
     /// Takes the first folder that has room. A node with none still serves.
-    pub fn publish(folders: &[PathBuf], address: SocketAddr, token: &str) -> Option<Self> {
+    pub fn publish(folders: &[PathBuf], scheme: &str, address: SocketAddr, token: &str) -> Option<Self> {
         folders.iter().for_each(|folder| drop(fs::remove_file(folder.join(FILE_NAME))));
-        let text = format!("http://{}\n{token}\n", address::from_this_machine(address));
+        let text = format!("{scheme}://{}\n{token}\n", address::from_this_machine(address));
         folders.iter().find_map(|folder| {
             let written = write(folder, &text);
             written.inspect_err(|error| tracing::warn!(?folder, %error, "cannot write {FILE_NAME}")).ok()

@@ -15,7 +15,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use apus_admin::Admin;
 use apus_auth::Auth;
-use apus_gateway::{Middleware, Pipeline, Plain};
+use apus_gateway::{Middleware, Pipeline, Plain, Tls};
+use apus_s3::{Beside, Foundation, S3};
 use apus_store::{NodeRole, Store};
 use apus_swift::Swift;
 use tokio::sync::oneshot;
@@ -57,7 +58,8 @@ pub struct Server {
     store: Store,
     /// Serves this node's disks to a cluster for as long as it is held.
     _sharing: Option<Sharing>,
-    swift: Swift,
+    apis: Beside<Swift>,
+    tls: Option<Tls>,
     admin: Admin,
     _local_access: Option<LocalAccess>,
     first_user: Option<FirstUser>,
@@ -78,11 +80,12 @@ impl Server {
     async fn open_as(role: NodeRole, settings: Settings) -> Result<Server> {
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
         Auth::new(&settings.auth, [0; 32], &settings.users)?;
+        let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
         let cluster = backing::find_cluster(&settings, role).await?;
         let listener = listen(&settings).await?;
         let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
 
-        let Settings { mut users, data, auth, swift, shutdown_timeout, .. } = settings;
+        let Settings { mut users, data, auth, swift, s3, shutdown_timeout, .. } = settings;
         let makes_user = users.is_empty() && role != NodeRole::Proxy;
         let first_user = makes_user.then(|| FirstUser::find_or_create(&data)).transpose()?;
         users.extend(first_user.iter().map(|first| first.user.clone()));
@@ -92,16 +95,26 @@ impl Server {
             auth: auth.clone(),
             configured_users: users,
             connections: listener.connections(),
-            storage_domains: swift.storage_domains.clone(),
+            storage_domains: [&swift.storage_domains[..], &s3.domains].concat(),
             metrics: settings.metrics,
             access_log: settings.access_log,
             console: settings.console,
         })
         .await?;
         let folders = if role == NodeRole::Proxy { &[][..] } else { &data };
-        let _local_access = LocalAccess::publish(folders, listener.address(), admin.local_token());
-        let swift = Swift::new(swift, auth, store.clone());
-        Ok(Server { listener, store, _sharing, swift, admin, _local_access, first_user, shutdown_timeout })
+        let _local_access = LocalAccess::publish(folders, scheme, listener.address(), admin.local_token());
+        let apis = apis(swift, s3, auth, &store);
+        Ok(Server {
+            listener,
+            store,
+            _sharing,
+            apis,
+            tls,
+            admin,
+            _local_access,
+            first_user,
+            shutdown_timeout,
+        })
     }
 
     /// With the port that the system chose, if the settings gave 0.
@@ -115,17 +128,21 @@ impl Server {
 
     /// Where the node listens and, if it made its own user, how to sign in.
     pub fn greeting(&self) -> String {
-        let instructions = self.first_user.as_ref().map(|first| first.instructions(self.address()));
-        format!("Apus is listening on http://{}\n{}", self.address(), instructions.unwrap_or_default())
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        let instructions = self.first_user.as_ref().map(|first| first.instructions(scheme, self.address()));
+        format!("Apus is listening on {scheme}://{}\n{}", self.address(), instructions.unwrap_or_default())
     }
 
     /// Serves until `stop` completes, lets running requests finish, and closes the store.
     pub async fn run(self, middleware: Middleware, stop: impl Future) -> Result<()> {
-        let Server { listener, store, swift, admin, shutdown_timeout, .. } = self;
+        let Server { listener, store, apis, tls, admin, shutdown_timeout, .. } = self;
         let (drain, draining) = oneshot::channel::<()>();
         let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));
-        let pipeline = admin.around(Pipeline::new(swift, middleware));
-        let mut serving = tokio::spawn(listener.run(pipeline, Plain, draining));
+        let pipeline = admin.around(Pipeline::new(apis, middleware));
+        let mut serving = match tls {
+            Some(tls) => tokio::spawn(listener.run(pipeline, tls, draining)),
+            None => tokio::spawn(listener.run(pipeline, Plain, draining)),
+        };
         tokio::select! {
             _ = stop => drop(drain),
             ended = &mut serving => return ended.context("the listener failed"),
@@ -138,6 +155,15 @@ impl Server {
         store.close().await;
         Ok(())
     }
+}
+
+fn apis(swift: apus_swift::Settings, s3: apus_s3::Settings, auth: Arc<Auth>, store: &Store) -> Beside<Swift> {
+    let upload_bytes_max = swift.max_file_size.as_u64();
+    let swift = Swift::new(swift, auth.clone(), store.clone());
+    swift.advertise("s3api", S3::capabilities());
+    let foundation =
+        Foundation { auth, store: store.clone(), restrictions: swift.restrictions(), upload_bytes_max };
+    S3::new(s3, foundation).beside(swift, Swift::recognises)
 }
 
 async fn listen(settings: &Settings) -> Result<apus_gateway::Server> {

@@ -6,6 +6,7 @@ mod layers;
 mod shape;
 mod spelling;
 mod store;
+mod tls;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,6 +17,7 @@ use serde::Deserialize;
 pub use self::cluster::ClusterSettings;
 use self::layers::VARIABLE_PREFIX;
 pub use self::store::StoreSettings;
+pub use self::tls::TlsSettings;
 
 #[derive(Clone, Deserialize)]
 #[serde(default)]
@@ -41,6 +43,8 @@ pub struct Settings {
     pub metrics: apus_admin::MetricsSettings,
     pub auth: apus_auth::Settings,
     pub http: apus_gateway::Settings,
+    pub tls: TlsSettings,
+    pub s3: apus_s3::Settings,
     pub store: StoreSettings,
     pub swift: apus_swift::Settings,
 }
@@ -63,6 +67,8 @@ impl Default for Settings {
             metrics: Default::default(),
             auth: Default::default(),
             http: Default::default(),
+            tls: Default::default(),
+            s3: Default::default(),
             store: Default::default(),
             swift: Default::default(),
         }

@@ -7,9 +7,14 @@ use std::process::Command;
 
 use crate::harness::{KEY, Node, USER, installed, md5_hex, noise, output_of, repository};
 
-/// A node, and beside its data a folder `tree`: real source files, and the awkward cases.
 fn node_with_tree() -> Node {
     let node = Node::start();
+    plant_tree(&node);
+    node
+}
+
+/// Makes a folder `tree` beside a node's data: real source files, and the awkward cases.
+pub fn plant_tree(node: &Node) {
     let tree = node.launch().path("tree");
     output_of(Command::new("cp").arg("-r").arg(repository().join("crates/apus")).arg(&tree));
     for (name, length) in [
@@ -25,7 +30,6 @@ fn node_with_tree() -> Node {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, noise(length as u64, length)).unwrap();
     }
-    node
 }
 
 fn checksums(root: &Path) -> BTreeMap<PathBuf, String> {
@@ -43,7 +47,7 @@ fn checksums(root: &Path) -> BTreeMap<PathBuf, String> {
 }
 
 #[track_caller]
-fn assert_is_the_tree(node: &Node, copy: &str) {
+pub fn assert_is_the_tree(node: &Node, copy: &str) {
     assert_eq!(checksums(&node.launch().path(copy)), checksums(&node.launch().path("tree")));
 }
 

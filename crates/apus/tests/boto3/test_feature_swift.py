@@ -1,0 +1,85 @@
+"""What one API writes, the other reads."""
+
+import json
+
+import swiftclient
+from bucket_case import ENDPOINT, GUEST, MIB, OWNER, BucketCase, client
+
+
+class BothApis(BucketCase):
+    swift = swiftclient.Connection(f"{ENDPOINT}/auth/v1.0", *OWNER, retries=0)
+
+    def test_bytes_metadata_and_etag_are_the_same(self):
+        etag = self.put(Metadata={"bird": "swift"}, ContentType="a/b", Tagging="k=v")["ETag"]
+        headers, body = self.swift.get_object(self.bucket, "key")
+        self.assertEqual(
+            (body, headers["etag"], headers["x-object-meta-bird"]), (b"bytes", etag.strip('"'), "swift")
+        )
+
+        self.swift.post_object(self.bucket, "key", {"X-Object-Meta-Tree": "oak"})
+        answer = self.s3.get_object(**self.at())
+        self.assertEqual(
+            (answer["Metadata"], answer["ContentType"], answer["TagCount"]), ({"tree": "oak"}, "a/b", 1)
+        )
+
+    def test_a_container_of_swifts_is_a_bucket_whatever_its_name(self):
+        self.swift.put_container("My_Photos")
+        self.swift.put_object("My_Photos", "key", b"bytes")
+        self.assertIn("My_Photos", [bucket["Name"] for bucket in self.s3.list_buckets()["Buckets"]])
+        self.assertEqual(self.s3.get_object(Bucket="My_Photos", Key="key")["Body"].read(), b"bytes")
+
+    def test_a_multipart_object_is_a_large_object_in_swift(self):
+        self.s3.complete_multipart_upload(**self.upload_parts([b"a" * 5 * MIB, b"b"]))
+        headers, body = self.swift.get_object(self.bucket, "key")
+        self.assertEqual(
+            (len(body), body[-2:], headers["x-static-large-object"]), (5 * MIB + 1, b"ab", "True")
+        )
+
+    def test_swifts_large_objects_and_links_are_followed_with_the_readers_rights(self):
+        for key, body in [("part/1", b"one"), ("part/2", b"two")]:
+            self.put(key, body)
+        manifest = json.dumps([{"path": f"/{self.bucket}/part/{number}"} for number in (1, 2)])
+        self.swift.put_object(self.bucket, "static", manifest, query_string="multipart-manifest=put")
+        self.swift.put_object(
+            self.bucket, "dynamic", b"", headers={"X-Object-Manifest": f"{self.bucket}/part/"}
+        )
+        self.swift.put_object(self.bucket, "link", b"", headers={"X-Symlink-Target": f"{self.bucket}/static"})
+        guest = client(GUEST)
+        for key in ["static", "dynamic", "link"]:
+            self.assertEqual(self.read(key, Range="bytes=2-3"), b"et")
+            self.assertIn("-", self.s3.head_object(**self.at(key))["ETag"])
+            self.s3.copy_object(**self.at("copy"), CopySource=self.at(key))
+            self.assertEqual(self.read("copy"), b"onetwo")
+            self.s3.put_object_acl(**self.at(key), GrantRead=f"id={GUEST[0]}")
+            with self.refused("BrokenReference" if key != "dynamic" else "AccessDenied"):
+                self.read(key, by=guest)
+        self.assertEqual(self.read("static", PartNumber=2), b"two")
+
+    def test_a_copy_in_swift_does_not_inherit_an_acl(self):
+        self.put(ACL="public-read")
+        self.swift.copy_object(self.bucket, "key", f"/{self.bucket}/copy")
+        self.assertEqual(len(self.s3.get_object_acl(**self.at("copy"))["Grants"]), 1)
+
+    def test_swifts_acls_and_quotas_hold(self):
+        self.put()
+        self.swift.post_container(
+            self.bucket, {"X-Container-Read": GUEST[0], "X-Container-Meta-Quota-Bytes": "8"}
+        )
+        self.assertEqual(self.read(by=client(GUEST)), b"bytes")
+        with self.refused("EntityTooLarge"):
+            self.put("more")
+        completion = self.upload_parts([b"123"], "parts")
+        self.put("small", b"12")
+        with self.refused("EntityTooLarge"):
+            self.s3.complete_multipart_upload(**completion)
+
+    def test_versions_are_shared(self):
+        self.s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration={"Status": "Enabled"})
+        first = self.put()["VersionId"]
+        self.swift.delete_object(self.bucket, "key")
+        self.assertEqual(
+            self.swift.get_object(self.bucket, "key", query_string=f"version-id={first}")[1], b"bytes"
+        )
+        [marker] = self.s3.list_object_versions(Bucket=self.bucket)["DeleteMarkers"]
+        self.s3.delete_object(**self.at(), VersionId=marker["VersionId"])
+        self.assertEqual(self.swift.get_object(self.bucket, "key")[1], b"bytes")

@@ -1,0 +1,161 @@
+//! Which requests are S3's, and their way to a handler.
+
+use std::sync::Arc;
+
+use apus_auth::Auth;
+use apus_gateway::{Api, Caller, Context, Request, Response, Restrictions};
+use apus_store::{PARTS_MAX, Store};
+use futures_util::future::Either;
+use http::header::ORIGIN;
+use http::{Method, Uri};
+use serde_json::{Value, json};
+
+use crate::address::{self, Address};
+use crate::bucket::cors;
+use crate::call::Call;
+use crate::error::Result;
+use crate::query::Query;
+use crate::signature::{self, Keys, Proof};
+use crate::{Settings, limits, reply, route};
+
+/// What this API shares with the rest of the server.
+pub struct Foundation {
+    pub auth: Arc<Auth>,
+    pub store: Store,
+    pub restrictions: Arc<Restrictions>,
+    /// The largest object or part that one request may store.
+    pub upload_bytes_max: u64,
+}
+
+/// The S3 API on a store. Clones share everything.
+#[derive(Clone)]
+pub struct S3(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub auth: Arc<Auth>,
+    pub store: Store,
+    pub restrictions: Arc<Restrictions>,
+    pub upload_bytes_max: u64,
+    pub keys: Keys,
+}
+
+/// S3 and another API on one port.
+pub struct Beside<A> {
+    s3: S3,
+    other: A,
+    recognises: fn(&A, &Request) -> bool,
+}
+
+/// What checking a signature has read of a request. It travels in the request's extensions.
+#[derive(Clone)]
+struct Envelope {
+    address: Address,
+    query: Query,
+    proof: Proof,
+}
+
+impl S3 {
+    pub fn new(settings: Settings, foundation: Foundation) -> Self {
+        let Foundation { auth, store, restrictions, upload_bytes_max } = foundation;
+        let keys = Keys::new(Arc::clone(&auth));
+        Self(Arc::new(Shared { settings, auth, store, restrictions, upload_bytes_max, keys }))
+    }
+
+    /// S3 gets what is signed in its way or sent to one of its domains. Of the rest it gets what names
+    /// a bucket, unless the other API `recognises` it.
+    pub fn beside<A: Api>(self, other: A, recognises: fn(&A, &Request) -> bool) -> Beside<A> {
+        Beside { s3: self, other, recognises }
+    }
+
+    /// The `s3api` section of Swift's `/info`.
+    pub fn capabilities() -> Value {
+        json!({
+            "allow_multipart_uploads": true,
+            "max_bucket_listing": limits::LISTING_ENTRIES,
+            "max_multi_delete_objects": limits::DELETIONS,
+            "max_parts_listing": limits::LISTING_ENTRIES,
+            "max_upload_part_num": PARTS_MAX,
+            "min_segment_size": limits::PART_BYTES_MIN,
+            "s3_acl": true,
+        })
+    }
+
+    fn open(&self, request: &Request) -> Result<Envelope> {
+        let address = Address::of(request, &self.0.settings.domains)?;
+        let query = Query::parse(request.uri().query().unwrap_or_default());
+        Ok(Envelope { address, query, proof: Proof::None })
+    }
+
+    async fn authenticate(&self, request: &mut Request, context: &Context) -> Result<Caller> {
+        let mut envelope = self.open(request)?;
+        let mut caller = Caller::Anonymous;
+        // A preflight carries the signature of the request that is to follow.
+        if request.method() != Method::OPTIONS {
+            let Envelope { address, query, .. } = &envelope;
+            let now_seconds = context.arrival.as_secs();
+            (caller, envelope.proof) =
+                signature::verify(&self.0.keys, request, address, query, now_seconds).await?;
+        }
+        request.extensions_mut().insert(envelope);
+        Ok(caller)
+    }
+
+    async fn respond(&self, request: Request, envelope: Option<Envelope>, context: Context) -> Response {
+        let Envelope { address, query, proof } = match envelope.map_or_else(|| self.open(&request), Ok) {
+            Ok(envelope) => envelope,
+            Err(error) => return finish(Err(error), request.method(), request.uri(), &context),
+        };
+        let (head, body) = request.into_parts();
+        let (method, uri, headers) = (head.method, head.uri, head.headers);
+        let call = Call { shared: &self.0, method, uri, headers, address, query, proof, context };
+        let outcome = match route::handler(&call, body) {
+            Ok(handler) => handler.await,
+            Err(error) => Err(error),
+        };
+        let mut response = finish(outcome, &call.method, &call.uri, &call.context);
+        if call.headers.contains_key(ORIGIN) && call.method != Method::OPTIONS {
+            Box::pin(cors::decorate(&call, response.headers_mut())).await;
+        }
+        response
+    }
+}
+
+fn finish(outcome: Result<Response>, method: &Method, uri: &Uri, context: &Context) -> Response {
+    let mut response = outcome.unwrap_or_else(|error| {
+        error.log(format_args!("{} {method} {}", context.transaction, uri.path()));
+        error.into_response(&context.transaction, method == Method::HEAD)
+    });
+    for name in [reply::REQUEST_ID, reply::HOST_ID] {
+        response.headers_mut().insert(name, context.transaction.header_value().clone());
+    }
+    response
+}
+
+impl<A> Beside<A> {
+    fn is_for_s3(&self, request: &Request) -> bool {
+        signature::is_offered(request)
+            || address::is_in_domain(request, &self.s3.0.settings.domains)
+            || (!(self.recognises)(&self.other, request) && address::names_a_bucket(request))
+    }
+}
+
+impl<A: Api> Api for Beside<A> {
+    async fn authenticate(&self, request: &mut Request, context: &Context) -> Result<Caller, Box<Response>> {
+        if !self.is_for_s3(request) {
+            return self.other.authenticate(request, context).await;
+        }
+        let caller = self.s3.authenticate(request, context).await;
+        caller.map_err(|error| Box::new(finish(Err(error), request.method(), request.uri(), context)))
+    }
+
+    fn respond(&self, mut request: Request, context: Context) -> impl Future<Output = Response> + Send {
+        // There is no envelope if middleware has named the caller.
+        let envelope = request.extensions_mut().remove::<Envelope>();
+        if envelope.is_some() || self.is_for_s3(&request) {
+            Either::Left(self.s3.respond(request, envelope, context))
+        } else {
+            Either::Right(self.other.respond(request, context))
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The sub-resources of features that Apus lacks. Reading one gets S3's answer for a bucket that doesn't
+//! use the feature, since tools probe for them; anything else is not implemented.
+
+use apus_gateway::Response;
+use http::Method;
+
+use crate::access::Right;
+use crate::call::Call;
+use crate::error::{NOT_IMPLEMENTED, Result, code};
+use crate::reply;
+
+enum Unused {
+    /// An error with this code.
+    Missing(&'static str, &'static str),
+    /// A document with this root and nothing in it.
+    Empty(&'static str),
+    NoAnswer,
+}
+
+fn unused(resource: &str) -> Option<Unused> {
+    let missing = |code| Unused::Missing(code, "The bucket has no such configuration.");
+    Some(match resource {
+        "accelerate" => Unused::Empty("AccelerateConfiguration"),
+        "logging" => Unused::Empty("BucketLoggingStatus"),
+        "notification" => Unused::Empty("NotificationConfiguration"),
+        "encryption" => missing("ServerSideEncryptionConfigurationNotFoundError"),
+        "ownershipControls" => missing("OwnershipControlsNotFoundError"),
+        "policy" | "policyStatus" => missing("NoSuchBucketPolicy"),
+        "publicAccessBlock" => missing("NoSuchPublicAccessBlockConfiguration"),
+        "replication" => missing("ReplicationConfigurationNotFoundError"),
+        "website" => missing("NoSuchWebsiteConfiguration"),
+        "object-lock" => Unused::Missing(
+            "ObjectLockConfigurationNotFoundError",
+            "Object Lock configuration does not exist for this bucket",
+        ),
+        "analytics"
+        | "intelligent-tiering"
+        | "inventory"
+        | "legal-hold"
+        | "metrics"
+        | "requestPayment"
+        | "restore"
+        | "retention"
+        | "select"
+        | "session"
+        | "torrent" => Unused::NoAnswer,
+        _ => return None,
+    })
+}
+
+pub fn is_known(resource: &str) -> bool {
+    unused(resource).is_some()
+}
+
+pub async fn answer(call: &Call<'_>, resource: &str) -> Result<Response> {
+    let is_probe = call.method == Method::GET && call.address.bucket.is_some() && call.address.key.is_none();
+    let answer = match unused(resource).filter(|_| is_probe) {
+        Some(Unused::Missing(name, message)) => Err(code(404, name, message).into()),
+        Some(Unused::Empty(root)) => Ok(reply::document(root, |_| {})),
+        Some(Unused::NoAnswer) | None => return Err(NOT_IMPLEMENTED.with("SubResource", resource)),
+    };
+    call.admit(Right::INSPECT).await?;
+    answer
+}

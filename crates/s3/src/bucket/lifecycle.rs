@@ -1,0 +1,186 @@
+//! `?lifecycle`. The store applies the rules.
+
+use std::collections::BTreeSet;
+
+use apus_gateway::{Body, Response};
+use apus_store::{Expiration, Filter, Lifecycle, OldVersions, Rule, Timestamp};
+
+use crate::access::Right;
+use crate::call::Call;
+use crate::error::{INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result, code};
+use crate::payload::Payload;
+use crate::xml::Element;
+use crate::{limits, reply, time};
+
+const RULES_MAX: usize = 1000;
+const ACTIONS: [&str; 3] = ["Expiration", "NoncurrentVersionExpiration", "AbortIncompleteMultipartUpload"];
+const CRITERIA: [&str; 4] = ["Prefix", "Tag", "ObjectSizeGreaterThan", "ObjectSizeLessThan"];
+
+pub async fn get(call: &Call<'_>) -> Result<Response> {
+    let lifecycle = call.store().lifecycle(&call.admit(Right::INSPECT).await?.container).await?;
+    let missing = code(404, "NoSuchLifecycleConfiguration", "The bucket has no lifecycle rules.");
+    Ok(reply::xml(lifecycle.ok_or(missing)?.document))
+}
+
+pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
+    let container = call.admit(Right::CONFIGURE).await?.container;
+    let document =
+        Payload::new(call, body)?.into_xml("LifecycleConfiguration", 4 * limits::DOCUMENT_BYTES).await?;
+    let lifecycle = Lifecycle { rules: enabled_rules(&document)?, document: document.to_document().into() };
+    call.store().set_lifecycle(&container, Some(lifecycle)).await?;
+    Ok(reply::ok())
+}
+
+pub async fn delete(call: &Call<'_>) -> Result<Response> {
+    call.store().set_lifecycle(&call.admit(Right::CONFIGURE).await?.container, None).await?;
+    Ok(reply::no_content())
+}
+
+/// Rules delete data, so nothing in them is ignored.
+fn enabled_rules(document: &Element) -> Result<Vec<Rule>> {
+    document.allow_only(&["Rule"])?;
+    if !(1..=RULES_MAX).contains(&document.children.len()) {
+        return Err(MALFORMED_XML.saying(format!("A lifecycle has from 1 to {RULES_MAX} rules.")));
+    }
+    let (mut rules, mut ids) = (Vec::new(), BTreeSet::new());
+    for element in &document.children {
+        if element.word("ID").is_some_and(|id| id.len() > 255 || !ids.insert(id)) {
+            return Err(INVALID_ARGUMENT.saying("Each rule needs an ID of its own, of at most 255 bytes."));
+        }
+        let rule = rule(element)?;
+        match element.word("Status") {
+            Some("Enabled") => rules.push(rule),
+            Some("Disabled") => {}
+            _ => return Err(MALFORMED_XML.saying("A rule's Status is Enabled or Disabled.")),
+        }
+    }
+    Ok(rules)
+}
+
+fn rule(element: &Element) -> Result<Rule> {
+    if element.children.iter().any(|child| child.name.ends_with("Transition")) {
+        return Err(NOT_IMPLEMENTED.saying("There is one storage class, so a rule can't have a transition."));
+    }
+    allow_once(element, &[&["ID", "Status", "Prefix", "Filter"][..], &ACTIONS].concat())?;
+    let [expiration, old_versions, uploads] = ACTIONS.map(|name| element.child(name));
+    if expiration.or(old_versions).or(uploads).is_none() {
+        return Err(INVALID_REQUEST.saying("A rule needs at least one action."));
+    }
+    let mut rule = Rule { filter: filter(element)?, ..Rule::default() };
+    if let Some(action) = expiration {
+        match &action.children[..] {
+            [only] if only.name == "Days" => {
+                rule.expiration = Some(Expiration::AfterDays(days(action, "Days")?))
+            }
+            [only] if only.name == "Date" => {
+                let seconds = time::parse_iso(only.text.trim()).filter(|seconds| seconds % 86_400 == 0);
+                let seconds =
+                    seconds.ok_or_else(|| INVALID_ARGUMENT.saying("Date must be a midnight in UTC."))?;
+                rule.expiration = Some(Expiration::At(Timestamp::from_seconds(seconds)));
+            }
+            [only] if only.name == "ExpiredObjectDeleteMarker" => {
+                rule.removes_lone_markers = action.value(&only.name)? == Some(true);
+            }
+            _ => {
+                return Err(
+                    MALFORMED_XML.saying("Expiration has one of Days, Date and ExpiredObjectDeleteMarker.")
+                );
+            }
+        }
+    }
+    if let Some(action) = old_versions {
+        allow_once(action, &["NoncurrentDays", "NewerNoncurrentVersions"])?;
+        let kept = action.value("NewerNoncurrentVersions")?.unwrap_or(0);
+        rule.old_versions = Some(OldVersions { days: days(action, "NoncurrentDays")?, kept });
+    }
+    rule.upload_days = uploads.map(|action| days(action, "DaysAfterInitiation")).transpose()?;
+    let by_prefix = Filter { prefix: rule.filter.prefix.clone(), ..Filter::default() };
+    if (rule.upload_days.is_some() || rule.removes_lone_markers) && rule.filter != by_prefix {
+        return Err(
+            INVALID_REQUEST.saying("Unfinished uploads and delete markers can be selected by prefix only.")
+        );
+    }
+    Ok(rule)
+}
+
+fn filter(rule: &Element) -> Result<Filter> {
+    let criteria = match (rule.text_of("Prefix"), rule.child("Filter")) {
+        (prefix, None) => {
+            return Ok(Filter { prefix: prefix.unwrap_or_default().to_owned(), ..Filter::default() });
+        }
+        (None, Some(filter)) if filter.children.len() <= 1 => filter.child("And").unwrap_or(filter),
+        _ => return Err(MALFORMED_XML.saying("A rule has one Prefix or one Filter; join criteria with And.")),
+    };
+    allow_once(criteria, &CRITERIA)?;
+    if !criteria.text.trim().is_empty() {
+        return Err(MALFORMED_XML.saying("A filter's prefix goes inside Prefix."));
+    }
+    let tag =
+        |tag: &Element| Some((tag.text_of("Key")?.to_owned(), tag.text_of("Value").unwrap_or("").to_owned()));
+    Ok(Filter {
+        prefix: criteria.text_of("Prefix").unwrap_or_default().to_owned(),
+        tags: criteria.all("Tag").map(tag).collect::<Option<_>>().ok_or(MALFORMED_XML)?,
+        larger_than_bytes: criteria.value("ObjectSizeGreaterThan")?,
+        smaller_than_bytes: criteria.value("ObjectSizeLessThan")?,
+    })
+}
+
+/// Only tags may come more than once.
+fn allow_once(element: &Element, names: &[&str]) -> Result<()> {
+    element.allow_only(names)?;
+    match names.iter().find(|name| **name != "Tag" && element.all(name).count() > 1) {
+        Some(name) => Err(MALFORMED_XML.saying(format!("{} has more than one {name}.", element.name))),
+        None => Ok(()),
+    }
+}
+
+fn days(action: &Element, name: &str) -> Result<u32> {
+    let days = action.word(name).and_then(|text| text.parse().ok()).filter(|days| *days > 0);
+    days.ok_or_else(|| INVALID_ARGUMENT.saying(format!("{name} must be a positive integer.")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Element, Expiration, Filter, OldVersions, Result, Rule, enabled_rules};
+
+    fn read(rule: &str) -> Result<Vec<Rule>> {
+        let text = format!("<L><Rule><Status>Enabled</Status>{rule}</Rule></L>");
+        enabled_rules(&Element::parse(text.as_bytes(), "L")?)
+    }
+
+    #[test]
+    fn every_part_of_a_rule_reaches_the_store() {
+        let rules = read(
+            "<Filter><And><Prefix>a </Prefix><Tag><Key>k</Key><Value>v</Value></Tag>\
+             <ObjectSizeLessThan>9</ObjectSizeLessThan></And></Filter><Expiration><Days>3</Days></Expiration>\
+             <NoncurrentVersionExpiration><NoncurrentDays>2</NoncurrentDays>\
+             <NewerNoncurrentVersions>4</NewerNoncurrentVersions></NoncurrentVersionExpiration>",
+        );
+        let (prefix, tags) = ("a ".into(), vec![("k".into(), "v".into())]);
+        let expected = Rule {
+            filter: Filter { prefix, tags, larger_than_bytes: None, smaller_than_bytes: Some(9) },
+            expiration: Some(Expiration::AfterDays(3)),
+            old_versions: Some(OldVersions { days: 2, kept: 4 }),
+            ..Rule::default()
+        };
+        assert_eq!(rules.unwrap(), [expected]);
+    }
+
+    #[test]
+    fn a_rule_that_could_be_read_too_widely_is_refused() {
+        for selection in [
+            "<Filter><prefix>a</prefix></Filter>",
+            "<Filter>a</Filter>",
+            "<Filters><Prefix>a</Prefix></Filters>",
+            "<Prefix>a</Prefix><Filter/>",
+            "<Prefix/><Prefix>a</Prefix>",
+            "<Filter><Prefix>a</Prefix><Tag><Key>k</Key></Tag></Filter>",
+        ] {
+            assert!(
+                read(&format!("{selection}<Expiration><Days>1</Days></Expiration>")).is_err(),
+                "{selection}"
+            );
+        }
+        assert!(read("<Expiration><Days>0</Days></Expiration>").is_err());
+    }
+}

@@ -1,0 +1,102 @@
+//! ListObjects, in both its versions, and ListObjectVersions.
+
+use apus_gateway::Response;
+use apus_store::{Container, Entry, Kind, Object};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use super::page::Page;
+use crate::access::{Right, object_owner};
+use crate::call::{Call, version_id};
+use crate::error::{Result, invalid_argument};
+use crate::object::{STORAGE_CLASS, checksum_of, etag};
+use crate::xml::Writer;
+use crate::{reply, time};
+
+pub async fn objects(call: &Call<'_>) -> Result<Response> {
+    let (container, query) = (call.admit(Right::LIST).await?.container, &call.query);
+    let mut page = Page::requested(call, "max-keys")?;
+    page.delimiter = page.delimiter.filter(|text| !text.is_empty());
+    let is_second = query.get("list-type") == Some("2");
+    let marker = match (is_second, query.text("continuation-token")) {
+        (false, _) => query.text("marker").to_owned(),
+        (true, "") => query.text("start-after").to_owned(),
+        (true, token) => {
+            let name = URL_SAFE_NO_PAD.decode(token).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            name.ok_or_else(|| invalid_argument("continuation-token", token, "No listing gave this token."))?
+        }
+    };
+    let entries = call.store().list_objects(&container, &page.query(&marker)).await?;
+    let (shown, last) = page.cut(&entries);
+    let has_owners = !is_second || query.text("fetch-owner").eq_ignore_ascii_case("true");
+    Ok(reply::document("ListBucketResult", |xml| {
+        xml.text("Name", &container.name);
+        page.write_prefix(xml);
+        if is_second {
+            xml.optional("ContinuationToken", query.get("continuation-token"));
+            xml.optional("NextContinuationToken", last.map(|entry| URL_SAFE_NO_PAD.encode(entry.name())));
+            xml.optional("StartAfter", query.get("start-after").map(|name| page.name(name)));
+            xml.text("KeyCount", shown.len());
+        } else {
+            xml.text("Marker", page.name(&marker));
+            xml.optional("NextMarker", last.map(|entry| page.name(entry.name())));
+        }
+        xml.text("MaxKeys", page.limit);
+        page.write(xml, &entries, |xml, key, object| {
+            xml.element("Contents", |xml| {
+                xml.text("Key", key);
+                describe(xml, object, has_owners.then_some(&container));
+            });
+        });
+    }))
+}
+
+pub async fn versions(call: &Call<'_>) -> Result<Response> {
+    let container = call.admit(Right::LIST).await?.container;
+    let page = Page::requested(call, "max-keys")?;
+    let (marker, id_text) = (call.query.text("key-marker"), call.query.text("version-id-marker"));
+    if !id_text.is_empty() && !call.query.has("key-marker") {
+        let message = "A version-id marker cannot be specified without a key marker.";
+        return Err(invalid_argument("version-id-marker", id_text, message));
+    }
+    let id = (!id_text.is_empty()).then(|| version_id(id_text)).transpose()?;
+    let entries = call.store().list_versions(&container, &page.query(marker), id).await?;
+    let (_, last) = page.cut(&entries);
+    Ok(reply::document("ListVersionsResult", |xml| {
+        xml.text("Name", &container.name);
+        page.write_prefix(xml);
+        xml.text("KeyMarker", page.name(marker));
+        xml.text("VersionIdMarker", id_text);
+        xml.optional("NextKeyMarker", last.map(|entry| page.name(entry.name())));
+        if let Some(Entry::Item { item, .. }) = last {
+            xml.text("NextVersionIdMarker", item.object.version_id());
+        }
+        xml.text("MaxKeys", page.limit);
+        page.write(xml, &entries, |xml, key, version| {
+            let object = &version.object;
+            xml.element(if object.kind == Kind::DeleteMarker { "DeleteMarker" } else { "Version" }, |xml| {
+                xml.text("Key", key);
+                xml.text("VersionId", object.version_id());
+                xml.text("IsLatest", version.is_latest);
+                describe(xml, object, Some(&container));
+            });
+        });
+    }))
+}
+
+/// With the object's container, its owner is shown too.
+fn describe(xml: &mut Writer, object: &Object, container: Option<&Container>) {
+    xml.text("LastModified", time::iso(object.created));
+    if object.kind != Kind::DeleteMarker {
+        xml.optional("ETag", etag(object).to_str().ok());
+        if let Some(checksum) = checksum_of(object) {
+            xml.text("ChecksumAlgorithm", checksum.algorithm.name());
+            xml.text("ChecksumType", checksum.kind());
+        }
+        xml.text("Size", object.listed_size());
+        xml.text("StorageClass", STORAGE_CLASS);
+    }
+    if let Some(container) = container {
+        xml.user("Owner", object_owner(&object.attributes.system, container));
+    }
+}

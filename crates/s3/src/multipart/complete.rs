@@ -1,0 +1,128 @@
+//! Making an object of an upload's parts.
+
+use apus_gateway::header::Headers;
+use apus_gateway::{Body, Response};
+use apus_store::{Attributes, Kind, Object, Part, PartChoice, Upload};
+
+use super::{Plan, find, upload_id};
+use crate::call::Call;
+use crate::checksum::Checksum;
+use crate::error::{ENTITY_TOO_SMALL, Error, INVALID_PART, INVALID_REQUEST, MALFORMED_XML, Result, code};
+use crate::object::{CHECKSUM, Destination, Precondition, checksum_of, etag};
+use crate::payload::Payload;
+use crate::xml::Element;
+use crate::{limits, reply};
+
+pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
+    let mut payload = Payload::new(call, body)?;
+    let (promised, precondition) = (payload.take_checksum(), Precondition::of(&call.headers)?);
+    let destination = Destination::admit(call).await?;
+    let (container, current) = (&destination.bucket.container, destination.bucket.current.as_ref());
+    let (key, id) = (call.key()?, upload_id(call)?);
+    // A client that missed the answer sends its completion again, and the store lets that succeed.
+    if !current
+        .is_some_and(|object| matches!(object.kind, Kind::Multipart(assembly) if assembly.upload == id))
+    {
+        find(call, container).await?;
+        precondition.check(current, call.store().now())?;
+    }
+
+    let document = payload.into_xml("CompleteMultipartUpload", limits::LIST_DOCUMENT_BYTES).await?;
+    let listed = Vec::from_iter(document.all("Part"));
+    let choices: Vec<_> = listed.iter().map(|part| choice(call, part)).collect::<Result<_>>()?;
+    if choices.is_empty() {
+        return Err(MALFORMED_XML.into());
+    }
+    if !choices.is_sorted_by(|one, next| one.number < next.number) {
+        return Err(code(400, "InvalidPartOrder", "List the parts in rising order of number.").into());
+    }
+
+    let finish = |upload: &Upload, parts: &[Part]| {
+        check_sizes(call, &destination, parts)?;
+        listed.iter().zip(parts).try_for_each(|(listed, part)| check_checksum(call, listed, part))?;
+        attributes(upload, parts, promised.as_ref())
+    };
+    let test = |current: Option<&Object>| precondition.holds(current);
+    let condition = precondition.with(&test, current.cloned());
+    let object = call.store().complete_upload(container, key, (id, &choices), condition, finish).await?;
+
+    let location = call.location(key)?;
+    let mut response = reply::document("CompleteMultipartUploadResult", |xml| {
+        xml.text("Location", location);
+        xml.text("Bucket", &container.name);
+        xml.text("Key", key);
+        xml.optional("ETag", etag(&object).to_str().ok());
+        if let Some(checksum) = checksum_of(&object) {
+            checksum.write(xml);
+            xml.text("ChecksumType", checksum.kind());
+        }
+    });
+    reply::show_version(reply::VERSION_ID, container, &object, response.headers_mut());
+    Ok(response)
+}
+
+fn choice(call: &Call<'_>, part: &Element) -> Result<PartChoice> {
+    let (number, etag) = part.value("PartNumber")?.zip(part.word("ETag")).ok_or(MALFORMED_XML)?;
+    Ok(PartChoice { number, etag: etag.trim_matches('"').parse().map_err(|_| invalid_part(call, part))? })
+}
+
+fn invalid_part(call: &Call<'_>, part: &Element) -> Error {
+    let field = |name| part.word(name).unwrap_or_default();
+    INVALID_PART
+        .with("UploadId", call.query.text("uploadId"))
+        .with("PartNumber", field("PartNumber"))
+        .with("ETag", field("ETag"))
+}
+
+fn check_sizes(call: &Call<'_>, destination: &Destination, parts: &[Part]) -> Result<()> {
+    if let Some(part) = parts.iter().rev().skip(1).rfind(|part| part.size < limits::PART_BYTES_MIN) {
+        return Err(ENTITY_TOO_SMALL
+            .saying("Every part but the last must have at least 5 MiB.")
+            .with("PartNumber", part.number)
+            .with("ProposedSize", part.size)
+            .with("MinSizeAllowed", limits::PART_BYTES_MIN));
+    }
+    let size: u64 = parts.iter().map(|part| part.size).sum();
+    if call.headers.text("x-amz-mp-object-size").is_some_and(|expected| expected.parse() != Ok(size)) {
+        return Err(INVALID_REQUEST
+            .saying(format!("The parts have {size} bytes, which is not x-amz-mp-object-size.")));
+    }
+    destination
+        .room
+        .as_ref()
+        .filter(|room| size > room.bytes)
+        .map_or(Ok(()), |room| Err(room.exceeded.clone().into()))
+}
+
+fn check_checksum(call: &Call<'_>, listed: &Element, part: &Part) -> Result<()> {
+    let differs = |own: Checksum| {
+        listed.word(&own.algorithm.element()).is_some_and(|value| !value.is_empty() && value != own.value())
+    };
+    if Checksum::from_stored(&part.checksum).is_some_and(differs) {
+        Err(invalid_part(call, listed))
+    } else {
+        Ok(())
+    }
+}
+
+/// The object has a checksum if the upload asked for one, and no part came with another kind.
+fn attributes(upload: &Upload, parts: &[Part], promised: Option<&Checksum>) -> Result<Attributes> {
+    let mut attributes = upload.attributes.clone();
+    attributes.system.remove(CHECKSUM);
+    let Some(Plan { algorithm, is_composite }) = Plan::of(upload) else { return Ok(attributes) };
+    let own = |part: &Part| {
+        Checksum::from_stored(&part.checksum)
+            .filter(|own| own.algorithm == algorithm)
+            .map(|own| (own, part.size))
+    };
+    let whole = parts.iter().map(own).collect::<Option<Vec<_>>>().and_then(|parts| {
+        if is_composite { Some(algorithm.compose(&parts)) } else { algorithm.concatenate(&parts) }
+    });
+    if promised.is_some_and(|promised| whole.as_ref().is_none_or(|whole| whole.digest != promised.digest)) {
+        return Err(algorithm.mismatch());
+    }
+    if let Some(whole) = whole {
+        attributes.system.set(CHECKSUM, whole.to_string());
+    }
+    Ok(attributes)
+}

@@ -1,0 +1,89 @@
+//! Uploads in parts.
+
+mod complete;
+mod parts;
+
+use apus_gateway::Response;
+use apus_gateway::header::Headers;
+use apus_store::{Container, Upload, UploadId};
+use http::{HeaderMap, HeaderValue};
+
+pub use self::complete::complete;
+pub use self::parts::{list_parts, put_part};
+use crate::access::Right;
+use crate::call::Call;
+use crate::checksum::{ALGORITHM_HEADER, Algorithm, COMPOSITE, FULL_OBJECT, TYPE_HEADER};
+use crate::error::{INVALID_REQUEST, NO_SUCH_UPLOAD, Result};
+use crate::object::{CHECKSUM, Destination, new_attributes};
+use crate::reply;
+
+/// The checksum that an upload's object is to have. Until then it stands in that checksum's place, as
+/// `CRC32 COMPOSITE`.
+#[derive(Clone, Copy)]
+struct Plan {
+    algorithm: Algorithm,
+    is_composite: bool,
+}
+
+pub async fn begin(call: &Call<'_>) -> Result<Response> {
+    let (destination, key) = (Destination::admit(call).await?, call.key()?);
+    let mut attributes = new_attributes(&call.headers, call.store().now())?;
+    let plan = Plan::requested(&call.headers)?;
+    if let Some(plan) = plan {
+        attributes.system.set(CHECKSUM, format!("{} {}", plan.algorithm.name(), plan.kind()));
+    }
+    destination.assign(call, &call.headers, &mut attributes).await?;
+    let container = &destination.bucket.container;
+    let upload = call.store().begin_upload(container, key, attributes).await?;
+    let mut response = reply::document("InitiateMultipartUploadResult", |xml| {
+        xml.text("Bucket", &container.name);
+        xml.text("Key", key);
+        xml.text("UploadId", upload.id);
+    });
+    if let Some(plan) = plan {
+        response.headers_mut().insert(ALGORITHM_HEADER, HeaderValue::from_static(plan.algorithm.name()));
+        response.headers_mut().insert(TYPE_HEADER, HeaderValue::from_static(plan.kind()));
+    }
+    Ok(response)
+}
+
+pub async fn abort(call: &Call<'_>) -> Result<Response> {
+    let container = call.admit(Right::DELETE).await?.container;
+    call.store().abort_upload(&find(call, &container).await?).await?;
+    Ok(reply::no_content())
+}
+
+fn upload_id(call: &Call<'_>) -> Result<UploadId> {
+    let text = call.query.text("uploadId");
+    text.parse().map_err(|_| NO_SUCH_UPLOAD.with("UploadId", text))
+}
+
+async fn find(call: &Call<'_>, container: &Container) -> Result<Upload> {
+    Ok(call.store().upload(container, call.key()?, upload_id(call)?).await?)
+}
+
+impl Plan {
+    fn requested(headers: &HeaderMap) -> Result<Option<Self>> {
+        let Some(algorithm) = Algorithm::requested(headers)? else { return Ok(None) };
+        let is_composite = match headers.text(TYPE_HEADER) {
+            None => algorithm != Algorithm::Crc64Nvme,
+            Some(COMPOSITE) => true,
+            Some(FULL_OBJECT) if algorithm.crc().is_some() => false,
+            Some(_) => {
+                return Err(
+                    INVALID_REQUEST.saying("A checksum's type is COMPOSITE, or for a CRC FULL_OBJECT.")
+                );
+            }
+        };
+        Ok(Some(Self { algorithm, is_composite }))
+    }
+
+    fn of(upload: &Upload) -> Option<Self> {
+        let (name, kind) = upload.attributes.system.text(CHECKSUM)?.split_once(' ')?;
+        Some(Self { algorithm: Algorithm::named(name)?, is_composite: kind == COMPOSITE })
+    }
+
+    fn kind(self) -> &'static str {
+        if self.is_composite { COMPOSITE } else { FULL_OBJECT }
+    }
+}

@@ -1,0 +1,142 @@
+//! From a method, an address and a sub-resource to a handler. What isn't known is refused, so that a
+//! request for something that Apus lacks never becomes a plain PUT or DELETE.
+
+use apus_gateway::header::Headers;
+use apus_gateway::{Body, Response};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::Method;
+
+use crate::access::acl_api;
+use crate::bucket::{self, cors, lacking, lifecycle, versioning};
+use crate::call::Call;
+use crate::error::{METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result, code};
+use crate::object::{self, COPY_SOURCE};
+use crate::{form, listing, multipart, tagging};
+
+const SUB_RESOURCES: [&str; 11] = [
+    "acl",
+    "attributes",
+    "cors",
+    "delete",
+    "lifecycle",
+    "location",
+    "tagging",
+    "uploadId",
+    "uploads",
+    "versioning",
+    "versions",
+];
+/// Parameters that qualify an operation. S3 leaves those that start with `x-` to clients.
+const QUALIFIERS: &str = "AWSAccessKeyId Expires Signature bucket-region content-md5 content-type \
+    continuation-token delimiter encoding-type fetch-owner key-marker list-type marker max-buckets max-keys \
+    max-parts max-uploads part-number-marker partNumber prefix start-after upload-id-marker version-id-marker \
+    versionId";
+/// A write that asks for one of these features must not succeed without it.
+const LACKING_HEADERS: [&str; 6] = [
+    "x-amz-copy-source-server-side-encryption",
+    "x-amz-mfa",
+    "x-amz-object-lock-",
+    "x-amz-server-side-encryption",
+    "x-amz-website-redirect-location",
+    "x-amz-write-offset-bytes",
+];
+
+pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Result<Response>>> {
+    if call.method == Method::OPTIONS {
+        return Ok(cors::preflight(call).boxed());
+    }
+    let resource = sub_resource(call)?;
+    let method = call.method.as_str();
+    if matches!(method, "PUT" | "POST") {
+        refuse_lacking_features(&call.headers)?;
+    }
+    if !resource.is_empty() && !SUB_RESOURCES.contains(&resource) {
+        return Ok(lacking::answer(call, resource).boxed());
+    }
+    Ok(match (&call.address.bucket, &call.address.key) {
+        (None, _) if (method, resource) == ("GET", "") => listing::buckets(call).boxed(),
+        (None, _) => return Err(METHOD_NOT_ALLOWED.into()),
+        (Some(_), None) => match (method, resource) {
+            ("GET", "") => listing::objects(call).boxed(),
+            ("HEAD", "") => bucket::head(call).boxed(),
+            ("PUT", "") => bucket::create(call, body).boxed(),
+            ("POST", "") => form::receive(call, body).boxed(),
+            ("DELETE", "") => bucket::delete(call).boxed(),
+            ("GET", "acl") => acl_api::get_of_bucket(call).boxed(),
+            ("PUT", "acl") => acl_api::put_on_bucket(call, body).boxed(),
+            ("GET", "cors") => cors::get(call).boxed(),
+            ("PUT", "cors") => cors::put(call, body).boxed(),
+            ("DELETE", "cors") => cors::delete(call).boxed(),
+            ("POST", "delete") => object::delete_many(call, body).boxed(),
+            ("GET", "lifecycle") => lifecycle::get(call).boxed(),
+            ("PUT", "lifecycle") => lifecycle::put(call, body).boxed(),
+            ("DELETE", "lifecycle") => lifecycle::delete(call).boxed(),
+            ("GET", "location") => bucket::location(call).boxed(),
+            ("GET", "tagging") => tagging::get_of_bucket(call).boxed(),
+            ("PUT", "tagging") => tagging::set_on_bucket(call, Some(body)).boxed(),
+            ("DELETE", "tagging") => tagging::set_on_bucket(call, None).boxed(),
+            ("GET", "uploads") => listing::uploads(call).boxed(),
+            ("GET", "versioning") => versioning::get(call).boxed(),
+            ("PUT", "versioning") => versioning::put(call, body).boxed(),
+            ("GET", "versions") => listing::versions(call).boxed(),
+            _ => return Err(METHOD_NOT_ALLOWED.into()),
+        },
+        (Some(_), Some(_)) => match (method, resource) {
+            ("GET" | "HEAD", "") => object::get(call).boxed(),
+            ("PUT" | "DELETE", "") if call.query.has("partNumber") => return Err(METHOD_NOT_ALLOWED.into()),
+            ("PUT", "") if call.query.has("versionId") => return Err(METHOD_NOT_ALLOWED.into()),
+            ("PUT", "") if call.headers.contains_key(COPY_SOURCE) => object::copy(call).boxed(),
+            ("PUT", "") => object::put(call, body).boxed(),
+            ("DELETE", "") => object::delete(call).boxed(),
+            ("GET", "acl") => acl_api::get_of_object(call).boxed(),
+            ("PUT", "acl") => acl_api::put_on_object(call, body).boxed(),
+            ("GET", "attributes") => object::describe(call).boxed(),
+            ("GET", "tagging") => tagging::get_of_object(call).boxed(),
+            ("PUT", "tagging") => tagging::set_on_object(call, Some(body)).boxed(),
+            ("DELETE", "tagging") => tagging::set_on_object(call, None).boxed(),
+            ("POST", "uploads") => multipart::begin(call).boxed(),
+            ("PUT", "uploadId") => multipart::put_part(call, body).boxed(),
+            ("GET", "uploadId") => multipart::list_parts(call).boxed(),
+            ("POST", "uploadId") => multipart::complete(call, body).boxed(),
+            ("DELETE", "uploadId") => multipart::abort(call).boxed(),
+            _ => return Err(METHOD_NOT_ALLOWED.into()),
+        },
+    })
+}
+
+/// The parameter that picks the operation, or empty text. A read may also have parameters that mean
+/// nothing here, as a browser's cache-buster does.
+fn sub_resource<'a>(call: &'a Call<'_>) -> Result<&'a str> {
+    let is_read = matches!(call.method, Method::GET | Method::HEAD);
+    let mut resources = call.query.iter().filter(|&(name, value)| {
+        if ["X-", "x-", "response-"].iter().any(|start| name.starts_with(start))
+            || QUALIFIERS.split(' ').any(|qualifier| qualifier == name)
+        {
+            return false;
+        }
+        let is_bare_word = value.is_empty() && name.starts_with(|first: char| first.is_ascii_alphabetic());
+        !is_read || is_bare_word || SUB_RESOURCES.contains(&name) || lacking::is_known(name)
+    });
+    let first = resources.next().map_or("", |(name, _)| name);
+    match resources.find(|(name, _)| *name != first) {
+        Some((other, _)) => Err(NOT_IMPLEMENTED.saying(format!("?{first} can't be combined with ?{other}."))),
+        None => Ok(first),
+    }
+}
+
+pub fn refuse_lacking_features(headers: &http::HeaderMap) -> Result<()> {
+    for name in headers.keys().map(|name| name.as_str()).filter(|name| name.starts_with("x-amz-")) {
+        if LACKING_HEADERS.iter().any(|start| name.starts_with(start))
+            || (name == "x-amz-bucket-object-lock-enabled" && headers.is_true(name))
+        {
+            return Err(NOT_IMPLEMENTED
+                .saying(format!("{name} is not supported; leave it out."))
+                .with("Header", name));
+        }
+        if name == "x-amz-storage-class" && headers.text(name) != Some(object::STORAGE_CLASS) {
+            return Err(code(400, "InvalidStorageClass", "The only storage class is STANDARD.").into());
+        }
+    }
+    Ok(())
+}

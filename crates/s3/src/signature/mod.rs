@@ -1,0 +1,138 @@
+//! Signatures V4 and V2, in a header or in the query.
+
+mod keys;
+mod v2;
+mod v4;
+
+use std::sync::Arc;
+
+use apus_gateway::header::{self, Headers};
+use apus_gateway::{Caller, Request};
+use http::HeaderName;
+use http::header::AUTHORIZATION;
+
+pub use self::keys::{Claim, Keys};
+pub use self::v4::{ALGORITHM, CONTENT_SHA256, Chain, Credential, UNSIGNED_PAYLOAD};
+use crate::address::Address;
+use crate::error::{ACCESS_DENIED, Error, Result, code};
+use crate::query::Query;
+
+const AMZ_DATE: HeaderName = HeaderName::from_static("x-amz-date");
+const SKEW_SECONDS_MAX: u64 = 15 * 60;
+/// Headers that presigners move into the query.
+const HOISTED: [&str; 10] = [
+    "x-amz-acl",
+    "x-amz-copy-source",
+    "x-amz-grant-",
+    "x-amz-meta",
+    "x-amz-object-lock-",
+    "x-amz-server-side-encryption",
+    "x-amz-storage-class",
+    "x-amz-tagging",
+    "x-amz-website-",
+    "x-amz-write-offset-",
+];
+
+/// What a request's signature means for its body.
+#[derive(Clone)]
+pub enum Proof {
+    None,
+    /// The body is plain.
+    Simple,
+    /// The body may come in chunks. With a chain, those may be signed.
+    V4Header(Option<Arc<Chain>>),
+}
+
+pub fn is_offered(request: &Request) -> bool {
+    let names = ["X-Amz-Algorithm=", "X-Amz-Credential=", "AWSAccessKeyId="];
+    let is_signed =
+        |query: &str| query.split('&').any(|pair| names.iter().any(|name| pair.starts_with(name)));
+    request.headers().get(AUTHORIZATION).is_some_and(|value| value.as_bytes().starts_with(b"AWS"))
+        || request.uri().query().is_some_and(is_signed)
+}
+
+/// The access key in a presigned URL, unchecked.
+pub fn presigner(query: &Query) -> Option<&str> {
+    let credential = query.get("X-Amz-Credential").and_then(Credential::parse);
+    credential.map(|credential| credential.access_key).or_else(|| query.get("AWSAccessKeyId"))
+}
+
+pub async fn verify(
+    keys: &Keys,
+    request: &mut Request,
+    address: &Address,
+    query: &Query,
+    now_seconds: u64,
+) -> Result<(Caller, Proof)> {
+    if query.has("X-Amz-Algorithm") || query.has("X-Amz-Credential") {
+        let signed = v4::Signed::in_query(request, query, now_seconds)?;
+        let (caller, _) = signed.verify(keys).await?;
+        lower_hoisted(query, request);
+        return Ok((caller, Proof::Simple));
+    }
+    if query.has("AWSAccessKeyId") {
+        lower_hoisted(query, request);
+        let signed = v2::Signed::in_query(request, address, query, now_seconds)?;
+        return Ok((signed.verify(keys).await?, Proof::Simple));
+    }
+    let Some(authorization) = request.headers().get(AUTHORIZATION) else {
+        return Ok((Caller::Anonymous, Proof::None));
+    };
+    match str::from_utf8(authorization.as_bytes()).ok().and_then(|text| text.split_once(' ')) {
+        Some((ALGORITHM, fields)) => {
+            let signed = v4::Signed::in_header(request, query, fields, now_seconds)?;
+            let (caller, chain) = signed.verify(keys).await?;
+            Ok((caller, Proof::V4Header(chain)))
+        }
+        Some(("AWS", fields)) => {
+            let signed = v2::Signed::in_header(request, address, query, fields, now_seconds)?;
+            Ok((signed.verify(keys).await?, Proof::Simple))
+        }
+        _ => {
+            Err(ACCESS_DENIED.saying("Sign the request with AWS4-HMAC-SHA256, or with Signature Version 2."))
+        }
+    }
+}
+
+fn lower_hoisted(query: &Query, request: &mut Request) {
+    for (name, value) in query.iter() {
+        let starts_with =
+            |start: &&str| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
+        if HOISTED.iter().any(starts_with)
+            && let Ok(name) = HeaderName::try_from(name)
+        {
+            // A query can have more names than a map of headers has room for.
+            let _ = request.headers_mut().try_insert(name, header::value(value));
+        }
+    }
+}
+
+/// When a request with a signature in its header was signed.
+fn signing_time(request: &Request, now_seconds: u64) -> Result<u64> {
+    let headers = request.headers();
+    let is_repeated = headers.get_all(AMZ_DATE).iter().nth(1).is_some();
+    let text = headers.text(AMZ_DATE).or_else(|| headers.text(http::header::DATE)).filter(|_| !is_repeated);
+    let time = text.and_then(|text| crate::time::parse_compact(text).or_else(|| header::parse_date(text)));
+    let time = time.ok_or_else(invalid_date)?;
+    if time.abs_diff(now_seconds) > SKEW_SECONDS_MAX {
+        let message = "The request's time is more than 15 minutes from the server's. Check your clock.";
+        return Err(code(403, "RequestTimeTooSkewed", message)
+            .with("RequestTime", crate::time::compact(time))
+            .with("ServerTime", crate::time::compact(now_seconds)));
+    }
+    Ok(time)
+}
+
+fn invalid_date() -> Error {
+    ACCESS_DENIED.saying("AWS authentication requires a valid Date or x-amz-date header")
+}
+
+fn expired() -> Error {
+    ACCESS_DENIED.saying("Request has expired")
+}
+
+/// Adds what was signed, as text and as bytes, for the client to compare with its own.
+fn showing(error: Error, [as_text, as_bytes]: [&'static str; 2], signed: &[u8]) -> Error {
+    let bytes = Vec::from_iter(signed.iter().map(|byte| format!("{byte:02x}")));
+    error.with(as_text, String::from_utf8_lossy(signed)).with(as_bytes, bytes.join(" "))
+}
