@@ -20,7 +20,7 @@ from collections.abc import Callable
 from . import ROOT, apus, install
 from .process import Word, argument_parser, fail, output_of, words
 
-CONFORMANCE_SUITES: list[str] = ["swift"]
+CONFORMANCE_SUITES: list[str] = ["swift", "s3-features", "s3-protocol"]
 
 
 def passes(*command: Word) -> bool:
