@@ -2,7 +2,7 @@
 
 use apus_auth::Grant;
 use apus_gateway::Response;
-use apus_store::{Container, Folders, PolicyId, Properties, Versioning};
+use apus_store::{Container, Error, Folders, PolicyId, Properties, Versioning};
 use http::header::LAST_MODIFIED;
 use http::{HeaderMap, Method, StatusCode};
 
@@ -98,7 +98,12 @@ pub async fn post(call: &Call, path: &ContainerPath) -> Result<Response> {
 
 pub async fn delete(call: &Call, path: &ContainerPath) -> Result<()> {
     let container = call.admit(path.place(), Intent::Delete).await?.into_container()?;
-    Ok(call.store().delete_container(&container).await?)
+    match call.store().delete_container(&container).await {
+        Err(Error::ContainerNotEmpty) if container.versioning != Versioning::Off => {
+            Err(Refusal::conflict("Delete all versions before deleting container."))
+        }
+        outcome => Ok(outcome?),
+    }
 }
 
 async fn admit_creation(call: &Call, path: &ContainerPath) -> Result<Admitted> {

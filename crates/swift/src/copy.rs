@@ -86,7 +86,11 @@ fn merged_headers(call: &Call, source: &HeaderMap, status: StatusCode) -> Header
         }
     }
     headers.extend(call.headers.clone());
-    let mut inherit = |name: HeaderName| headers.extend(source.get(&name).map(|value| (name, value.clone())));
+    let mut inherit = |name: HeaderName| {
+        if let Some(value) = source.get(&name) {
+            headers.insert(name, value.clone());
+        }
+    };
     if call.headers.get(CONTENT_TYPE).is_none_or(|value| value.is_empty()) {
         inherit(CONTENT_TYPE);
     }

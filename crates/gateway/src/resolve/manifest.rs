@@ -8,6 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::json;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Manifest {
@@ -68,8 +71,22 @@ impl Manifest {
     }
 
     pub fn encode(&self) -> Bytes {
-        let stored: Vec<_> = self.segments.iter().map(Segment::encode).collect();
-        serde_json::to_vec(&stored).expect("it is plain data, written to memory").into()
+        json::encode(&Vec::from_iter(self.segments.iter().map(Segment::encode)))
+    }
+
+    /// The form in which a client uploads it.
+    pub fn encode_as_upload(&self) -> Bytes {
+        let item = |stored: Stored| {
+            let fields = [
+                ("data", Value::from(stored.data)),
+                ("etag", stored.hash.into()),
+                ("path", stored.name.into()),
+                ("range", stored.range.into()),
+                ("size_bytes", stored.bytes.into()),
+            ];
+            Value::from_iter(fields.into_iter().filter(|(_, value)| !value.is_null()))
+        };
+        json::encode(&Vec::from_iter(self.segments.iter().map(Segment::encode).map(item)))
     }
 
     /// The large object's size and ETag. `None` if its size can't be counted.
@@ -113,8 +130,7 @@ impl Segment {
         }
         let name = stored.name?;
         let (container, object) = name.trim_start_matches('/').split_once('/')?;
-        let mut whole = Whole { size: stored.bytes?, etag: Etag([0; 16]) };
-        hex::decode_to_slice(stored.hash?, &mut whole.etag.0).ok()?;
+        let whole = Whole { size: stored.bytes?, etag: stored.hash?.parse().ok()? };
         let range = match stored.range {
             Some(text) => {
                 let (first, last) = text.split_once('-')?;
@@ -178,8 +194,9 @@ mod tests {
 
     #[test]
     fn a_manifest_reads_back_as_it_was_written() {
-        let json =
-            format!(r#"[{{"name":"/c/a/b","bytes":3,"hash":"{HASH}","range":"1-2"}},{{"data":"eHl6"}}]"#);
+        let json = format!(
+            r#"[{{"name": "/c/a/\u00e9\ud83d\udc26", "bytes": 3, "hash": "{HASH}", "range": "1-2"}}, {{"data": "eHl6"}}]"#
+        );
         let manifest = Manifest::decode(json.as_bytes()).unwrap();
         assert_eq!(manifest.ranges(), [0..2, 2..5]);
         assert_eq!(manifest.encode(), json);

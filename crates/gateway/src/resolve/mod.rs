@@ -4,6 +4,7 @@
 //! segment and every listing of segments is authorized for the reader, at the moment that it is read.
 
 mod dynamic;
+mod json;
 mod links;
 mod manifest;
 mod reader;

@@ -1,15 +1,11 @@
 //! Reading a large object, one part of it, or its manifest.
 
-use apus_gateway::resolve::{Manifest, SEGMENT_PREFIX, Segment};
+use apus_gateway::resolve::{Manifest, SEGMENT_PREFIX};
 use apus_gateway::{ByteRanges, Selection};
 use apus_store::{Etag, Kind, Object};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use bytes::Bytes;
 use http::HeaderValue;
 use http::header::{CONTENT_TYPE, RANGE};
 use md5::{Digest, Md5};
-use serde_json::{Value, json};
 
 use super::{DYNAMIC, MANIFEST_ETAG, PARAMETER, STATIC, is_static, parts};
 use crate::call::Call;
@@ -64,25 +60,10 @@ async fn open_manifest(call: &Call, path: &ObjectPath, object: Object) -> Result
         _ if is_raw => Manifest::load(call.store(), &opened.object).await?,
         _ => return Ok(opened),
     };
-    let json = if is_raw { as_uploaded(&manifest) } else { manifest.encode() };
+    let json = if is_raw { manifest.encode_as_upload() } else { manifest.encode() };
     (opened.size, opened.etag) = (json.len() as u64, Etag(Md5::digest(&json).into()));
     opened.content = Content::Made(json);
     Ok(opened)
-}
-
-fn as_uploaded(manifest: &Manifest) -> Bytes {
-    let item = |segment: &Segment| match segment {
-        Segment::Data(data) => json!({"data": STANDARD.encode(data)}),
-        Segment::Object(object) => {
-            let mut item =
-                json!({"etag": object.whole.etag, "path": object.name(), "size_bytes": object.whole.size});
-            if let Some(range) = object.range_text() {
-                item["range"] = range.into();
-            }
-            item
-        }
-    };
-    Value::from_iter(manifest.segments.iter().map(item)).to_string().into()
 }
 
 /// The bytes that `?part-number` selects, if the call has one and `opened` has parts.

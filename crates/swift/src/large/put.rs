@@ -2,7 +2,7 @@
 
 use std::io;
 
-use apus_gateway::resolve::{Manifest, Reference, Segment};
+use apus_gateway::resolve::{Manifest, Reference, SEGMENT_PREFIX, Segment};
 use apus_gateway::{Body, Response, Selection};
 use apus_store::{Kind, Object, Timestamp};
 use futures_util::{FutureExt, StreamExt, stream};
@@ -108,6 +108,10 @@ fn compare(wanted: &Wanted, object: &Object, is_last: bool) -> Result<Reference,
     let (size, etag) = (reference.whole.size, reference.whole.etag);
     let selection = wanted.range.as_ref().map_or(Selection::Whole, |range| range.select(size));
     let faults = [
+        (
+            object.attributes.system.get(SEGMENT_PREFIX).is_some(),
+            "A dynamic large object can't be a segment.",
+        ),
         (selection == Selection::Unsatisfiable, "Unsatisfiable Range"),
         (size == 0 && !is_last, "Too small; each segment must be at least 1 byte."),
         (wanted.size.is_some_and(|wanted| wanted != size), "Size Mismatch"),

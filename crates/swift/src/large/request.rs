@@ -103,7 +103,11 @@ fn wanted(fields: &Map<String, Value>, manifest: &ObjectPath, is_last: bool) -> 
     else {
         return Err("path does not refer to an object. Path must be of the form /container/object.");
     };
-    let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.trim().parse().ok());
+    let number = |value: &Value| match value {
+        Value::String(text) => text.trim().parse().ok(),
+        // Some languages write every number with a fraction.
+        _ => value.as_u64().or_else(|| Some(value.as_f64().filter(|it| *it >= 0.0)? as u64)),
+    };
     let size = field("size_bytes").map(|size| number(size).ok_or("invalid size_bytes")).transpose()?;
     if size == Some(0) && !is_last {
         return Err(TOO_SMALL);

@@ -33,6 +33,7 @@ fn a_copys_range_and_conditions_are_about_its_source() {
     request().body("bytes").expect(400);
     request().header("X-Copy-From", "no-object").expect(412);
     scene.owner.head(&copy).expect(404);
+    request().header("Etag", md5_hex("other")).expect(201);
     request().header("If-Match", md5_hex("abcdef")).header("Range", "bytes=1-2").expect(201);
     assert_eq!(scene.owner.get(&copy).expect(200).text(), "bc");
 }

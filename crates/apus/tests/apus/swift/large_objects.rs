@@ -148,3 +148,27 @@ fn unlike_swift_apus_names_a_range_that_lies_beyond_its_segment() {
     let refusal = put.body(json!([{"path": segment, "range": "3-"}]).to_string()).expect(400);
     assert_eq!(refusal.text(), format!("Errors:\n{segment}, Unsatisfiable Range\n"));
 }
+
+#[test]
+fn unlike_swift_apus_refuses_a_manifest_that_could_never_be_read() {
+    let scene = Scene::new();
+    let dynamic = scene.dynamic("dynamic", &scene.store("segment", "abc"));
+    let put = scene.owner.put(scene.object("whole?multipart-manifest=put"));
+    assert!(
+        put.body(json!([{"path": dynamic}]).to_string()).expect(400).text().contains("dynamic large object")
+    );
+}
+
+#[test]
+fn a_manifest_is_served_in_swifts_own_layout() {
+    let scene = Scene::new();
+    let (name, etag) = (scene.object("é"), md5_hex("abc"));
+    scene.store("%C3%A9", "abc");
+    let path = scene.manifest("whole", json!([{"path": name, "size_bytes": 3.0, "range": "-2"}]));
+    let raw = scene.owner.get(format!("{path}?multipart-manifest=get&format=raw")).expect(200).text();
+    let name = name.replace('é', "\\u00e9");
+    assert_eq!(raw, format!(r#"[{{"etag": "{etag}", "path": "{name}", "range": "1-2", "size_bytes": 3}}]"#));
+    let stored = scene.owner.get(format!("{path}?multipart-manifest=get")).expect(200).text();
+    let start = format!(r#"[{{"name": "{name}", "bytes": 3, "hash": "{etag}", "content_type": "#);
+    assert!(stored.starts_with(&start) && stored.ends_with(r#".000000", "range": "1-2"}]"#), "{stored}");
+}
