@@ -65,6 +65,9 @@ pub trait Catalog: Send + Sync + 'static {
     /// outlasts restarts, until it is acknowledged.
     fn rollback(&self) -> Option<Rollback>;
 
+    /// Records a rollback if the catalog is behind `reached`, an epoch that a disk saw it at.
+    async fn confirm_epoch(&self, reached: Epoch) -> Result<()>;
+
     /// Forgets the rollback, once the operator has reconciled the catalog with the disks, and
     /// raises the epoch to at least what it had reached.
     async fn acknowledge_rollback(&self) -> Result<()>;

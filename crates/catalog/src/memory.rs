@@ -113,6 +113,14 @@ impl Catalog for Memory {
         self.0.lock().rollback
     }
 
+    async fn confirm_epoch(&self, reached: Epoch) -> Result<()> {
+        let mut state = self.0.lock();
+        if state.epoch < reached {
+            state.rollback = Some(Rollback { kept: state.epoch, reached }.and(state.rollback));
+        }
+        Ok(())
+    }
+
     async fn acknowledge_rollback(&self) -> Result<()> {
         let mut state = self.0.lock();
         state.epoch = state.epoch.max(state.rollback.take().map_or(0, |rollback| rollback.reached));
@@ -136,7 +144,7 @@ impl Catalog for Memory {
         if !state.rows.is_empty() || !state.counters.is_empty() {
             return Err(not_empty());
         }
-        let _ = state.commit(Transaction { checks: Vec::new(), writes })?;
+        let _ = state.commit(Transaction { writes, ..Transaction::default() })?;
         state.epoch = state.epoch.max(export.epoch);
         Ok(())
     }

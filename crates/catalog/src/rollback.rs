@@ -9,6 +9,14 @@ pub struct Rollback {
     pub reached: Epoch,
 }
 
+impl Rollback {
+    /// Covers this loss and an earlier one.
+    pub(crate) fn and(self, earlier: Option<Self>) -> Self {
+        let earlier = earlier.unwrap_or(self);
+        Self { kept: self.kept.min(earlier.kept), reached: self.reached.max(earlier.reached) }
+    }
+}
+
 impl fmt::Display for Rollback {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { kept, reached } = self;

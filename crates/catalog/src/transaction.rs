@@ -10,6 +10,8 @@ pub type Tally = [i64; 3];
 pub struct Transaction {
     pub checks: Vec<Check>,
     pub writes: Vec<Write>,
+    /// It is a step towards freeing space, so a catalog that is short of room takes it as it would a delete.
+    pub frees_space: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,10 @@ pub enum Outcome {
 }
 
 impl Transaction {
+    pub fn freeing_space() -> Self {
+        Self { frees_space: true, ..Self::default() }
+    }
+
     pub fn check(&mut self, key: Bytes, value: Option<Bytes>) {
         self.checks.push(Check::Is { key, value });
     }

@@ -100,6 +100,10 @@ impl Catalog for TimedCatalog {
         self.catalog.rollback()
     }
 
+    async fn confirm_epoch(&self, reached: Epoch) -> Result<()> {
+        self.catalog.confirm_epoch(reached).await
+    }
+
     async fn acknowledge_rollback(&self) -> Result<()> {
         self.catalog.acknowledge_rollback().await
     }

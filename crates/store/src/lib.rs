@@ -5,6 +5,7 @@
 
 mod accounts;
 mod activity;
+mod berths;
 mod clock;
 mod cluster;
 mod containers;
@@ -25,6 +26,7 @@ mod settings;
 mod store;
 mod transfer;
 mod turns;
+mod upkeep;
 mod users;
 mod volumes;
 
@@ -48,4 +50,5 @@ pub use crate::rows::Place;
 pub use crate::settings::Settings;
 pub use crate::store::{Environment, Store};
 pub use crate::transfer::{Download, Length, Staged};
+pub use crate::upkeep::{Counter, DamagedObject, DiskState, DiskStatus, Job, Status};
 pub use crate::users::{StoredUser, UsersRevision};

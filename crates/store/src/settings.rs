@@ -23,6 +23,14 @@ pub struct Settings {
     pub disk_timeout: Duration,
     /// How long dead content, and an upload that shows no sign of life, are kept.
     pub grace: Duration,
+    /// How long a closed volume waits before it is compacted, and an empty one before it is deleted.
+    pub linger: Duration,
+    /// How often upkeep looks for work.
+    pub upkeep_interval: Duration,
+    /// How long a disk may be away before its copies are made again elsewhere.
+    pub repair_delay: Duration,
+    /// How fast the auditor reads each disk. Zero turns it off.
+    pub audit_bytes_per_second: u64,
 }
 
 impl Default for Settings {
@@ -37,6 +45,10 @@ impl Default for Settings {
             volume_age: Duration::from_secs(180),
             disk_timeout: Duration::from_secs(10),
             grace: Duration::from_secs(180),
+            linger: Duration::from_secs(15),
+            upkeep_interval: Duration::from_secs(5),
+            repair_delay: Duration::from_secs(600),
+            audit_bytes_per_second: 10 << 20,
         }
     }
 }

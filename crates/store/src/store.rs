@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use apus_catalog::{Catalog, Outcome, Transaction};
 use apus_volume::ClusterId;
@@ -6,10 +6,12 @@ use apus_volume::record::DATA_BYTES_MAX;
 use tokio_util::task::TaskTracker;
 
 use crate::activity::{Activity, TimedCatalog};
+use crate::berths::Berth;
 use crate::policy::Policies;
 use crate::rows::{self, Identity, keys};
 use crate::transfer::{Budget, Hasher};
 use crate::turns::{Turns, contended};
+use crate::upkeep::Upkeep;
 use crate::volumes::{Disks, Volumes};
 use crate::{Clock, Entropy, Error, Policy, PolicyId, Result, Settings, SystemClock, Timestamp, policy};
 
@@ -31,6 +33,8 @@ pub(crate) struct Parts {
     pub upload_memory: Budget,
     pub download_memory: Budget,
     pub turns: Turns,
+    pub berths: OnceLock<Vec<Berth>>,
+    pub upkeep: Upkeep,
 }
 
 /// What every layer of the store needs.
@@ -109,6 +113,11 @@ impl Store {
                 settings.chunk_bytes
             )));
         }
+        if settings.upkeep_interval.is_zero() || settings.grace.is_zero() {
+            return Err(Error::Unusable(
+                "the interval of upkeep and the grace period must be above zero".into(),
+            ));
+        }
         let Environment { catalog, clock, entropy } = environment;
         let activity = Arc::<Activity>::default();
         let catalog = Arc::new(TimedCatalog { catalog, activity: activity.clone() });
@@ -131,13 +140,16 @@ impl Store {
             upload_memory: Budget::new(context.settings.upload_memory_bytes),
             download_memory: Budget::new(context.settings.download_memory_bytes),
             turns: Turns::new(),
+            berths: OnceLock::new(),
+            upkeep: Upkeep::new(&context.entropy),
             context,
         })))
     }
 
-    /// Closes the open volumes and stamps the disks. A crash in its place loses nothing.
+    /// Stops upkeep, closes the open volumes and stamps the disks. A crash in its place loses nothing.
     pub async fn close(&self) {
         let context = self.context();
+        self.stop_upkeep().await;
         self.0.volumes.retire_idle(std::time::Duration::ZERO);
         context.tasks.close();
         context.tasks.wait().await;

@@ -52,6 +52,11 @@ pub trait Disk: Send + Sync + 'static {
         true
     }
 
+    /// Grows with the reads and appends that look like clients', so that upkeep can make way for them.
+    fn client_calls(&self) -> u64 {
+        0
+    }
+
     /// Makes an empty copy, durably. It fails if the copy exists: a volume is never reopened.
     async fn create(&self, name: CopyName) -> Result<()>;
 

@@ -136,6 +136,7 @@ impl Server {
     /// Serves until `stop` completes, lets running requests finish, and closes the store.
     pub async fn run(self, middleware: Middleware, stop: impl Future) -> Result<()> {
         let Server { listener, store, apis, tls, admin, shutdown_timeout, .. } = self;
+        store.start_upkeep();
         let (drain, draining) = oneshot::channel::<()>();
         let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));
         let pipeline = admin.around(Pipeline::new(apis, middleware));

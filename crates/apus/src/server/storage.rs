@@ -20,6 +20,7 @@ pub(crate) fn serve_disks(settings: Settings, for_salvage: bool) -> Result<()> {
                 let cluster = Cluster::wait_for(&settings).await?;
                 let (store, sharing) =
                     backing::open_shared(&settings, &cluster, NodeRole::Storage, listen, "--listen").await?;
+                store.start_upkeep();
                 return anyhow::Ok((Some(store), sharing));
             }
             folders::check_data(&settings)?;

@@ -36,6 +36,9 @@ pub struct Settings {
     /// How long running requests may go on once the server is told to stop.
     #[serde(with = "humantime_serde")]
     pub shutdown_timeout: Duration,
+    /// How long a disk may be away before its copies are made again elsewhere.
+    #[serde(with = "humantime_serde")]
+    pub repair_delay: Duration,
     pub users: Vec<apus_auth::User>,
     pub policies: Vec<apus_store::PolicySettings>,
     pub access_log: apus_admin::AccessLogSettings,
@@ -60,6 +63,7 @@ impl Default for Settings {
             advertise: None,
             cluster: Default::default(),
             shutdown_timeout: Duration::from_mins(5),
+            repair_delay: apus_store::Settings::default().repair_delay,
             users: Vec::new(),
             policies: Vec::new(),
             access_log: Default::default(),
@@ -77,7 +81,7 @@ impl Default for Settings {
 
 impl Settings {
     pub(crate) fn for_store(&self) -> apus_store::Settings {
-        self.store.with_policies(&self.policies)
+        apus_store::Settings { repair_delay: self.repair_delay, ..self.store.with_policies(&self.policies) }
     }
 
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.

@@ -6,6 +6,9 @@ use apus_store::PolicySettings;
 use bytesize::ByteSize;
 use serde::Deserialize;
 
+/// A read needs a volume to linger only from its lookup to its first bytes.
+const LINGERS_PER_GRACE: u32 = 12;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
 pub struct StoreSettings {
@@ -18,6 +21,14 @@ pub struct StoreSettings {
     /// How long a disk may take over one operation before it counts as failed.
     #[serde(with = "humantime_serde")]
     pub disk_timeout: Duration,
+    /// How much of each disk the auditor reads in a second.
+    pub audit_rate: ByteSize,
+    /// How often upkeep looks for work.
+    #[serde(with = "humantime_serde")]
+    pub upkeep_interval: Duration,
+    /// How long the bytes of a deleted large object outlast a download that shows no sign of life.
+    #[serde(with = "humantime_serde")]
+    pub grace: Duration,
 }
 
 impl Default for StoreSettings {
@@ -28,6 +39,9 @@ impl Default for StoreSettings {
             upload_memory: ByteSize(defaults.upload_memory_bytes as u64),
             download_memory: ByteSize(defaults.download_memory_bytes as u64),
             disk_timeout: defaults.disk_timeout,
+            audit_rate: ByteSize(defaults.audit_bytes_per_second),
+            upkeep_interval: defaults.upkeep_interval,
+            grace: defaults.grace,
         }
     }
 }
@@ -41,6 +55,10 @@ impl StoreSettings {
             upload_memory_bytes: memory(self.upload_memory),
             download_memory_bytes: memory(self.download_memory),
             disk_timeout: self.disk_timeout,
+            audit_bytes_per_second: self.audit_rate.0,
+            upkeep_interval: self.upkeep_interval,
+            grace: self.grace,
+            linger: self.grace / LINGERS_PER_GRACE,
             ..apus_store::Settings::default()
         }
     }

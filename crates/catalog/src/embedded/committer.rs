@@ -121,7 +121,8 @@ impl<'a> Committer<'a> {
 }
 
 fn deletes(transaction: &Transaction) -> bool {
-    transaction.writes.iter().any(|write| matches!(write, Write::Delete { .. } | Write::Clear { .. }))
+    transaction.frees_space
+        || transaction.writes.iter().any(|write| matches!(write, Write::Delete { .. } | Write::Clear { .. }))
 }
 
 /// Counters and absent rows are read in order to be written, which caches them anyway.

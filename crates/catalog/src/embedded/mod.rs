@@ -143,6 +143,19 @@ impl Catalog for Embedded {
         *self.rollback.lock()
     }
 
+    async fn confirm_epoch(&self, reached: Epoch) -> Result<()> {
+        let kept = self.epoch();
+        if kept >= reached {
+            return Ok(());
+        }
+        let rollback = Rollback { kept, reached }.and(self.rollback());
+        *self.rollback.lock() = Some(rollback);
+        let mut transaction = Transaction::freeing_space();
+        let value = layout::encode([rollback.kept, rollback.reached]);
+        transaction.put(Bytes::from_static(layout::ROLLBACK_KEY), value);
+        self.shared.commit(transaction, 1, 0).await.map(drop)
+    }
+
     async fn acknowledge_rollback(&self) -> Result<()> {
         let mut transaction = Transaction::default();
         transaction.delete(Bytes::from_static(layout::ROLLBACK_KEY));

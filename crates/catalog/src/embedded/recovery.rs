@@ -39,8 +39,7 @@ pub fn recover(dir: &Path, engine: &Engine, witness: &Witness) -> Result<(View, 
     let mut rollback =
         view.row(layout::ROLLBACK_KEY)?.map(|value| layout::decode_rollback(&value)).transpose()?;
     if kept < reached {
-        let earlier = rollback.unwrap_or(Rollback { kept, reached });
-        let both = Rollback { kept: kept.min(earlier.kept), reached: reached.max(earlier.reached) };
+        let both = Rollback { kept, reached }.and(rollback);
         put(layout::ROLLBACK_KEY, layout::encode([both.kept, both.reached]));
         rollback = Some(both);
     }

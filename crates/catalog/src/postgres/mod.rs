@@ -151,6 +151,21 @@ impl Catalog for Postgres {
         self.shared.progress.rollback()
     }
 
+    async fn confirm_epoch(&self, reached: Epoch) -> Result<()> {
+        if self.epoch() >= reached {
+            return Ok(());
+        }
+        let connection = self.spare_connection().await?;
+        let record = "UPDATE apus.catalog SET rollback_kept = least(rollback_kept, found.epoch),
+                rollback_reached = greatest(rollback_reached, $1::bigint)
+            FROM (SELECT epoch FROM apus.progress) found WHERE found.epoch < $1::bigint";
+        within(ADMIN_PATIENCE, async {
+            connection.execute(record, &[&reached.cast_signed()]).await.map_err(failed)?;
+            self.shared.progress.refresh(&connection).await
+        })
+        .await
+    }
+
     async fn acknowledge_rollback(&self) -> Result<()> {
         let connection = self.spare_connection().await?;
         let forget = "UPDATE apus.catalog SET rollback_kept = NULL, rollback_reached = NULL,

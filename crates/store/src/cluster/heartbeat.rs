@@ -51,10 +51,11 @@ pub(super) async fn keep_beating(context: Weak<Context>, node: String) {
 
 async fn working_disks(context: &Context) -> Vec<DiskId> {
     let members = context.disks.all();
-    let answers = members.iter().filter(|member| member.is_local()).map(|member| async {
-        let answer = tokio::time::timeout(interval(context), member.disk.space()).await;
-        matches!(answer, Ok(Ok(_))).then(|| member.disk.id())
-    });
+    let answers =
+        members.iter().filter(|member| member.is_local() && !member.is_failing()).map(|member| async {
+            let answer = tokio::time::timeout(interval(context), member.disk.space()).await;
+            matches!(answer, Ok(Ok(_))).then(|| member.disk.id())
+        });
     join_all(answers).await.into_iter().flatten().collect()
 }
 

@@ -14,7 +14,8 @@ use apus_volume::fs::Fs;
 use apus_volume::{Disk, DiskId};
 
 use self::roster::Roster;
-use crate::local::{COPIES_BY_DEFAULT, check_owner, claim_folders};
+use crate::berths::Claims;
+use crate::local::COPIES_BY_DEFAULT;
 use crate::rows::{DiskRow, Place};
 use crate::{Environment, Error, Policy, Result, Settings, Store, policy};
 
@@ -61,9 +62,9 @@ impl Store {
     /// other members, and vouches for this one's disks, until the store is dropped.
     pub async fn join(environment: Environment, settings: Settings, membership: Membership) -> Result<Self> {
         let Membership { role, place, reach, fs, folders } = membership;
-        let folders = claim_folders(&fs, &folders).await?;
         let known = environment.identity().await?;
-        folders.iter().try_for_each(|folder| check_owner(folder, known.as_ref()))?;
+        let (catalog, timeout) = (&*environment.catalog, settings.disk_timeout);
+        let claims = Claims::make(catalog, known.as_ref(), (&fs, &folders), &place, timeout).await?;
         let identity = match known {
             Some(identity) => identity,
             None if role == NodeRole::Visitor => {
@@ -74,14 +75,12 @@ impl Store {
             None => environment.found_cluster().await?,
         };
 
-        let catalog = &*environment.catalog;
         let mut policies = policy::registered(catalog).await?;
         let default_copies = match role {
             NodeRole::Proxy => Some(COPIES_BY_DEFAULT as u8),
             NodeRole::ProxyAndStorage => {
                 let listed = roster::disk_rows(catalog).await?.len();
-                let blank = folders.iter().filter(|folder| folder.label().is_none()).count();
-                Some(copies_for(listed + blank, &policies))
+                Some(copies_for(listed + claims.new_disks(), &policies))
             }
             NodeRole::Storage | NodeRole::Visitor => None,
         };
@@ -91,13 +90,11 @@ impl Store {
 
         let store = Self::with_policies(environment, settings, identity, policies)?;
         store.context().disks.locate_process(place.clone());
-        for folder in folders {
-            store.attach(folder, place.clone()).await?;
-        }
+        store.occupy(claims).await?;
         let mut roster = Roster::new(reach, default_copies);
         roster.refresh(store.context()).await?;
         let context = &store.0.context;
-        if !store.local_disks().is_empty() {
+        if store.has_folders() {
             heartbeat::forget_departed(context).await?;
             tokio::spawn(heartbeat::keep_beating(Arc::downgrade(context), place.node));
         }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::ContentId;
 use crate::{
-    AccountName, Attributes, ContainerName, Etag, Kind, ObjectName, PolicyId, Timestamp, Versioning,
+    AccountName, Attributes, Container, ContainerName, Etag, Kind, Object, ObjectName, PolicyId, Timestamp,
+    Versioning,
 };
 
 /// What a record says of itself: enough for compaction to ask the catalog about it, and for salvage
@@ -47,4 +48,22 @@ pub(crate) struct Publication<'a> {
     pub etag: Etag,
     pub kind: Cow<'a, Kind>,
     pub attributes: Cow<'a, Attributes>,
+}
+
+impl<'a> Publication<'a> {
+    /// For an object that exists, whose own descriptor was destroyed.
+    pub fn of(container: &Container, name: ObjectName, object: &'a Object) -> Self {
+        Self {
+            account: container.account.clone(),
+            container: container.name.clone(),
+            name,
+            policy: container.policy,
+            versioning: container.versioning,
+            written: object.created,
+            size: object.size,
+            etag: object.etag,
+            kind: Cow::Borrowed(&object.kind),
+            attributes: Cow::Borrowed(&object.attributes),
+        }
+    }
 }

@@ -1,19 +1,30 @@
 //! Every key of the catalog. The first byte says what a key names; numbers are big-endian, so that
 //! they sort. Rows have small letters and counters capitals.
 
+use std::path::Path;
+
 use apus_catalog::Range;
-use apus_volume::{DiskId, VolumeId};
+use apus_volume::{CopyId, CopyName, DiskId, VolumeId};
 use bytes::Bytes;
 
 use super::ContentState;
 use crate::model::{ContainerId, ContentId};
-use crate::{AccountName, ContainerName, ObjectName, PolicyId, Timestamp, UploadId};
+use crate::{AccountName, ContainerName, Error, ObjectName, PolicyId, Result, Timestamp, UploadId};
 
 /// Ends a name inside a key. It sorts before every byte that a name can hold.
 const END: &[u8] = &[0];
 
 fn key(parts: &[&[u8]]) -> Bytes {
     parts.concat().into()
+}
+
+fn damaged() -> Error {
+    Error::Unusable("a key of the catalog is damaged; run `apus check`".into())
+}
+
+/// The id that ends `key`.
+pub fn last_id<const BYTES: usize>(key: &[u8]) -> Result<[u8; BYTES]> {
+    key.last_chunk().copied().ok_or_else(damaged)
 }
 
 pub fn identity() -> Bytes {
@@ -41,8 +52,16 @@ pub fn user(name: &str) -> Bytes {
     key(&[b"iuser/", name.as_bytes()])
 }
 
+pub fn disks() -> Range {
+    Range::prefix(&disks_prefix())
+}
+
 pub fn disk(id: DiskId) -> Bytes {
     key(&[b"d", &id.0])
+}
+
+pub fn volumes() -> Range {
+    Range::prefix(b"f")
 }
 
 pub fn volume(id: VolumeId) -> Bytes {
@@ -67,6 +86,10 @@ pub fn account(name: &AccountName) -> Bytes {
     key(&[b"a", name.as_bytes()])
 }
 
+pub fn reapings() -> Range {
+    Range::prefix(b"r")
+}
+
 /// Marks a deleted account for the reaper.
 pub fn reaping(name: &AccountName) -> Bytes {
     key(&[b"r", name.as_bytes()])
@@ -74,6 +97,17 @@ pub fn reaping(name: &AccountName) -> Bytes {
 
 pub fn account_usage(name: &AccountName, policy: PolicyId) -> Bytes {
     key(&[b"A", name.as_bytes(), END, &[policy.0]])
+}
+
+pub fn containers() -> Range {
+    Range::prefix(b"c")
+}
+
+/// The names in a container's key.
+pub fn container_names(key: &[u8]) -> Result<(AccountName, ContainerName)> {
+    let names = key.get(1..).and_then(|names| str::from_utf8(names).ok()?.split_once('\0'));
+    let (account, container) = names.ok_or_else(damaged)?;
+    Ok((AccountName::new(account)?, ContainerName::new(container)?))
 }
 
 pub fn containers_prefix(account: &AccountName) -> Bytes {
@@ -114,9 +148,28 @@ pub fn expiry(seconds: u64, content: ContentId) -> Bytes {
     key(&[b"x", &seconds.to_be_bytes(), &content.0])
 }
 
+/// What expires in this second or before.
+pub fn expiries_until(seconds: u64) -> Range {
+    Range::prefix(b"x").before(key(&[b"x", &seconds.saturating_add(1).to_be_bytes()]))
+}
+
+pub fn contents(state: ContentState) -> Range {
+    Range::prefix(&[b'n', state as u8])
+}
+
 /// The state is in the key, so that the sweeper never scans live content.
 pub fn content(state: ContentState, id: ContentId) -> Bytes {
     key(&[b"n", &[state as u8], &id.0])
+}
+
+pub fn chunks() -> Range {
+    Range::prefix(b"k")
+}
+
+/// The content of the chunk that `key` names, and the chunk's offset in it.
+pub fn chunk_place(key: &[u8]) -> Result<(ContentId, u64)> {
+    let (start, offset) = key.split_last_chunk().ok_or_else(damaged)?;
+    Ok((ContentId(last_id(start)?), u64::from_be_bytes(*offset)))
 }
 
 pub fn chunks_of(content: ContentId) -> Range {
@@ -168,4 +221,53 @@ pub fn lifecycle(container: ContainerId) -> Bytes {
 /// Holds the account whose container answers to this name when no account is given.
 pub fn public_name(name: &ContainerName) -> Bytes {
     key(&[b"b", name.as_bytes()])
+}
+
+pub fn audit(disk: DiskId) -> Bytes {
+    key(&[b"ja", &disk.0])
+}
+
+/// Hashed, as a path can be longer than a key.
+pub fn berth(node: &str, path: &Path) -> Bytes {
+    let path: std::path::PathBuf = path.components().collect();
+    let place = [node.as_bytes(), END, path.as_os_str().as_encoded_bytes()].concat();
+    key(&[b"jb", &blake3::hash(&place).as_bytes()[..16]])
+}
+
+pub fn departures() -> Range {
+    Range::prefix(b"jd")
+}
+
+pub fn departure(disk: DiskId) -> Bytes {
+    key(&[b"jd", &disk.0])
+}
+
+pub fn flaw(volume: VolumeId) -> Bytes {
+    key(&[b"jf", &volume.0])
+}
+
+pub fn job_lease(job: &str) -> Bytes {
+    key(&[b"jj", job.as_bytes()])
+}
+
+pub fn volume_lease(volume: VolumeId) -> Bytes {
+    key(&[b"jl", &volume.0])
+}
+
+pub fn strays(disk: DiskId) -> Range {
+    Range::prefix(&key(&[b"js", &disk.0]))
+}
+
+pub fn stray(disk: DiskId, name: CopyName) -> Bytes {
+    key(&[b"js", &disk.0, &name.volume.0, &name.copy.0])
+}
+
+pub fn stray_name(key: &[u8]) -> Result<CopyName> {
+    let (start, copy) = key.split_last_chunk().ok_or_else(damaged)?;
+    Ok(CopyName { volume: VolumeId(last_id(start)?), copy: CopyId(*copy) })
+}
+
+/// Holds the number of a disk's files that the catalog doesn't know.
+pub fn unknown_files(disk: DiskId) -> Bytes {
+    key(&[b"ju", &disk.0])
 }

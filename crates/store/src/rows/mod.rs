@@ -5,11 +5,15 @@ mod content;
 mod descriptor;
 mod disk;
 pub(crate) mod keys;
+mod pages;
+mod upkeep;
 mod volume;
 
 pub(crate) use self::codec::{decode, encode, get, get_raw};
-pub(crate) use self::content::ContentState;
+pub(crate) use self::content::{ContentRow, ContentState};
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
 pub use self::disk::Place;
 pub(crate) use self::disk::{DiskRow, Identity};
+pub(crate) use self::pages::Pages;
+pub(crate) use self::upkeep::{AuditRow, BerthRow, Departure, FlawRow, LeaseRow, Loss, Stray};
 pub(crate) use self::volume::{Class, CopyRow, VolumeRow, VolumeState, claim_record, release_record};

@@ -47,6 +47,7 @@ pub(crate) struct Member {
     /// Spares the reads of a sound disk the lock and the clock.
     troubled: AtomicBool,
     trouble: Mutex<Option<Trouble>>,
+    failed_stamp: AtomicBool,
 }
 
 struct Trouble {
@@ -70,11 +71,15 @@ impl Disks {
     }
 
     fn insert_at(&self, distance: Distance, disk: Arc<dyn Disk>, row: DiskRow) {
-        let (pace, troubled, trouble) = Default::default();
-        let member = Member { disk, row, distance, pace, troubled, trouble };
+        let (pace, troubled, trouble, failed_stamp) = Default::default();
+        let member = Member { disk, row, distance, pace, troubled, trouble, failed_stamp };
         if self.members.write().insert(member.disk.id(), Arc::new(member)).is_none() {
             self.arrivals.fetch_add(1, Ordering::Relaxed);
         }
+    }
+
+    pub fn remove(&self, id: DiskId) {
+        self.members.write().remove(&id);
     }
 
     /// Forgets other nodes' disks. This process's own come and go by its own hand.
@@ -112,7 +117,6 @@ impl Disks {
     }
 
     /// How long this process has seen the disk's node not vouch for it. Always zero on a lone node.
-    #[allow(dead_code, reason = "for repair")]
     pub fn silent_for(&self, id: DiskId) -> Duration {
         self.silences.lock().get(&id).copied().unwrap_or_default()
     }
@@ -137,7 +141,7 @@ impl Disks {
     pub async fn stamp(&self, epoch: Epoch, timeout: Duration) {
         let members = self.all();
         let own = members.iter().filter(|member| member.is_local());
-        join_all(own.map(|member| member.watch(timeout, member.disk.stamp(epoch)))).await;
+        join_all(own.map(|member| member.stamp(epoch, timeout))).await;
     }
 }
 
@@ -145,6 +149,16 @@ impl Member {
     /// Whether this process holds the disk.
     pub fn is_local(&self) -> bool {
         self.distance == Distance::Local
+    }
+
+    /// Whether the disk is this process's, and failed its last stamp for another reason than being full.
+    pub fn is_failing(&self) -> bool {
+        self.failed_stamp.load(Ordering::Relaxed)
+    }
+
+    async fn stamp(&self, epoch: Epoch, timeout: Duration) {
+        let outcome = self.watch(timeout, self.disk.stamp(epoch)).await;
+        self.failed_stamp.store(!matches!(outcome, Ok(()) | Err(Error::Full)), Ordering::Relaxed);
     }
 
     /// Awaits one of the disk's operations, and shuns the disk if it fails or takes too long.
@@ -164,6 +178,7 @@ impl Member {
     /// A shunned disk gets no new volume and no read while another can serve.
     pub fn is_shunned(&self) -> bool {
         !self.disk.is_reachable()
+            || self.is_failing()
             || self.troubled.load(Ordering::Relaxed)
                 && self.trouble.lock().as_ref().is_some_and(|trouble| Instant::now() < trouble.until)
     }

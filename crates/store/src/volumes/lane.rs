@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_volume::Pointer;
 use apus_volume::record::{self, DESCRIPTOR_BYTES_MAX};
+use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
+use futures_util::future::join_all;
 use tokio::sync::oneshot;
 
 use super::Volumes;
@@ -38,6 +39,10 @@ pub(crate) struct Placed {
     volume: Arc<OpenVolume>,
 }
 
+fn stopping(_: oneshot::error::RecvError) -> Error {
+    Error::Unavailable("the store is stopping".into())
+}
+
 impl Volumes {
     pub async fn write(
         self: &Arc<Self>,
@@ -50,10 +55,33 @@ impl Volumes {
             return Err(Error::Invalid("an object's name and metadata take at most 64 KiB together"));
         }
         let (reply, placed) = oneshot::channel();
+        self.enqueue(policy, class, [Waiting { descriptor, data, reply }]);
+        placed.await.map_err(stopping)?
+    }
+
+    /// Writes `(descriptor, data)` records that are known to fit the format, in as few batches as can be.
+    pub async fn write_together(
+        self: &Arc<Self>,
+        policy: PolicyId,
+        class: Class,
+        records: Vec<(Bytes, Bytes)>,
+    ) -> Result<Vec<Placed>> {
+        let (waiting, placed): (Vec<_>, Vec<_>) = records
+            .into_iter()
+            .map(|(descriptor, data)| {
+                let (reply, placed) = oneshot::channel();
+                (Waiting { descriptor, data, reply }, placed)
+            })
+            .unzip();
+        self.enqueue(policy, class, waiting);
+        join_all(placed).await.into_iter().map(|placed| placed.map_err(stopping)?).collect()
+    }
+
+    fn enqueue(self: &Arc<Self>, policy: PolicyId, class: Class, records: impl IntoIterator<Item = Waiting>) {
         let new_writer = {
             let mut lanes = self.lanes.lock();
             let lane = lanes.entry((policy, class)).or_default();
-            lane.waiting.push_back(Waiting { descriptor, data, reply });
+            lane.waiting.extend(records);
             let wanted = lane.writers == 0 || lane.writers < self.writers_max(policy, class);
             wanted.then(|| {
                 lane.writers += 1;
@@ -63,7 +91,6 @@ impl Volumes {
         if let Some(volume) = new_writer {
             self.context.spawn(self.clone().run_writer(policy, class, volume));
         }
-        placed.await.map_err(|_| Error::Unavailable("the store is stopping".into()))?
     }
 
     /// After a conflict: whether upkeep closed the record's volume, so that it must be written again.
@@ -81,6 +108,13 @@ impl Volumes {
     pub fn retire_idle(&self, age: Duration) {
         for lane in self.lanes.lock().values_mut() {
             lane.idle.retain(|volume| volume.opened.elapsed() < age);
+        }
+    }
+
+    /// Lets go of a volume that was closed, unless a writer is using it, who finds that out by itself.
+    pub fn retire(&self, closed: VolumeId) {
+        for lane in self.lanes.lock().values_mut() {
+            lane.idle.retain(|volume| volume.id != closed);
         }
     }
 

@@ -4,8 +4,9 @@ mod disks;
 mod lane;
 mod open_volume;
 mod pace;
-mod placement;
+pub(crate) mod placement;
 mod read;
+mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,7 +19,9 @@ use quick_cache::sync::Cache;
 pub(crate) use self::disks::{Disks, Member};
 use self::lane::Lane;
 pub(crate) use self::lane::Placed;
+pub(crate) use self::open_volume::{close, limit_bytes};
 use self::read::RecordWeigher;
+pub(crate) use self::scan::{Scanned, Scanner, Stretch};
 use crate::PolicyId;
 use crate::rows::{Class, CopyRow};
 use crate::store::Context;
@@ -51,5 +54,10 @@ impl Volumes {
             suspects: Mutex::default(),
             context,
         }
+    }
+
+    /// Makes the next read ask the catalog where the volume's copies are.
+    pub fn forget_location(&self, volume: VolumeId) {
+        self.locations.remove(&volume);
     }
 }

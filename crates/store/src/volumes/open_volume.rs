@@ -10,7 +10,7 @@ use super::{Member, placement};
 use crate::rows::{self, Class, CopyRow, VolumeRow, VolumeState, keys};
 use crate::store::Context;
 use crate::turns::{ATTEMPTS_MAX, contended};
-use crate::{Error, PolicyId, Result};
+use crate::{Error, PolicyId, Result, Settings, upkeep};
 
 /// A disk holds at least this many volumes, so that its reserve has room to compact one.
 const VOLUMES_PER_DISK_MIN: u64 = 32;
@@ -19,7 +19,7 @@ const VOLUMES_PER_DISK_MIN: u64 = 32;
 /// when the last lets go, the volume is closed.
 pub(super) struct OpenVolume {
     context: Arc<Context>,
-    id: VolumeId,
+    pub id: VolumeId,
     purpose: Purpose,
     copies: Vec<(Arc<Member>, CopyName)>,
     pub opened: Instant,
@@ -37,6 +37,7 @@ pub(super) struct OpenVolume {
 pub(super) struct Setbacks {
     full: Vec<DiskId>,
     failed: Vec<DiskId>,
+    conflicts: usize,
 }
 
 impl OpenVolume {
@@ -58,18 +59,21 @@ impl OpenVolume {
             .iter()
             .map(|member| CopyRow { disk: member.disk.id(), id: CopyId(context.entropy.bytes()) })
             .collect();
-        let smallest_bytes = disks.iter().map(|member| member.row.capacity_bytes).min().unwrap_or(u64::MAX);
-        let limit_bytes =
-            (smallest_bytes / VOLUMES_PER_DISK_MIN).min(context.settings.volume_bytes.into()) as u32;
+        let limit_bytes = limit_bytes(&context.settings, &disks);
         let copies = disks.into_iter().zip(rows.iter().map(|row| row.name(id))).collect();
 
+        // Compaction has to write before it can free anything.
+        let mut transaction =
+            Transaction { frees_space: class == Class::Compacted, ..Transaction::default() };
+        // A disk that is being drained gets no copy behind the back of whoever waits for it to be empty.
+        rows.iter().for_each(|copy| transaction.check(keys::departure(copy.disk), None));
         let row =
             VolumeRow { state: VolumeState::Open, policy, class, created: context.clock.now(), copies: rows };
-        let mut transaction = Transaction::default();
         transaction.check(keys::volume(id), None);
         transaction.put(keys::volume(id), rows::encode(&row));
         if context.catalog.commit(transaction).await? == Outcome::Conflict {
-            return Err(Error::Unavailable(format!("the volume id {id} is taken")));
+            setbacks.conflicts += 1;
+            return Err(Error::Unavailable("the disks changed while a volume was being opened".into()));
         }
 
         let volume = Self {
@@ -148,7 +152,7 @@ impl OpenVolume {
 
 impl Setbacks {
     pub fn count(&self) -> usize {
-        self.full.len() + self.failed.len()
+        self.full.len() + self.failed.len() + self.conflicts
     }
 
     fn note(&mut self, member: &Member, error: apus_volume::Error) -> Error {
@@ -159,6 +163,12 @@ impl Setbacks {
         self.failed.push(member.disk.id());
         Error::Unavailable(format!("disk {} failed: {error}", member.disk.id()))
     }
+}
+
+/// The size at which a volume on these disks closes.
+pub(crate) fn limit_bytes<'a>(settings: &Settings, disks: impl IntoIterator<Item = &'a Arc<Member>>) -> u32 {
+    let smallest_bytes = disks.into_iter().map(|member| member.row.capacity_bytes).min().unwrap_or(u64::MAX);
+    (smallest_bytes / VOLUMES_PER_DISK_MIN).min(settings.volume_bytes.into()) as u32
 }
 
 /// The policy's number of disks, or at least its minimum. Each is asked for its space first, so that
@@ -172,7 +182,9 @@ async fn choose_disks(
 ) -> Result<Vec<Arc<Member>>> {
     let policy = context.policy(policy)?;
     let (wanted, least) = (usize::from(policy.copies), usize::from(policy.copies_min()));
+    let departing = upkeep::departures(&*context.catalog).await?;
     let mut candidates = context.disks.all();
+    candidates.retain(|member| !departing.contains_key(&member.disk.id()));
     loop {
         candidates.retain(|member| !setbacks.full.contains(&member.disk.id()));
         let (doubtful, sound): (Vec<_>, Vec<_>) = candidates
@@ -221,7 +233,7 @@ pub(crate) async fn close(context: &Context, volume: VolumeId) -> Result<()> {
             return Ok(());
         }
         row.state = VolumeState::Closed { since: context.clock.now() };
-        let mut transaction = Transaction::default();
+        let mut transaction = Transaction::freeing_space();
         transaction.check(key.clone(), Some(stored));
         transaction.put(key.clone(), rows::encode(&row));
         if context.catalog.commit(transaction).await? == Outcome::Committed {

@@ -195,7 +195,7 @@ impl Volumes {
             Err(error) => return Err(error),
         };
         if !complete && self.suspects.lock().insert(name) {
-            tracing::warn!(volume = %name.volume, disk = %member.disk.id(), offset = span.offset, "a copy is damaged");
+            tracing::debug!(volume = %name.volume, disk = %member.disk.id(), offset = span.offset, "a copy is damaged");
         }
         Ok(complete)
     }

@@ -5,7 +5,7 @@ mod real;
 pub mod simulated;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::real::RealFs;
@@ -35,6 +35,9 @@ pub trait Fs: Send + Sync + 'static {
     fn list(&self, path: &Path) -> io::Result<Vec<(String, u64)>>;
 
     fn space(&self, path: &Path) -> io::Result<Space>;
+
+    /// Where the file system that holds `path` is mounted.
+    fn mount_point(&self, path: &Path) -> io::Result<PathBuf>;
 
     /// Makes a new file, for writes of aligned batches. It fails if the file exists.
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>>;

@@ -1,7 +1,7 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, IoSliceMut};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::OFlags;
@@ -55,6 +55,15 @@ impl Fs for RealFs {
             capacity_bytes: usage.f_blocks.saturating_mul(usage.f_frsize),
             free_bytes: usage.f_bavail.saturating_mul(usage.f_frsize),
         })
+    }
+
+    fn mount_point(&self, path: &Path) -> io::Result<PathBuf> {
+        let path = fs::canonicalize(path)?;
+        let device = fs::metadata(&path)?.dev();
+        let same = path
+            .ancestors()
+            .take_while(|folder| fs::metadata(folder).is_ok_and(|found| found.dev() == device));
+        Ok(same.last().unwrap_or(&path).to_owned())
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {

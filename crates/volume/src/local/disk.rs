@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -16,6 +17,8 @@ pub(super) const VOLUMES_FOLDER: &str = "volumes";
 const READS_AT_ONCE: usize = 32;
 const WRITES_AT_ONCE: usize = 8;
 const OPEN_FILES_MAX: usize = 256;
+/// Only upkeep reads this much at once.
+const BULK_READ_BYTES: usize = 2 << 20;
 
 pub struct LocalDisk {
     id: DiskId,
@@ -28,7 +31,8 @@ pub struct LocalDisk {
     /// The unsealed copies. `None` while an append is under way, and for good if it fails.
     tails: Mutex<BTreeMap<CopyName, Option<Tail>>>,
     readers: Arc<Cache<CopyName, Arc<dyn File>>>,
-    _lock: Lock,
+    client_calls: AtomicU64,
+    lock: Mutex<Option<Lock>>,
 }
 
 struct Tail {
@@ -47,12 +51,38 @@ impl LocalDisk {
             path: folder.path,
             tails: Mutex::default(),
             readers: Arc::new(Cache::new(OPEN_FILES_MAX)),
-            _lock: folder.lock,
+            client_calls: AtomicU64::new(0),
+            lock: Mutex::new(Some(folder.lock)),
         }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// False if the folder was unmounted or wiped, or now shows another disk.
+    pub async fn is_in_place(&self) -> Result<bool> {
+        let (id, path, volumes) = (self.id, self.path.clone(), self.volumes.clone());
+        let look = self.reads.run(move |fs| match fs.space(&volumes) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            _ => Ok(Label::read(fs, &path)?.is_some_and(|label| label.disk == id)),
+        });
+        look.await
+    }
+
+    /// Lets go of the folder, so that it can be unmounted or claimed anew. Every later call fails.
+    pub async fn release(&self) {
+        let held = (self.lock.lock().take(), std::mem::take(&mut *self.tails.lock()));
+        let readers = self.readers.clone();
+        self.reads.stop();
+        // Closing a file can wait for its device.
+        let close = self.writes.run(move |_| {
+            readers.clear();
+            drop(held);
+            Ok(())
+        });
+        let _ = close.await;
+        self.writes.stop();
     }
 }
 
@@ -60,7 +90,7 @@ fn file_path(volumes: &Path, name: CopyName) -> PathBuf {
     volumes.join(format!("{}-{}.vol", name.volume, name.copy))
 }
 
-fn parse_file_name(file_name: &str) -> Option<CopyName> {
+pub(super) fn parse_file_name(file_name: &str) -> Option<CopyName> {
     let (volume, copy) = file_name.strip_suffix(".vol")?.split_once('-')?;
     Some(CopyName { volume: volume.parse().ok()?, copy: copy.parse().ok()? })
 }
@@ -69,6 +99,10 @@ fn parse_file_name(file_name: &str) -> Option<CopyName> {
 impl Disk for LocalDisk {
     fn id(&self) -> DiskId {
         self.id
+    }
+
+    fn client_calls(&self) -> u64 {
+        self.client_calls.load(Ordering::Relaxed)
     }
 
     async fn create(&self, name: CopyName) -> Result<()> {
@@ -84,6 +118,7 @@ impl Disk for LocalDisk {
     }
 
     async fn append(&self, name: CopyName, offset: u64, batch: Batch, purpose: Purpose) -> Result<()> {
+        self.client_calls.fetch_add(u64::from(purpose == Purpose::Client), Ordering::Relaxed);
         let tail = self.tails.lock().get_mut(&name).and_then(Option::take);
         let Some(Tail { file, .. }) = tail.filter(|tail| tail.offset == offset) else {
             return Err(Error::Failed(format!("volume {} takes no append at {offset}", name.volume)));
@@ -107,9 +142,13 @@ impl Disk for LocalDisk {
     }
 
     async fn read(&self, name: CopyName, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let is_bulk = length >= BULK_READ_BYTES;
+        self.client_calls.fetch_add(u64::from(!is_bulk), Ordering::Relaxed);
         let mut buffer = vec![0; length];
         let open = self.readers.get(&name);
-        let filled = open.as_ref().map_or(0, |file| file.read_cached_at(offset, &mut buffer));
+        // Copying megabytes, even from memory, would hold up the calling thread's other tasks.
+        let cached = open.as_ref().filter(|_| !is_bulk);
+        let filled = cached.map_or(0, |file| file.read_cached_at(offset, &mut buffer));
         if filled == length {
             return Ok(buffer);
         }
@@ -129,7 +168,9 @@ impl Disk for LocalDisk {
                     Err(error) => return Err(error.into()),
                 },
             };
-            file.read_at(offset + filled as u64, &mut buffer[filled..])?;
+            // A descriptor can outlast its mount, so after a failure the file is opened anew.
+            let read = file.read_at(offset + filled as u64, &mut buffer[filled..]);
+            read.inspect_err(|_| drop(readers.remove(&name)))?;
             Ok(buffer)
         });
         read.await
@@ -177,6 +218,9 @@ impl Disk for LocalDisk {
             if epoch > label.epoch {
                 // The bare mount point of an unmounted disk must not get its label.
                 fs.space(&volumes)?;
+                if matches!(Label::read(fs, &path), Ok(Some(found)) if found.disk != label.disk) {
+                    return Err(Error::Failed("another disk has taken its place".into()));
+                }
                 Label { epoch, ..*label }.write(fs, &path)?;
                 label.epoch = epoch;
             }

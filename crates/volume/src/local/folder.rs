@@ -2,11 +2,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::disk::VOLUMES_FOLDER;
+use super::disk::{VOLUMES_FOLDER, parse_file_name};
 use super::jobs::Jobs;
 use super::{Label, LocalDisk};
 use crate::fs::{Fs, Lock};
-use crate::{Error, Result};
+use crate::{CopyName, Error, Result};
 
 /// A data folder that this process holds and has looked at, but not yet changed.
 pub struct Folder {
@@ -36,6 +36,36 @@ impl Folder {
                 return Err(Error::Failed("it holds volumes, but its label is gone".into()));
             }
             Ok(Self { fs, path, lock, label })
+        })
+        .await
+    }
+
+    /// Where the file system that holds the folder at `path` is mounted, or `None` if there is no folder.
+    pub async fn mount_point(fs: Arc<dyn Fs>, path: PathBuf) -> Result<Option<PathBuf>> {
+        let jobs = Jobs::new(fs, &path, 1);
+        jobs.run(move |fs| match fs.mount_point(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => Ok(Some(found?)),
+        })
+        .await
+    }
+
+    /// The copies in the folder at `path`, whatever became of its label.
+    pub async fn copies(fs: Arc<dyn Fs>, path: PathBuf) -> Result<Vec<CopyName>> {
+        let jobs = Jobs::new(fs, &path, 1);
+        let entries = jobs.run(move |fs| Ok(fs.list(&path.join(VOLUMES_FOLDER))?)).await?;
+        Ok(entries.iter().filter_map(|(name, _)| parse_file_name(name)).collect())
+    }
+
+    /// Gives the folder at `path` this label in place of one that is damaged or gone.
+    pub async fn restore_label(fs: Arc<dyn Fs>, path: PathBuf, label: Label) -> Result<()> {
+        let jobs = Jobs::new(fs, &path, 1);
+        jobs.run(move |fs| {
+            let _lock = fs.lock_folder(&path)?;
+            match Label::read(fs, &path) {
+                Ok(None) | Err(Error::Failed(_)) => label.write(fs, &path),
+                readable => readable.map(drop),
+            }
         })
         .await
     }

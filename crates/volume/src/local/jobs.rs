@@ -18,11 +18,16 @@ impl Jobs {
         Self { fs, folder: folder.into(), slots: Arc::new(Semaphore::new(at_once)) }
     }
 
+    /// Refuses all further work.
+    pub fn stop(&self) {
+        self.slots.close();
+    }
+
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&dyn Fs) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let stopped = || Error::Failed("the disk's worker stopped".into());
+        let stopped = || Error::Failed("the disk is no longer in use".into());
         let slot = self.slots.clone().acquire_owned().await.map_err(|_| stopped())?;
         let (reply, outcome) = oneshot::channel();
         let fs = self.fs.clone();

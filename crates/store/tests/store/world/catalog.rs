@@ -145,6 +145,10 @@ impl Catalog for FaultyCatalog {
         self.memory.rollback()
     }
 
+    async fn confirm_epoch(&self, reached: Epoch) -> Result<()> {
+        self.call(self.memory.confirm_epoch(reached)).await
+    }
+
     async fn acknowledge_rollback(&self) -> Result<()> {
         self.call(self.memory.acknowledge_rollback()).await
     }

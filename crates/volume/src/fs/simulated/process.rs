@@ -1,5 +1,5 @@
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -157,6 +157,13 @@ impl Fs for Process {
         self.call_at(path, |device, path| {
             device.tree().require_folder(path)?;
             Ok(Space { capacity_bytes: device.capacity_bytes, free_bytes: device.free_bytes() })
+        })
+    }
+
+    fn mount_point(&self, path: &Path) -> io::Result<PathBuf> {
+        self.call_at(path, |device, path| {
+            device.tree().require_folder(path)?;
+            Ok(Path::new(path).components().take(if device.faults.unmounted { 1 } else { 2 }).collect())
         })
     }
 

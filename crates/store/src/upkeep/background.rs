@@ -1,0 +1,49 @@
+//! Running the jobs without end, each in a task of its own, so that a long one delays no other.
+
+use tokio::time::{Instant, sleep};
+
+use super::{Counter, Job};
+use crate::Store;
+
+/// A job with nothing to do spends at most one part in this many on finding that out.
+const IDLE_SHARE: u32 = 50;
+
+impl Store {
+    /// Starts upkeep, which runs until [`Store::close`]. A process without disks only tends itself.
+    pub fn start_upkeep(&self) {
+        let upkeep = &self.0.upkeep;
+        for job in Job::ALL.into_iter().filter(|&job| job == Job::Tend || self.has_folders()) {
+            upkeep.loops.spawn(upkeep.stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
+        }
+    }
+
+    /// Drops the steps that are under way.
+    pub(crate) async fn stop_upkeep(&self) {
+        let upkeep = &self.0.upkeep;
+        upkeep.stop.cancel();
+        upkeep.loops.close();
+        upkeep.loops.wait().await;
+    }
+
+    async fn keep_up(self, job: Job) {
+        let interval = self.context().settings.upkeep_interval;
+        let mut was_failing = false;
+        loop {
+            let began = Instant::now();
+            let outcome = self.upkeep(job).await;
+            if let Err(error) = &outcome {
+                self.count(Counter::FailedSteps, 1);
+                if !was_failing {
+                    tracing::warn!(?job, %error, "a job of upkeep is held up, and will try again");
+                }
+            }
+            was_failing = outcome.is_err();
+            match outcome {
+                Ok(true) => tokio::task::yield_now().await,
+                // What takes long here is waiting for a disk, which costs nothing.
+                _ if job == Job::Tend || was_failing => sleep(interval).await,
+                _ => sleep((began.elapsed() * IDLE_SHARE).clamp(interval, interval * IDLE_SHARE)).await,
+            }
+        }
+    }
+}

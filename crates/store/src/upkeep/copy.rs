@@ -1,0 +1,204 @@
+//! Repair and rebalancing: copy a volume in sequence, flush, swap the list of copies, and only then delete.
+
+use apus_catalog::Transaction;
+use apus_volume::{ALIGNMENT_BYTES, Batch, CopyId, CopyName, Purpose, VolumeId};
+use futures_util::future::join;
+
+use super::fleet::{Fleet, Standing};
+use super::lease::Lease;
+use super::plan::Plan;
+use super::survey::Shortlist;
+use super::throttle::{Share, Throttle};
+use super::{Counter, Survey, Surveyed, Tasks};
+use crate::rows::{self, CopyRow, FlawRow, Stray, VolumeRow, keys};
+use crate::volumes::{Member, Scanner};
+use crate::{Error, Result, Store};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aim {
+    Repair,
+    Rebalance,
+}
+
+impl Store {
+    pub(super) async fn repair(&self) -> Result<bool> {
+        self.rearrange(Aim::Repair).await
+    }
+
+    pub(super) async fn rebalance(&self) -> Result<bool> {
+        self.rearrange(Aim::Rebalance).await
+    }
+
+    pub(super) fn copies_wanted(&self, volume: &Surveyed) -> usize {
+        self.policy(volume.row.policy).map_or(volume.row.copies.len(), |policy| policy.copies.into())
+    }
+
+    fn plan(&self, aim: Aim, fleet: &Fleet, volume: &Surveyed) -> Option<Plan> {
+        let plan = match aim {
+            Aim::Repair => fleet.plan_repair(volume, self.copies_wanted(volume)),
+            Aim::Rebalance => fleet.plan_rebalance(volume, self.copies_wanted(volume)),
+        };
+        plan.filter(|plan| plan.is_ours(fleet, volume))
+    }
+
+    async fn rearrange(&self, aim: Aim) -> Result<bool> {
+        let fleet = Fleet::observe(self).await?;
+        if aim == Aim::Rebalance && !fleet.is_settled() {
+            return Ok(false);
+        }
+        let (mut survey, mut shortlist) = (Survey::new(self.catalog()), Shortlist::new());
+        while let Some(volume) = survey.next().await? {
+            if self.plan(aim, &fleet, &volume).is_some() {
+                let good = fleet.good_copies(&volume);
+                shortlist.offer((good >= self.copies_wanted(&volume), good), volume.id);
+            } else if aim == Aim::Rebalance && self.plan(Aim::Repair, &fleet, &volume).is_some() {
+                return Ok(false);
+            }
+        }
+        let mut tasks = Tasks::new();
+        for (_, id) in shortlist.into_ranked() {
+            let Some(mut lease) = Lease::take(self, keys::volume_lease(id)).await? else { continue };
+            let outcome = self.rearrange_volume(aim, id, &mut lease).await;
+            tasks.add(lease.end(outcome).await);
+        }
+        tasks.0
+    }
+
+    async fn rearrange_volume(&self, aim: Aim, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {
+        let Some(volume) = self.close_volume(id).await? else { return Ok(false) };
+        let fleet = Fleet::observe(self).await?;
+        let Some(Plan { target, dropped }) = self.plan(aim, &fleet, &volume) else { return Ok(false) };
+        let Some(target) = target else { return self.trim(&fleet, &volume, dropped, lease).await };
+
+        let added = CopyRow { disk: target.disk.id(), id: CopyId(self.context().entropy.bytes()) };
+        self.mark_stray(added, id, Stray::Filling).await?;
+        let share = if fleet.good_copies(&volume) < self.copies_wanted(&volume) {
+            Share::Half
+        } else {
+            Share::Eighth
+        };
+        let mut scanner = fleet.scanner(self, &volume);
+        let filled = self.fill(&target, added.name(id), &mut scanner, lease, share).await;
+        let swapped = match filled {
+            // After an unknown outcome the copy may be listed, so it is left alone.
+            Ok(true) => self.swap_copies(&volume, Some(added), dropped).await?,
+            _ => false,
+        };
+        if swapped {
+            self.count(
+                if aim == Aim::Repair { Counter::RepairedCopies } else { Counter::RebalancedCopies },
+                1,
+            );
+        } else {
+            self.mark_stray(added, id, Stray::Doomed).await?;
+        }
+        let flawed: Vec<_> = scanner.flawed().iter().map(|name| name.copy).collect();
+        let flagged = self.flag_copies(id, &flawed).await?;
+        filled.map(|_| swapped || flagged)
+    }
+
+    async fn mark_stray(&self, copy: CopyRow, volume: VolumeId, stray: Stray) -> Result<()> {
+        let mut transaction = Transaction::freeing_space();
+        transaction.put(keys::stray(copy.disk, copy.name(volume)), rows::encode(&stray));
+        self.commit(transaction).await.map(drop)
+    }
+
+    /// Writes a new copy, reading the next stretch meanwhile. False if the copies together lack something.
+    async fn fill(
+        &self,
+        target: &Member,
+        name: CopyName,
+        scanner: &mut Scanner,
+        lease: &mut Lease<'_>,
+        share: Share,
+    ) -> Result<bool> {
+        let timeout = self.context().settings.disk_timeout;
+        let refused = |error| match error {
+            apus_volume::Error::Full => Error::Full,
+            error => Error::Unavailable(format!("disk {} can't take a copy: {error}", target.disk.id())),
+        };
+        target.watch(timeout, target.disk.create(name)).await.map_err(refused)?;
+        let (mut throttle, mut offset, mut unwritten) = (Throttle::new(self, share), 0, Vec::new());
+        let mut next = scanner.next().await?;
+        loop {
+            let is_last = next.is_none();
+            if let Some(stretch) = next {
+                if !stretch.is_whole() {
+                    return scanner.failure().cloned().map_or(Ok(false), Err);
+                }
+                unwritten.extend_from_slice(&stretch.bytes);
+            }
+            let count = unwritten.len() - if is_last { 0 } else { unwritten.len() % ALIGNMENT_BYTES };
+            let batch = Batch::copied_from(&unwritten[..count]);
+            unwritten.drain(..count);
+            let append = target.watch(timeout, target.disk.append(name, offset, batch, Purpose::Compaction));
+            let (appended, read) = join(append, scanner.next()).await;
+            appended.map_err(refused)?;
+            offset += count as u64;
+            self.count(Counter::CopiedBytes, count as u64);
+            if is_last {
+                return target.watch(timeout, target.disk.seal(name)).await.map(|()| true).map_err(refused);
+            }
+            next = read?;
+            lease.keep().await?;
+            throttle.rest().await;
+        }
+    }
+
+    /// Drops a copy without making another. One that may be good goes only once the others have been read.
+    async fn trim(
+        &self,
+        fleet: &Fleet,
+        volume: &Surveyed,
+        dropped: Option<CopyRow>,
+        lease: &mut Lease<'_>,
+    ) -> Result<bool> {
+        let kept = volume
+            .row
+            .copies
+            .iter()
+            .filter(|&&copy| Some(copy) != dropped && fleet.standing(volume, copy) == Standing::Sound);
+        for &copy in kept.collect::<Vec<_>>() {
+            lease.keep().await?;
+            let Some(member) = fleet.member(copy.disk) else { return Ok(false) };
+            if !self.audit_copy(member, volume, copy, 0).await? {
+                return Ok(true);
+            }
+        }
+        self.swap_copies(volume, None, dropped).await
+    }
+
+    async fn swap_copies(
+        &self,
+        volume: &Surveyed,
+        added: Option<CopyRow>,
+        dropped: Option<CopyRow>,
+    ) -> Result<bool> {
+        let id = volume.id;
+        let mut transaction = volume.guarded();
+        let mut copies = volume.row.copies.clone();
+        let mut flawed = volume.flaw.copies.clone();
+        if let Some(dropped) = dropped {
+            copies.retain(|&copy| copy != dropped);
+            flawed.retain(|&copy| copy != dropped.id);
+            transaction.put(keys::stray(dropped.disk, dropped.name(id)), rows::encode(&Stray::Doomed));
+        }
+        if let Some(added) = added {
+            let stray = keys::stray(added.disk, added.name(id));
+            transaction.check(stray.clone(), Some(rows::encode(&Stray::Filling)));
+            transaction.check(keys::departure(added.disk), None);
+            transaction.delete(stray);
+            copies.push(added);
+        }
+        transaction.put(keys::volume(id), rows::encode(&VolumeRow { copies, ..volume.row.clone() }));
+        // A whole copy exists, so whatever was thought lost isn't.
+        match flawed.is_empty() {
+            true => transaction.delete(keys::flaw(id)),
+            false => transaction
+                .put(keys::flaw(id), rows::encode(&FlawRow { copies: flawed, ..FlawRow::default() })),
+        }
+        let swapped = self.commit(transaction).await?;
+        self.0.volumes.forget_location(id);
+        Ok(swapped)
+    }
+}

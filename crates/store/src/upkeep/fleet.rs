@@ -1,0 +1,163 @@
+//! Every disk that the catalog knows, as this process finds it now.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_catalog::Catalog;
+use apus_volume::{DiskId, Purpose, Space};
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::Surveyed;
+use crate::rows::{self, CopyRow, Departure, DiskRow, Pages, keys};
+use crate::volumes::{Member, Scanner};
+use crate::{Result, Store};
+
+const PROBE_TIME_MAX: Duration = Duration::from_secs(2);
+/// A catalog on the same disk stops taking writes with about half of this free.
+const TIGHT_BYTES_MIN: u64 = 128 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DiskState {
+    Up,
+    /// It fails or doesn't answer, and may yet come back.
+    Away,
+    /// Its copies are being made again elsewhere.
+    Lost,
+}
+
+/// What one listed copy is worth, from the most to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Standing {
+    Sound,
+    /// Sound, on a draining disk.
+    Leaving,
+    /// On a disk that is away.
+    Awaited,
+    Damaged,
+    Lost,
+}
+
+pub(super) struct Fleet(pub BTreeMap<DiskId, Sighting>);
+
+pub(super) struct Sighting {
+    pub row: DiskRow,
+    pub state: DiskState,
+    pub departure: Option<Departure>,
+    /// Set if the disk is up.
+    pub member: Option<Arc<Member>>,
+    pub space: Space,
+    pub is_overdue: bool,
+}
+
+/// The disks that get no new copies.
+pub(crate) async fn departures(catalog: &dyn Catalog) -> Result<BTreeMap<DiskId, Departure>> {
+    let rows = Pages::new(catalog, keys::departures()).all().await?;
+    rows.iter().map(|(key, stored)| Ok((DiskId(keys::last_id(key)?), rows::decode(stored)?))).collect()
+}
+
+impl Fleet {
+    pub async fn observe(store: &Store) -> Result<Self> {
+        let departures = departures(store.catalog()).await?;
+        let mut sightings = Vec::new();
+        for (key, stored) in Pages::new(store.catalog(), keys::disks()).all().await? {
+            let id = DiskId(keys::last_id(&key)?);
+            sightings.push(Sighting::of(store, id, rows::decode(&stored)?, departures.get(&id).copied()));
+        }
+        Ok(Self(join_all(sightings).await.into_iter().collect()))
+    }
+
+    pub fn member(&self, disk: DiskId) -> Option<&Arc<Member>> {
+        self.0.get(&disk)?.member.as_ref()
+    }
+
+    pub fn standing(&self, volume: &Surveyed, copy: CopyRow) -> Standing {
+        // A disk without a row may have joined since the rows were read.
+        let Some(disk) = self.0.get(&copy.disk) else { return Standing::Awaited };
+        match disk.state {
+            DiskState::Lost => Standing::Lost,
+            _ if volume.flaw.copies.contains(&copy.id) => Standing::Damaged,
+            DiskState::Away => Standing::Awaited,
+            DiskState::Up if disk.departure.is_some() => Standing::Leaving,
+            DiskState::Up => Standing::Sound,
+        }
+    }
+
+    /// How many copies can be read now, and are not known to be damaged.
+    pub fn good_copies(&self, volume: &Surveyed) -> usize {
+        volume.row.copies.iter().filter(|&&copy| self.standing(volume, copy) <= Standing::Leaving).count()
+    }
+
+    /// The volume's disks that are up.
+    pub fn members<'a>(&'a self, volume: &'a Surveyed) -> impl Iterator<Item = &'a Arc<Member>> {
+        volume.row.copies.iter().filter_map(|copy| self.member(copy.disk))
+    }
+
+    pub fn holds_locally(&self, volume: &Surveyed) -> bool {
+        self.members(volume).any(|member| member.is_local())
+    }
+
+    /// Whether one of the volume's disks is running out of room.
+    pub fn is_tight(&self, volume: &Surveyed) -> bool {
+        volume.row.copies.iter().filter_map(|copy| self.0.get(&copy.disk)).any(Sighting::is_tight)
+    }
+
+    /// Reads the soundest and nearest copy, with the others to fall back on.
+    pub fn scanner(&self, store: &Store, volume: &Surveyed) -> Scanner {
+        let copies = volume.row.copies.iter();
+        let mut copies: Vec<_> = copies.filter_map(|&copy| Some((copy, self.member(copy.disk)?))).collect();
+        copies.sort_by_key(|(copy, member)| {
+            (self.standing(volume, *copy) == Standing::Damaged, member.is_shunned(), member.distance)
+        });
+        let sources = copies.into_iter().map(|(copy, member)| (member.disk.clone(), copy.name(volume.id)));
+        Scanner::new(volume.id, sources.collect(), volume.length, store.context().settings.disk_timeout)
+    }
+}
+
+impl Sighting {
+    async fn of(store: &Store, id: DiskId, row: DiskRow, departure: Option<Departure>) -> (DiskId, Self) {
+        let context = store.context();
+        let member = context.disks.get(id);
+        let space = match member.as_ref().filter(|member| member.disk.is_reachable() && !member.is_failing())
+        {
+            Some(member) => {
+                let patience = context.settings.disk_timeout.min(PROBE_TIME_MAX);
+                tokio::time::timeout(patience, member.disk.space()).await.ok().and_then(Result::ok)
+            }
+            None => None,
+        };
+        let away_for = match (&member, space) {
+            // Only a disk's own node can give it up, or one that is cut off would give up all the others.
+            (Some(member), _) if !member.is_local() => {
+                Some(context.disks.silent_for(id)).filter(|silence| !silence.is_zero())
+            }
+            (_, Some(_)) => store.0.upkeep.away_since.lock().remove(&id).and(None),
+            (_, None) => {
+                let now = store.now();
+                Some(now.since(*store.0.upkeep.away_since.lock().entry(id).or_insert(now)))
+            }
+        };
+        let is_overdue = away_for.is_some_and(|away_for| away_for >= context.settings.repair_delay);
+        let state = match away_for {
+            _ if is_overdue => DiskState::Lost,
+            _ if space.is_some() => DiskState::Up,
+            Some(_) if departure.is_some() => DiskState::Lost,
+            _ => DiskState::Away,
+        };
+        let member = member.filter(|_| state == DiskState::Up);
+        (id, Self { row, state, departure, member, space: space.unwrap_or_default(), is_overdue })
+    }
+
+    /// Whether a new copy of so many bytes fits, outside the reserve.
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        self.space.usable_bytes(Purpose::Client) > bytes
+    }
+
+    pub fn is_tight(&self) -> bool {
+        let capacity_bytes = self.space.capacity_bytes;
+        let margin_bytes = (capacity_bytes / 16).max(TIGHT_BYTES_MIN.min(capacity_bytes / 2));
+        self.state == DiskState::Up && !self.has_room_for(margin_bytes)
+    }
+}

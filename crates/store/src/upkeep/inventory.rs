@@ -1,0 +1,96 @@
+//! Comparing the files on this process's disks with the catalog. A file that it doesn't know is only reported.
+
+use std::collections::BTreeMap;
+
+use apus_catalog::Transaction;
+use apus_volume::{CopyName, DiskId};
+
+use super::fleet::Fleet;
+use super::{Survey, Tasks};
+use crate::rows::{self, VolumeRow, keys};
+use crate::volumes::Member;
+use crate::{Error, Result, Store};
+
+const FILES_LOGGED_MAX: usize = 20;
+
+/// The length of each file, or the least that it may have.
+type Files = BTreeMap<CopyName, u64>;
+
+impl Store {
+    pub(super) async fn take_inventory(&self) -> Result<bool> {
+        let fleet = Fleet::observe(self).await?;
+        let own =
+            fleet.0.values().filter_map(|disk| disk.member.as_deref()).filter(|member| member.is_local());
+        let mut disks: BTreeMap<_, _> =
+            own.map(|member| (member.disk.id(), (member, Files::new()))).collect();
+        let mut survey = Survey::new(self.catalog());
+        while let Some(volume) = survey.next().await? {
+            for copy in &volume.row.copies {
+                let Some((_, expected)) = disks.get_mut(&copy.disk) else { continue };
+                let matters = !volume.is_empty && !volume.flaw.copies.contains(&copy.id);
+                expected.insert(copy.name(volume.id), if matters { volume.length } else { 0 });
+            }
+        }
+        // The disks are listed after the catalog was read, so they already held all that it counted.
+        let mut tasks = Tasks::new();
+        for (member, expected) in disks.into_values() {
+            tasks.add(self.compare_files(member, expected).await);
+        }
+        tasks.0
+    }
+
+    async fn compare_files(&self, member: &Member, expected: Files) -> Result<bool> {
+        let (disk, mut files, mut flagged) = (member.disk.id(), self.files_on(member).await?, false);
+        for (name, length) in expected {
+            if files.remove(&name).unwrap_or(0) < length {
+                flagged |= self.flag_copies(name.volume, &[name.copy]).await?;
+            }
+        }
+        let mut unknown = Vec::new();
+        for name in files.into_keys() {
+            if !self.knows(disk, name).await? {
+                unknown.push(name);
+            }
+        }
+        if !unknown.is_empty() {
+            // A stray's row goes after its file.
+            let still_there = self.files_on(member).await?;
+            unknown.retain(|name| still_there.contains_key(name));
+        }
+        self.report_unknown(member, &unknown).await?;
+        Ok(flagged)
+    }
+
+    async fn files_on(&self, member: &Member) -> Result<Files> {
+        let files = member.watch(self.context().settings.disk_timeout, member.disk.list()).await;
+        let files = files.map_err(|error| {
+            Error::Unavailable(format!("disk {} can't be listed: {error}", member.disk.id()))
+        })?;
+        Ok(files.into_iter().map(|file| (file.name, file.bytes)).collect())
+    }
+
+    /// A copy is a stray, then listed, then a stray again, so these reads can't all miss it.
+    async fn knows(&self, disk: DiskId, name: CopyName) -> Result<bool> {
+        let stray = || rows::get_raw(self.catalog(), keys::stray(disk, name));
+        if stray().await?.is_some() {
+            return Ok(true);
+        }
+        let row: Option<VolumeRow> = rows::get(self.catalog(), keys::volume(name.volume)).await?;
+        Ok(row.is_some_and(|row| row.copies.iter().any(|copy| copy.id == name.copy))
+            || stray().await?.is_some())
+    }
+
+    async fn report_unknown(&self, member: &Member, unknown: &[CopyName]) -> Result<()> {
+        let (key, count) = (keys::unknown_files(member.disk.id()), unknown.len() as u64);
+        if rows::get(self.catalog(), key.clone()).await?.unwrap_or(0_u64) == count {
+            return Ok(());
+        }
+        for CopyName { volume, copy } in unknown.iter().take(FILES_LOGGED_MAX) {
+            let path = format!("{}/volumes/{volume}-{copy}.vol", member.row.path);
+            tracing::warn!(?path, count, "the catalog doesn't know this file, which is left alone");
+        }
+        let mut transaction = Transaction::default();
+        transaction.put(key, rows::encode(&count));
+        self.commit(transaction).await.map(drop)
+    }
+}

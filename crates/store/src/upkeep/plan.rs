@@ -1,0 +1,106 @@
+//! Deciding how a volume's list of copies should change next.
+//!
+//! | The volume has | It gets | And loses |
+//! |---|---|---|
+//! | Too few copies that are sound or awaited | A copy on the best disk with room | Its worst copy, if the list is full |
+//! | Enough sound copies, and more | Nothing | Its worst copy |
+//! | Just enough, one on a disk that placement wouldn't choose | A copy on the chosen disk | That one |
+
+use std::sync::Arc;
+
+use super::Surveyed;
+use super::fleet::{DiskState, Fleet, Sighting, Standing};
+use crate::rows::CopyRow;
+use crate::volumes::{Member, placement};
+
+pub(super) struct Plan {
+    pub target: Option<Arc<Member>>,
+    pub dropped: Option<CopyRow>,
+}
+
+impl Plan {
+    /// A copy is made by the process that holds its disk, so its bytes cross the network once.
+    pub fn is_ours(&self, fleet: &Fleet, volume: &Surveyed) -> bool {
+        self.target.as_ref().map_or_else(|| fleet.holds_locally(volume), |target| target.is_local())
+    }
+}
+
+impl Fleet {
+    pub fn plan_repair(&self, volume: &Surveyed, wanted: usize) -> Option<Plan> {
+        if volume.is_empty || self.good_copies(volume) == 0 {
+            return None;
+        }
+        let (copies, sound) = (&volume.row.copies, self.holding(volume, Standing::Sound));
+        let worst = copies.iter().copied().max_by_key(|&copy| self.standing(volume, copy));
+        let worst = worst.filter(|&copy| self.standing(volume, copy) != Standing::Sound);
+        if sound.len() >= wanted {
+            let dropped = match worst {
+                Some(copy) => Some(copy).filter(|&copy| self.standing(volume, copy) != Standing::Awaited),
+                None => least_fitting(volume, &sound, Vec::new(), wanted),
+            };
+            return Some(Plan { target: None, dropped: Some(dropped?) });
+        }
+        let awaited = copies.iter().filter(|&&copy| self.standing(volume, copy) == Standing::Awaited).count();
+        if sound.len() + awaited >= wanted {
+            return None;
+        }
+
+        let candidates = self.usable(|disk| disk.has_room_for(volume.length));
+        let (kept, mut chosen) = (sound.len(), sound);
+        placement::choose(volume.id, &candidates, &mut chosen, kept + 1);
+        let target = chosen.get(kept)?.clone();
+        let damaged_there = copies.iter().copied().find(|copy| copy.disk == target.disk.id());
+        let unwanted = copies
+            .iter()
+            .copied()
+            .filter(|&copy| !matches!(self.standing(volume, copy), Standing::Sound | Standing::Awaited));
+        let replaced =
+            unwanted.max_by_key(|&copy| self.standing(volume, copy)).filter(|_| copies.len() >= wanted);
+        Some(Plan { target: Some(target), dropped: damaged_there.or(replaced) })
+    }
+
+    /// Rendezvous hashing gives a new disk its share of the copies, and moves no others.
+    pub fn plan_rebalance(&self, volume: &Surveyed, wanted: usize) -> Option<Plan> {
+        let sound = self.holding(volume, Standing::Sound);
+        let is_settled = !volume.is_open() && sound.len() == wanted && volume.row.copies.len() == wanted;
+        // Compaction will move a volume that is mostly garbage for less.
+        if !is_settled || volume.live_bytes <= volume.length / 2 {
+            return None;
+        }
+        let mut ideal = Vec::new();
+        placement::choose(volume.id, &self.usable(|_| true), &mut ideal, wanted);
+        let (mut staying, lacking): (Vec<_>, Vec<_>) =
+            ideal.into_iter().partition(|member| sound.iter().any(|holder| Arc::ptr_eq(holder, member)));
+        let has_room = |disk: &Sighting| !disk.is_tight() && disk.has_room_for(volume.length);
+        let target =
+            lacking.into_iter().find(|member| self.0.get(&member.disk.id()).is_some_and(has_room))?;
+        staying.push(target.clone());
+        Some(Plan { target: Some(target), dropped: Some(least_fitting(volume, &sound, staying, wanted)?) })
+    }
+
+    /// While a disk may yet come back, what placement would choose is in doubt.
+    pub fn is_settled(&self) -> bool {
+        self.0.values().all(|disk| disk.state != DiskState::Away)
+    }
+
+    fn holding(&self, volume: &Surveyed, standing: Standing) -> Vec<Arc<Member>> {
+        let copies = volume.row.copies.iter().filter(|&&copy| self.standing(volume, copy) == standing);
+        copies.filter_map(|copy| self.member(copy.disk).cloned()).collect()
+    }
+
+    fn usable(&self, is_fit: impl Fn(&Sighting) -> bool) -> Vec<Arc<Member>> {
+        let disks = self.0.values().filter(|disk| disk.departure.is_none() && is_fit(disk));
+        disks.filter_map(|disk| disk.member.clone()).collect()
+    }
+}
+
+/// A copy that is left over when `kept` is made up to `wanted` from `holders`.
+fn least_fitting(
+    volume: &Surveyed,
+    holders: &[Arc<Member>],
+    mut kept: Vec<Arc<Member>>,
+    wanted: usize,
+) -> Option<CopyRow> {
+    placement::choose(volume.id, holders, &mut kept, wanted);
+    volume.row.copies.iter().copied().find(|copy| kept.iter().all(|member| member.disk.id() != copy.disk))
+}

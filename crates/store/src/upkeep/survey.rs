@@ -1,0 +1,140 @@
+//! Reading volumes' rows together with their counts and known damage.
+
+use apus_catalog::{Catalog, Range, Row, Transaction};
+use apus_volume::VolumeId;
+use bytes::Bytes;
+
+use super::VOLUMES_PER_STEP;
+use crate::rows::{self, FlawRow, Pages, VolumeRow, VolumeState, keys};
+use crate::{Result, Store, volumes};
+
+/// A volume as the catalog had it. The counts are read after the row, so if that says closed, the length
+/// is final and the live counts can only have fallen since.
+#[derive(Clone, Debug)]
+pub(crate) struct Surveyed {
+    pub id: VolumeId,
+    pub row: VolumeRow,
+    pub stored: Bytes,
+    /// The committed length.
+    pub length: u64,
+    pub live_bytes: u64,
+    pub live_records: u64,
+    /// Whether both counts are exactly zero. A negative one is doubtful evidence.
+    pub is_empty: bool,
+    pub flaw: FlawRow,
+    pub stored_flaw: Option<Bytes>,
+}
+
+/// Every volume, in order of id.
+pub(crate) struct Survey<'a> {
+    catalog: &'a dyn Catalog,
+    pages: Pages<'a>,
+    page: std::vec::IntoIter<Surveyed>,
+}
+
+/// Keeps the few volumes that rank lowest, of any number.
+pub(super) struct Shortlist<R>(Vec<(R, VolumeId)>);
+
+impl<'a> Survey<'a> {
+    pub fn new(catalog: &'a dyn Catalog) -> Self {
+        Self::within(catalog, keys::volumes())
+    }
+
+    pub fn within(catalog: &'a dyn Catalog, range: Range) -> Self {
+        Self { catalog, pages: Pages::new(catalog, range), page: Vec::new().into_iter() }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Surveyed>> {
+        if self.page.len() == 0
+            && let Some(rows) = self.pages.next().await?
+        {
+            self.page = complete(self.catalog, rows).await?.into_iter();
+        }
+        Ok(self.page.next())
+    }
+}
+
+async fn complete(catalog: &dyn Catalog, rows: Vec<Row>) -> Result<Vec<Surveyed>> {
+    let ids = rows.iter().map(|(key, _)| keys::last_id(key).map(VolumeId)).collect::<Result<Vec<_>>>()?;
+    let counters: Vec<_> =
+        ids.iter().flat_map(|&id| [keys::volume_usage(id), keys::volume_length(id)]).collect();
+    let tallies = catalog.counters(&counters).await?;
+    let flaws = catalog.get(&ids.iter().map(|&id| keys::flaw(id)).collect::<Vec<_>>()).await?;
+    let amount = |count: i64| u64::try_from(count).unwrap_or(0);
+    let parts = ids.into_iter().zip(rows).zip(tallies.as_chunks().0).zip(flaws);
+    parts
+        .map(|(((id, (_, stored)), &[[bytes, records, _], [length, ..]]), stored_flaw)| {
+            Ok(Surveyed {
+                id,
+                row: rows::decode(&stored)?,
+                stored,
+                length: amount(length),
+                live_bytes: amount(bytes),
+                live_records: amount(records),
+                is_empty: (bytes, records) == (0, 0),
+                flaw: stored_flaw.as_deref().map(rows::decode).transpose()?.unwrap_or_default(),
+                stored_flaw,
+            })
+        })
+        .collect()
+}
+
+impl Surveyed {
+    pub async fn read(catalog: &dyn Catalog, id: VolumeId) -> Result<Option<Self>> {
+        let key = keys::volume(id);
+        let Some(stored) = rows::get_raw(catalog, key.clone()).await? else { return Ok(None) };
+        Ok(complete(catalog, vec![(key, stored)]).await?.pop())
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.row.state == VolumeState::Open
+    }
+
+    pub fn garbage_bytes(&self) -> u64 {
+        self.length.saturating_sub(self.live_bytes)
+    }
+
+    /// A transaction that holds only if the row and the known damage are as they were seen.
+    pub(super) fn guarded(&self) -> Transaction {
+        let mut transaction = Transaction::freeing_space();
+        transaction.check(keys::volume(self.id), Some(self.stored.clone()));
+        transaction.check(keys::flaw(self.id), self.stored_flaw.clone());
+        transaction
+    }
+}
+
+impl<R: Ord + Copy> Shortlist<R> {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn offer(&mut self, rank: R, volume: VolumeId) {
+        let entry = (rank, volume);
+        self.0.insert(self.0.partition_point(|other| *other < entry), entry);
+        self.0.truncate(VOLUMES_PER_STEP);
+    }
+
+    pub fn into_ranked(self) -> Vec<(R, VolumeId)> {
+        self.0
+    }
+}
+
+impl Store {
+    /// Ends commits into every volume that is open now, whoever writes it. Writers go on in new ones.
+    pub async fn close_open_volumes(&self) -> Result<()> {
+        let mut survey = Survey::new(self.catalog());
+        while let Some(volume) = survey.next().await? {
+            if volume.is_open() {
+                self.close_volume(volume.id).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes a volume and reads what is then final. `None` if it is gone.
+    pub(super) async fn close_volume(&self, id: VolumeId) -> Result<Option<Surveyed>> {
+        volumes::close(self.context(), id).await?;
+        self.0.volumes.retire(id);
+        Ok(Surveyed::read(self.catalog(), id).await?.filter(|volume| !volume.is_open()))
+    }
+}

@@ -1,0 +1,83 @@
+//! Freeing the chunks of content that died, or whose upload was abandoned, a grace period ago.
+
+use apus_catalog::{Direction, Row, Transaction};
+use futures_util::{StreamExt, stream};
+
+use super::lease::Lease;
+use super::{Counter, Tasks};
+use crate::model::ContentId;
+use crate::rows::{self, ContentRow, ContentState, Pages, keys};
+use crate::{Result, Store};
+
+const CONTENTS_AT_ONCE: usize = 32;
+const CHUNKS_PER_COMMIT: usize = 256;
+
+impl Store {
+    pub(super) async fn sweep(&self) -> Result<bool> {
+        let mut tasks = Tasks::new();
+        tasks.add(self.free_parts().await.map(|()| false));
+        for state in [ContentState::Pending, ContentState::Dead] {
+            let mut pages = Pages::new(self.catalog(), keys::contents(state));
+            while let Some(page) = pages.next().await? {
+                let due = self.past_grace(page)?;
+                if due.is_empty() {
+                    continue;
+                }
+                let Some(lease) = Lease::take(self, keys::job_lease("sweep")).await? else { return tasks.0 };
+                let sweeps: Vec<_> = due.into_iter().map(|row| self.sweep_content(state, row)).collect();
+                let outcomes: Vec<_> = stream::iter(sweeps).buffered(CONTENTS_AT_ONCE).collect().await;
+                tasks.add(lease.end(Tasks::from_iter(outcomes).0).await);
+            }
+        }
+        tasks.0
+    }
+
+    fn past_grace(&self, page: Vec<Row>) -> Result<Vec<Row>> {
+        let mut due = Vec::new();
+        for (key, stored) in page {
+            let ContentRow { touched } = rows::decode(&stored)?;
+            if self.now().since(touched) >= self.context().settings.grace {
+                due.push((key, stored));
+            }
+        }
+        Ok(due)
+    }
+
+    /// Every commit checks the row as it was seen, so an upload or download that renews it wins.
+    async fn sweep_content(&self, state: ContentState, (key, stored): Row) -> Result<bool> {
+        let content = ContentId(keys::last_id(&key)?);
+        let dead = keys::content(ContentState::Dead, content);
+        if state == ContentState::Pending {
+            // Nobody can be reading it, so it keeps its age, and gets no second grace period.
+            let mut transaction = Transaction::default();
+            transaction.check(key.clone(), Some(stored.clone()));
+            transaction.delete(key);
+            transaction.put(dead, stored);
+            return self.commit(transaction).await;
+        }
+        while !self.is_rolled_back() {
+            let chunks =
+                self.catalog().scan(keys::chunks_of(content), Direction::Forward, CHUNKS_PER_COMMIT).await?;
+            let is_last = chunks.len() < CHUNKS_PER_COMMIT;
+            let mut transaction = Transaction::default();
+            transaction.check(dead.clone(), Some(stored.clone()));
+            for (key, pointer) in chunks {
+                rows::release_record(&mut transaction, rows::decode(&pointer)?);
+                // Compaction may be moving the chunk.
+                transaction.check(key.clone(), Some(pointer));
+                transaction.delete(key);
+            }
+            if is_last {
+                transaction.delete(dead.clone());
+            }
+            if !self.commit(transaction).await? {
+                break;
+            }
+            if is_last {
+                self.count(Counter::SweptContents, 1);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
