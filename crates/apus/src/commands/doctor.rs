@@ -9,6 +9,7 @@ use apus_bench::doctor::{self, Role};
 use bytesize::ByteSize;
 
 use super::flags::SettingsFlags;
+use super::output::OutputFlags;
 use crate::server::folders::catalog_folder;
 
 #[derive(clap::Args)]
@@ -20,9 +21,8 @@ pub struct Arguments {
     #[arg(long, value_name = "SIZE", default_value = "1GiB")]
     probe_size: ByteSize,
 
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -43,11 +43,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             arguments.probe_size.0,
         )?);
     }
-    if arguments.json {
-        println!("{:#}", serde_json::to_value(topics)?);
-    } else {
-        print!("{}", doctor::text(&topics));
-    }
+    arguments.output.print(&topics, |topics| doctor::text(topics))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,5 +1,6 @@
 //! Which charts results get.
 
+use super::bars::bars;
 use super::svg::{Chart, Line};
 use crate::machine::Usage;
 use crate::results::{Latency, Parameter, Point, Row, Run, Section, Series, sections};
@@ -22,16 +23,18 @@ pub struct Charts<'a> {
 pub fn svg_files(runs: &[Run]) -> Vec<(String, String)> {
     let sections = sections(runs);
     let charts = Charts::new(&sections);
-    let mut all = charts.of_sweeps();
+    let drawn = |chart: Chart| (chart.title.clone(), chart.svg());
+    let mut all: Vec<_> = charts.of_sweeps().into_iter().map(drawn).collect();
     for section in &sections {
         let titled = |chart: Chart| Chart { title: format!("{}: {}", section.title(), chart.title), ..chart };
-        all.extend(charts.of_section(section).into_iter().map(titled));
+        all.extend(charts.bars(section).map(|svg| (section.title(), svg)));
+        all.extend(charts.of_section(section).into_iter().map(titled).map(drawn));
     }
-    let file = |(number, chart): (u32, Chart)| {
-        let title = chart.title.to_lowercase();
+    let file = |(number, (title, svg)): (u32, (String, String))| {
+        let title = title.to_lowercase();
         let words =
             title.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        (format!("{number:02}-{:.120}.svg", words.collect::<Vec<_>>().join("-")), chart.svg())
+        (format!("{number:02}-{:.120}.svg", words.collect::<Vec<_>>().join("-")), svg)
     };
     (1..).zip(all).map(file).collect()
 }
@@ -61,8 +64,17 @@ impl<'a> Charts<'a> {
         Self { sections, endpoints }
     }
 
+    fn colour_of(&self, endpoint: &str) -> &'static str {
+        COLOURS[self.endpoints.iter().position(|name| *name == endpoint).unwrap_or(0) % COLOURS.len()]
+    }
+
     fn line_of(&self, endpoint: &str, points: Vec<(f64, f64)>) -> Line {
-        line(endpoint, self.endpoints.iter().position(|name| *name == endpoint).unwrap_or(0), points)
+        Line { name: endpoint.into(), colour: self.colour_of(endpoint), is_dashed: false, points }
+    }
+
+    /// As SVG; none for a lone endpoint.
+    pub fn bars(&self, section: &Section) -> Option<String> {
+        (section.series.len() > 1).then(|| bars(section, |endpoint| self.colour_of(endpoint)))
     }
 
     pub fn of_section(&self, section: &Section) -> Vec<Chart> {

@@ -25,6 +25,10 @@ pub fn html(runs: &[Run], percentile: f64) -> String {
     let started = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(started)).to_string();
     let started = started.replace('T', " ").replace('Z', " UTC");
 
+    // A sweep has its own charts in the summary, so its bars go with each of its sections.
+    let bars = |section: &Section, of_sweep: bool| {
+        charts.bars(section).filter(|_| section.baseline().sweep.is_some() == of_sweep)
+    };
     let mut page = format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
@@ -34,12 +38,12 @@ pub fn html(runs: &[Run], percentile: f64) -> String {
          <section><h2>Summary</h2>\n{}{}</section>\n",
         counted(runs.len() as u64, "run"),
         summary(&sections).html(),
-        figures(charts.of_sweeps()),
+        figures(sections.iter().filter_map(|section| bars(section, false)), &charts.of_sweeps()),
     );
     for section in &sections {
         let open = if sections.len() <= FEW_SECTIONS { " open" } else { "" };
         page += &format!("<details{open}><summary><h2>{}</h2></summary>\n", markup(&section.title()));
-        page += &figures(charts.of_section(section));
+        page += &figures(bars(section, true).into_iter(), &charts.of_section(section));
         page += &details(section, percentile);
         page += "</details>\n";
     }
@@ -47,8 +51,9 @@ pub fn html(runs: &[Run], percentile: f64) -> String {
             the rounds. MB is 1,000,000 bytes.</footer>\n</main>\n</html>\n"
 }
 
-fn figures(charts: Vec<Chart>) -> String {
-    let figures: String = charts.iter().map(|chart| format!("<figure>{}</figure>\n", chart.svg())).collect();
+fn figures(drawn: impl Iterator<Item = String>, charts: &[Chart]) -> String {
+    let all = drawn.chain(charts.iter().map(Chart::svg));
+    let figures: String = all.map(|svg| format!("<figure>{svg}</figure>\n")).collect();
     if figures.is_empty() { figures } else { format!("<div class=\"charts\">\n{figures}</div>\n") }
 }
 

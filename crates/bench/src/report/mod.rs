@@ -1,5 +1,6 @@
 //! Results for people and for spreadsheets.
 
+mod bars;
 mod charts;
 mod csv;
 pub mod figures;

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use super::figures::rounded;
 use super::table::markup;
 
-const WIDTH: f64 = 580.0;
+pub const WIDTH: f64 = 580.0;
 const LEFT: f64 = 58.0;
-const RIGHT: f64 = WIDTH - 24.0;
+const RIGHT: f64 = WIDTH - 30.0;
 const TOP: f64 = 52.0;
 const BOTTOM: f64 = 250.0;
 const LEGEND_TOP: f64 = BOTTOM + 56.0;
@@ -91,7 +91,7 @@ fn mark(value: f64) -> (f64, String) {
     (value, text.to_owned())
 }
 
-fn shortened(text: &str) -> String {
+pub fn shortened(text: &str) -> String {
     let letters: Vec<_> = text.chars().collect();
     if letters.len() <= MAX_LETTERS {
         return text.to_owned();
@@ -99,6 +99,18 @@ fn shortened(text: &str) -> String {
     // Names that are alike tend to differ at their ends.
     let (start, end) = (&letters[..MAX_LETTERS / 2], &letters[letters.len() - MAX_LETTERS / 2 + 1..]);
     start.iter().chain(&['…']).chain(end).collect()
+}
+
+/// The start of a chart, up to its title and unit. It carries its own looks, so it serves as a file too.
+pub fn opening(title: &str, unit: &str, height: f64) -> String {
+    let title = markup(&shortened(title));
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {height}\" width=\"{WIDTH}\" \
+         role=\"img\" aria-label=\"{title}\" font-family=\"system-ui, sans-serif\" font-size=\"12\" \
+         fill=\"{GREY}\" color=\"{GREY}\">\n\
+         <text class=\"heading\" y=\"15\" font-size=\"14\" font-weight=\"600\">{title}</text>\
+         <text y=\"34\">{unit}</text>\n"
+    )
 }
 
 impl Line {
@@ -141,13 +153,8 @@ impl Chart {
         let y = |value| BOTTOM - up.share(value) * (BOTTOM - TOP);
 
         let (legend, height) = self.legend();
-        let (title, unit) = (markup(&shortened(&self.title)), self.unit);
         let scale = if self.is_logarithmic { ", log scale" } else { "" };
-        let mut svg = format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img" aria-label="{title}" font-family="system-ui, sans-serif" font-size="12" fill="{GREY}">
-<text class="heading" y="15" font-size="14" font-weight="600">{title}</text><text y="34">{unit}{scale}</text>
-"#
-        );
+        let mut svg = opening(&self.title, &format!("{}{scale}", self.unit), height);
         if self.warm_up > 0.0 {
             let (width, height) = (x(self.warm_up) - LEFT, BOTTOM - TOP);
             let _ = write!(
@@ -155,7 +162,7 @@ impl Chart {
                 r#"<rect x="{LEFT}" y="{TOP}" width="{width:.1}" height="{height}" opacity=".14"/>"#
             );
             let _ =
-                write!(svg, r#"<text x="{}" y="{}" font-size="11">warm-up</text>"#, LEFT + 4.0, TOP - 4.0);
+                write!(svg, r#"<text x="{}" y="{}" font-size="11">warm-up</text>"#, LEFT + 4.0, BOTTOM - 5.0);
         }
         for (value, text) in &up.marks {
             let (y, end) = (y(*value), LEFT - 8.0);
@@ -181,8 +188,10 @@ impl Chart {
 
         for line in &self.lines {
             let (points, name) = (line.thinned(), markup(&line.name));
-            let path: String =
-                points.iter().map(|point| format!("{:.1},{:.1} ", x(point.0), y(point.1))).collect();
+            // A second's figure stands at its end, and the first one's holds from the start.
+            let first = points.first().filter(|first| self.x_marks.is_empty() && first.0 <= 1.0);
+            let path = first.map(|first| (0.0, first.1)).into_iter().chain(points.iter().copied());
+            let path: String = path.map(|point| format!("{:.1},{:.1} ", x(point.0), y(point.1))).collect();
             let _ = writeln!(
                 svg,
                 r#"<polyline points="{path}" {}><title>{name}</title></polyline>"#,

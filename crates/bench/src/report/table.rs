@@ -4,10 +4,11 @@ use std::fmt::Write;
 
 use quick_xml::escape::escape;
 
-#[derive(Default)]
 pub struct Table {
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<String>>,
+    /// The rows that add up others.
+    pub sums: Vec<usize>,
 }
 
 pub struct Column {
@@ -88,8 +89,8 @@ impl Table {
             let _ = write!(html, "<th scope=\"col\"{}>{}</th>", class(column), markup(&column.heading));
         }
         html += "</tr></thead><tbody>\n";
-        for row in &self.rows {
-            html += "<tr>";
+        for (index, row) in self.rows.iter().enumerate() {
+            html += if self.sums.contains(&index) { "<tr class=\"sum\">" } else { "<tr>" };
             for (cell, column) in row.iter().zip(&self.columns) {
                 let _ = write!(html, "<td{}>{}</td>", class(column), markup(cell));
             }

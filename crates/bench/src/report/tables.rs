@@ -2,7 +2,7 @@
 
 use super::figures::{counted, grouped, rounded};
 use super::table::{Column, Table};
-use crate::results::{Latency, Row, Run, Section, Series};
+use crate::results::{Row, Run, Section, Series};
 
 fn milliseconds(figure: Option<f64>) -> String {
     figure.map_or("-".into(), rounded)
@@ -48,7 +48,9 @@ pub fn operations(run: &Run, percentile: f64) -> Table {
         cells.push(row.worst_transaction_id.unwrap_or_else(|| "-".into()));
         cells
     };
-    Table { columns, rows: rows_with_sums(run).into_iter().map(cells).collect() }
+    let rows = rows_with_sums(run);
+    let sums = (0..rows.len()).filter(|index| rows[*index].size == "all").collect();
+    Table { columns, rows: rows.into_iter().map(cells).collect(), sums }
 }
 
 /// A line for each endpoint in each section.
@@ -65,7 +67,7 @@ pub fn summary(sections: &[Section]) -> Table {
     for section in sections {
         for (index, series) in section.series.iter().enumerate() {
             let Run { endpoint, total, limit, .. } = &series.pooled;
-            let latency: &Latency = &total.last_byte;
+            let latency = &total.last_byte;
             let mut cells = vec![if index == 0 { section.title() } else { String::new() }, endpoint.clone()];
             cells.extend([total.per_second, total.bytes_per_second / 1e6].map(rounded));
             cells.extend([50.0, 99.0].map(|percent| milliseconds(latency.percentile(percent))));
@@ -87,7 +89,7 @@ pub fn summary(sections: &[Section]) -> Table {
             rows.push(cells);
         }
     }
-    Table { columns, rows }
+    Table { columns, rows, sums: Vec::new() }
 }
 
 /// How the load was made.
