@@ -59,6 +59,11 @@ pub struct Arguments {
     /// End the PUTs, and the GETs, after this long, even if their count isn't reached
     #[arg(short, long, value_name = "SECONDS", value_parser = values::positive_time)]
     run_seconds: Option<Duration>,
+    /// Unless told otherwise, sign in to a Swift All In One: test:tester at localhost:8080
+    #[arg(long)]
+    saio: bool,
+    #[arg(short, long, hide = true)]
+    bench_clients: Vec<String>,
     #[command(flatten)]
     endpoint: EndpointFlags,
     #[command(flatten)]
@@ -69,8 +74,18 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
+        ensure!(
+            self.bench_clients.is_empty(),
+            "there are no remote clients: run this on each load machine with --start-at and --stats-file, \
+             then add the files up with `apus bench report`"
+        );
         let file = self.file.as_deref().map(|path| parse_conf(&Source::read(path)?)).transpose()?;
-        let (phases, conf) = file.unwrap_or_default();
+        let (phases, mut conf) = file.unwrap_or_default();
+        if self.saio {
+            conf.auth_url.get_or_insert("http://localhost:8080/auth/v1.0".parse()?);
+            conf.user.get_or_insert("test:tester".into());
+            conf.key.get_or_insert("testing".into());
+        }
         let phases = self.adjust(phases)?;
         let target = self.endpoint.open(&conf)?;
         self.output.collect(|runs| phases.run(&target, &self.pace).map(|done| runs.extend(done)))

@@ -60,6 +60,8 @@ fn syntax_fault(source: &Source, error: &serde_json::Error) -> anyhow::Error {
         Some('\'' | '“' | '”' | '‘') => "; JSON takes only straight double quotes",
         Some('\u{a0}') => "; this is a no-break space, so type a plain one",
         _ if cause.starts_with("expected `,`") => "; is a comma missing before this?",
+        _ if cause == "expected value" && error.column() == 1 => "; a scenario starts with {",
+        _ if cause == "expected value" => "; write a number in digits, or text in double quotes",
         _ => "",
     };
     source.fault(error.line().max(1), format_args!("not JSON at column {}: {cause}{advice}", error.column()))
@@ -160,7 +162,7 @@ impl<'a> Node<'a> {
     }
 
     fn required(&self, key: &str) -> Result<Self> {
-        self.get(key).ok_or_else(|| self.fault(format_args!("{key:?} is missing")))
+        self.get(key).ok_or_else(|| self.fault(format_args!("{key:?} is missing or null")))
     }
 
     fn optional<T>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {

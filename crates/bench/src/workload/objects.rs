@@ -55,7 +55,8 @@ impl<'a> Objects<'a> {
         let create = async |user: &mut User, number| {
             self.name_container(user, number);
             match self.send(user, "PUT", Body::Plain(configuration.as_bytes()), policy, |_| ()).await {
-                Err(_) if user.client.response.excerpt().contains("BucketAlreadyOwnedByYou") => Ok(0),
+                // "BucketAlreadyExists" or "BucketAlreadyOwnedByYou". If it is another's, the first upload says so.
+                Err(Failure::Status(409)) if self.target.endpoint.is_s3() => Ok(0),
                 result => result,
             }
         };
