@@ -18,6 +18,7 @@ class Endpoint(ABC):
     def __init__(self, port: int) -> None:
         self.host = f"127.0.0.1:{port}"
         self.headers: dict[str, str] = {}
+        self.bench_flags: list[str] = []
 
     @abstractmethod
     def url(self, method: str, path: str) -> str:
@@ -47,6 +48,7 @@ class SwiftEndpoint(Endpoint):
         reply = self.call("GET", "/auth/v1.0", b"", {"X-Auth-User": user, "X-Auth-Key": key})
         self.headers = {"X-Auth-Token": reply["X-Auth-Token"]}
         self.root = "/v1/" + reply["X-Storage-Url"].rpartition("/")[2]
+        self.bench_flags = ["-A", f"http://{self.host}/auth/v1.0", "-U", user, "-K", key]
 
     def url(self, method: str, path: str) -> str:
         return self.root + path
@@ -55,6 +57,7 @@ class SwiftEndpoint(Endpoint):
 class S3Endpoint(Endpoint):
     def __init__(self, port: int, user: str = S3_ACCESS_KEY, key: str = S3_SECRET) -> None:
         super().__init__(port)
+        self.bench_flags = ["--s3", f"http://{self.host}", "-U", user, "-K", key]
         self.stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
         self.scope = f"{self.stamp[:8]}/us-east-1/s3/aws4_request"
         self.signing_key = f"AWS4{key}".encode()

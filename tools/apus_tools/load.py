@@ -23,6 +23,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -82,8 +83,8 @@ class Yardstick:
         self.endpoint, self.containers = endpoint, containers
         self.prefix = f"/load-{os.urandom(3).hex()}"
         self.objects_in_set = {HOT: HOT_OBJECTS}
-        for number in range(containers):
-            endpoint.put(f"{self.prefix}-{number}")
+        with ThreadPoolExecutor(1 + containers // 1000) as pool:
+            list(pool.map(endpoint.put, (f"{self.prefix}-{number}" for number in range(containers))))
         for number in range(HOT_OBJECTS):
             endpoint.put(self.path(WORKLOADS["hot-4k"], number), os.urandom(4096))
 

@@ -51,8 +51,7 @@ class Peer:
 
     def spawn(self, *command: Word, port: int, env: dict[str, str] | None = None) -> None:
         """Starts a server that outlives this program, and waits until it opens its port."""
-        if is_open(port):
-            fail(f"{self.name} needs port {port}, which is in use; choose another --port-offset")
+        self.require_free(port)
         with open(self.folder / "log", "a") as log:
             server = subprocess.Popen(
                 words(*command),
@@ -70,6 +69,10 @@ class Peer:
             if server.poll() is not None or time.monotonic() > deadline:
                 fail(f"{command[0]} did not open port {port}:\n{(self.folder / 'log').read_text()[-1500:]}")
             time.sleep(0.1)
+
+    def require_free(self, port: int) -> None:
+        if is_open(port):
+            fail(f"{self.name} needs port {port}, which is in use; choose another --port-offset")
 
     def stop(self) -> None:
         pids = self.folder / "pids"

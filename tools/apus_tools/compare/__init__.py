@@ -1,0 +1,1 @@
+"""Apus and its peers, side by side."""
