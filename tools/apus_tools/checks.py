@@ -6,6 +6,7 @@ python       ruff, mypy, and the tests of these tools
 rustfmt      the layout of the Rust source
 clippy       on all targets and features, with warnings denied
 cargo        every Rust test, those that drive the binary with real clients among them
+console      the web console, in Chromium
 conformance  Swift's own test suites
 
 It needs Python 3.11, Rust by rustup, and micromamba. Debian packages are installed with sudo.
@@ -63,9 +64,14 @@ def clippy() -> bool:
 def cargo() -> bool:
     prepare_rust()
     install.debian("postgresql")
-    for client in ("swift", "aws", "rclone", "restic"):
+    for client in ("swift", "aws", "rclone", "restic", "promtool"):
         install.program(client)
     return passes("cargo", "test", "--locked", "--workspace", "--all-features", "--no-fail-fast")
+
+
+def console() -> bool:
+    prepare_rust()
+    return passes("tools/console", "--apus", apus.build("--workspace", "--all-features", "--tests"))
 
 
 def conformance() -> bool:
@@ -76,7 +82,7 @@ def conformance() -> bool:
 
 
 STAGES: dict[str, Callable[[], bool]] = {
-    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, conformance)
+    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, console, conformance)
 }
 
 

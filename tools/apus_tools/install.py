@@ -114,8 +114,23 @@ def conda(program: str) -> Path:
     return path
 
 
+def promtool() -> Path:
+    """Unpacked from Debian 12's prometheus package, because installing that would start a server."""
+    folder = PEERS_HOME / "prometheus"
+    path = Path(shutil.which("promtool") or folder / "usr/bin/promtool")
+    with exclusively("debian"):
+        if not path.exists():
+            folder.mkdir(exist_ok=True)
+            as_root("apt-get", "update")
+            output_of("env", f"--chdir={folder}", "apt-get", "download", "prometheus")
+            output_of("dpkg-deb", "--extract", max(folder.glob("*.deb")), folder)
+    return path
+
+
 def program(name: str) -> Path:
     """The path of a client or a server, installed first if need be."""
+    if name == "promtool":
+        return promtool()
     path = conda(name) if name in CONDA_PACKAGES else swift() / name
     if not path.exists():
         fail(f"{name} is neither one of Swift's programs nor one of {', '.join(CONDA_PACKAGES)}")

@@ -5,6 +5,7 @@
 
 mod harness;
 
+mod admin;
 mod bench;
 mod clients;
 mod cluster;
