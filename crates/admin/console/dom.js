@@ -19,6 +19,15 @@ export function show(element, ...children) {
   return element;
 }
 
+/** Posts a form, which is the one way to have the browser itself take an answer. */
+export function submit(action, fields) {
+  const form = h("form", { method: "post", action, hidden: true },
+    Object.entries(fields).map(([name, value]) => h("input", { type: "hidden", name, value })));
+  document.body.append(form);
+  form.submit();
+  form.remove();
+}
+
 export const icon = (name) =>
   svg("svg", { class: `icon ${name}-icon`, "aria-hidden": "true" }, svg("use", { href: `#icon-${name}` }));
 

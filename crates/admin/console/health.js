@@ -39,7 +39,7 @@ export function watchHealth(signal, onStatus) {
     show(banner, icon(tone === "good" ? "check" : "warning"), h("p", {}, h("b", {}, title), detail));
   };
   poll(signal, STATUS_MILLISECONDS, async () => {
-    const status = await admin("GET", "status").catch((error) => say("bad", "No status", error.message));
+    const status = await admin("GET", "recent-status").catch((error) => say("bad", "No status", error.message));
     if (!status) return;
     say(...verdictOn(status));
     onStatus(status);

@@ -4,6 +4,7 @@ import { ask, reveal } from "./dialogs.js";
 import { field, h, select } from "./dom.js";
 import { moment } from "./format.js";
 import { admin, headerText, pathOf, swift, targetOf } from "./server.js";
+import { randomHex } from "./session.js";
 
 const LIVES = [[3600, "1 hour"], [86_400, "1 day"], [604_800, "7 days"], [2_592_000, "30 days"]];
 const INDIRECTIONS = ["x-static-large-object", "x-object-manifest", "x-symlink-target"];
@@ -32,8 +33,7 @@ async function keyFor(place) {
   const read = async () => (await swift("HEAD", holder)).headers.get(header);
   let key = await read();
   if (!key) {
-    const fresh = [...crypto.getRandomValues(new Uint8Array(20))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-    await swift("POST", holder, { headers: { [header]: fresh } });
+    await swift("POST", holder, { headers: { [header]: randomHex(20) } });
     key = await read();
   }
   if (!key) throw new Error("Only the account’s owner can make a link.");

@@ -7,7 +7,7 @@ import { button, h, icon, named, show } from "./dom.js";
 import { objectsPage } from "./objects.js";
 import { overviewPage } from "./overview.js";
 import { currentRoute, linkTo } from "./routes.js";
-import { session, setSession } from "./session.js";
+import { session, signOut } from "./session.js";
 import { signInPage } from "./sign-in.js";
 import { tray } from "./uploads.js";
 import { usersPage } from "./users.js";
@@ -50,7 +50,7 @@ function sidebar(pages, current) {
     h("div", { class: "brand" }, h("img", { src: "logo.svg", alt: "" }), "Apus"),
     h("nav", { "aria-label": "Pages" }, pages.map(link)),
     h("div", { class: "whoami" }, named(session.user),
-      button(null, () => setSession(null), { kind: "quiet", symbol: "leave", title: "Sign out" })));
+      button(null, signOut, { kind: "quiet", symbol: "leave", title: "Sign out" })));
 }
 
 addEventListener("hashchange", () => render());

@@ -1,7 +1,7 @@
 // Calls to the admin API, and through the relay to the Swift API.
 
-import { h } from "./dom.js";
-import { session, setSession } from "./session.js";
+import { submit } from "./dom.js";
+import { lose, session } from "./session.js";
 
 export const RELAY = "../swift";
 const REASONS = {
@@ -11,14 +11,14 @@ const REASONS = {
   507: "The disks are full.",
 };
 
-export const sentence = (text) => text.replace(/^[a-z]+(?=\s)/, (word) => word[0].toUpperCase() + word.slice(1)).replace(/\.?$/, ".");
+const sentence = (text) => text.replace(/^[a-z]+(?=\s)/, (word) => word[0].toUpperCase() + word.slice(1)).replace(/\.?$/, ".");
 
 /** An error for a refusal, whose body is the admin API's JSON, a line of text or Swift's HTML. */
 export function refusal(status, body) {
   let message = REASONS[status] ?? `The server answered ${status}.`;
   if (body.startsWith('{"error"')) message = sentence(JSON.parse(body).error);
   else if (body && !body.startsWith("<")) message = body.slice(0, 300);
-  if (status === 401 && session) setSession(null, "Your session has ended. Sign in again.");
+  if (status === 401 && session) lose("Your session has ended. Sign in again.");
   return Object.assign(new Error(message), { status });
 }
 
@@ -58,12 +58,7 @@ export const headerText = (value) => new TextDecoder().decode(Uint8Array.from(va
 export async function download(place, query) {
   // A refusal of the form would replace the console, so any comes to light here first.
   await swift("HEAD", place, { query });
-  const fields = { token: session.token, target: targetOf(place, query) };
-  const form = h("form", { method: "post", action: "../download", hidden: true },
-    Object.entries(fields).map(([name, value]) => h("input", { type: "hidden", name, value })));
-  document.body.append(form);
-  form.submit();
-  form.remove();
+  submit("../download", { token: session.token, target: targetOf(place, query) });
 }
 
 /** Runs `work` now and then again after each pause, until the page is left. A hidden tab rests. */

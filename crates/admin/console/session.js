@@ -1,22 +1,24 @@
-// Who is signed in. The sandbox has no storage, so the session lives in this tab's memory. To outlast a
-// reload it passes through the tab's history entry, which no other document can read.
+// Who is signed in. The sandbox has no storage, so the server writes the session into the page.
 
-const HANDOVER_MILLISECONDS = 2000;
-const forget = () => history.replaceState(null, "");
+import { submit } from "./dom.js";
 
-export let session = history.state?.session ?? null;
-forget();
+export let session = JSON.parse(decodeURIComponent(document.querySelector("meta[name=session]").content));
 
-addEventListener("beforeunload", () => {
-  if (!session) return;
-  history.replaceState({ session }, "");
-  // This runs only if the page stays after all, as it does for a download.
-  setTimeout(forget, HANDOVER_MILLISECONDS);
-});
-addEventListener("popstate", forget);
+// This page may be the answer to a form, which a reload or Back must not send again.
+history.replaceState(null, "", location.href);
 
-export function setSession(next, reason) {
-  session = next;
-  forget();
+export const randomHex = (bytes) =>
+  [...crypto.getRandomValues(new Uint8Array(bytes))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+
+export const begin = (token) => submit(`./?tab=${randomHex(8)}${location.hash}`, { token });
+
+/** Forgets a session that the server has ended. */
+export function lose(reason) {
+  session = null;
   dispatchEvent(new CustomEvent("session", { detail: reason }));
+}
+
+export function signOut() {
+  lose();
+  submit("./", { token: "" });
 }

@@ -1,6 +1,6 @@
 import { field, h, input } from "./dom.js";
 import { admin } from "./server.js";
-import { setSession } from "./session.js";
+import { begin } from "./session.js";
 
 export function signInPage(reason) {
   const error = h("p", { class: "error", role: "alert" }, reason);
@@ -9,7 +9,7 @@ export function signInPage(reason) {
     error.textContent = "";
     const { user, key } = Object.fromEntries(new FormData(event.target));
     try {
-      setSession(await admin("POST", "session", { user: user.trim(), key: key.trim() }));
+      begin((await admin("POST", "session", { user: user.trim(), key: key.trim() })).token);
     } catch (failure) {
       error.textContent = failure.message;
     }
@@ -17,8 +17,8 @@ export function signInPage(reason) {
   return h("main", { class: "sign-in" }, h("form", { class: "card", onsubmit },
     h("img", { src: "logo.svg", alt: "" }),
     h("h1", {}, "Sign in to Apus"),
-    field("User", input({ name: "user", required: true, placeholder: "account:user" })),
-    field("Key", input({ name: "key", type: "password", required: true })),
+    field("User", input({ name: "user", required: true, placeholder: "account:user", autocomplete: "username" })),
+    field("Key", input({ name: "key", type: "password", required: true, autocomplete: "current-password" })),
     error,
     h("button", { class: "primary" }, "Sign in")));
 }

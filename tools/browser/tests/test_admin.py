@@ -17,6 +17,7 @@ class Admin(ConsoleCase):
         page.reload()
         page.get_by_role("link", name="Containers").click()
         press(page, "Sign out")
+        page.wait_for_url(f"{self.origin}/_apus/console/")
         page.go_back()
         page.reload()
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -55,7 +55,7 @@ class Files(ConsoleCase):
         self.send("POST", "", headers={"X-Container-Meta-Quota-Bytes": "3"})
         page = self.open()
         page.locator("input[multiple]").set_input_files({"name": "big", "mimeType": "", "buffer": b"four"})
-        expect(page.get_by_label("Uploads")).to_contain_text(re.compile("1 failed.*quota"))
+        expect(page.get_by_role("region", name="Uploads")).to_contain_text(re.compile("1 failed.*quota"))
 
     def test_metadata_versions_and_a_temporary_link(self):
         self.send("POST", "", headers={"X-Versions-Enabled": "true"})

@@ -35,14 +35,18 @@ class Isolation(ConsoleCase):
         sign_in(console, "ops:root", "root key")
         expect(console.get_by_role("heading", name="Overview")).to_be_visible()
 
-        found = uploaded.evaluate("""async () => {
+        console.reload()
+        expect(console.get_by_role("heading", name="Overview")).to_be_visible()
+
+        script = """async (url) => {
             const read = (get) => { try { return get() } catch (error) { return error.name } };
             return [
                 read(() => other.document.title), read(() => other.history.state),
                 document.cookie, localStorage.length, (await fetch('/_apus/v1/users')).status,
+                (await (await fetch(url, { cache: 'force-cache' })).text()).includes('content="null"'),
             ];
-        }""")
-        self.assertEqual(found, ["SecurityError", "SecurityError", "", 0, 401])
+        }"""
+        self.assertEqual(uploaded.evaluate(script, console.url), ["SecurityError", "SecurityError", "", 0, 401, True])
 
         console.goto(self.origin + self.path("page.html"))
         self.assertEqual(console.evaluate("[history.state, sessionStorage.length, name]"), [None, 0, ""])

@@ -28,6 +28,13 @@ pub struct Session {
     pub is_admin: bool,
 }
 
+impl Session {
+    pub(crate) fn new(token: String, identity: &Identity) -> Self {
+        let is_admin = identity.reseller == ResellerRole::Admin;
+        Self { token, user: identity.name.clone(), account: identity.home.clone(), is_admin }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Right {
     User,
@@ -37,10 +44,8 @@ pub(crate) enum Right {
 pub(super) fn sign_in(node: &Node, SignIn { user, key }: SignIn, context: &mut Context) -> Result<Session> {
     let session =
         node.auth.sign_in_from(context.client.ip(), &user, key.reveal().as_bytes(), context.arrival)?;
-    let (account, is_admin) =
-        (session.identity.home.clone(), session.identity.reseller == ResellerRole::Admin);
-    context.caller = Caller::Known(session.identity);
-    Ok(Session { token: session.token, user, account, is_admin })
+    context.caller = Caller::Known(Arc::clone(&session.identity));
+    Ok(Session::new(session.token, &session.identity))
 }
 
 /// Sets the context's caller. Only a token in a header counts, which no browser adds by itself.

@@ -19,7 +19,6 @@ const FILES: &[(&str, &str)] = files![
     "files.css",
     "format.js",
     "health.js",
-    "index.html",
     "link.js",
     "listing.js",
     "logo.svg",
@@ -36,10 +35,8 @@ const FILES: &[(&str, &str)] = files![
 
 /// A file's content type and text.
 pub(super) fn find(name: &str) -> Option<(&'static str, &'static str)> {
-    let name = if name.is_empty() { "index.html" } else { name };
     let (_, text) = FILES.iter().find(|(known, _)| *known == name)?;
     let kind = match name.rsplit_once('.')?.1 {
-        "html" => "text/html; charset=utf-8",
         "css" => "text/css; charset=utf-8",
         "svg" => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",

@@ -2,12 +2,14 @@
 //!
 //! Users' HTML is served from the same host and port. So the console is sandboxed into an origin of its
 //! own, which no other page can script and which shares no storage with any. It calls the server as any
-//! foreign origin does, with a token in a header, and there is no cookie for another page to ride on.
+//! foreign origin does, with a token in a header, and no API takes a cookie that another page could ride on.
 
 mod files;
+mod home;
 mod relay;
 
-use apus_gateway::{Body, Request, Response};
+use apus_auth::Auth;
+use apus_gateway::{Body, Context, Request, Response};
 use http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
     ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_HEADERS, CACHE_CONTROL,
@@ -25,14 +27,19 @@ const PAGE_POLICY: &str = "sandbox allow-scripts allow-forms allow-downloads; de
     base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 const INERT_POLICY: &str = "sandbox allow-downloads; default-src 'none'; frame-ancestors 'none'";
 
-pub(crate) fn page(path: &str) -> Result<Response> {
+pub(crate) async fn page(auth: &Auth, request: Request, context: &Context) -> Result<Response> {
+    let path = request.uri().path();
     if matches!(path, "/" | "/_apus/" | "/_apus/console") {
         let mut response = api::text(StatusCode::FOUND, HOME);
         response.headers_mut().insert(LOCATION, HeaderValue::from_static(HOME));
         return Ok(response);
     }
-    let (kind, text) = path.strip_prefix(HOME).and_then(files::find).ok_or_else(Refusal::no_route)?;
-    let mut response = api::content(StatusCode::OK, kind, text);
+    let mut response = if path == HOME {
+        home::answer(auth, request, context).await?
+    } else {
+        let (kind, text) = path.strip_prefix(HOME).and_then(files::find).ok_or_else(Refusal::no_route)?;
+        api::content(StatusCode::OK, kind, text)
+    };
     response.extensions_mut().insert(OwnFile);
     Ok(response)
 }

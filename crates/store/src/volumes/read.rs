@@ -49,13 +49,14 @@ struct Assembly {
 
 impl Volumes {
     pub fn cached(&self, pointer: Pointer, range: Range<usize>) -> Option<Bytes> {
-        let (data, activity) = (self.cache.get(&pointer), &self.context.activity);
-        if data.is_some() { &activity.cache_hits } else { &activity.cache_misses }.add(1);
-        data.map(|data| if range.len() == data.len() { data } else { data.slice(range) })
+        let data = self.cache.get(&pointer)?;
+        self.context.activity.cache_hits.add(1);
+        Some(if range.len() == data.len() { data } else { data.slice(range) })
     }
 
     /// Reads `range` of a record's data. With `keep`, a record that is read whole enters the cache.
     pub async fn read(&self, pointer: Pointer, range: Range<usize>, keep: bool) -> Result<Bytes> {
+        self.context.activity.cache_misses.add(keep.into());
         let (span, within) = pointer.data_span(range);
         if !pointer.is_within_limits() {
             return Err(Error::Damaged { volume: span.volume, offset: span.offset });

@@ -124,7 +124,7 @@ fn a_quota_binds_until_it_is_lifted() {
 #[test]
 fn every_proxy_follows_the_users_and_is_ready_only_with_its_catalog() {
     let admin = r#"[{ name = "ops:root", key = "root key", groups = [".reseller_admin"] }]"#;
-    let mut cluster = Cluster::start(2, 2, &[("APUS_USERS", admin)]);
+    let cluster = Cluster::start(2, 2, &[("APUS_USERS", admin)]);
     let [first, second] = &cluster.proxies[..] else { unreachable!() };
     let through_first = |arguments| {
         let url = format!("http://{}", first.address());

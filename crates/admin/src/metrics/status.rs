@@ -1,0 +1,36 @@
+//! Metrics of the whole store, which every proxy reports alike.
+
+use apus_store::{DiskState, DiskStatus, Status};
+
+use super::exposition::Exposition;
+
+pub(super) fn volumes(page: &mut Exposition, status: &Status) {
+    for (name, help, value) in [
+        ("apus_volumes", "Volumes.", status.volumes),
+        ("apus_stored_bytes", "The volumes' lengths, of one copy.", status.stored_bytes),
+        ("apus_live_bytes", "The stored bytes that are not garbage.", status.live_bytes),
+        ("apus_volumes_short_of_copies", "Volumes with too few sound copies in reach.", status.short_volumes),
+        ("apus_volumes_unreadable", "Volumes with no sound copy in reach.", status.unreadable_volumes),
+        ("apus_volumes_misplaced", "Volumes that rebalancing has yet to move.", status.misplaced_volumes),
+        ("apus_damaged_objects", "Objects with no intact copy.", status.damaged.len() as u64),
+        ("apus_catalog_rolled_back", "Whether the catalog went backwards.", status.rollback.is_some().into()),
+    ] {
+        page.gauge(name, help).value(value);
+    }
+}
+
+pub(super) fn disks(page: &mut Exposition, disks: &[DiskStatus]) {
+    let mut gauge = |name, help, read: fn(&DiskStatus) -> Option<u64>| {
+        page.gauge(name, help);
+        for (disk, value) in disks.iter().filter_map(|disk| Some((disk, read(disk)?))) {
+            let DiskStatus { id, region, zone, node, path, .. } = disk;
+            let id = id.to_string();
+            page.sample(&[("disk", &id), ("region", region), ("zone", zone), ("node", node), ("path", path)], value);
+        }
+    };
+    gauge("apus_disk_up", "Whether the disk works.", |disk| Some((disk.state == DiskState::Up).into()));
+    gauge("apus_disk_draining", "Whether the disk is being emptied.", |disk| Some(disk.draining.into()));
+    gauge("apus_disk_capacity_bytes", "The size of the disk's file system.", |disk| Some(disk.capacity_bytes));
+    gauge("apus_disk_free_bytes", "Its free space.", |disk| (disk.state == DiskState::Up).then_some(disk.free_bytes));
+    gauge("apus_disk_copies", "Volumes that have a copy on the disk.", |disk| Some(disk.copies));
+}

@@ -1,0 +1,44 @@
+//! The state of the disks and volumes. Finding it out reads every volume's row, so its readers share one survey.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use apus_store::{Result, Status, Store};
+use tokio::sync::Mutex;
+
+/// After a survey comes a rest this many times as long, within the bounds below.
+const REST_FACTOR: u32 = 20;
+/// How long a reader waits for a survey before it makes do with the one before.
+const PATIENCE: Duration = Duration::from_secs(3);
+const REST_MIN: Duration = Duration::from_secs(2);
+const REST_MAX: Duration = Duration::from_mins(1);
+
+#[derive(Default)]
+pub(crate) struct RecentStatus {
+    /// When the next survey is due. It is locked while one runs.
+    due: Arc<Mutex<Option<Instant>>>,
+    latest: parking_lot::Mutex<Option<Result<Arc<Status>>>>,
+}
+
+impl RecentStatus {
+    /// `None` if the first survey is still running.
+    pub async fn get(self: &Arc<Self>, store: &Store) -> Option<Result<Arc<Status>>> {
+        let refreshed = async {
+            let mut due = Arc::clone(&self.due).lock_owned().await;
+            if due.is_some_and(|due| Instant::now() < due) {
+                return;
+            }
+            let (recent, store) = (Arc::clone(self), store.clone());
+            // As a task it runs to its end, even once nobody waits.
+            let survey = tokio::spawn(async move {
+                let started = Instant::now();
+                let status = store.status().await;
+                *recent.latest.lock() = Some(status.map(Arc::new));
+                *due = Some(Instant::now() + (started.elapsed() * REST_FACTOR).clamp(REST_MIN, REST_MAX));
+            });
+            let _ = survey.await;
+        };
+        let _ = tokio::time::timeout(PATIENCE, refreshed).await;
+        self.latest.lock().clone()
+    }
+}
