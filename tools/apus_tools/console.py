@@ -1,7 +1,7 @@
 """Tests the web console in Chromium, or takes screenshots of its pages.
 
-    console [--apus BINARY] [-k PATTERN]
-    console [--apus BINARY] --screenshots FOLDER
+console [--apus BINARY] [-k PATTERN]
+console [--apus BINARY] --screenshots FOLDER
 """
 
 import os

@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from playwright.sync_api import Page
+
 from apus_tools import apus
 from apus_tools.cluster import postgres
 from apus_tools.endpoint import SwiftEndpoint
 from apus_tools.process import output_of
-from playwright.sync_api import Page
 
 from . import chromium
 from .chromium import BINARY, confirm, press, row, sign_in, visit
@@ -33,7 +34,11 @@ def cluster() -> Iterator[tuple[int, ExitStack]]:
         database, folder = stack.enter_context(postgres.running()), stack.enter_context(apus.scratch_folder())
         os.chdir(folder)
         users = f'[{{ name = "{USER}", key = "{KEY}", groups = [".admin", ".reseller_admin"] }}]'
-        env = {"APUS_CATALOG": database.url, "APUS_CLUSTER_SECRET": secrets.token_hex(16), "APUS_USERS": users}
+        env = {
+            "APUS_CATALOG": database.url,
+            "APUS_CLUSTER_SECRET": secrets.token_hex(16),
+            "APUS_USERS": users,
+        }
         for number, (region, zone) in enumerate(PLACES):
             disks = [f"node{number}/disk{disk}" for disk in (1, 2)]
             command = ["storage", "--region", region, "--zone", zone, "--data", *disks]
@@ -49,7 +54,9 @@ def fill(swift: SwiftEndpoint) -> None:
     names = ["raw/0001.dng", "thumbnails/0001.jpg", "index.csv", "notes.txt", *["cliffs.jpg"] * 3]
     for name in names + [f"harbour-{number:02}.jpg" for number in range(1, 20)]:
         headers = swift.headers | {"X-Object-Meta-Lens": "35 mm", "X-Object-Meta-Place": "North coast"}
-        swift.call("PUT", swift.url("PUT", f"/photos/coast/{name}"), bytes(random.randrange(2 << 20)), headers)
+        swift.call(
+            "PUT", swift.url("PUT", f"/photos/coast/{name}"), bytes(random.randrange(2 << 20)), headers
+        )
     node = ["--url", f"http://{swift.host}", "--admin", f"{USER}:{KEY}"]
     for name, group in [("builds:ci", ".admin"), ("ops:audit", ".reseller_reader"), ("web:deploy", ".admin")]:
         output_of(BINARY, "user", "add", name, "--group", group, *node)
@@ -92,7 +99,9 @@ def tour(page: Page) -> Iterator[str]:
     visit(page, "files?container=backups")
     slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 1 << 20}
     page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", slow)
-    files = [{"name": f"backup-{day}.tar", "mimeType": "", "buffer": bytes(day << 20)} for day in (1, 2, 3, 4)]
+    files = [
+        {"name": f"backup-{day}.tar", "mimeType": "", "buffer": bytes(day << 20)} for day in (1, 2, 3, 4)
+    ]
     page.locator("input[multiple]").set_input_files(files)
     page.wait_for_timeout(1000)
     yield "uploading"
@@ -103,7 +112,9 @@ def main(folder: Path) -> None:
 
         def open_console(look: str) -> Page:
             scheme, width, height = LOOKS[look]
-            page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": height}, locale="en-US")
+            page = browser.new_page(
+                color_scheme=scheme, viewport={"width": width, "height": height}, locale="en-US"
+            )
             page.goto(f"http://127.0.0.1:{port}/")
             return page
 

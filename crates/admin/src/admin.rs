@@ -9,6 +9,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::access_log::AccessLog;
 use crate::roster::Roster;
+use crate::status::RecentStatus;
 use crate::traffic::{Observer, Traffic};
 use crate::{AccessLogSettings, ConsoleSettings, Front, MetricsSettings};
 
@@ -37,6 +38,7 @@ pub(crate) struct Shared {
     pub node: Node,
     pub roster: Roster,
     pub observer: Arc<Observer>,
+    pub status: Arc<RecentStatus>,
     pub local_token: String,
 }
 
@@ -57,7 +59,13 @@ impl Admin {
             traffic: node.metrics.enabled.then(Traffic::default),
             log: AccessLog::open(&node.access_log)?,
         });
-        Ok(Self(Arc::new(Shared { node, roster, observer, local_token: random_secret()? })))
+        Ok(Self(Arc::new(Shared {
+            node,
+            roster,
+            observer,
+            status: Arc::default(),
+            local_token: random_secret()?,
+        })))
     }
 
     /// Has an admin's rights in the admin API of this process, until it ends.

@@ -47,19 +47,13 @@ pub struct Client {
 
 impl Client {
     /// Only the host and port of `url` count. An `https` one needs `tls`.
-    pub fn with_token(url: Uri, tls: Option<Arc<ClientConfig>>, token: String) -> Self {
+    pub fn new(url: Uri, tls: Option<Arc<ClientConfig>>, token: String) -> Self {
         Self { url, tls, token }
     }
 
-    pub async fn sign_in(
-        url: Uri,
-        tls: Option<Arc<ClientConfig>>,
-        user: String,
-        key: Key,
-    ) -> Result<Self, ClientError> {
-        let client = Self::with_token(url, tls, String::new());
-        let session: Session = client.post(&["session"], &SignIn { user, key }).await?;
-        Ok(Self { token: session.token, ..client })
+    pub async fn sign_in(self, user: String, key: Key) -> Result<Self, ClientError> {
+        let session: Session = self.post(&["session"], &SignIn { user, key }).await?;
+        Ok(Self { token: session.token, ..self })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: &[&str]) -> Result<T, ClientError> {

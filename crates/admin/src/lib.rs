@@ -12,6 +12,7 @@ mod front;
 mod metrics;
 mod roster;
 mod settings;
+mod status;
 mod traffic;
 
 pub use admin::{Admin, Node};

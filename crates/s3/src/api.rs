@@ -93,9 +93,8 @@ impl S3 {
         // A preflight carries the signature of the request that is to follow.
         if request.method() != Method::OPTIONS {
             let Envelope { address, query, .. } = &envelope;
-            let now_seconds = context.arrival.as_secs();
             (caller, envelope.proof) =
-                signature::verify(&self.0.keys, request, address, query, now_seconds).await?;
+                signature::verify(&self.0.keys, request, address, query, context).await?;
         }
         request.extensions_mut().insert(envelope);
         Ok(caller)

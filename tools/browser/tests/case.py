@@ -45,7 +45,9 @@ class ConsoleCase(unittest.TestCase):
         self.faults = []
         self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.on("request", lambda it: it.url.startswith(self.origin) or self.faults.append(it.url))
-        self.page.on("console", lambda it: "Content Security Policy" in it.text and self.faults.append(it.text))
+        self.page.on(
+            "console", lambda it: "Content Security Policy" in it.text and self.faults.append(it.text)
+        )
 
     def tearDown(self):
         self.assertEqual(self.faults, [])

@@ -60,7 +60,12 @@ class Admin(ConsoleCase):
         page = self.open("", *ADMIN)
         expect(page.locator(".banner")).to_be_visible()
         files = f"files?account=AUTH_test&container={self.container}"
-        for fragment, part in [("disks", ".disk"), ("users", ".controls button"), (files, ".tick"), ("overview", ".figure")]:
+        for fragment, part in [
+            ("disks", ".disk"),
+            ("users", ".controls button"),
+            (files, ".tick"),
+            ("overview", ".figure"),
+        ]:
             visit(page, fragment)
             expect(page.locator(part).first).to_be_visible()
             for selector in ("html", "main"):

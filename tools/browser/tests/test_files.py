@@ -43,13 +43,19 @@ class Files(ConsoleCase):
         expect(page.get_by_text("Nothing here yet")).to_be_visible()
 
         browser = self.context.new_cdp_session(page)
-        drag = {"x": 600, "y": 400, "data": {"items": [], "files": [f"{folder}/loose.txt"], "dragOperationsMask": 1}}
+        drag = {
+            "x": 600,
+            "y": 400,
+            "data": {"items": [], "files": [f"{folder}/loose.txt"], "dragOperationsMask": 1},
+        }
         for step in ("dragEnter", "dragOver", "drop"):
             browser.send("Input.dispatchDragEvent", {"type": step} | drag)
         expect(row(page, "loose.txt")).to_be_visible()
         page.locator("input[webkitdirectory]").set_input_files(folder / "trip")
         expect(row(page, "trip")).to_be_visible()
-        self.assertEqual([self.read("in/loose.txt"), self.read("in/trip/day 1/notes.txt")], [b"loose", b"nested"])
+        self.assertEqual(
+            [self.read("in/loose.txt"), self.read("in/trip/day 1/notes.txt")], [b"loose", b"nested"]
+        )
 
     def test_a_refused_upload_says_why(self):
         self.send("POST", "", headers={"X-Container-Meta-Quota-Bytes": "3"})
@@ -103,7 +109,9 @@ class Files(ConsoleCase):
                 tar.addfile(tarfile.TarInfo(f"{number:04}"))
         self.swift.call("PUT", self.path("") + "?extract-archive=tar", archive.getvalue(), self.swift.headers)
         listings = []
-        self.page.on("request", lambda it: it.url.endswith("/swift") and it.method == "GET" and listings.append(it))
+        self.page.on(
+            "request", lambda it: it.url.endswith("/swift") and it.method == "GET" and listings.append(it)
+        )
         page = self.open()
         expect(row(page, "0000")).to_be_visible()
         self.assertEqual(len(listings), 1)

@@ -12,7 +12,9 @@ class Isolation(ConsoleCase):
     def test_names_that_look_like_markup_stay_text(self):
         self.container = f"<b>{self.container}"
         self.send("PUT", "")
-        self.send("PUT", f"{MARKUP}/{MARKUP}", b"bytes", {"X-Object-Meta-Note": MARKUP, "Content-Type": "a/<i>"})
+        self.send(
+            "PUT", f"{MARKUP}/{MARKUP}", b"bytes", {"X-Object-Meta-Note": MARKUP, "Content-Type": "a/<i>"}
+        )
         page = self.open("files")
         for name in (self.container, MARKUP):
             row(page, name).click()
@@ -46,7 +48,9 @@ class Isolation(ConsoleCase):
                 (await (await fetch(url, { cache: 'force-cache' })).text()).includes('content="null"'),
             ];
         }"""
-        self.assertEqual(uploaded.evaluate(script, console.url), ["SecurityError", "SecurityError", "", 0, 401, True])
+        self.assertEqual(
+            uploaded.evaluate(script, console.url), ["SecurityError", "SecurityError", "", 0, 401, True]
+        )
 
         console.goto(self.origin + self.path("page.html"))
         self.assertEqual(console.evaluate("[history.state, sessionStorage.length, name]"), [None, 0, ""])

@@ -1,6 +1,7 @@
 //! The admin API, under `/_apus/v1/`, and the types of its JSON.
 
 mod accounts;
+mod disks;
 mod link;
 mod refusal;
 mod session;
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::accounts::{AccountPage, AccountSummary, QuotaChange};
+pub use self::disks::Drain;
 pub(crate) use self::refusal::{Complaint, Refusal, Result};
 pub(crate) use self::session::{Right, TOKEN, authorize};
 pub use self::session::{Session, SignIn};
@@ -60,6 +62,13 @@ pub(crate) async fn answer(
         ("POST", ["accounts", name, "quota"]) => {
             json(accounts::set_quota(node, actor, name, read(request).await?).await)
         }
+        ("GET", ["status"]) => json(Ok(node.store.status().await?)),
+        ("GET", ["recent-status"]) => {
+            let unfinished =
+                || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the disks are still being surveyed");
+            json(Ok(admin.status.get(&node.store).await.ok_or_else(unfinished)??))
+        }
+        ("POST", ["drain"]) => json(disks::drain(node, actor, read(request).await?).await),
         ("GET", ["traffic"]) => {
             let traffic = admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics);
             json(traffic.map(|traffic| traffic.history()))

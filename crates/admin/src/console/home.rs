@@ -38,7 +38,9 @@ pub(super) async fn answer(auth: &Auth, request: Request, context: &Context) -> 
     let page = PAGE.replace("{session}", &utf8_percent_encode(&json, NON_ALPHANUMERIC).to_string());
     let mut response = api::content(StatusCode::OK, "text/html; charset=utf-8", page);
     if head.method == Method::POST {
-        let value = tab.zip(session).map_or("; Max-Age=0".into(), |(tab, session)| format!("{tab}.{}", session.token));
+        let value = tab
+            .zip(session)
+            .map_or("; Max-Age=0".into(), |(tab, session)| format!("{tab}.{}", session.token));
         let secure = if context.secure { "; Secure" } else { "" };
         let cookie = format!("{COOKIE_NAME}={value}; Path={HOME}; HttpOnly; SameSite=Lax{secure}");
         response.headers_mut().insert(SET_COOKIE, HeaderValue::try_from(cookie).map_err(Refusal::internal)?);

@@ -12,19 +12,19 @@ type Labels<'a> = [(&'a str, &'a str)];
 #[derive(Default)]
 pub(super) struct Exposition {
     pub text: String,
-    family: &'static str,
+    family: String,
 }
 
 impl Exposition {
-    pub fn counter(&mut self, name: &'static str, help: &str) -> &mut Self {
+    pub fn counter(&mut self, name: &str, help: &str) -> &mut Self {
         self.begin(name, "counter", help)
     }
 
-    pub fn gauge(&mut self, name: &'static str, help: &str) -> &mut Self {
+    pub fn gauge(&mut self, name: &str, help: &str) -> &mut Self {
         self.begin(name, "gauge", help)
     }
 
-    pub fn histogram(&mut self, name: &'static str, help: &str) -> &mut Self {
+    pub fn histogram(&mut self, name: &str, help: &str) -> &mut Self {
         self.begin(name, "histogram", help)
     }
 
@@ -46,8 +46,8 @@ impl Exposition {
         self.line("_sum", labels, distribution.total.as_secs_f64()).line("_count", labels, count)
     }
 
-    fn begin(&mut self, name: &'static str, kind: &str, help: &str) -> &mut Self {
-        self.family = name;
+    fn begin(&mut self, name: &str, kind: &str, help: &str) -> &mut Self {
+        name.clone_into(&mut self.family);
         // Writing to a string can't fail.
         let _ = writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}");
         self

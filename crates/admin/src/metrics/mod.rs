@@ -1,6 +1,7 @@
 //! `/_apus/metrics`, for Prometheus.
 
 mod exposition;
+mod status;
 
 use apus_gateway::{Api, Context, Request, Response};
 use apus_store::Activity;
@@ -39,6 +40,16 @@ pub(crate) async fn answer(
     requests(&mut page, admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics)?);
     process(&mut page, admin);
     store(&mut page, admin.node.store.activity());
+    for (counter, count) in admin.node.store.upkeep_progress() {
+        page.counter(&format!("apus_upkeep_{}_total", counter.name()), counter.help()).value(count);
+    }
+    let status = admin.status.get(&admin.node.store).await.and_then(|survey| survey.ok());
+    page.gauge("apus_status_up", "Whether the disks and volumes could be surveyed.")
+        .value(u8::from(status.is_some()));
+    if let Some(status) = status {
+        status::volumes(&mut page, &status);
+        status::disks(&mut page, &status.disks);
+    }
     Ok(api::content(StatusCode::OK, CONTENT_TYPE, page.text))
 }
 

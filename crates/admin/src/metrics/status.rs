@@ -25,12 +25,19 @@ pub(super) fn disks(page: &mut Exposition, disks: &[DiskStatus]) {
         for (disk, value) in disks.iter().filter_map(|disk| Some((disk, read(disk)?))) {
             let DiskStatus { id, region, zone, node, path, .. } = disk;
             let id = id.to_string();
-            page.sample(&[("disk", &id), ("region", region), ("zone", zone), ("node", node), ("path", path)], value);
+            page.sample(
+                &[("disk", &id), ("region", region), ("zone", zone), ("node", node), ("path", path)],
+                value,
+            );
         }
     };
     gauge("apus_disk_up", "Whether the disk works.", |disk| Some((disk.state == DiskState::Up).into()));
     gauge("apus_disk_draining", "Whether the disk is being emptied.", |disk| Some(disk.draining.into()));
-    gauge("apus_disk_capacity_bytes", "The size of the disk's file system.", |disk| Some(disk.capacity_bytes));
-    gauge("apus_disk_free_bytes", "Its free space.", |disk| (disk.state == DiskState::Up).then_some(disk.free_bytes));
+    gauge("apus_disk_capacity_bytes", "The size of the disk's file system.", |disk| {
+        Some(disk.capacity_bytes)
+    });
+    gauge("apus_disk_free_bytes", "Its free space.", |disk| {
+        (disk.state == DiskState::Up).then_some(disk.free_bytes)
+    });
     gauge("apus_disk_copies", "Volumes that have a copy on the disk.", |disk| Some(disk.copies));
 }

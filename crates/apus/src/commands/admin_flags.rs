@@ -3,10 +3,14 @@
 use anyhow::{Context, Result, bail};
 use apus_admin::Client;
 use apus_auth::User;
+use apus_bench::client::{Trust, Url};
 
 use super::flags::SettingsFlags;
 use crate::Settings;
 use crate::server::{address, local_access};
+
+/// A certificate names the public host, and nobody stands between a machine and itself.
+const ON_THIS_MACHINE: Trust = Trust { cacert: None, insecure: true };
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reaching the node")]
@@ -28,6 +32,9 @@ pub struct NodeFlags {
     // Parsed later, because clap's complaints and help would repeat the key.
     #[arg(long, value_name = "ACCOUNT:USER:KEY", env = "APUS_ADMIN", hide_env_values = true)]
     admin: Option<String>,
+
+    #[command(flatten)]
+    trust: Trust,
 }
 
 impl AdminFlags {
@@ -40,9 +47,10 @@ impl NodeFlags {
     pub async fn connect(self, settings: &Settings) -> Result<Client> {
         let [url, admin] = [self.url, self.admin].map(|flag| flag.filter(|text| !text.is_empty()));
         let admin = admin.map(|text| text.parse::<User>()).transpose().context("--admin or APUS_ADMIN")?;
-        let (url, admin) = match (url, admin, local_access::find(&settings.data)) {
-            (None, None, Some((url, token))) => return Ok(Client::with_token(url.parse()?, None, token)),
-            (url, admin, local) => (url.or(local.map(|(url, _)| url)), admin),
+        let (url, admin, trust) = match (url, admin, local_access::find(&settings.data)) {
+            (None, None, Some((url, token))) => return client(&url, &ON_THIS_MACHINE, token),
+            (None, admin, Some((url, _))) => (Some(url), admin, ON_THIS_MACHINE),
+            (url, admin, _) => (url, admin, self.trust),
         };
         let is_admin = |user: &&User| user.groups.iter().any(|group| group == ".reseller_admin");
         let Some(admin) = admin.or_else(|| settings.users.iter().find(is_admin).cloned()) else {
@@ -56,12 +64,21 @@ impl NodeFlags {
                 folders.join(", ")
             );
         };
-        let url = match url {
-            Some(url) => url,
+        let (url, trust) = match url {
+            Some(url) => (url, trust),
             None => {
-                format!("http://{}", address::from_this_machine(address::resolve(&settings.listen).await?))
+                let address = address::from_this_machine(address::resolve(&settings.listen).await?);
+                let trust = if address.ip().is_loopback() { ON_THIS_MACHINE } else { trust };
+                (format!("{}://{address}", settings.tls.scheme()), trust)
             }
         };
-        Ok(Client::sign_in(url.parse()?, None, admin.name, admin.key).await?)
+        Ok(client(&url, &trust, String::new())?.sign_in(admin.name, admin.key).await?)
     }
+}
+
+fn client(url: &str, trust: &Trust, token: String) -> Result<Client> {
+    url.parse::<Url>().context("--url or APUS_URL")?;
+    let tls =
+        url.trim().to_ascii_lowercase().starts_with("https:").then(|| trust.client_config()).transpose()?;
+    Ok(Client::new(url.trim().parse()?, tls, token))
 }

@@ -61,6 +61,8 @@ No user is set, so Apus {news}. Its key is in {file}. To try it:
   export ST_AUTH={scheme}://{address}/auth/v1.0 ST_USER={name} ST_KEY={key}
   swift stat
   curl -i -H \"X-Auth-User: $ST_USER\" -H \"X-Auth-Key: $ST_KEY\" \"$ST_AUTH\"
+
+Or sign in to the console, at {scheme}://{address}/
 "
         )
     }

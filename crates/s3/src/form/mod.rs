@@ -107,7 +107,8 @@ async fn signer(call: &Call<'_>, fields: &Fields, policy: &str) -> Result<Caller
         ACCESS_DENIED.saying("A policy needs x-amz-algorithm, x-amz-credential and x-amz-signature.")
     })?;
     let claim = Claim { access_key, credential: v4, text: policy.as_bytes(), signature };
-    Ok(Caller::Known(call.shared.keys.check(claim).await?.ok_or_else(|| claim.mismatch())?.identity))
+    let (keys, context) = (&call.shared.keys, &call.context);
+    Ok(Caller::Known(keys.check(claim, context).await?.ok_or_else(|| keys.refuse(claim, context))?.identity))
 }
 
 fn as_headers(fields: &Fields) -> Result<HeaderMap> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use apus_auth::{Auth, Identity, Key};
+use apus_auth::{Auth, Identity, Key, Proof};
+use apus_gateway::Context;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
@@ -50,7 +51,10 @@ impl Keys {
     }
 
     /// `None` if the signature is wrong, or the key unknown.
-    pub async fn check(&self, claim: Claim<'_>) -> Result<Option<Signer>> {
+    pub async fn check(&self, claim: Claim<'_>, context: &Context) -> Result<Option<Signer>> {
+        self.auth.allow_attempt(context.client.ip(), claim.access_key, context.arrival).map_err(|_| {
+            Error::from(code(503, "SlowDown", "Too many signatures were wrong. Try again shortly."))
+        })?;
         let credentials = match (self.auth.credentials(claim.access_key), self.auth.keystone()) {
             (Some(own), _) => Some(own),
             (None, Some(keystone)) => {
@@ -74,6 +78,12 @@ impl Keys {
             };
             Some(Signer { identity, key })
         }))
+    }
+
+    /// The answer to a wrong signature, which counts against its sender.
+    pub fn refuse(&self, claim: Claim<'_>, context: &Context) -> Error {
+        self.auth.note_failure(context.client.ip(), claim.access_key, Proof::Signature, context.arrival);
+        claim.mismatch()
     }
 
     fn check_v4(&self, secret: Key, credential: Credential<'_>, claim: Claim<'_>) -> Option<Arc<SigningKey>> {

@@ -7,7 +7,7 @@ mod v4;
 use std::sync::Arc;
 
 use apus_gateway::header::{self, Headers};
-use apus_gateway::{Caller, Request};
+use apus_gateway::{Caller, Context, Request};
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 
@@ -62,18 +62,19 @@ pub async fn verify(
     request: &mut Request,
     address: &Address,
     query: &Query,
-    now_seconds: u64,
+    context: &Context,
 ) -> Result<(Caller, Proof)> {
+    let now_seconds = context.arrival.as_secs();
     if query.has("X-Amz-Algorithm") || query.has("X-Amz-Credential") {
         let signed = v4::Signed::in_query(request, query, now_seconds)?;
-        let (caller, _) = signed.verify(keys).await?;
+        let (caller, _) = signed.verify(keys, context).await?;
         lower_hoisted(query, request);
         return Ok((caller, Proof::Simple));
     }
     if query.has("AWSAccessKeyId") {
         lower_hoisted(query, request);
         let signed = v2::Signed::in_query(request, address, query, now_seconds)?;
-        return Ok((signed.verify(keys).await?, Proof::Simple));
+        return Ok((signed.verify(keys, context).await?, Proof::Simple));
     }
     let Some(authorization) = request.headers().get(AUTHORIZATION) else {
         return Ok((Caller::Anonymous, Proof::None));
@@ -81,12 +82,12 @@ pub async fn verify(
     match str::from_utf8(authorization.as_bytes()).ok().and_then(|text| text.split_once(' ')) {
         Some((ALGORITHM, fields)) => {
             let signed = v4::Signed::in_header(request, query, fields, now_seconds)?;
-            let (caller, chain) = signed.verify(keys).await?;
+            let (caller, chain) = signed.verify(keys, context).await?;
             Ok((caller, Proof::V4Header(chain)))
         }
         Some(("AWS", fields)) => {
             let signed = v2::Signed::in_header(request, address, query, fields, now_seconds)?;
-            Ok((signed.verify(keys).await?, Proof::Simple))
+            Ok((signed.verify(keys, context).await?, Proof::Simple))
         }
         _ => {
             Err(ACCESS_DENIED.saying("Sign the request with AWS4-HMAC-SHA256, or with Signature Version 2."))

@@ -1,6 +1,6 @@
 //! Signature Version 2.
 
-use apus_gateway::{Caller, Request};
+use apus_gateway::{Caller, Context, Request};
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderName, HeaderValue};
 
@@ -94,15 +94,16 @@ impl<'a> Signed<'a> {
         Self { access_key, signature, text, bare_bucket_end }
     }
 
-    pub async fn verify(self, keys: &Keys) -> Result<Caller> {
+    pub async fn verify(self, keys: &Keys, context: &Context) -> Result<Caller> {
         let Self { access_key, signature, text, bare_bucket_end } = self;
         let claim = Claim { access_key, credential: None, text: &text, signature };
-        let mut signer = keys.check(claim).await?;
+        let mut signer = keys.check(claim, context).await?;
         // botocore signs a slash after a bucket, whether or not it sends one.
         if let (None, Some(end)) = (&signer, bare_bucket_end) {
-            signer =
-                keys.check(Claim { text: &[&text[..end], b"/", &text[end..]].concat(), ..claim }).await?;
+            signer = keys
+                .check(Claim { text: &[&text[..end], b"/", &text[end..]].concat(), ..claim }, context)
+                .await?;
         }
-        signer.map(|signer| Caller::Known(signer.identity)).ok_or_else(|| claim.mismatch())
+        signer.map(|signer| Caller::Known(signer.identity)).ok_or_else(|| keys.refuse(claim, context))
     }
 }

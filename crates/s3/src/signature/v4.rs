@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use apus_gateway::header::Headers;
-use apus_gateway::{Caller, Request};
+use apus_gateway::{Caller, Context, Request};
 use http::HeaderName;
 use percent_encoding::{percent_decode_str, percent_encode, utf8_percent_encode};
 use sha2::{Digest, Sha256};
@@ -128,15 +128,15 @@ impl<'a> Signed<'a> {
         })
     }
 
-    pub async fn verify(self, keys: &Keys) -> Result<(Caller, Option<Arc<Chain>>)> {
+    pub async fn verify(self, keys: &Keys, context: &Context) -> Result<(Caller, Option<Arc<Chain>>)> {
         let Self { credential, stamp, signature, canonical, has_signed_chunks } = self;
         let digest = hex_digest(Sha256::new_with_prefix(&canonical));
         let text =
             [ALGORITHM.as_bytes(), stamp.as_bytes(), credential.scope.as_bytes(), &digest].join(&b'\n');
         let claim =
             Claim { access_key: credential.access_key, credential: Some(credential), text: &text, signature };
-        let Some(signer) = keys.check(claim).await? else {
-            return Err(showing(claim.mismatch(), CANONICAL_REQUEST, &canonical));
+        let Some(signer) = keys.check(claim, context).await? else {
+            return Err(showing(keys.refuse(claim, context), CANONICAL_REQUEST, &canonical));
         };
         let chain = signer.key.filter(|_| has_signed_chunks).map(|key| {
             let (access_key, seed) = (credential.access_key.to_owned(), signature.to_owned());

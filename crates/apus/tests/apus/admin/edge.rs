@@ -1,3 +1,4 @@
+use super::s3_status;
 use crate::harness::{Connection, KEY, Launch, Node, USER, noise};
 
 #[test]
@@ -36,9 +37,14 @@ fn wrong_keys_hold_back_only_their_own_address_and_user() {
     let sign_in = format!(r#"{{"user": "{USER}", "key": "{KEY}"}}"#);
     node.anonymous().post("/_apus/v1/session").body(sign_in).expect(429);
 
+    assert_eq!(s3_status(&node, USER, KEY), 503);
+
     client.head("").expect(204);
     client.ask_for_token("other:user", "key").expect(200);
     client.ask_for_token(USER, KEY).header("X-Forwarded-For", "198.51.100.7").expect(200);
+
+    assert_eq!(s3_status(&node, "other:user", "wrong"), 403);
+    assert!((0..10).any(|_| s3_status(&node, "other:user", "wrong") == 503));
 }
 
 #[test]

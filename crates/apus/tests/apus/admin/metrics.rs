@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::process::Command;
 
+use super::s3_status;
 use crate::harness::{Launch, Node, installed, output_of, repository};
 
 pub const METRICS_TOKEN: &str = "the token of Prometheus";
@@ -32,7 +33,10 @@ fn metrics_count_what_happened() {
     }
     client.head("/c/missing").expect(404);
     client.ask_for_token("test:tester", "wrong").expect(401);
+    assert_eq!(s3_status(&node, "test:tester", "testing"), 200);
     for (series, expected) in [
+        (r#"apus_requests_total{api="s3",method="GET",status="2xx"}"#, 1.0),
+        ("apus_volumes_short_of_copies", 0.0),
         (r#"apus_requests_total{api="swift",method="PUT",status="2xx"}"#, 2.0),
         (r#"apus_requests_total{api="swift",method="HEAD",status="4xx"}"#, 1.0),
         (r#"apus_request_duration_seconds_count{api="swift",method="GET"}"#, 5.0),

@@ -5,9 +5,13 @@ mod edge;
 mod metrics;
 mod users;
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 
-use crate::harness::{Launch, Node, output_of};
+use crate::harness::{Launch, Node, output_of, quote};
 
 /// `apus ARGUMENTS` in a running node's folder.
 fn command(node: &Node, arguments: &str) -> Launch {
@@ -18,6 +22,16 @@ fn command(node: &Node, arguments: &str) -> Launch {
 #[track_caller]
 fn json_of(launch: Launch) -> Value {
     serde_json::from_str(&output_of(&mut launch.args(["--json"]).command())).unwrap()
+}
+
+/// The status of S3's list of buckets, by a presigned URL.
+fn s3_status(node: &Node, user: &str, key: &str) -> u16 {
+    let expires = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() + 3600;
+    let mac = Hmac::<sha1::Sha1>::new_from_slice(key.as_bytes()).unwrap();
+    let signature =
+        BASE64_STANDARD.encode(mac.chain_update(format!("GET\n\n\n{expires}\n/")).finalize().into_bytes());
+    let query = format!("AWSAccessKeyId={}&Expires={expires}&Signature={}", quote(user), quote(&signature));
+    node.anonymous().get(format!("/?{query}")).send().status
 }
 
 fn key_in(credentials: &Value) -> &str {

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{command, json_of, key_in};
+use super::{command, json_of, key_in, s3_status};
 use crate::harness::{Cluster, KEY, Launch, Node, USER, eventually, output_of};
+use crate::tls::over_https;
 
 #[test]
 fn a_user_is_added_rotated_and_removed_while_the_node_runs() {
@@ -14,6 +15,7 @@ fn a_user_is_added_rotated_and_removed_while_the_node_runs() {
     assert_eq!(added["account"], "AUTH_shop");
     let ann = node.anonymous().sign_in("shop:ann", key_in(&added));
     ann.put("/c").expect(201);
+    assert_eq!(s3_status(&node, "shop:ann", key_in(&added)), 200);
 
     node.restart();
     let ann = ann.at(&node);
@@ -24,6 +26,7 @@ fn a_user_is_added_rotated_and_removed_while_the_node_runs() {
     let rotated = json_of(command(&node, "user rotate shop:ann"));
     ann.head("/c").expect(401);
     ann.ask_for_token("shop:ann", key_in(&added)).expect(401);
+    assert_eq!(s3_status(&node, "shop:ann", key_in(&added)), 403);
     let ann = ann.sign_in("shop:ann", key_in(&rotated));
     ann.head("/c").expect(204);
 
@@ -69,6 +72,16 @@ fn a_command_that_fails_says_why() {
     assert_eq!(access.permissions().mode() & 0o077, 0);
     node.stop();
     assert!(command(&node, "user list").refusal().contains("no node is running on apus-data"));
+}
+
+#[test]
+fn commands_reach_a_node_over_https() {
+    let node = over_https(Launch::serve()).start();
+    let root = json_of(command(&node, "user add ops:root --group .reseller_admin"));
+    let remote = command(&node, &format!("user list --url https://{}", node.address()));
+    let remote = remote.env("APUS_ADMIN", format!("ops:root:{}", key_in(&root)));
+    assert!(remote.refusal().contains("certificate"));
+    assert_eq!(json_of(remote.args(["--cacert", "site.crt"]))[0]["name"], "ops:root");
 }
 
 #[test]
@@ -127,8 +140,11 @@ fn every_proxy_follows_the_users_and_is_ready_only_with_its_catalog() {
     let cluster = Cluster::start(2, 2, &[("APUS_USERS", admin)]);
     let [first, second] = &cluster.proxies[..] else { unreachable!() };
     let through_first = |arguments| {
-        let url = format!("http://{}", first.address());
-        json_of(command(first, arguments).env("APUS_URL", url).env("APUS_ADMIN", "ops:root:root key"))
+        json_of(
+            command(first, arguments)
+                .env("APUS_LISTEN", first.address().to_string())
+                .env("APUS_USERS", admin),
+        )
     };
     let added = through_first("user add shop:ann");
     let ann = first.anonymous().sign_in("shop:ann", key_in(&added)).at(second);
