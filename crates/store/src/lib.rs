@@ -21,6 +21,7 @@ mod objects;
 mod policy;
 
 mod public_names;
+mod recovery;
 mod rows;
 mod settings;
 mod store;
@@ -46,6 +47,7 @@ pub use crate::model::{
 pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
 pub use crate::policy::{Policy, PolicyId, PolicySettings};
+pub use crate::recovery::{CopyPlace, Findings, FoundDisk, Order, SalvageOptions, Salvaged, salvage};
 pub use crate::rows::Place;
 pub use crate::settings::Settings;
 pub use crate::store::{Environment, Store};

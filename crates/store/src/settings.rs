@@ -31,6 +31,8 @@ pub struct Settings {
     pub repair_delay: Duration,
     /// How fast the auditor reads each disk. Zero turns it off.
     pub audit_bytes_per_second: u64,
+    /// How often the catalog is written to the data disks, or less often if it is big. Zero turns that off.
+    pub snapshot_interval: Duration,
 }
 
 impl Default for Settings {
@@ -49,6 +51,7 @@ impl Default for Settings {
             upkeep_interval: Duration::from_secs(5),
             repair_delay: Duration::from_secs(600),
             audit_bytes_per_second: 10 << 20,
+            snapshot_interval: Duration::from_secs(900),
         }
     }
 }

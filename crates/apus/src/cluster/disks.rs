@@ -1,31 +1,19 @@
 //! A cluster's catalog and disks apart from any store, for a catalog that may be damaged or lost.
 
-#![allow(dead_code, reason = "for the commands of recovery")]
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use apus_catalog::Catalog;
 use apus_node::Traffic;
-use apus_store::{ListedDisk, Place};
-use apus_volume::{Disk, Label};
+use apus_store::{FoundDisk, ListedDisk, Place};
 
 use super::Cluster;
 use crate::Settings;
 
 pub(crate) struct Reached {
     pub catalog: Arc<dyn Catalog>,
-    pub disks: Vec<ReachedDisk>,
-}
-
-pub(crate) struct ReachedDisk {
-    /// Its calls fail while its node is away.
-    pub disk: Arc<dyn Disk>,
-    pub place: Place,
-    pub path: String,
-    /// Known if its node was named.
-    pub label: Option<Label>,
+    pub disks: Vec<FoundDisk>,
 }
 
 /// The disks that the catalog lists, and those of `nodes`: addresses of `apus storage --salvage`.
@@ -35,7 +23,7 @@ pub(crate) async fn reach(settings: &Settings, nodes: &[String]) -> Result<Reach
     let peers = cluster.peers(Traffic::Upkeep);
     let mut disks = BTreeMap::new();
     let mut add = |ListedDisk { id, place, path }, label| {
-        disks.insert(id, ReachedDisk { disk: Arc::new(peers.disk(id, &place.node)), place, path, label });
+        disks.insert(id, FoundDisk { disk: Arc::new(peers.disk(id, &place.node)), place, path, label });
     };
     apus_store::listed_disks(&*catalog).await?.into_iter().for_each(|listed| add(listed, None));
     for node in nodes {

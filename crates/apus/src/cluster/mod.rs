@@ -14,8 +14,7 @@ use apus_store::{Environment, Membership, NodeRole, Place, Store};
 use apus_volume::fs::RealFs;
 use tokio::task::JoinSet;
 
-#[allow(unused_imports, reason = "for the commands of recovery")]
-pub(crate) use self::disks::{Reached, ReachedDisk, reach};
+pub(crate) use self::disks::reach;
 pub(crate) use self::sharing::{Sharing, port_of};
 use crate::Settings;
 

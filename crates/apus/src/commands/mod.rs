@@ -3,11 +3,14 @@
 mod account;
 mod admin_flags;
 mod catalog;
+mod check;
 mod completions;
 mod doctor;
 mod flags;
 mod output;
 mod proxy;
+mod report;
+mod salvage;
 mod serve;
 mod storage;
 mod user;
@@ -38,6 +41,10 @@ enum Command {
     Account(account::Arguments),
     /// Print the script that completes these commands in a shell
     Completions(completions::Arguments),
+    /// Verify the catalog against the volumes, and name what is damaged
+    Check(check::Arguments),
+    /// Rebuild a lost catalog from its last snapshot and the newer records
+    Salvage(salvage::Arguments),
     /// Work on the catalog
     Catalog(catalog::Arguments),
     /// Measure any Swift or S3 service
@@ -58,6 +65,8 @@ pub fn main() -> ExitCode {
         Command::User(arguments) => user::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Salvage(arguments) => salvage::run(arguments),
         Command::Catalog(arguments) => catalog::run(arguments),
         Command::Bench(command) => apus_bench::run(command),
         Command::Doctor(arguments) => doctor::run(arguments),

@@ -23,11 +23,13 @@ impl OutputFlags {
     }
 }
 
-/// Aligns the columns. Control characters are spelt out, so that no name can drive the terminal.
+/// Spells control characters out, so that no name can drive the terminal.
+pub fn harmless(text: String) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// Aligns the columns.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let harmless = |cell: String| -> String {
-        cell.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
-    };
     let rows: Vec<_> = [headings.map(str::to_owned)]
         .into_iter()
         .chain(rows.into_iter().map(|row| row.map(harmless)))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use apus_catalog::Embedded;
-use apus_store::{Environment, Store};
+use apus_store::{Environment, FoundDisk, Store};
 use apus_volume::fs::{Fs, RealFs};
 
 use crate::Settings;
@@ -23,6 +23,21 @@ pub(super) async fn open_store(settings: &Settings) -> Result<Store> {
     let catalog = tokio::task::spawn_blocking(open).await??;
     let environment = Environment::real(Arc::new(catalog))?;
     Ok(Store::open_local(environment, settings.for_store(), Arc::new(RealFs), &settings.data).await?)
+}
+
+/// The data folders that are disks, left as they are.
+pub(crate) async fn find_disks(settings: &Settings) -> Result<Vec<FoundDisk>> {
+    check_data(settings)?;
+    let mut disks = Vec::new();
+    for folder in &settings.data {
+        let found = if folder.is_dir() { FoundDisk::open(Arc::new(RealFs), folder).await? } else { None };
+        if found.is_none() {
+            eprintln!("apus: {} holds no disk of Apus, and is left out", folder.display());
+        }
+        disks.extend(found);
+    }
+    ensure!(!disks.is_empty(), "no disk was found; name the node's data folders with --data");
+    Ok(disks)
 }
 
 /// The store checks this too, but only once it has a catalog, whose own complaint would hide the cause.

@@ -28,6 +28,8 @@ pub(crate) use self::storage::serve_disks;
 use crate::cluster::Sharing;
 use crate::{Settings, process};
 
+const LAST_SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
+
 /// Runs a node as `apus serve` does, until SIGTERM or SIGINT.
 pub fn serve(settings: Settings, middleware: Middleware) -> Result<()> {
     serve_as(NodeRole::ProxyAndStorage, settings, middleware)
@@ -64,6 +66,7 @@ pub struct Server {
     _local_access: Option<LocalAccess>,
     first_user: Option<FirstUser>,
     shutdown_timeout: Duration,
+    is_lone: bool,
 }
 
 impl Server {
@@ -82,6 +85,7 @@ impl Server {
         Auth::new(&settings.auth, [0; 32], &settings.users)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
         let cluster = backing::find_cluster(&settings, role).await?;
+        let is_lone = cluster.is_none();
         let listener = listen(&settings).await?;
         let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
 
@@ -114,6 +118,7 @@ impl Server {
             _local_access,
             first_user,
             shutdown_timeout,
+            is_lone,
         })
     }
 
@@ -135,7 +140,7 @@ impl Server {
 
     /// Serves until `stop` completes, lets running requests finish, and closes the store.
     pub async fn run(self, middleware: Middleware, stop: impl Future) -> Result<()> {
-        let Server { listener, store, apis, tls, admin, shutdown_timeout, .. } = self;
+        let Server { listener, store, apis, tls, admin, shutdown_timeout, is_lone, .. } = self;
         store.start_upkeep();
         let (drain, draining) = oneshot::channel::<()>();
         let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));
@@ -153,6 +158,9 @@ impl Server {
             Err(_) => tracing::warn!("cutting off the requests that outlasted shutdown_timeout"),
         }
         admin.close().await;
+        if is_lone {
+            store.snapshot_before_stopping(LAST_SNAPSHOT_PATIENCE).await;
+        }
         store.close().await;
         Ok(())
     }

@@ -29,6 +29,9 @@ pub struct StoreSettings {
     /// How long the bytes of a deleted large object outlast a download that shows no sign of life.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
+    /// How often the catalog is written to the data disks.
+    #[serde(with = "humantime_serde")]
+    pub snapshot_interval: Duration,
 }
 
 impl Default for StoreSettings {
@@ -42,6 +45,7 @@ impl Default for StoreSettings {
             audit_rate: ByteSize(defaults.audit_bytes_per_second),
             upkeep_interval: defaults.upkeep_interval,
             grace: defaults.grace,
+            snapshot_interval: defaults.snapshot_interval,
         }
     }
 }
@@ -58,6 +62,7 @@ impl StoreSettings {
             audit_bytes_per_second: self.audit_rate.0,
             upkeep_interval: self.upkeep_interval,
             grace: self.grace,
+            snapshot_interval: self.snapshot_interval,
             linger: self.grace / LINGERS_PER_GRACE,
             ..apus_store::Settings::default()
         }

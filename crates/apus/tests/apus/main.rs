@@ -13,6 +13,7 @@ mod crash;
 mod listings;
 mod objects;
 mod ranges;
+mod recovery;
 mod s3;
 mod shutdown;
 mod stalled_uploads;

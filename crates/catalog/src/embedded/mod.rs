@@ -8,6 +8,7 @@ mod published;
 mod queue;
 mod readers;
 mod recovery;
+mod replace;
 mod space;
 mod transfer;
 mod view;

@@ -14,7 +14,7 @@ use crate::{Assembly, Error, Etag, Kind, Object, Result, Store};
 const ENTRY_BYTES: usize = 42;
 
 #[derive(Clone)]
-pub(crate) struct Layout(Bytes);
+pub(crate) struct Layout(pub Bytes);
 
 /// A part in its place.
 pub(crate) struct Span {

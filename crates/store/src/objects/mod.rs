@@ -6,6 +6,7 @@ mod publish;
 mod update;
 mod versions;
 
+pub(crate) use self::change::Target;
 pub use self::delete::Deleted;
 pub use self::publish::{NewObject, Published};
 pub use self::versions::Promotion;

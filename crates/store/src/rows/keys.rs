@@ -31,6 +31,10 @@ pub fn identity() -> Bytes {
     Bytes::from_static(b"identity")
 }
 
+pub fn snapshot() -> Bytes {
+    Bytes::from_static(b"isnapshot")
+}
+
 pub fn policies() -> Bytes {
     Bytes::from_static(b"ipolicies")
 }

@@ -9,7 +9,7 @@ use crate::{Result, Store};
 
 impl Store {
     /// Says whether that was news. A copy that is no longer listed is passed over.
-    pub(super) async fn flag_copies(&self, volume: VolumeId, copies: &[CopyId]) -> Result<bool> {
+    pub(crate) async fn flag_copies(&self, volume: VolumeId, copies: &[CopyId]) -> Result<bool> {
         for _ in 0..ATTEMPTS_MAX {
             let Some(found) = Surveyed::read(self.catalog(), volume).await? else { return Ok(false) };
             let listed = found.row.copies.iter();

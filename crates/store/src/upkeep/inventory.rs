@@ -40,15 +40,21 @@ impl Store {
     }
 
     async fn compare_files(&self, member: &Member, expected: Files) -> Result<bool> {
-        let (disk, mut files, mut flagged) = (member.disk.id(), self.files_on(member).await?, false);
+        let (mut files, mut flagged) = (self.files_on(member).await?, false);
         for (name, length) in expected {
             if files.remove(&name).unwrap_or(0) < length {
                 flagged |= self.flag_copies(name.volume, &[name.copy]).await?;
             }
         }
+        let unknown = self.unknown_among(member, files.into_keys().collect()).await?;
+        self.report_unknown(member, &unknown).await?;
+        Ok(flagged)
+    }
+
+    pub(crate) async fn unknown_among(&self, member: &Member, names: Vec<CopyName>) -> Result<Vec<CopyName>> {
         let mut unknown = Vec::new();
-        for name in files.into_keys() {
-            if !self.knows(disk, name).await? {
+        for name in names {
+            if !self.knows(member.disk.id(), name).await? {
                 unknown.push(name);
             }
         }
@@ -57,8 +63,7 @@ impl Store {
             let still_there = self.files_on(member).await?;
             unknown.retain(|name| still_there.contains_key(name));
         }
-        self.report_unknown(member, &unknown).await?;
-        Ok(flagged)
+        Ok(unknown)
     }
 
     async fn files_on(&self, member: &Member) -> Result<Files> {

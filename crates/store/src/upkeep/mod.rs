@@ -20,6 +20,7 @@ mod progress;
 mod reap;
 mod reclaim;
 mod rescue;
+mod save;
 mod status;
 mod survey;
 mod sweep;
@@ -27,6 +28,7 @@ mod tend;
 mod throttle;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use apus_volume::{DiskId, VolumeId};
 use bytes::Bytes;
@@ -74,10 +76,12 @@ pub enum Job {
     Rebalance,
     /// Deletes empty volumes, and copies that are no longer listed.
     Delete,
+    /// Writes the catalog to the data disks, for salvage.
+    Snapshot,
 }
 
 impl Job {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Tend,
         Self::Expire,
         Self::Lifecycle,
@@ -91,6 +95,7 @@ impl Job {
         Self::Compact,
         Self::Rebalance,
         Self::Delete,
+        Self::Snapshot,
     ];
 }
 
@@ -101,6 +106,8 @@ pub(crate) struct Upkeep {
     leases: Mutex<BTreeSet<Bytes>>,
     away_since: Mutex<BTreeMap<DiskId, Timestamp>>,
     empty_since: Mutex<BTreeMap<VolumeId, Timestamp>>,
+    /// From when the first snapshot is awaited.
+    started: OnceLock<Timestamp>,
     progress: Progress,
     stop: CancellationToken,
     loops: TaskTracker,
@@ -108,8 +115,8 @@ pub(crate) struct Upkeep {
 
 impl Upkeep {
     pub fn new(entropy: &Entropy) -> Self {
-        let (leases, away_since, empty_since, progress, stop, loops) = Default::default();
-        Self { holder: entropy.bytes(), leases, away_since, empty_since, progress, stop, loops }
+        let (leases, away_since, empty_since, started, progress, stop, loops) = Default::default();
+        Self { holder: entropy.bytes(), leases, away_since, empty_since, started, progress, stop, loops }
     }
 }
 
@@ -132,6 +139,7 @@ impl Store {
             Job::Compact => self.compact().await,
             Job::Rebalance => self.rebalance().await,
             Job::Delete => self.delete_unused().await,
+            Job::Snapshot => self.save_catalog().await,
         }
     }
 

@@ -96,7 +96,7 @@ impl DiskStatus {
 }
 
 impl DamagedObject {
-    pub(super) fn named(account: &AccountName, container: &ContainerName, name: &ObjectName) -> Self {
+    pub(crate) fn named(account: &AccountName, container: &ContainerName, name: &ObjectName) -> Self {
         Self { account: account.to_string(), container: container.to_string(), name: name.to_string() }
     }
 

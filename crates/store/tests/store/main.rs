@@ -6,4 +6,5 @@ mod lifecycle;
 mod model;
 mod multipart;
 mod rare_cases;
+mod recovery;
 mod world;

@@ -12,13 +12,13 @@ impl Fixture {
         self.store.begin_upload(&self.container, &name(object), Attributes::default()).await.unwrap()
     }
 
-    async fn part(&self, upload: &Upload, number: u16, bytes: Bytes) -> Result<PartChoice> {
+    pub async fn part(&self, upload: &Upload, number: u16, bytes: Bytes) -> Result<PartChoice> {
         let staged = self.store.stage_bytes(&self.container, bytes).await?;
         let part = self.store.put_part(upload, number, staged, Bytes::new()).await?;
         Ok(PartChoice { number, etag: part.etag })
     }
 
-    async fn complete(&self, upload: &Upload, parts: &[PartChoice]) -> Result<Object> {
+    pub async fn complete(&self, upload: &Upload, parts: &[PartChoice]) -> Result<Object> {
         let (name, finish) = (name("object"), |upload: &Upload, _: &[_]| Ok(upload.attributes.clone()));
         self.store
             .complete_upload(&self.container, &name, (upload.id, parts), Condition::default(), finish)

@@ -1,0 +1,92 @@
+//! `apus check`
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use apus_catalog::{Catalog, Embedded};
+use apus_store::{CopyPlace, Environment, Findings, Store};
+use bytesize::ByteSize;
+use indicatif::ProgressBar;
+
+use super::flags::SettingsFlags;
+use super::report::{Report, object_paths};
+use crate::server::folders;
+use crate::{Settings, cluster, process};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    settings: SettingsFlags,
+
+    /// Keep a catalog that went backwards as it is, give up the writes that it lost, and resume upkeep
+    #[arg(long)]
+    accept_rollback: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let settings = arguments.settings.load()?;
+    let findings = process::block_on(check(&settings, arguments.accept_rollback))?;
+    print(&findings)?;
+    Ok(if findings.is_sound() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn check(settings: &Settings, accept_rollback: bool) -> Result<Findings> {
+    let (catalog, disks): (Arc<dyn Catalog>, _) = if cluster::catalog_url(settings).is_some() {
+        let reached = cluster::reach(settings, &[]).await?;
+        (reached.catalog, reached.disks)
+    } else {
+        let (disks, folder) = (folders::find_disks(settings).await?, folders::catalog_folder(settings)?);
+        ensure!(
+            folder.is_dir(),
+            "there is no catalog at {}; name it with --catalog, or rebuild it with `apus salvage`",
+            folder.display()
+        );
+        (Arc::new(tokio::task::block_in_place(|| Embedded::open(&folder))?), disks)
+    };
+    let store = Store::inspect(Environment::real(catalog)?, settings.for_store(), &disks).await?;
+    let spinner = ProgressBar::new_spinner();
+    let mut findings = store.check(|so_far| spinner.set_message(extent(so_far))).await?;
+    spinner.finish_and_clear();
+    if accept_rollback && let Some(rollback) = findings.rollback.take() {
+        store.accept_rollback().await?;
+        println!("Accepted that {rollback}.");
+    }
+    Ok(findings)
+}
+
+fn extent(findings: &Findings) -> String {
+    format!("{} in {} volumes", ByteSize(findings.bytes_read), findings.volumes)
+}
+
+fn print(findings: &Findings) -> Result<()> {
+    let files = |places: &[CopyPlace]| {
+        let path = |CopyPlace { node, folder, name }: &CopyPlace| {
+            format!("{node} {folder}/volumes/{}-{}.vol", name.volume, name.copy).trim_start().to_owned()
+        };
+        places.iter().map(path).collect::<Vec<_>>()
+    };
+    let mut report = Report::new();
+    report
+        .list("Files that the catalog doesn't know, which are left alone", files(&findings.unknown_files))?;
+    report.list("Disks that hold data and weren't read", &findings.absent_disks)?;
+    report.list(
+        "Copies that are damaged or missing; a running node mends them from the others",
+        files(&findings.damaged_copies),
+    )?;
+    report.list(
+        "Damaged objects, which no copy that was read holds whole; upload them again, or delete them",
+        object_paths(&findings.damaged_objects),
+    )?;
+    report.list(
+        "The catalog contradicts itself; `apus salvage --force` rebuilds it",
+        &findings.contradictions,
+    )?;
+    report.list(
+        "The catalog went backwards; get the lost writes back with `apus salvage`, or give them up with \
+         --accept-rollback",
+        findings.rollback,
+    )?;
+    let verdict = if findings.is_sound() { "all is sound" } else { "there are problems, listed above" };
+    report.line(format_args!("Checked {} objects and {}: {verdict}.", findings.objects, extent(findings)))
+}

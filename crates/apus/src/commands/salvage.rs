@@ -1,0 +1,175 @@
+//! `apus salvage`
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context, Result, ensure};
+use apus_catalog::{Catalog, Embedded};
+use apus_store::{Environment, FoundDisk, Order, SalvageOptions, Salvaged, Store};
+use indicatif::ProgressBar;
+use tempfile::TempDir;
+use tokio::task::block_in_place;
+
+use super::flags::SettingsFlags;
+use super::report::{Report, object_paths};
+use crate::server::folders;
+use crate::{Settings, cluster, process};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    settings: SettingsFlags,
+
+    /// In a cluster: the address of a node that runs `apus storage --salvage`; repeat it for each node
+    #[arg(long, value_name = "ADDR")]
+    node: Vec<String>,
+
+    /// Where to work; it needs about twice the catalog's size [default: beside the catalog, or here]
+    #[arg(long, value_name = "DIR")]
+    scratch: Option<PathBuf>,
+
+    /// Go on without disks that are lost for good, and so without whatever only they held
+    #[arg(long)]
+    without_missing_disks: bool,
+
+    /// Replace a lone node's catalog even if it seems sound
+    #[arg(long)]
+    force: bool,
+}
+
+struct Job {
+    settings: Settings,
+    scratch: Option<PathBuf>,
+    without_missing_disks: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { settings, node, scratch, without_missing_disks, force } = arguments;
+    let job = Job { settings: settings.load()?, scratch, without_missing_disks };
+    let salvaged = if cluster::catalog_url(&job.settings).is_some() {
+        process::block_on(job.salvage_cluster(&node))?
+    } else {
+        ensure!(node.is_empty(), "--node is for a cluster; give its new database with --catalog");
+        process::block_on(job.salvage_node(force))?
+    };
+    print(&salvaged)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Job {
+    async fn salvage_cluster(&self, nodes: &[String]) -> Result<Salvaged> {
+        ensure!(
+            !nodes.is_empty(),
+            "start each node with `apus storage --salvage`, and name each with --node"
+        );
+        let reached = cluster::reach(&self.settings, nodes).await?;
+        ensure!(
+            reached.catalog.export().await?.next_page().await?.is_none(),
+            "the database isn't empty; salvage into a new one, and keep this one until that works"
+        );
+        self.salvage(&reached.disks, &*reached.catalog, Order::Clock, Path::new(".")).await
+    }
+
+    async fn salvage_node(&self, force: bool) -> Result<Salvaged> {
+        let disks = folders::find_disks(&self.settings).await?;
+        let folder = std::path::absolute(folders::catalog_folder(&self.settings)?)?;
+        let order = self.judge_old_catalog(&folder, &disks, force).await?;
+        let parent = folder.parent().context("the catalog can't be the root folder")?;
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+
+        // Inside the catalog's folder, which may be a mount point, so that renames can put it in place.
+        let draft = work_folder(&folder)?;
+        let target = block_in_place(|| Embedded::open(draft.path()))?;
+        let salvaged = self.salvage(&disks, &target, order, parent).await?;
+        block_in_place(|| drop(target));
+        if let Some(kept) = Embedded::replace(&folder, draft.path())? {
+            println!("The old catalog is kept in {}; delete it once all is well.", kept.display());
+        }
+        File::open(parent)?.sync_all()?;
+        Ok(salvaged)
+    }
+
+    /// Refuses to replace a sound catalog, since that would undo its latest deletes.
+    async fn judge_old_catalog(&self, folder: &Path, disks: &[FoundDisk], force: bool) -> Result<Order> {
+        let inspect = async {
+            ensure!(folder.is_dir());
+            let old = Arc::new(block_in_place(|| Embedded::open(folder))?);
+            Store::inspect(Environment::real(old.clone())?, self.settings.for_store(), disks).await?;
+            let mut export = old.export().await?;
+            while export.next_page().await?.is_some() {}
+            Ok(old.rollback())
+        };
+        let inspected: Result<_> = inspect.await;
+        ensure!(
+            force || !matches!(inspected, Ok(None)),
+            "the catalog at {} seems sound, and salvage would undo the deletes and changes since its last \
+             snapshot; run `apus check`, or give --force",
+            folder.display()
+        );
+        // After a rollback, the same epochs were used twice.
+        Ok(if matches!(inspected, Ok(Some(_))) { Order::Clock } else { Order::Epoch })
+    }
+
+    async fn salvage(
+        &self,
+        disks: &[FoundDisk],
+        target: &dyn Catalog,
+        order: Order,
+        near: &Path,
+    ) -> Result<Salvaged> {
+        let folder = work_folder(self.scratch.as_deref().unwrap_or(near))?;
+        let scratch = Environment::real(Arc::new(block_in_place(|| Embedded::open(folder.path()))?))?;
+        let bar = ProgressBar::no_length();
+        let progress = |done: usize, volumes: usize| {
+            bar.set_length(volumes as u64);
+            bar.set_position(done as u64);
+        };
+        let options =
+            SalvageOptions { order, without_missing_disks: self.without_missing_disks, progress: &progress };
+        let salvaged = apus_store::salvage(scratch, self.settings.for_store(), disks, target, options).await;
+        bar.finish_and_clear();
+        Ok(salvaged?)
+    }
+}
+
+fn work_folder(parent: &Path) -> Result<TempDir> {
+    TempDir::with_prefix_in("salvage-", parent)
+        .with_context(|| format!("cannot work in {}", parent.display()))
+}
+
+fn print(salvaged: &Salvaged) -> Result<()> {
+    let mut report = Report::new();
+    report.list(
+        "In the snapshot but on no disk, so deleted or replaced since, or lost",
+        object_paths(&salvaged.gone),
+    )?;
+    report.list(
+        "Uploads that aren't all there, so cut off, deleted since, or lost",
+        object_paths(&salvaged.incomplete),
+    )?;
+    report.list("Objects that are back, but damaged", object_paths(&salvaged.damaged))?;
+    report.list("Containers that are back without their metadata and ACLs", &salvaged.bare_containers)?;
+    report.list(
+        "Volumes with unreadable stretches, which a power cut leaves too; what was there is unknown",
+        &salvaged.volumes_with_gaps,
+    )?;
+    report.list("Disks that were left out", &salvaged.missing_disks)?;
+    let Salvaged { from_snapshot, newer, .. } = salvaged;
+    match salvaged.snapshot_taken {
+        Some(taken) => report.line(format_args!(
+            "Salvaged {from_snapshot} objects from the snapshot of {}, and {newer} newer ones.\n\
+             What else happened since then can't be known: deleted objects may be back, and changes to\n\
+             metadata, ACLs, users and empty containers are undone.",
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + taken.since_epoch())
+        ))?,
+        None => report.line(format_args!(
+            "Salvaged {newer} objects from their records alone, as the disks hold no whole snapshot.\n\
+             What records don't say can't be known: deleted objects may be back, and later changes to\n\
+             metadata, ACLs, users and empty containers are lost. Clients have to sign in again."
+        ))?,
+    }
+    report.line("Unfinished multipart uploads are dropped. Run `apus check` next.")
+}

@@ -1,0 +1,122 @@
+//! Reading each copy from start to end.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use apus_volume::{CopyName, DiskId, VolumeId};
+use futures_util::future::join_all;
+
+use super::{CopyPlace, Findings};
+use crate::rows::{self, Descriptor, DiskRow, keys};
+use crate::upkeep::{Survey, Surveyed, holders};
+use crate::volumes::{Member, Scanner, Stretch};
+use crate::{Error, Result, Store};
+
+impl CopyPlace {
+    fn on(member: &Member, name: CopyName) -> Self {
+        Self { node: member.row.place.node.clone(), folder: member.row.path.clone(), name }
+    }
+}
+
+impl Store {
+    /// Returns the volumes in which some live record wasn't seen intact.
+    pub(super) async fn check_copies(
+        &self,
+        findings: &mut Findings,
+        mut progress: impl FnMut(&Findings),
+    ) -> Result<BTreeSet<VolumeId>> {
+        let present = self.check_files(findings).await?;
+        let (mut doubtful, mut absent) = (BTreeSet::new(), BTreeSet::new());
+        let mut survey = Survey::new(self.catalog());
+        while let Some(volume) = survey.next().await? {
+            if volume.is_empty {
+                continue;
+            }
+            let mut copies = Vec::new();
+            for copy in &volume.row.copies {
+                match present.iter().find(|member| member.disk.id() == copy.disk) {
+                    Some(member) => copies.push((member, copy.name(volume.id))),
+                    None => drop(absent.insert(copy.disk)),
+                }
+            }
+            let scans =
+                copies.iter().enumerate().map(|(index, copy)| self.read_copy(&volume, copy, index == 0));
+            let scans = join_all(scans).await.into_iter().collect::<Result<Vec<_>>>()?;
+            if scans.first() != Some(&Some(volume.live_records)) {
+                doubtful.insert(volume.id);
+            }
+            for ((member, name), _) in copies.iter().zip(scans).filter(|(_, scan)| scan.is_none()) {
+                // Upkeep may have removed the copy meanwhile.
+                let now = Surveyed::read(self.catalog(), volume.id).await?;
+                if now.is_some_and(|now| now.row.copies.iter().any(|copy| copy.id == name.copy)) {
+                    findings.damaged_copies.push(CopyPlace::on(member, *name));
+                    self.flag_copies(volume.id, &[name.copy]).await?;
+                }
+            }
+            findings.volumes += 1;
+            findings.bytes_read += volume.length * copies.len() as u64;
+            progress(findings);
+        }
+        for disk in absent {
+            findings.absent_disks.push(self.describe_disk(disk).await?);
+        }
+        Ok(doubtful)
+    }
+
+    /// Returns the disks that answer.
+    async fn check_files(&self, findings: &mut Findings) -> Result<Vec<Arc<Member>>> {
+        let mut present = Vec::new();
+        for member in self.context().disks.all() {
+            let Ok(files) = member.watch(self.context().settings.disk_timeout, member.disk.list()).await
+            else {
+                continue;
+            };
+            for name in self.unknown_among(&member, files.into_iter().map(|file| file.name).collect()).await?
+            {
+                findings.unknown_files.push(CopyPlace::on(&member, name));
+            }
+            present.push(member);
+        }
+        Ok(present)
+    }
+
+    /// `None` if the copy is damaged. Otherwise, with `count_live`, how many of its records a row points at.
+    async fn read_copy(
+        &self,
+        volume: &Surveyed,
+        (member, name): &(&Arc<Member>, CopyName),
+        count_live: bool,
+    ) -> Result<Option<u64>> {
+        let (source, timeout) = ((member.disk.clone(), *name), self.context().settings.disk_timeout);
+        let (mut scanner, mut live) = (Scanner::new(volume.id, vec![source], volume.length, timeout), 0);
+        loop {
+            match scanner.next().await {
+                Ok(None) => return Ok(Some(live)),
+                Ok(Some(stretch)) if stretch.is_whole() && count_live => {
+                    live += self.count_live(&stretch).await?
+                }
+                Ok(Some(stretch)) if stretch.is_whole() => {}
+                Ok(Some(_)) | Err(Error::Unavailable(_)) => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn count_live(&self, stretch: &Stretch) -> Result<u64> {
+        let described = stretch.records.iter().filter_map(|record| {
+            Some(rows::decode(record.descriptor.as_ref()?).map(|descriptor| (record.pointer, descriptor)))
+        });
+        let described: Vec<(_, Descriptor)> = described.collect::<Result<_>>()?;
+        let records: Vec<_> = described.iter().map(|(pointer, descriptor)| (*pointer, descriptor)).collect();
+        Ok(holders(self.catalog(), &records).await?.iter().flatten().count() as u64)
+    }
+
+    pub(in crate::recovery) async fn describe_disk(&self, disk: DiskId) -> Result<String> {
+        Ok(match rows::get::<DiskRow>(self.catalog(), keys::disk(disk)).await? {
+            Some(DiskRow { place, path, .. }) => {
+                format!("{} {path} (disk {disk})", place.node).trim_start().into()
+            }
+            None => format!("disk {disk}"),
+        })
+    }
+}

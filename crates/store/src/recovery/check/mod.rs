@@ -1,0 +1,61 @@
+//! Verifying the catalog against the volumes. Clients and upkeep may go on meanwhile.
+
+mod copies;
+mod rows;
+
+use apus_catalog::Rollback;
+use apus_volume::CopyName;
+
+use crate::{DamagedObject, Result, Store};
+
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub objects: u64,
+    pub volumes: u64,
+    /// Counted once for each copy.
+    pub bytes_read: u64,
+    /// Objects and versions that can't be read whole from the copies within reach.
+    pub damaged_objects: Vec<DamagedObject>,
+    /// Copies that are damaged or missing. They are now marked for repair.
+    pub damaged_copies: Vec<CopyPlace>,
+    /// Disks that hold live data and weren't read.
+    pub absent_disks: Vec<String>,
+    /// Where the catalog disagrees with itself.
+    pub contradictions: Vec<String>,
+    pub rollback: Option<Rollback>,
+    /// They take space, but harm nothing, and are never removed.
+    pub unknown_files: Vec<CopyPlace>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CopyPlace {
+    /// Empty on a lone node.
+    pub node: String,
+    pub folder: String,
+    pub name: CopyName,
+}
+
+impl Findings {
+    pub fn is_sound(&self) -> bool {
+        self.damaged_objects.is_empty()
+            && self.damaged_copies.is_empty()
+            && self.absent_disks.is_empty()
+            && self.contradictions.is_empty()
+            && self.rollback.is_none()
+    }
+}
+
+impl Store {
+    /// Reads every copy and every row. `progress` is told the findings after each volume.
+    pub async fn check(&self, progress: impl FnMut(&Findings) + Send) -> Result<Findings> {
+        let mut findings = Findings { rollback: self.catalog().rollback(), ..Findings::default() };
+        let doubtful = self.check_copies(&mut findings, progress).await?;
+        self.check_rows(&doubtful, &mut findings).await?;
+        Ok(findings)
+    }
+
+    /// Gives up the commits that a rollback lost, so that upkeep resumes.
+    pub async fn accept_rollback(&self) -> Result<()> {
+        Ok(self.catalog().acknowledge_rollback().await?)
+    }
+}

@@ -1,0 +1,188 @@
+//! Walking one snapshot of the rows: counting them afresh, and naming the objects that lack bytes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use apus_catalog::{Direction, Entry, Tally};
+use apus_volume::{Pointer, VolumeId};
+use bytes::Bytes;
+
+use super::Findings;
+use crate::model::{Body, ContainerId, ContentId};
+use crate::rows::{self, ContentState, Key, keys};
+use crate::{Container, DamagedObject, Error, Kind, Object, ObjectName, Result, Store};
+
+/// Rows come in key order: containers, volumes, chunks, objects, versions, and then the counters.
+struct Walk<'a> {
+    store: &'a Store,
+    doubtful: &'a BTreeSet<VolumeId>,
+    findings: &'a mut Findings,
+    containers: BTreeMap<ContainerId, Container>,
+    /// The end of each volume's last live record.
+    ends: BTreeMap<VolumeId, u64>,
+    counted: BTreeMap<Bytes, Tally>,
+    last_chunk: Option<(ContentId, u64)>,
+    broken: BTreeSet<ContentId>,
+}
+
+impl Store {
+    pub(super) async fn check_rows(
+        &self,
+        doubtful: &BTreeSet<VolumeId>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let (containers, ends, counted, last_chunk, broken) = Default::default();
+        let mut walk =
+            Walk { store: self, doubtful, findings, containers, ends, counted, last_chunk, broken };
+        let mut export = self.catalog().export().await?;
+        while let Some(page) = export.next_page().await? {
+            for entry in page {
+                match entry {
+                    Entry::Row { key, value } => walk.row(key, value).await?,
+                    Entry::Counter { key, tally } => walk.counter(&key, tally),
+                }
+            }
+        }
+        // An export leaves out the counters that are zero.
+        let unseen = walk.counted.keys().cloned().chain(walk.ends.keys().map(|&id| keys::volume_length(id)));
+        for key in unseen.collect::<Vec<_>>() {
+            walk.counter(&key, Tally::default());
+        }
+        Ok(())
+    }
+}
+
+impl Walk<'_> {
+    async fn row(&mut self, key: Bytes, stored: Bytes) -> Result<()> {
+        match Key::parse(&key)? {
+            Key::Container(account, name) => {
+                let container =
+                    Container::decode(account, name, (key.clone(), ContainerId::of_key(&key)), stored)?;
+                self.count(keys::account_usage(&container.account, container.policy), [0, 0, 1]);
+                self.containers.insert(container.id, container);
+            }
+            Key::Volume(volume) => drop(self.ends.insert(volume, 0)),
+            Key::Chunk(content, offset) => {
+                let pointer: Pointer = rows::decode(&stored)?;
+                let expected = self.last_chunk.filter(|last| last.0 == content).map_or(0, |last| last.1);
+                self.last_chunk = Some((content, offset.saturating_add(pointer.data_bytes.into())));
+                let is_lost = !self.record(pointer).await? && self.is_unchanged(&key, &stored).await?;
+                self.broken.extend((is_lost || offset != expected).then_some(content));
+            }
+            Key::Object(container, name) => {
+                self.object(container, &name, Object::decode(key, stored)?, true).await?
+            }
+            Key::Version(container, name) => {
+                self.object(container, &name, Object::decode(key, stored)?, false).await?
+            }
+            Key::VolumeLength(_) | Key::Usage | Key::Other => {}
+        }
+        Ok(())
+    }
+
+    async fn object(
+        &mut self,
+        id: ContainerId,
+        name: &ObjectName,
+        object: Object,
+        is_current: bool,
+    ) -> Result<()> {
+        let Some(container) = self.containers.get(&id).cloned() else {
+            self.findings.contradictions.push(format!("the object {:?} is in no container", &**name));
+            return Ok(());
+        };
+        // A versioned object's bytes belong to its version's row.
+        let owns_bytes = !(is_current && object.versioned);
+        let amounts = [is_current.into(), if owns_bytes { object.size as i64 } else { 0 }, 0];
+        self.count(keys::container_usage(id), amounts);
+        self.count(keys::account_usage(&container.account, container.policy), amounts);
+        let is_whole = match object.body {
+            _ if !owns_bytes => return Ok(()),
+            Body::None => return Ok(()),
+            Body::Record(pointer) => self.record(pointer).await?,
+            Body::Chunks => self.has_all_chunks(&object).await?,
+        };
+        self.findings.objects += 1;
+        if !is_whole && self.is_unchanged(&object.key, &object.stored).await? {
+            self.findings.damaged_objects.push(DamagedObject::named(
+                &container.account,
+                &container.name,
+                name,
+            ));
+        }
+        Ok(())
+    }
+
+    async fn has_all_chunks(&self, object: &Object) -> Result<bool> {
+        if !self.is_complete(object.content, object.content_bytes()).await? {
+            return Ok(false);
+        }
+        if matches!(object.kind, Kind::Multipart(_)) {
+            let Some(layout) = unless_unreadable(self.store.layout(object).await)? else { return Ok(false) };
+            for span in (0..).map_while(|index| layout.span(index)) {
+                if !self.is_complete(span.content, span.bytes.end.saturating_sub(span.bytes.start)).await? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    async fn is_complete(&self, content: ContentId, size: u64) -> Result<bool> {
+        let catalog = self.store.catalog();
+        let Some((key, stored)) = catalog.scan(keys::chunks_of(content), Direction::Backward, 1).await?.pop()
+        else {
+            return Ok(false);
+        };
+        let end =
+            keys::chunk_place(&key)?.1.saturating_add(rows::decode::<Pointer>(&stored)?.data_bytes.into());
+        let is_live = rows::get_raw(catalog, keys::content(ContentState::Live, content)).await?.is_some();
+        Ok(end == size && is_live && !self.broken.contains(&content))
+    }
+
+    /// Counts a live record, and says whether its data can be read.
+    async fn record(&mut self, pointer: Pointer) -> Result<bool> {
+        self.count(keys::volume_usage(pointer.volume), [pointer.stored_bytes() as i64, 1, 0]);
+        let Some(end) = self.ends.get_mut(&pointer.volume) else { return Ok(false) };
+        *end = pointer.end().max(*end);
+        if !self.doubtful.contains(&pointer.volume) || pointer.data_bytes == 0 {
+            return Ok(true);
+        }
+        let read = self.store.0.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
+        Ok(unless_unreadable(read)?.is_some())
+    }
+
+    /// What has changed since the snapshot may rightly be gone.
+    async fn is_unchanged(&self, key: &Bytes, stored: &Bytes) -> Result<bool> {
+        Ok(rows::get_raw(self.store.catalog(), key.clone()).await?.as_ref() == Some(stored))
+    }
+
+    fn count(&mut self, counter: Bytes, amounts: Tally) {
+        let tally = self.counted.entry(counter).or_default();
+        *tally = std::array::from_fn(|field| tally[field].saturating_add(amounts[field]));
+    }
+
+    fn counter(&mut self, key: &Bytes, tally: Tally) {
+        let contradiction = match Key::parse(key) {
+            Ok(Key::VolumeLength(volume)) => {
+                let end = self.ends.remove(&volume).filter(|&end| end as i64 > tally[0]);
+                end.map(|end| {
+                    format!("volume {volume} has the length {}, and a record ends at {end}", tally[0])
+                })
+            }
+            Ok(Key::Usage) => Some(self.counted.remove(key).unwrap_or_default())
+                .filter(|counted| *counted != tally)
+                .map(|counted| {
+                    format!("the counter {key:?} holds {tally:?}, and the rows add up to {counted:?}")
+                }),
+            _ => None,
+        };
+        self.findings.contradictions.extend(contradiction);
+    }
+}
+
+fn unless_unreadable<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(Error::Damaged { .. } | Error::Unavailable(_)) => Ok(None),
+        read => read.map(Some),
+    }
+}

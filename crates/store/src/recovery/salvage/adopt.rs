@@ -1,0 +1,100 @@
+//! Pointing an object at its records, wherever they lie now.
+
+use apus_catalog::Transaction;
+use bytes::{Bytes, BytesMut};
+
+use super::index::{self, Piece, Rank};
+use crate::model::{Body, ContentId};
+use crate::multipart::Layout;
+use crate::rows::{self, ContentState, keys};
+use crate::{Error, Kind, Object, Part, Result, Store};
+
+/// So many of the largest rows fit in one transaction.
+const WRITES_PER_COMMIT: usize = 200;
+
+/// Every record of an object, its parts' too.
+pub(super) struct Records {
+    own: Vec<Piece>,
+    parts: Vec<(Part, Vec<Piece>)>,
+}
+
+impl Records {
+    /// `None` if some of the object's bytes are on no disk.
+    pub async fn find(store: &Store, object: &Object) -> Result<Option<Self>> {
+        let scratch = store.catalog();
+        let Some(own) = index::pieces(scratch, object.content, object.content_bytes()).await? else {
+            return Ok(None);
+        };
+        let mut parts = Vec::new();
+        if matches!(object.kind, Kind::Multipart(_)) {
+            let mut list = BytesMut::new();
+            for piece in &own {
+                match read(store, piece).await {
+                    Err(Error::Damaged { .. }) => return Ok(None),
+                    data => list.extend(data?),
+                }
+            }
+            let layout = Layout(list.freeze());
+            for span in (0..).map_while(|position| layout.span(position)) {
+                let size = span.bytes.end.saturating_sub(span.bytes.start);
+                let Some(pieces) = index::pieces(scratch, span.content, size).await? else { return Ok(None) };
+                let (number, etag, content) = (span.number, span.etag, span.content);
+                let part =
+                    Part { number, written: object.created, size, etag, checksum: Bytes::new(), content };
+                parts.push((part, pieces));
+            }
+        }
+        Ok(Some(Self { own, parts }))
+    }
+
+    pub fn are_intact(&self) -> bool {
+        self.own.iter().chain(self.parts.iter().flat_map(|(_, pieces)| pieces)).all(|piece| piece.intact)
+    }
+
+    pub fn rank(&self) -> Rank {
+        self.own.last().map_or_else(Rank::default, |last| last.rank)
+    }
+
+    /// Sets the object's body, and gives the writes that make its records live.
+    pub fn claim(&self, object: &mut Object) -> Transaction {
+        let mut writes = Transaction::default();
+        let mut claim_chunks = |content: ContentId, pieces: &[Piece]| {
+            for piece in pieces {
+                rows::claim_record(&mut writes, piece.pointer);
+                writes.put(keys::chunk(content, piece.offset), rows::encode(&piece.pointer));
+            }
+            ContentState::Live.put(&mut writes, content, object.created);
+        };
+        self.parts.iter().for_each(|(part, pieces)| claim_chunks(part.content, pieces));
+        match self.own[..] {
+            [only] if !object.versioned && self.parts.is_empty() => {
+                rows::claim_record(&mut writes, only.pointer);
+                object.body = Body::Record(only.pointer);
+            }
+            _ => {
+                claim_chunks(object.content, &self.own);
+                object.body = Body::Chunks;
+            }
+        }
+        if let Kind::Multipart(assembly) = &object.kind {
+            for (part, _) in &self.parts {
+                writes.put(keys::part(assembly.upload, part.number), rows::encode(part));
+            }
+        }
+        writes
+    }
+}
+
+pub(super) async fn read(store: &Store, piece: &Piece) -> Result<Bytes> {
+    store.0.volumes.read(piece.pointer, 0..piece.pointer.data_bytes as usize, false).await
+}
+
+/// Nothing else uses the scratch catalog, and nothing of it counts until all is done, so its writes
+/// need neither checks nor to happen together.
+pub(super) async fn write(store: &Store, transaction: Transaction) -> Result<()> {
+    // In order, since a later write to a key must win.
+    for writes in transaction.writes.chunks(WRITES_PER_COMMIT) {
+        store.commit(Transaction { writes: writes.to_vec(), ..Transaction::default() }).await?;
+    }
+    Ok(())
+}

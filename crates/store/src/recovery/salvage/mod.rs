@@ -1,0 +1,185 @@
+//! Rebuilding a lost catalog from its last snapshot and the records that are newer.
+//!
+//! The disks are only read. The work is done in a scratch catalog, and the target is filled at the end.
+
+mod adopt;
+mod index;
+mod replay;
+mod restore;
+mod survey;
+
+use std::collections::BTreeSet;
+
+use apus_catalog::{Catalog, Entry, Epoch, Export, Transaction};
+use apus_volume::VolumeId;
+use futures_util::stream;
+use parking_lot::Mutex;
+
+use self::adopt::Records;
+use self::restore::Known;
+use self::survey::{Files, Surveyed};
+use super::FoundDisk;
+use crate::rows::{self, Class, Identity, keys};
+use crate::{
+    DamagedObject, Environment, Error, Policy, PolicyId, Result, Settings, Store, Timestamp, policy,
+};
+
+const OBJECTS_AT_ONCE: usize = 128;
+
+/// What tells the later of two uploads to one name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// Exact whatever the clock did, if one process wrote and its catalog never went backwards.
+    Epoch,
+    Clock,
+}
+
+pub struct SalvageOptions<'a> {
+    pub order: Order,
+    /// Whether to go on without disks that the snapshot has copies on.
+    pub without_missing_disks: bool,
+    /// Told how many volumes have been read, and how many there are.
+    pub progress: &'a (dyn Fn(usize, usize) + Sync),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Salvaged {
+    pub snapshot_taken: Option<Timestamp>,
+    /// Objects and versions.
+    pub from_snapshot: u64,
+    pub newer: u64,
+    /// Listed again, though some of their bytes fail their checksums.
+    pub damaged: Vec<DamagedObject>,
+    /// In the snapshot, but on no disk: deleted or replaced since, or lost.
+    pub gone: Vec<DamagedObject>,
+    /// Newer uploads that aren't all there: cut off, deleted since, or lost.
+    pub incomplete: Vec<DamagedObject>,
+    /// Containers that the snapshot lacks, made again with no metadata and no ACL.
+    pub bare_containers: Vec<String>,
+    /// Whatever was in their unreadable stretches is unknown.
+    pub volumes_with_gaps: Vec<VolumeId>,
+    pub missing_disks: Vec<String>,
+}
+
+struct Salvage<'a> {
+    store: Store,
+    order: Order,
+    progress: &'a (dyn Fn(usize, usize) + Sync),
+    files: Files,
+    report: Mutex<Salvaged>,
+}
+
+impl Order {
+    fn rank(self, epoch: Epoch, time: Timestamp) -> index::Rank {
+        match self {
+            Self::Epoch => [epoch, time.ticks()],
+            Self::Clock => [time.ticks(), epoch],
+        }
+    }
+}
+
+/// Fills the empty `target`. `scratch` has another empty catalog, to be thrown away afterwards.
+pub async fn salvage(
+    scratch: Environment,
+    settings: Settings,
+    disks: &[FoundDisk],
+    target: &dyn Catalog,
+    options: SalvageOptions<'_>,
+) -> Result<Salvaged> {
+    let labels: Vec<_> = disks.iter().filter_map(|found| found.label).collect();
+    let no_disk = || Error::Unusable("there is no disk to salvage from; name every data folder".into());
+    let identity =
+        Identity { cluster: labels.first().ok_or_else(no_disk)?.cluster, secret: scratch.entropy.bytes() };
+    let store = Store::with_policies(scratch, settings, identity.clone(), Vec::new())?;
+    store.take_as_found(&identity, disks)?;
+    let mut first_rows = Transaction::default();
+    first_rows.put(keys::identity(), rows::encode(&identity));
+    adopt::write(&store, first_rows).await?;
+
+    let SalvageOptions { order, without_missing_disks, progress } = options;
+    let mut salvage = Salvage { store, order, progress, files: Files::new(), report: Mutex::default() };
+    salvage.files = salvage.list_files().await?;
+    let mut surveyed = salvage.survey().await?;
+    let known = salvage.restore(&mut surveyed.snapshots).await?;
+    salvage.note_missing_disks(&known, without_missing_disks).await?;
+    let mut provided = BTreeSet::new();
+    for &volume in salvage.files.keys().filter(|volume| !known.is_settled(**volume)) {
+        salvage.gather_uploads(volume, &mut provided).await?;
+    }
+    salvage.replay().await?;
+    salvage.assign_policies(&known, &surveyed).await?;
+
+    // The disks would take a lower epoch for a rollback, and the next salvage would misjudge the order.
+    let epoch = labels.iter().map(|label| label.epoch).fold(surveyed.epoch, Epoch::max).saturating_add(1);
+    let pages = stream::try_unfold(salvage.store.catalog().export().await?, |mut export| async move {
+        let Some(mut page) = export.next_page().await? else { return Ok(None) };
+        page.retain(|entry| !matches!(entry, Entry::Row { key, .. } if index::is_note(key)));
+        Ok(Some((page, export)))
+    });
+    target.import(Export::new(epoch, pages)).await?;
+    Ok(salvage.report.into_inner())
+}
+
+impl Salvage<'_> {
+    async fn note_missing_disks(&self, known: &Known, is_allowed: bool) -> Result<()> {
+        let listed: BTreeSet<_> =
+            known.volumes.values().flat_map(|row| &row.copies).map(|copy| copy.disk).collect();
+        let mut missing = Vec::new();
+        for disk in listed.into_iter().filter(|&disk| self.store.context().disks.get(disk).is_none()) {
+            missing.push(self.store.describe_disk(disk).await?);
+        }
+        if !missing.is_empty() && !is_allowed {
+            return Err(Error::Unusable(format!(
+                "the snapshot has copies on {}; add what is missing, or if it is lost for good, \
+                 give --without-missing-disks",
+                missing.join(", ")
+            )));
+        }
+        self.report.lock().missing_disks = missing;
+        Ok(())
+    }
+
+    /// Gives each volume its policy, and the catalog every policy that a record names.
+    async fn assign_policies(&self, known: &Known, surveyed: &Surveyed) -> Result<()> {
+        let (scratch, context) = (self.store.catalog(), self.store.context());
+        let mut policies: Vec<Policy> = rows::get(scratch, keys::policies()).await?.unwrap_or_default();
+        let needed = surveyed.policies.values().max().map_or(0, |last| last.0);
+        let copies = context.disks.count().clamp(1, crate::local::COPIES_BY_DEFAULT) as u8;
+        if policies.len() <= needed.into() {
+            policies = policy::register(scratch, &context.settings.policies, copies).await?;
+        }
+        for id in (0..=needed).skip(policies.len()).map(PolicyId) {
+            let name = format!("Salvaged-{}", id.0);
+            policies.push(Policy { id, name, aliases: Vec::new(), copies, default: false, retired: true });
+        }
+        let mut transaction = Transaction::default();
+        transaction.put(keys::policies(), rows::encode(&policies));
+        adopt::write(&self.store, transaction).await?;
+
+        // A volume of nothing but chunks doesn't say whose they are.
+        let safest =
+            policies.iter().max_by_key(|policy| policy.copies).map_or(PolicyId(0), |policy| policy.id);
+        for &volume in self.files.keys() {
+            let (policy, class) = match (known.volumes.get(&volume), surveyed.policies.get(&volume)) {
+                (Some(row), _) => (row.policy, row.class),
+                (None, Some(&policy)) => (policy, Class::Small),
+                (None, None) => (safest, Class::Large),
+            };
+            self.list_volume(volume, policy, class).await?;
+        }
+        Ok(())
+    }
+
+    fn count(
+        &self,
+        records: &Records,
+        named: impl Fn() -> DamagedObject,
+        total: fn(&mut Salvaged) -> &mut u64,
+    ) {
+        let mut report = self.report.lock();
+        *total(&mut report) += 1;
+        if !records.are_intact() {
+            report.damaged.push(named());
+        }
+    }
+}

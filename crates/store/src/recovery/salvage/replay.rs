@@ -1,0 +1,148 @@
+//! Publishing again, name by name and in order, the uploads that are newer than the snapshot.
+
+use apus_catalog::{Row, Transaction};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::adopt::{self, Records};
+use super::{OBJECTS_AT_ONCE, Salvage, index};
+use crate::model::Body;
+use crate::objects::Target;
+use crate::rows::{self, ContentState, Descriptor, Pages, Publication, Role, keys};
+use crate::{Account, Container, DamagedObject, Error, Kind, Object, Result, Versioning};
+
+impl Salvage<'_> {
+    /// Makes the container that an upload went to, if the snapshot lacks it.
+    pub async fn provide_container(&self, upload: &Publication<'_>) -> Result<()> {
+        let mut found = self.store.lookup(&upload.account, Some(&upload.container), None).await?;
+        if let Some(account) = found.account.take().filter(|account| account.deleted.is_some()) {
+            // An upload shows that the name was taken into use again.
+            let mut revival = Transaction::default();
+            revival.put(keys::account(&upload.account), rows::encode(&Account { deleted: None, ..account }));
+            revival.delete(keys::reaping(&upload.account));
+            adopt::write(&self.store, revival).await?;
+            found = self.store.lookup(&upload.account, Some(&upload.container), None).await?;
+        }
+        let policy = found.container.is_none().then_some(upload.policy);
+        let keep_versions = |_: &mut _, versioning: &mut _| {
+            if *versioning == Versioning::Off {
+                *versioning = upload.versioning;
+            }
+            Ok::<_, Error>(())
+        };
+        if self.store.put_container(&upload.account, &upload.container, policy, keep_versions).await?.created
+        {
+            self.report.lock().bare_containers.push(format!("{}/{}", upload.account, upload.container));
+        }
+        Ok(())
+    }
+
+    pub async fn replay(&self) -> Result<()> {
+        let mut pages = Pages::new(self.store.catalog(), index::uploads());
+        while let Some(page) = pages.next().await? {
+            let names = page.chunk_by(|one, next| index::is_same_name(&one.0, &next.0));
+            let replays: Vec<_> = names.map(|uploads| self.replay_name(uploads)).collect();
+            stream::iter(replays).buffer_unordered(OBJECTS_AT_ONCE).try_collect::<()>().await?;
+        }
+        Ok(())
+    }
+
+    async fn replay_name(&self, uploads: &[Row]) -> Result<()> {
+        let mut wanted: Vec<(Publication, Object, Records)> = Vec::new();
+        for (_, stored) in uploads.iter().rev() {
+            let Descriptor { content, role: Role::Object(upload), .. } = rows::decode(stored)? else {
+                continue;
+            };
+            let is_superseded = wanted.last().is_some_and(|(next, ..)| {
+                upload.versioning != Versioning::Enabled && next.versioning != Versioning::Enabled
+            });
+            // A completion that was repeated shares its parts with the first attempt.
+            let is_repeated = wanted.iter().any(|(_, later, _)| shares_parts(&upload.kind, &later.kind));
+            let retraction = rows::get_raw(self.store.catalog(), index::retraction(content));
+            if is_superseded || is_repeated || retraction.await?.is_some() {
+                continue;
+            }
+            let object = Object {
+                created: upload.written,
+                modified: upload.written,
+                versioned: upload.versioning == Versioning::Enabled,
+                size: upload.size,
+                etag: upload.etag,
+                content,
+                body: Body::None,
+                kind: upload.kind.clone().into_owned(),
+                attributes: upload.attributes.clone().into_owned(),
+                stored: Bytes::new(),
+                key: Bytes::new(),
+            };
+            match Records::find(&self.store, &object).await? {
+                Some(records) => wanted.push((upload, object, records)),
+                None => self.report.lock().incomplete.push(named(&upload)),
+            }
+        }
+        for (upload, object, records) in wanted.into_iter().rev() {
+            let found = self.store.lookup(&upload.account, Some(&upload.container), None).await?;
+            let container = found.container.ok_or(Error::NoSuchContainer)?;
+            self.publish_again(&container, &upload, object, &records).await?;
+        }
+        Ok(())
+    }
+
+    async fn publish_again(
+        &self,
+        container: &Container,
+        upload: &Publication<'_>,
+        mut object: Object,
+        records: &Records,
+    ) -> Result<()> {
+        let target = Target::read(&self.store, container, &upload.name).await?;
+        if self.is_accounted_for(&target, &object, records).await? {
+            return Ok(());
+        }
+        object.created = target.next_id(upload.written).await?;
+        object.modified = object.created;
+        self.count(records, || named(upload), |report| &mut report.newer);
+
+        let mut change = target.change();
+        change.transaction = records.claim(&mut object);
+        change.displace_current(object.versioned);
+        change.admit(&object);
+        if object.versioned {
+            change.put_version(&mut object);
+        }
+        adopt::write(&self.store, change.finish(Some(&mut object))).await
+    }
+
+    /// Whether the snapshot has this upload already, or a later one in its place.
+    async fn is_accounted_for(
+        &self,
+        target: &Target<'_>,
+        object: &Object,
+        records: &Records,
+    ) -> Result<bool> {
+        let scratch = self.store.catalog();
+        let states =
+            [ContentState::Live, ContentState::Dead].map(|state| keys::content(state, object.content));
+        if scratch.get(&states).await?.iter().any(Option::is_some) {
+            return Ok(true);
+        }
+        if let Kind::Multipart(assembly) = &object.kind
+            && !self.store.list_parts(assembly.upload, 0, 1).await?.is_empty()
+        {
+            return Ok(true);
+        }
+        let Some(current) = &target.current else { return Ok(false) };
+        if current.is_same_content(object) {
+            return Ok(true);
+        }
+        Ok(Records::find(&self.store, current).await?.is_some_and(|later| later.rank() > records.rank()))
+    }
+}
+
+fn named(upload: &Publication) -> DamagedObject {
+    DamagedObject::named(&upload.account, &upload.container, &upload.name)
+}
+
+fn shares_parts(one: &Kind, other: &Kind) -> bool {
+    matches!((one, other), (Kind::Multipart(one), Kind::Multipart(other)) if one.upload == other.upload)
+}

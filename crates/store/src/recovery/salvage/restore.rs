@@ -1,0 +1,130 @@
+//! Loading the newest snapshot that is whole.
+
+use std::collections::BTreeMap;
+
+use apus_catalog::Transaction;
+use apus_volume::VolumeId;
+use bytes::{Buf, BytesMut};
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::adopt::{self, Records};
+use super::index::{self, Piece};
+use super::survey::FoundSnapshot;
+use super::{OBJECTS_AT_ONCE, Salvage};
+use crate::model::ContainerId;
+use crate::objects::Target;
+use crate::recovery::snapshot::Page;
+use crate::rows::{self, Key, VolumeRow, VolumeState};
+use crate::{Container, DamagedObject, Kind, Object, ObjectName, Result};
+
+/// What a snapshot says of volumes.
+#[derive(Default)]
+pub(super) struct Known {
+    pub volumes: BTreeMap<VolumeId, VolumeRow>,
+}
+
+impl Known {
+    /// Whether the volume was closed, so that any record of it that the snapshot lacks had been deleted.
+    pub fn is_settled(&self, volume: VolumeId) -> bool {
+        self.volumes.get(&volume).is_some_and(|row| row.state != VolumeState::Open)
+    }
+}
+
+impl Salvage<'_> {
+    pub async fn restore(&self, snapshots: &mut [FoundSnapshot]) -> Result<Known> {
+        snapshots.sort_by_key(|snapshot| self.order.rank(snapshot.epoch, snapshot.taken));
+        for snapshot in snapshots.iter().rev() {
+            let pieces = index::pieces(self.store.catalog(), snapshot.content, snapshot.size).await?;
+            if let Some(pieces) = pieces.filter(|pieces| pieces.iter().all(|piece| piece.intact)) {
+                self.report.lock().snapshot_taken = Some(snapshot.taken);
+                return self.load(&pieces).await;
+            }
+        }
+        Ok(Known::default())
+    }
+
+    async fn load(&self, pieces: &[Piece]) -> Result<Known> {
+        let (mut known, mut containers) = (Known::default(), BTreeMap::new());
+        let mut buffer = BytesMut::new();
+        for piece in pieces {
+            buffer.extend(adopt::read(&self.store, piece).await?);
+            while let Some(length) = buffer.first_chunk().map(|length| u32::from_le_bytes(*length) as usize)
+                && buffer.len() >= size_of::<u32>() + length
+            {
+                buffer.advance(size_of::<u32>());
+                self.load_page(rows::decode(&buffer.split_to(length))?, &mut known, &mut containers).await?;
+            }
+        }
+        Ok(known)
+    }
+
+    /// Rows come in key order, which has containers before their objects.
+    async fn load_page(
+        &self,
+        page: Page,
+        known: &mut Known,
+        containers: &mut BTreeMap<ContainerId, Container>,
+    ) -> Result<()> {
+        let (mut writes, mut objects) = (Transaction::default(), Vec::new());
+        for (key, stored) in page {
+            match Key::parse(&key)? {
+                Key::Volume(volume) => drop(known.volumes.insert(volume, rows::decode(&stored)?)),
+                Key::Container(account, name) => {
+                    let place = (key.clone(), ContainerId::of_key(&key));
+                    let container = Container::decode(account, name, place, stored.clone())?;
+                    writes.add(rows::keys::account_usage(&container.account, container.policy), [0, 0, 1]);
+                    writes.put(key, stored);
+                    containers.insert(container.id, container);
+                }
+                Key::Object(container, name) => {
+                    objects.push((container, name, Object::decode(key, stored)?, true))
+                }
+                Key::Version(container, name) => {
+                    objects.push((container, name, Object::decode(key, stored)?, false))
+                }
+                _ => writes.put(key, stored),
+            }
+        }
+        let restoring = objects.into_iter().filter_map(|(container, name, object, is_current)| {
+            Some(self.restore_object(containers.get(&container)?, name, object, is_current))
+        });
+        let mut restored = stream::iter(restoring.collect::<Vec<_>>()).buffered(OBJECTS_AT_ONCE);
+        while let Some(more) = restored.try_next().await? {
+            writes.writes.extend(more.writes);
+        }
+        adopt::write(&self.store, writes).await
+    }
+
+    async fn restore_object(
+        &self,
+        container: &Container,
+        name: ObjectName,
+        mut object: Object,
+        is_current: bool,
+    ) -> Result<Transaction> {
+        let target = Target::guessed(&self.store, container, &name, None);
+        let mut change = target.change();
+        // A versioned object's bytes belong to its version's row, of which the current row is a twin.
+        let is_twin = is_current && object.versioned;
+        if object.kind != Kind::DeleteMarker {
+            let named = || DamagedObject::named(&container.account, &container.name, &name);
+            let Some(records) = Records::find(&self.store, &object).await? else {
+                if !is_twin {
+                    self.report.lock().gone.push(named());
+                }
+                return Ok(Transaction::default());
+            };
+            if !is_twin {
+                self.count(&records, named, |report| &mut report.from_snapshot);
+                change.transaction = records.claim(&mut object);
+                change.admit(&object);
+            }
+        }
+        Ok(if is_current {
+            change.finish(Some(&mut object))
+        } else {
+            change.put_version(&mut object);
+            change.finish_keeping_current()
+        })
+    }
+}

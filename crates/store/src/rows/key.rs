@@ -1,0 +1,46 @@
+//! Telling what a key names, for work that walks the whole catalog.
+
+use apus_volume::VolumeId;
+
+use super::keys;
+use crate::listing::name_in;
+use crate::model::{ContainerId, ContentId};
+use crate::{AccountName, ContainerName, ObjectName, Result};
+
+pub(crate) enum Key {
+    Container(AccountName, ContainerName),
+    Volume(VolumeId),
+    Chunk(ContentId, u64),
+    Object(ContainerId, ObjectName),
+    Version(ContainerId, ObjectName),
+    VolumeLength(VolumeId),
+    /// The counter of a volume, a container or an account.
+    Usage,
+    Other,
+}
+
+impl Key {
+    pub fn parse(key: &[u8]) -> Result<Self> {
+        let named = |variant: fn(ContainerId, ObjectName) -> Self| {
+            let start = 1 + size_of::<ContainerId>();
+            let name = ObjectName::new(name_in(key, start)?)?;
+            Ok(variant(ContainerId(keys::last_id(&key[..start])?), name))
+        };
+        match key.first() {
+            Some(b'c') => keys::container_names(key).map(|(account, name)| Self::Container(account, name)),
+            Some(b'f') => keys::last_id(key).map(|id| Self::Volume(VolumeId(id))),
+            Some(b'k') => keys::chunk_place(key).map(|(content, offset)| Self::Chunk(content, offset)),
+            Some(b'o') => named(Self::Object),
+            Some(b'v') => named(Self::Version),
+            Some(b'L') => keys::last_id(key).map(|id| Self::VolumeLength(VolumeId(id))),
+            Some(b'F' | b'C' | b'A') => Ok(Self::Usage),
+            _ => Ok(Self::Other),
+        }
+    }
+
+    /// Whether a snapshot keeps the row. Salvage works out chunks, contents, parts and expiries from the
+    /// records, drops unfinished uploads, and can't trust what heartbeats and upkeep once noted.
+    pub fn is_worth_saving(key: &[u8]) -> bool {
+        key.first().is_some_and(|kind| !b"hjknpuwx".contains(kind)) && key != keys::snapshot()
+    }
+}
