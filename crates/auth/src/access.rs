@@ -4,6 +4,7 @@
 //!
 //! | The caller is | May | As |
 //! |---|---|---|
+//! | entrusted with the account by middleware | anything | owner |
 //! | anyone, in an account of no known reseller | nothing | |
 //! | a reseller admin | anything | owner |
 //! | the account's owner, in the group that its reseller requires | all but create or delete the account | owner |
@@ -74,6 +75,9 @@ impl Resellers {
         access: Access<'_>,
         acls: impl FnOnce() -> Acls<'a>,
     ) -> Result<Grant, Denial> {
+        if caller.is_some_and(|caller| caller.entrusted.as_deref() == Some(access.account)) {
+            return Ok(Grant::Owner);
+        }
         let denial = if caller.is_some() { Denial::Forbidden } else { Denial::Anonymous };
         let reseller = self.of(access.account);
         if let Some(rules) = &self.keystone

@@ -17,6 +17,8 @@ pub struct Identity {
     pub reseller: ResellerRole,
     /// For a caller from Keystone, whose rights follow from this and not from `groups` and `accounts`.
     pub keystone: Option<Box<Principal>>,
+    /// An account in which middleware lets the caller do anything, whatever the resellers' rules.
+    pub entrusted: Option<String>,
 }
 
 /// What a caller may do in accounts that are not its own.
@@ -41,7 +43,7 @@ impl Identity {
             groups: [&self.groups[..], &service.groups].concat(),
             accounts: [&self.accounts[..], &service.accounts].concat(),
             reseller: self.reseller.max(service.reseller),
-            keystone: None,
+            ..Identity::default()
         }
     }
 }

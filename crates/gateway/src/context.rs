@@ -91,6 +91,13 @@ impl TransactionId {
     }
 }
 
+/// For a request that goes on with an earlier one's work.
+impl From<HeaderValue> for TransactionId {
+    fn from(id: HeaderValue) -> Self {
+        Self(id)
+    }
+}
+
 impl fmt::Display for TransactionId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.0.to_str().unwrap_or_default())

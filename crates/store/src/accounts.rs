@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use crate::listing::name_in;
 use crate::rows::{self, keys};
-use crate::{Account, AccountName, Error, PolicyId, Properties, Result, Store, Usage};
+use crate::{Account, AccountName, Error, PolicyId, Properties, Result, Store, Timestamp, Usage};
 
 impl Store {
     /// Changes an account's properties, making the account if need be, and says whether it did so.
@@ -13,6 +13,16 @@ impl Store {
     pub async fn put_account<E: From<Error>>(
         &self,
         name: &AccountName,
+        change: impl FnMut(&mut Properties) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        self.put_account_at(name, None, change).await
+    }
+
+    /// As [`Store::put_account`], with the time at which another store made the account.
+    pub async fn put_account_at<E: From<Error>>(
+        &self,
+        name: &AccountName,
+        time: Option<Timestamp>,
         mut change: impl FnMut(&mut Properties) -> Result<(), E>,
     ) -> Result<bool, E> {
         let key = keys::account(name);
@@ -21,6 +31,7 @@ impl Store {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?;
             let mut account = self.living_account(stored.as_ref())?;
             change(&mut account.properties)?;
+            account.created = time.unwrap_or(account.created).min(account.created);
             let created = stored.is_none();
             let mut transaction = Transaction::default();
             transaction.check(key.clone(), stored);

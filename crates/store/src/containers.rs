@@ -5,7 +5,7 @@ use apus_catalog::{Direction, Range, Transaction};
 use crate::model::ContainerId;
 use crate::rows::{self, keys};
 use crate::{
-    AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store,
+    AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store, Timestamp,
     Usage, Versioning,
 };
 
@@ -13,6 +13,14 @@ use crate::{
 pub struct ContainerWritten {
     pub container: Container,
     pub created: bool,
+}
+
+/// In place of the present time, for a container that comes from another store.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ContainerTimes {
+    /// Counts only if the container is made.
+    pub created: Option<Timestamp>,
+    pub modified: Option<Timestamp>,
 }
 
 enum IfMissing {
@@ -33,7 +41,20 @@ impl Store {
         policy: Option<PolicyId>,
         change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<ContainerWritten, E> {
-        self.write_container(account, name, IfMissing::Create(policy), change).await
+        self.write_container(account, name, IfMissing::Create(policy), ContainerTimes::default(), change)
+            .await
+    }
+
+    /// As [`Store::put_container`], with times of its own.
+    pub async fn put_container_at<E: From<Error>>(
+        &self,
+        account: &AccountName,
+        name: &ContainerName,
+        policy: Option<PolicyId>,
+        times: ContainerTimes,
+        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+    ) -> Result<ContainerWritten, E> {
+        self.write_container(account, name, IfMissing::Create(policy), times, change).await
     }
 
     /// Makes a container with this system metadata, unless one exists.
@@ -47,7 +68,7 @@ impl Store {
             properties.system = system.clone();
             Ok(())
         };
-        self.write_container(account, name, IfMissing::CreateOnly, change).await
+        self.write_container(account, name, IfMissing::CreateOnly, ContainerTimes::default(), change).await
     }
 
     /// As [`Store::put_container`], but only if the container exists.
@@ -57,7 +78,10 @@ impl Store {
         name: &ContainerName,
         change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<Container, E> {
-        Ok(self.write_container(account, name, IfMissing::Fail, change).await?.container)
+        Ok(self
+            .write_container(account, name, IfMissing::Fail, ContainerTimes::default(), change)
+            .await?
+            .container)
     }
 
     async fn write_container<E: From<Error>>(
@@ -65,6 +89,7 @@ impl Store {
         account: &AccountName,
         name: &ContainerName,
         if_missing: IfMissing,
+        times: ContainerTimes,
         mut change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<ContainerWritten, E> {
         let (account_key, key) = (keys::account(account), keys::container(account, name));
@@ -96,7 +121,12 @@ impl Store {
                     }
                     transaction.check(account_key.clone(), stored_account);
                     transaction.add(keys::account_usage(account, policy), [0, 0, 1]);
-                    Container::new(account.clone(), name.clone(), policy, self.now())
+                    Container::new(
+                        account.clone(),
+                        name.clone(),
+                        policy,
+                        times.created.unwrap_or_else(|| self.now()),
+                    )
                 }
             };
             if matches!(if_missing, IfMissing::CreateOnly) && !created {
@@ -111,7 +141,7 @@ impl Store {
             if had_versions && container.versioning == Versioning::Off {
                 container.versioning = Versioning::Suspended;
             }
-            container.modified = self.now().max(container.modified);
+            container.modified = times.modified.unwrap_or_else(|| self.now().max(container.modified));
             container.stored = container.encode();
             transaction.put(key.clone(), container.stored.clone());
             if self.commit(transaction).await? {

@@ -34,7 +34,7 @@ mod volumes;
 pub use crate::activity::Activity;
 pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
 pub use crate::cluster::{ListedDisk, Membership, NodeRole, Reach, listed_disks};
-pub use crate::containers::ContainerWritten;
+pub use crate::containers::{ContainerTimes, ContainerWritten};
 pub use crate::entropy::Entropy;
 pub use crate::error::{Error, Result};
 pub use crate::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};

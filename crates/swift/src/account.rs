@@ -11,7 +11,7 @@ use crate::listing::{self, ContainerRow, Format};
 use crate::metadata::{self, ACCOUNT_PREFIX, Edits};
 use crate::path::{Place, check_length};
 use crate::refusal::{Refusal, Result};
-use crate::{etag_quoter, header, limits, quota, reply};
+use crate::{etag_quoter, filters, header, imported, limits, quota, reply};
 
 const STATUS: HeaderName = HeaderName::from_static("x-account-status");
 
@@ -39,6 +39,7 @@ pub async fn get(call: &Call, name: &AccountName) -> Result<Response> {
     metadata::show_properties(ACCOUNT_PREFIX, &properties, admitted.grant, headers);
     quota::show_account(store, &properties, headers);
     etag_quoter::ACCOUNT.show(&properties, headers);
+    filters::show_sysmeta(call, &properties.system, headers);
     keystone::PROJECT_DOMAIN.show(&properties, headers);
     if admitted.grant == Grant::Owner {
         acl::show_account(&properties, headers);
@@ -60,8 +61,10 @@ pub async fn put_or_post(call: &Call, name: &AccountName) -> Result<Response> {
         acl::edit_account(&call.headers, &mut edits)?;
     }
     keystone::edit_account(call, &mut edits)?;
+    filters::take_sysmeta(call, filters::ACCOUNT_SYSMETA, &call.headers, &mut edits.system);
+    let time = imported::time(call)?;
     let mut created = keystone::record_domain(call, name, &admitted.found).await?;
-    created |= call.store().put_account(name, |properties| edits.apply(properties)).await?;
+    created |= call.store().put_account_at(name, time, |properties| edits.apply(properties)).await?;
     Ok(if is_put { reply::put(created) } else { reply::status(StatusCode::NO_CONTENT) })
 }
 

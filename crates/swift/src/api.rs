@@ -16,6 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::access::{cors, form_post, keystone, sign_in, temp_url};
 use crate::call::Call;
+use crate::filters::{self, FromFilter};
 use crate::header::{self, Headers};
 use crate::path::{self, Target};
 use crate::query::Query;
@@ -81,7 +82,7 @@ impl Api for Swift {
     }
 
     fn respond(&self, request: Request, context: Context) -> impl Future<Output = Response> + Send {
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
         let mut call = Call {
             swift: self.clone(),
             method: head.method,
@@ -90,6 +91,7 @@ impl Api for Swift {
             headers: head.headers,
             context,
             signed: None,
+            filter: head.extensions.remove().map(Box::new),
         };
         async move {
             let target = match route(&mut call) {
@@ -151,6 +153,9 @@ fn route(call: &mut Call) -> Result<Route> {
 
 /// Features that a request asks for by its query take it over from here.
 pub(crate) async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Response> {
+    if let Some(FromFilter::Question { acl }) = call.filter.as_deref() {
+        return Box::pin(filters::answer_question(call, target, acl.as_deref())).await;
+    }
     if call.method == Method::OPTIONS {
         return Box::pin(cors::options(call, target)).await;
     }

@@ -7,7 +7,7 @@ use crate::access::Scope;
 use crate::header::Headers;
 use crate::query::Query;
 use crate::refusal::{Refusal, Result};
-use crate::{Settings, Swift};
+use crate::{FromFilter, Settings, Swift};
 
 /// One client request without its body, and the rights with which it acts. Work that outlives the handler,
 /// such as a streamed answer, takes a clone.
@@ -22,6 +22,7 @@ pub struct Call {
     pub context: Context,
     /// Set once a temporary URL or a form has proved its signature. It then counts in place of the caller.
     pub signed: Option<Scope>,
+    pub filter: Option<Box<FromFilter>>,
 }
 
 impl Call {

@@ -2,7 +2,7 @@
 
 use apus_auth::Grant;
 use apus_gateway::Response;
-use apus_store::{Container, Error, Folders, PolicyId, Properties, Versioning};
+use apus_store::{Container, ContainerTimes, Error, Folders, PolicyId, Properties, Versioning};
 use http::header::LAST_MODIFIED;
 use http::{HeaderMap, Method, StatusCode};
 
@@ -13,7 +13,7 @@ use crate::listing::{self, Format, ObjectRow};
 use crate::metadata::{self, CONTAINER_PREFIX, Edits};
 use crate::path::{ContainerPath, check_length};
 use crate::refusal::{Refusal, Result};
-use crate::{etag_quoter, limits, quota, reply, versions};
+use crate::{etag_quoter, filters, imported, limits, quota, reply, versions};
 
 const POLICY: &str = "x-storage-policy";
 
@@ -57,6 +57,7 @@ async fn show(call: &Call, container: &Container, grant: Grant, headers: &mut He
     metadata::show_properties(CONTAINER_PREFIX, &container.properties, grant, headers);
     etag_quoter::CONTAINER.show(&container.properties, headers);
     versions::show_container(container, headers);
+    filters::show_sysmeta(call, &container.properties.system, headers);
     if grant == Grant::Owner {
         acl::show_container(&container.properties, headers);
     }
@@ -66,10 +67,12 @@ async fn show(call: &Call, container: &Container, grant: Grant, headers: &mut He
 pub async fn put(call: &Call, path: &ContainerPath) -> Result<Response> {
     let admitted = admit_creation(call, path).await?;
     let (edits, policy) = (edits(call, admitted.grant)?, requested_policy(call)?);
+    let times = ContainerTimes { created: imported::time(call)?, modified: imported::change_time(call)? };
     let store = call.store();
-    let written = store.put_container(&path.account, &path.container, policy, |properties, versioning| {
-        apply(call, &edits, properties, versioning)
-    });
+    let written =
+        store.put_container_at(&path.account, &path.container, policy, times, |properties, versioning| {
+            apply(call, &edits, properties, versioning)
+        });
     Ok(reply::put(written.await?.created))
 }
 
@@ -117,6 +120,7 @@ async fn admit_creation(call: &Call, path: &ContainerPath) -> Result<Admitted> {
 fn edits(call: &Call, grant: Grant) -> Result<Edits> {
     let mut edits = Edits::new(CONTAINER_PREFIX, &call.headers, grant)?;
     quota::check_container(&edits)?;
+    filters::take_sysmeta(call, filters::CONTAINER_SYSMETA, &call.headers, &mut edits.system);
     versions::archive::edit(&call.headers, &mut edits)?;
     etag_quoter::edit(etag_quoter::CONTAINER, &call.headers, &mut edits)?;
     if grant == Grant::Owner {

@@ -13,6 +13,8 @@ mod container;
 mod copy;
 mod domain_remap;
 mod etag_quoter;
+mod filters;
+mod imported;
 mod info;
 mod large;
 mod limits;
@@ -33,4 +35,5 @@ mod web;
 use apus_gateway::header;
 
 pub use api::Swift;
+pub use filters::FromFilter;
 pub use settings::{Digest, Settings};

@@ -7,6 +7,8 @@ mod check;
 mod completions;
 mod doctor;
 mod flags;
+mod import;
+mod import_config;
 mod output;
 mod proxy;
 mod report;
@@ -52,6 +54,10 @@ enum Command {
     Bench(apus_bench::Command),
     /// Say what slows this machine or makes its benchmarks noisy, changing nothing
     Doctor(doctor::Arguments),
+    /// Copy accounts from a running Swift, or what has changed since the last time
+    Import(Box<import::Arguments>),
+    /// Turn Swift's configuration into settings for Apus
+    ImportConfig(import_config::Arguments),
 }
 
 /// Runs the command that the process's arguments name.
@@ -70,6 +76,8 @@ pub fn main() -> ExitCode {
         Command::Catalog(arguments) => catalog::run(arguments),
         Command::Bench(command) => apus_bench::run(command),
         Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Import(arguments) => import::run(*arguments),
+        Command::ImportConfig(arguments) => import_config::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("apus: {error:#}");

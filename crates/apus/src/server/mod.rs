@@ -19,6 +19,7 @@ use apus_gateway::{Middleware, Pipeline, Plain, Tls};
 use apus_s3::{Beside, Foundation, S3};
 use apus_store::{NodeRole, Store};
 use apus_swift::Swift;
+use apus_wsgi::Wsgi;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -64,6 +65,7 @@ pub struct Server {
     tls: Option<Tls>,
     admin: Admin,
     _local_access: Option<LocalAccess>,
+    wsgi: Option<Wsgi>,
     first_user: Option<FirstUser>,
     shutdown_timeout: Duration,
     is_lone: bool,
@@ -84,6 +86,7 @@ impl Server {
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
         Auth::new(&settings.auth, [0; 32], &settings.users)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
+        let wsgi = Wsgi::open(&settings.wsgi)?;
         let cluster = backing::find_cluster(&settings, role).await?;
         let is_lone = cluster.is_none();
         let listener = listen(&settings).await?;
@@ -116,6 +119,7 @@ impl Server {
             tls,
             admin,
             _local_access,
+            wsgi,
             first_user,
             shutdown_timeout,
             is_lone,
@@ -140,7 +144,8 @@ impl Server {
 
     /// Serves until `stop` completes, lets running requests finish, and closes the store.
     pub async fn run(self, middleware: Middleware, stop: impl Future) -> Result<()> {
-        let Server { listener, store, apis, tls, admin, shutdown_timeout, is_lone, .. } = self;
+        let Server { listener, store, apis, tls, admin, wsgi, shutdown_timeout, is_lone, .. } = self;
+        let middleware = wsgi.into_iter().fold(middleware, |layers, wsgi| wsgi.add_to(layers, apis.clone()));
         store.start_upkeep();
         let (drain, draining) = oneshot::channel::<()>();
         let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));

@@ -50,6 +50,7 @@ pub struct Settings {
     pub s3: apus_s3::Settings,
     pub store: StoreSettings,
     pub swift: apus_swift::Settings,
+    pub wsgi: apus_wsgi::Settings,
 }
 
 impl Default for Settings {
@@ -75,6 +76,7 @@ impl Default for Settings {
             s3: Default::default(),
             store: Default::default(),
             swift: Default::default(),
+            wsgi: Default::default(),
         }
     }
 }

@@ -43,6 +43,8 @@ pub struct Container {
     /// When it was last put or changed. Writes to its objects don't count.
     pub modified: Timestamp,
     pub properties: Properties,
+    /// Whether `versioning` was set by [`Container::treated_as`].
+    pub(crate) is_treated: bool,
     pub(crate) id: ContainerId,
     pub(crate) key: Bytes,
     /// The row as it was read, for compare-and-swap. Empty if it isn't stored yet.
@@ -60,6 +62,7 @@ impl Container {
             versioning: Versioning::Off,
             modified: now,
             properties: Properties::default(),
+            is_treated: false,
             id: ContainerId::of_key(&key),
             key,
             stored: Bytes::new(),
@@ -73,7 +76,28 @@ impl Container {
         stored: Bytes,
     ) -> Result<Self> {
         let (created, policy, versioning, modified, properties) = rows::decode(&stored)?;
-        Ok(Self { account, name, created, policy, versioning, modified, properties, id, key, stored })
+        Ok(Self {
+            account,
+            name,
+            created,
+            policy,
+            versioning,
+            modified,
+            properties,
+            is_treated: false,
+            id,
+            key,
+            stored,
+        })
+    }
+
+    /// For one write of a history from another store, which was made while versioning was enabled or
+    /// suspended, whichever it is now. A container that has never had versions stays as it is.
+    pub fn treated_as(&self, versioning: Versioning) -> Self {
+        if self.versioning == Versioning::Off || versioning == Versioning::Off {
+            return self.clone();
+        }
+        Self { versioning, is_treated: true, ..self.clone() }
     }
 
     pub(crate) fn encode(&self) -> Bytes {

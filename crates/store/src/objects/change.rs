@@ -52,6 +52,11 @@ impl<'a> Target<'a> {
 
     pub async fn refresh(&mut self) -> Result<()> {
         let (container, current) = self.store.reread(&self.container, self.key.clone()).await?;
+        let container = if self.container.is_treated {
+            container.treated_as(self.container.versioning)
+        } else {
+            container
+        };
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
         Ok(())
     }

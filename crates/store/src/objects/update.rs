@@ -1,5 +1,5 @@
 use super::change::Target;
-use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, VersionId};
+use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
 impl Store {
     /// Replaces the attributes of the current object, or of one version, with those that `change`
@@ -10,6 +10,18 @@ impl Store {
         container: &Container,
         name: &ObjectName,
         version: Option<VersionId>,
+        change: impl FnMut(&Object) -> Result<Attributes, E>,
+    ) -> Result<Object, E> {
+        self.update_object_at(container, name, version, None, change).await
+    }
+
+    /// As [`Store::update_object`], with the time of a change that comes from another store.
+    pub async fn update_object_at<E: From<Error>>(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        version: Option<VersionId>,
+        time: Option<Timestamp>,
         mut change: impl FnMut(&Object) -> Result<Attributes, E>,
     ) -> Result<Object, E> {
         let mut target = Target::read(self, container, name).await?;
@@ -24,8 +36,11 @@ impl Store {
             if old.kind == Kind::DeleteMarker {
                 return Err(Error::NoSuchObject.into());
             }
-            let mut new =
-                Object { attributes: change(&old)?, modified: self.now().after(old.modified), ..old.clone() };
+            let mut new = Object {
+                attributes: change(&old)?,
+                modified: time.map_or_else(|| self.now().after(old.modified), |time| time.max(old.modified)),
+                ..old.clone()
+            };
             let is_current = target.is_current(&old);
 
             let mut update = target.change();

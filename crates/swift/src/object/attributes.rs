@@ -8,6 +8,7 @@ use http::header::{
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::call::Call;
+use crate::filters;
 use crate::header::{self, Headers};
 use crate::large;
 use crate::metadata::{self, OBJECT_PREFIX};
@@ -28,6 +29,7 @@ pub fn new_attributes(call: &Call, headers: &HeaderMap, name: &str) -> Result<At
             });
         guess.unwrap_or("application/octet-stream").clone_into(&mut attributes.content_type);
     }
+    filters::take_sysmeta(call, filters::OBJECT_SYSMETA, headers, &mut attributes.system);
     Ok(attributes)
 }
 
@@ -51,6 +53,7 @@ pub fn parse(call: &Call, headers: &HeaderMap) -> Result<Attributes> {
     if has_expiry {
         attributes.expires = requested_expiry(headers, call.store().now()).map_err(Refusal::bad_request)?;
     }
+    filters::take_sysmeta(call, filters::TRANSIENT_SYSMETA, headers, &mut attributes.system);
     Ok(attributes)
 }
 

@@ -10,7 +10,7 @@ use crate::header::{self, Headers};
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
 use crate::versions::archive::{self, Archive};
-use crate::{large, reply, versions};
+use crate::{imported, large, reply, versions};
 
 /// The DELETE that the call itself is.
 pub async fn delete_requested(call: &Call, path: &ObjectPath) -> Result<Response> {
@@ -27,6 +27,9 @@ pub async fn delete_requested(call: &Call, path: &ObjectPath) -> Result<Response
 pub async fn delete_addressed(call: &Call, path: &ObjectPath) -> Result<HeaderMap> {
     if let Some(id) = versions::requested(call)? {
         return Box::pin(versions::delete(call, path, id)).await;
+    }
+    if let Some(time) = imported::time(call)? {
+        return Box::pin(imported::delete(call, path, time)).await;
     }
     let expiry = call.headers.text("x-if-delete-at").map(str::parse::<Timestamp>).transpose();
     let expiry = expiry.map_err(|_| Refusal::bad_request("Bad X-If-Delete-At header value"))?;

@@ -17,6 +17,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use super::attributes;
 use super::open::{Content, Opened, open};
 use crate::call::Call;
+use crate::filters;
 use crate::path::ObjectPath;
 use crate::refusal::Result;
 use crate::{header, large, reply};
@@ -47,7 +48,7 @@ pub async fn serve(call: &Call, mut opened: Opened, is_asked_for: bool) -> Resul
     let (verdict, selection) =
         if is_asked_for { judge(call, &opened, &etag) } else { (Verdict::Proceed, Selection::Whole) };
     let (is_part, selection) = (part.is_some(), part.unwrap_or(selection));
-    let mut headers = describe(&mut opened, etag);
+    let mut headers = describe(call, &mut opened, etag);
     let size = opened.size;
     let mut unsent_bytes = 0;
     let (status, body) = match (verdict, selection) {
@@ -104,9 +105,10 @@ fn judge(call: &Call, opened: &Opened, etag: &HeaderValue) -> (Verdict, Selectio
     (conditions.judge(current, Precedence::Swift), selection)
 }
 
-fn describe(opened: &mut Opened, etag: HeaderValue) -> HeaderMap {
+fn describe(call: &Call, opened: &mut Opened, etag: HeaderValue) -> HeaderMap {
     let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
     attributes::show(&opened.object.attributes, &mut headers);
+    filters::show_sysmeta(call, &opened.object.attributes.system, &mut headers);
     headers.insert(ETAG, etag);
     headers.insert(LAST_MODIFIED, header::last_modified(opened.object.modified));
     headers.insert(header::TIMESTAMP, header::timestamp(opened.object.modified));

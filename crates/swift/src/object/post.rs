@@ -10,7 +10,7 @@ use crate::access::Intent;
 use crate::call::Call;
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
-use crate::{large, reply, symlink, versions};
+use crate::{filters, imported, large, reply, symlink, versions};
 
 pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
     let container = call.admit(path.place(), Intent::Update).await?.into_container()?;
@@ -20,7 +20,8 @@ pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
     if call.headers.contains_key(large::STATIC) {
         return Err(large::reserved_header());
     }
-    if call.query.non_empty(versions::PARAMETER).is_some() {
+    let time = imported::time(call)?;
+    if time.is_none() && call.query.non_empty(versions::PARAMETER).is_some() {
         return Err(Refusal::bad_request("POST to a specific version is not allowed"));
     }
     let stated = attributes::parse(call, &call.headers)?;
@@ -29,12 +30,17 @@ pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
             return Err(Refusal::not_found());
         }
         let typed = if stated.content_type.is_empty() { &old.attributes } else { &stated };
-        // Of what features keep, a POST states only a dynamic large object's prefix.
-        let kept = old.attributes.system.iter().filter(|(name, _)| *name != SEGMENT_PREFIX);
+        // Of what features keep, a POST states only a dynamic large object's prefix, and filters' transient items.
+        let kept = old
+            .attributes
+            .system
+            .iter()
+            .filter(|(name, _)| *name != SEGMENT_PREFIX && !name.starts_with(filters::TRANSIENT_SYSMETA));
         let system = kept.chain(stated.system.iter()).map(|(name, value)| (name, value.clone())).collect();
         Ok(Attributes { content_type: typed.content_type.clone(), system, ..stated.clone() })
     };
-    Ok(match call.store().update_object(&container, &path.object, None, replace).await?.kind {
+    let version = versions::requested(call)?;
+    Ok(match call.store().update_object_at(&container, &path.object, version, time, replace).await?.kind {
         Kind::Symlink(link) => symlink::redirect(path, &link),
         _ => reply::status(StatusCode::ACCEPTED),
     })

@@ -19,7 +19,7 @@ use crate::header::{self, Headers};
 use crate::path::{ObjectPath, check_length};
 use crate::refusal::{Refusal, Result};
 use crate::versions::archive::{self, Archive};
-use crate::{large, limits, reply, symlink, versions};
+use crate::{imported, large, limits, reply, symlink, versions};
 
 /// A name that the call may write to, in a container that exists.
 pub struct Destination {
@@ -50,7 +50,8 @@ pub async fn put(call: &Call, path: &ObjectPath, body: Body) -> Result<Response>
         return Box::pin(large::put(call, path, body)).await;
     }
     if call.headers.contains_key(large::STATIC) {
-        return Err(large::reserved_header());
+        imported::time(call)?.ok_or_else(large::reserved_header)?;
+        return Box::pin(imported::put_manifest(call, path, body)).await;
     }
     let destination = Destination::admit(call, path).await?;
     call.check_framing()?;
@@ -92,7 +93,8 @@ impl Upload {
             Some(tags) if tags.split(',').any(|tag| tag.trim() == "*") => true,
             Some(_) => return Err(Refusal::bad_request("If-None-Match only supports *")),
         };
-        let upload = Self::new(new_attributes(call, &call.headers, name)?, length);
+        let mut upload = Self::new(new_attributes(call, &call.headers, name)?, length);
+        upload.new.created = imported::time(call)?;
         Ok(Self { etag: expected_etag(&call.headers)?, only_if_absent, ..upload })
     }
 }
@@ -144,6 +146,19 @@ impl Destination {
         };
         if upload.etag.is_some_and(|expected| expected != staged.etag()) {
             return Err(etag_mismatch());
+        }
+        if let Some(time) = upload.new.created {
+            return Box::pin(async {
+                imported::check_new(call, &self.container, &self.name, time).await?;
+                let follows = |current: Option<&Object>| imported::follows(time, current);
+                let condition = Condition { test: Some(&follows), seen: self.current };
+                let container = imported::container(call, &self.container);
+                match store.publish(&container, &self.name, staged, upload.new, condition).await {
+                    Err(apus_store::Error::ConditionFailed) => Err(imported::stale()),
+                    published => Ok(published?),
+                }
+            })
+            .await;
         }
         let condition =
             |seen| if upload.only_if_absent { Condition::absent() } else { Condition::having_seen(seen) };

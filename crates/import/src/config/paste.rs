@@ -1,0 +1,111 @@
+//! Swift's configuration files, as sections whose options are used up one by one.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use ini::{Ini, ParseOption};
+
+#[derive(Clone, Debug, Default)]
+pub struct Section {
+    pub name: String,
+    pub options: BTreeMap<String, String>,
+}
+
+/// Reads a file, or as Swift does every `.conf` of a folder, into `sections`.
+pub fn read(path: &Path, sections: &mut Vec<Section>) -> Result<()> {
+    let unreadable = || format!("cannot read {}", path.display());
+    if path.is_dir() {
+        let entries = path.read_dir().with_context(unreadable)?.map(|entry| Ok(entry?.path()));
+        let mut files = entries.collect::<Result<Vec<_>>>()?;
+        files.retain(|file| file.is_file() && file.extension().is_some_and(|ending| ending == "conf"));
+        files.sort();
+        return files.iter().try_for_each(|file| read(file, sections));
+    }
+    parse(&std::fs::read_to_string(path).with_context(unreadable)?, sections).with_context(unreadable)
+}
+
+pub fn parse(text: &str, sections: &mut Vec<Section>) -> Result<()> {
+    // Python skips comments and blank lines even within a value that goes on over several lines.
+    let is_content = |line: &&str| !line.trim_start().starts_with(['#', ';']) && !line.trim().is_empty();
+    let (mut clean, mut indent) = (String::new(), None);
+    for (index, line) in
+        text.trim_start_matches('\u{feff}').lines().enumerate().filter(|(_, it)| is_content(it))
+    {
+        let depth = line.len() - line.trim_start().len();
+        if indent.is_some_and(|indent| depth > indent) {
+            clean += " ";
+        } else if line.trim().starts_with('[') && line.trim().ends_with(']') {
+            (clean, indent) = (clean + "\n", None);
+        } else if line.contains(['=', ':']) && !clean.is_empty() {
+            (clean, indent) = (clean + "\n", Some(depth));
+        } else {
+            return Err(anyhow!("line {} is neither a [section] nor a `name = value` within one", index + 1));
+        }
+        clean += line.trim();
+    }
+    let options = ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
+    for (name, properties) in &Ini::load_from_str_opt(&clean, options).map_err(|error| anyhow!(error.msg))? {
+        let Some(name) = name else { continue };
+        let options = properties.iter().map(|(key, value)| (key.to_owned(), value.replace("%%", "%")));
+        match sections.iter_mut().find(|section| section.name == name) {
+            Some(section) => section.options.extend(options),
+            None => sections.push(Section { name: name.to_owned(), options: options.collect() }),
+        }
+    }
+    Ok(())
+}
+
+impl Section {
+    /// An option's value, unless it is empty.
+    pub fn take(&mut self, key: &str) -> Option<String> {
+        let plain = self.options.remove(key);
+        self.options.remove(&format!("set {key}")).or(plain).filter(|value| !value.is_empty())
+    }
+
+    /// Every option whose name starts so, with the rest of its name.
+    pub fn take_prefixed(&mut self, prefix: &str) -> Vec<(String, String)> {
+        let taken = self.options.extract_if(.., |key, _| key.starts_with(prefix));
+        taken.map(|(key, value)| (key[prefix.len()..].to_owned(), value)).collect()
+    }
+
+    /// A list that is separated by commas.
+    pub fn take_list(&mut self, key: &str) -> Option<Vec<String>> {
+        let is_stated = self.options.contains_key(key);
+        let text = self.take(key).unwrap_or_default();
+        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+        is_stated.then(|| items.map(str::to_owned).collect())
+    }
+
+    pub fn take_switch(&mut self, key: &str) -> Option<bool> {
+        self.take(key).map(|value| is_true(&value))
+    }
+
+    pub fn take_number(&mut self, key: &str) -> Result<Option<f64>> {
+        self.take(key).map(|value| self.number(key, &value)).transpose()
+    }
+
+    pub fn number(&self, key: &str, value: &str) -> Result<f64> {
+        let number = value.parse().ok().filter(|number| (0.0..1e18).contains(number));
+        number.with_context(|| format!("[{}] {key} must be a number of 0 or more, not {value:?}", self.name))
+    }
+
+    /// Swift's own name for what the section loads, such as `tempauth`. `None` if it isn't Swift's.
+    pub fn kind(&self) -> Option<String> {
+        let loader = ["use", "paste.filter_factory", "paste.app_factory"]
+            .iter()
+            .find_map(|it| self.options.get(*it))?;
+        let loader = loader.to_lowercase().replace('-', "_");
+        if loader.contains("keystonemiddleware") && loader.contains("auth_token") {
+            return Some("authtoken".into());
+        }
+        let module = || {
+            loader.trim_start_matches("call:").strip_prefix("swift.")?.split(':').next()?.rsplit('.').next()
+        };
+        loader.strip_prefix("egg:swift#").or_else(module).map(str::to_owned)
+    }
+}
+
+pub fn is_true(value: &str) -> bool {
+    ["true", "1", "yes", "on", "t", "y"].contains(&value.to_lowercase().as_str())
+}

@@ -1,0 +1,173 @@
+//! One container: its settings, and then each name that differs.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tokio::task::JoinSet;
+
+use crate::listing::{Listing, Row};
+use crate::object::{OVERTAKEN, PARTS_ENDING};
+use crate::plan::{self, Step};
+use crate::properties::{self, HELD_BACK, POLICY, VERSIONING};
+use crate::remote::{Failure, Headers, Result, if_found, quote};
+use crate::run::{Job, Run};
+use crate::time::Time;
+
+/// What is left to do to a container once its objects are in.
+pub struct Finish {
+    pub path: String,
+    pub headers: Headers,
+}
+
+/// `path` is quoted, and `listed` is the container's row in the source's account, if it has one.
+pub async fn import(run: &Arc<Run>, path: &str, listed: Option<&Row>) -> Result<Option<Finish>> {
+    let (found, present) = tokio::join!(run.source.head(path), run.destination.head(path));
+    let (found, present) = match (if_found(found)?, if_found(present)?) {
+        (Some(found), present) => (found, present),
+        (None, Some(present)) if run.deletes => return remove(run, path, &present).await.map(|()| None),
+        (None, _) => return Ok(None),
+    };
+    let has_versions = found.text(VERSIONING).is_some();
+    let mut wanted = properties::of_container(&found);
+    if has_versions && !run.is_to_apus {
+        run.tally.note(path, "only current objects are copied: the destination can't keep version ids");
+    }
+    if found.text("x-container-sync-to").is_some() {
+        run.tally.note(path, "container sync is not carried");
+    }
+    let policy = policy(run, path, &found, present.as_ref());
+    let old = present.as_ref().map(properties::of_container).unwrap_or_default();
+    let held_back = wanted.only(&HELD_BACK);
+    let is_changed = present.is_none() || !properties::changes(&wanted, &old).0.is_empty();
+    wanted.0.retain(|name, _| !held_back.0.contains_key(name));
+
+    let mut times = Headers::default();
+    if let Some(listed) = listed.filter(|listed| run.is_to_apus && listed.modified != Time::default()) {
+        times = found.only(&["x-timestamp"]);
+        times.set("x-put-timestamp", listed.modified);
+    }
+    let mut opening = properties::changes(&wanted, &old);
+    opening.0.extend(policy.0.into_iter().chain(times.0.clone()));
+    // A container in which nothing differs is not written to at all.
+    let mut is_open = false;
+    let mut open = async || {
+        if !std::mem::replace(&mut is_open, true) && !run.is_dry {
+            run.destination.change("PUT", path, &opening).await?;
+        }
+        Ok(())
+    };
+    if is_changed {
+        open().await?;
+        run.tally.containers.fetch_add(1, Relaxed);
+    }
+    let sides = Sides {
+        source: Some(has_versions),
+        destination: present
+            .as_ref()
+            .map(|_| has_versions && run.is_to_apus && old.text(VERSIONING).is_some()),
+        keeps_versions: has_versions && run.is_to_apus,
+    };
+    if let Err(failure) = compare(run, path, sides, open).await {
+        run.tally.fail(path, &failure);
+    }
+    let needs_finish = is_open && !run.is_dry && !held_back.0.is_empty();
+    let headers = Headers(held_back.0.into_iter().chain(times.0).collect());
+    Ok(needs_finish.then(|| Finish { path: path.to_owned(), headers }))
+}
+
+/// The header that asks for the source's policy, if the container is new and the destination has that.
+fn policy(run: &Run, path: &str, found: &Headers, present: Option<&Headers>) -> Headers {
+    let Some(name) = found.text(POLICY) else { return Headers::default() };
+    match (run.policy_named(name), present.and_then(|present| present.text(POLICY))) {
+        (Some(_), None) => return found.only(&[POLICY]),
+        (Some(wanted), Some(has)) if wanted == has => {}
+        (_, Some(has)) => run.tally.note(path, format!("its policy is {name}, and at the destination {has}")),
+        (None, None) => {
+            run.tally.note(path, format!("the destination has no policy {name}, so it gets the default"))
+        }
+    }
+    Headers::default()
+}
+
+async fn remove(run: &Arc<Run>, path: &str, present: &Headers) -> Result<()> {
+    // At an Apus the parts of multipart uploads have no container, and yet they are there.
+    if let Some(owner) = path.strip_suffix(PARTS_ENDING).filter(|_| run.is_from_apus)
+        && if_found(run.source.head(owner).await)?.is_some()
+    {
+        return Ok(());
+    }
+    let has_versions = present.text(VERSIONING).is_some();
+    let sides = Sides { source: None, destination: Some(has_versions), keeps_versions: has_versions };
+    let lifting = properties::changes(&Headers::default(), &present.only(&HELD_BACK));
+    if !run.is_dry {
+        run.destination.change("POST", path, &lifting).await?;
+    }
+    compare(run, path, sides, async || Ok(())).await?;
+    if !run.is_dry {
+        if_found(run.destination.change("DELETE", path, &Headers::default()).await)?;
+    }
+    run.tally.containers.fetch_add(1, Relaxed);
+    Ok(())
+}
+
+/// For each side, whether to list its versions; `None` if it has no such container.
+#[derive(Clone, Copy)]
+struct Sides {
+    source: Option<bool>,
+    destination: Option<bool>,
+    keeps_versions: bool,
+}
+
+async fn compare(
+    run: &Arc<Run>,
+    path: &str,
+    sides: Sides,
+    mut open: impl AsyncFnMut() -> Result<()>,
+) -> Result<()> {
+    let Sides { source, destination, keeps_versions } = sides;
+    let mut there =
+        Listing::new(path, source == Some(true), |page| async move { run.source.document(&page).await })
+            .emptied_if(source.is_none());
+    let fetch = |page: String| async move { run.destination.document(&page).await };
+    let mut here = Listing::new(path, destination == Some(true), fetch).emptied_if(destination.is_none());
+
+    let mut jobs = JoinSet::new();
+    let outcome = async {
+        while let Some((name, wanted, present)) = there.next_beside(&mut here).await? {
+            let path = format!("{path}/{}", quote(&name));
+            let steps = match keeps_versions {
+                true => plan::for_history(&wanted, &present, run.deletes),
+                false => Ok(plan::for_object(&wanted, &present, run.deletes)),
+            };
+            match steps {
+                Err(plan::Overtaken) => run.tally.fail(&path, &Failure::Other(OVERTAKEN.into())),
+                Ok(steps) if steps.is_empty() => {
+                    _ = run.tally.unchanged.fetch_add(wanted.len() as u64, Relaxed)
+                }
+                Ok(steps) if run.is_dry => steps.iter().for_each(|step| count(run, step)),
+                Ok(steps) => {
+                    open().await?;
+                    let job =
+                        Job { path, keeps_versions, is_unlisted: wanted.is_empty(), steps: steps.into() };
+                    run.start(job, &mut jobs).await;
+                }
+            }
+        }
+        Ok(())
+    }
+    .await;
+    jobs.join_all().await;
+    outcome
+}
+
+fn count(run: &Run, step: &Step) {
+    let tally = &run.tally;
+    let (counter, bytes) = match step {
+        Step::Copy(row) => (&tally.copied, row.bytes),
+        Step::Refresh { row, old } if row.fingerprint != old.fingerprint => (&tally.copied, row.bytes),
+        Step::Refresh { .. } | Step::Restore(_) => (&tally.updated, 0),
+        Step::Remove(_) => (&tally.deleted, 0),
+    };
+    counter.fetch_add(1, Relaxed);
+    tally.bytes.fetch_add(bytes, Relaxed);
+}

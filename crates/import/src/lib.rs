@@ -1,0 +1,20 @@
+//! Moving in from another store: [`Import`] copies accounts over Swift's API, and [`config`] translates settings.
+//!
+//! An import keeps no state of its own. It compares the two sides' listings and makes up the difference, so
+//! resuming after a kill and catching up with changes are the same thing as starting.
+
+mod account;
+pub mod config;
+mod container;
+mod listing;
+mod object;
+mod plan;
+mod properties;
+mod remote;
+mod run;
+mod tally;
+mod time;
+
+pub use remote::Side;
+pub use run::Import;
+pub use tally::Summary;

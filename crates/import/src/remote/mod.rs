@@ -1,0 +1,63 @@
+//! A Swift-API service as the import sees it.
+
+mod service;
+mod wire;
+
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub use self::service::{Service, Side, Source};
+pub use self::wire::{Answer, Content, Headers};
+
+const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
+const PAUSES: [Duration; 4] =
+    [Duration::from_millis(100), Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(5)];
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("the {side} answered {status}{}{said}", if said.is_empty() { "" } else { ": " })]
+    Status { side: &'static str, status: u16, said: String },
+    #[error("the connection to the {0} failed: {1}")]
+    Link(&'static str, std::io::Error),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Failure {
+    pub fn status(&self) -> Option<u16> {
+        if let Self::Status { status, .. } = self { Some(*status) } else { None }
+    }
+
+    /// A 401 has renewed the token, and a 422 means that bytes were damaged on the way.
+    fn may_pass(&self) -> bool {
+        matches!(self, Self::Link(..) | Self::Status { status: 401 | 408 | 422 | 429 | 498..=504, .. })
+    }
+}
+
+/// Repeats `attempt`, after growing pauses, while its failure is of a kind that passes.
+pub async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    for pause in PAUSES {
+        match attempt().await {
+            Err(failure) if failure.may_pass() => tokio::time::sleep(pause).await,
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}
+
+/// Turns a 404 into `None`.
+pub fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(failure) if failure.status() == Some(404) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// A name as it stands in a path or a query.
+pub fn quote(name: &str) -> String {
+    utf8_percent_encode(name, RESERVED).to_string()
+}
