@@ -8,6 +8,7 @@ clippy       on all targets and features, with warnings denied
 cargo        every Rust test, those that drive the binary with real clients among them
 console      the web console, in Chromium
 conformance  Swift's own test suites
+moving       Keystone, the WSGI host and the import, with a real Keystone and a real Swift
 
 It needs Python 3.11, Rust by rustup, and micromamba. Debian packages are installed with sudo.
 """
@@ -81,8 +82,13 @@ def conformance() -> bool:
     return all([passes("tools/conformance", suite, "--apus", binary) for suite in CONFORMANCE_SUITES])
 
 
+def moving() -> bool:
+    prepare_rust()
+    return passes("tools/moving", "test", "--apus", apus.build("--workspace", "--all-features", "--tests"))
+
+
 STAGES: dict[str, Callable[[], bool]] = {
-    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, console, conformance)
+    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, console, conformance, moving)
 }
 
 

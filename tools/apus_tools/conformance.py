@@ -76,7 +76,7 @@ s3_acl_tests_enabled = True
 """
 
 
-def run_pytest(config: str, arguments: list[str], folder: Path) -> dict[str, bool]:
+def run_pytest(config: str, arguments: list[str], folder: Path, python: Path | None = None) -> dict[str, bool]:
     """Whether each test that ran has passed. The configuration, report and log go in the folder."""
     config_file, report, log = folder / "test.conf", folder / "report.xml", folder / "pytest.log"
     config_file.write_text(config)
@@ -87,7 +87,7 @@ def run_pytest(config: str, arguments: list[str], folder: Path) -> dict[str, boo
         "AWS_EC2_METADATA_DISABLED": "true",
     }
     options = ["-q", "--timeout=120", "-o", "addopts=", "-p", "no:cacheprovider", f"--junitxml={report}"]
-    command = words(install.program("python"), "-m", "pytest", *options, *arguments)
+    command = words(python or install.program("python"), "-m", "pytest", *options, *arguments)
     with open(log, "w") as output:
         source = install.swift_source()
         subprocess.run(command, cwd=source, env=os.environ | env, stdout=output, stderr=output, check=False)

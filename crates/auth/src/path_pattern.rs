@@ -42,6 +42,12 @@ impl From<String> for PathPattern {
 }
 
 impl PathPattern {
+    /// Lets `*` stand for no bytes too, as it does in a shell.
+    pub fn loosened(mut self) -> Self {
+        self.0.retain(|piece| *piece != Piece::AnyButSlash);
+        self
+    }
+
     /// Takes time in proportion to the pattern's length times the path's, whatever the wildcards.
     pub fn matches(&self, path: &str) -> bool {
         let path = path.as_bytes();

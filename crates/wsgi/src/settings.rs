@@ -49,5 +49,5 @@ fn from_root<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<PathPa
     if !text.starts_with('/') {
         return Err(serde::de::Error::custom("a route's path starts with a slash, as in /v1/*/photos/**"));
     }
-    Ok(text.into())
+    Ok(PathPattern::from(text).loosened())
 }
