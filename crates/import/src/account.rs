@@ -39,17 +39,18 @@ pub async fn import(run: &Arc<Run>, name: &str) -> Result<()> {
 
     let there = Listing::new(path, false, |page| async move { run.source.document(&page).await });
     let fetch = |page: String| async move { run.destination.document(&page).await };
-    let here = Listing::new(path, false, fetch).emptied_if(!run.deletes || present.is_none());
+    let here = Listing::new(path, false, fetch).emptied_if(present.is_none());
     let names = stream::try_unfold((there, here), |(mut there, mut here)| async move {
         Result::Ok(there.next_beside(&mut here).await?.map(|next| (next, (there, here))))
     });
-    let import = |next: Result<(String, Vec<Row>, _)>| async move {
-        let (name, listed, _) = match next {
+    let import = |next: Result<(String, Vec<Row>, Vec<Row>)>| async move {
+        let (name, listed, listed_here) = match next {
+            Ok((_, listed, _)) if listed.is_empty() && !run.deletes => return,
             Ok(next) => next,
             Err(failure) => return run.tally.fail(path, &failure),
         };
         let path = format!("{path}/{}", quote(&name));
-        match container::import(run, &path, listed.first()).await {
+        match container::import(run, &path, listed.first(), listed_here.first()).await {
             Ok(finish) => run.finishes.lock().extend(finish),
             Err(failure) => run.tally.fail(&path, &failure),
         }

@@ -19,8 +19,8 @@ pub struct Finish {
     pub headers: Headers,
 }
 
-/// `path` is quoted, and `listed` is the container's row in the source's account, if it has one.
-pub async fn import(run: &Arc<Run>, path: &str, listed: Option<&Row>) -> Result<Option<Finish>> {
+/// `path` is quoted, and the rows are the container's in the source's account and in the destination's.
+pub async fn import(run: &Arc<Run>, path: &str, listed: Option<&Row>, listed_here: Option<&Row>) -> Result<Option<Finish>> {
     let (found, present) = tokio::join!(run.source.head(path), run.destination.head(path));
     let (found, present) = match (if_found(found)?, if_found(present)?) {
         (Some(found), present) => (found, present),
@@ -38,13 +38,14 @@ pub async fn import(run: &Arc<Run>, path: &str, listed: Option<&Row>) -> Result<
     let policy = policy(run, path, &found, present.as_ref());
     let old = present.as_ref().map(properties::of_container).unwrap_or_default();
     let held_back = wanted.only(&HELD_BACK);
-    let is_changed = present.is_none() || !properties::changes(&wanted, &old).0.is_empty();
+    let mut is_changed = present.is_none() || !properties::changes(&wanted, &old).0.is_empty();
     wanted.0.retain(|name, _| !held_back.0.contains_key(name));
 
     let mut times = Headers::default();
-    if let Some(listed) = listed.filter(|listed| run.is_to_apus && listed.modified != Time::default()) {
+    if let Some(modified) = modified(listed, &found).filter(|_| run.is_to_apus) {
         times = found.only(&["x-timestamp"]);
-        times.set("x-put-timestamp", listed.modified);
+        times.set("x-put-timestamp", modified);
+        is_changed |= listed_here.is_none_or(|row| row.modified != modified);
     }
     let mut opening = properties::changes(&wanted, &old);
     opening.0.extend(policy.0.into_iter().chain(times.0.clone()));
@@ -73,6 +74,13 @@ pub async fn import(run: &Arc<Run>, path: &str, listed: Option<&Row>) -> Result<
     let needs_finish = is_open && !run.is_dry && !held_back.0.is_empty();
     let headers = Headers(held_back.0.into_iter().chain(times.0).collect());
     Ok(needs_finish.then(|| Finish { path: path.to_owned(), headers }))
+}
+
+/// The account's listing is exact but can lag, and the header is rounded up to a second.
+fn modified(listed: Option<&Row>, found: &Headers) -> Option<Time> {
+    let listed = listed.map(|row| row.modified).filter(|time| *time != Time::default());
+    let rounded = found.text("last-modified").and_then(Time::from_http_date);
+    listed.filter(|listed| rounded.is_none_or(|rounded| listed.rounded_up() >= rounded)).or(rounded)
 }
 
 /// The header that asks for the source's policy, if the container is new and the destination has that.

@@ -23,6 +23,7 @@ const METADATA: [&str; 10] = [
     "x-robots-tag",
 ];
 const LINK: [&str; 3] = ["x-symlink-target", "x-symlink-target-account", "x-symlink-target-etag"];
+const AS_STORED: &str = "symlink=get&multipart-manifest=get";
 const LARGE: &str = "x-static-large-object";
 const EXPIRY: &str = "x-delete-at";
 const TIMESTAMP: &str = "x-timestamp";
@@ -72,16 +73,16 @@ impl Object<'_> {
 
     /// Whether the source has what its listing left out. Swift's listings can lag.
     pub async fn is_at_source(&self) -> Result<bool> {
-        Ok(if_found(self.run.source.head(&self.at(None, "symlink=get&multipart-manifest=get")).await)?
+        Ok(if_found(self.run.source.head(&self.at(None, AS_STORED)).await)?
             .is_some())
     }
 
     async fn copy(&self, row: &Row) -> Result<()> {
         let Run { source, destination, tally, is_to_apus, .. } = self.run;
-        let stored = self.at(row.version, "symlink=get&multipart-manifest=get");
+        let stored = self.at(row.version, AS_STORED);
         let Some(mut answer) = if_found(source.get(&stored).await)? else { return self.gone(row) };
         let mut found = answer.headers.clone();
-        self.add_expiry(row, &mut found).await?;
+        self.complete(row, &mut found).await?;
         if has_expired(&found) {
             return self.gone(row);
         }
@@ -91,9 +92,7 @@ impl Object<'_> {
         let is_md5 = etag.len() == 32 && etag.bytes().all(|byte| byte.is_ascii_hexdigit());
 
         if found.text(LARGE).is_some() {
-            // This view of a manifest has JSON's type; only the view for writing has the object's own.
             let raw = format!("{stored}&format=raw");
-            headers.0.extend(source.head(&raw).await?.only(&["content-type"]).0);
             self.copy_parts(&raw).await?;
             if *is_to_apus {
                 // Stored as it is, a manifest keeps its own ETag, and needs no segment to be there yet.
@@ -168,14 +167,21 @@ impl Object<'_> {
 
     /// The source's headers for a row, unless it has gone.
     async fn describe(&self, row: &Row) -> Result<Option<Headers>> {
-        let path = self.at(row.version, "symlink=get&multipart-manifest=get&format=raw");
+        let path = self.at(row.version, AS_STORED);
         let Some(mut found) = if_found(self.run.source.head(&path).await)? else { return Ok(None) };
-        self.add_expiry(row, &mut found).await?;
+        self.complete(row, &mut found).await?;
         Ok(Some(found).filter(|found| !has_expired(found)))
     }
 
-    /// Expiry belongs to the name, so Swift shows it on the link to the latest version and on no version.
-    async fn add_expiry(&self, row: &Row, found: &mut Headers) -> Result<()> {
+    /// Adds what the view of an object as it is stored leaves out.
+    async fn complete(&self, row: &Row, found: &mut Headers) -> Result<()> {
+        if found.text(LARGE).is_some() {
+            // Only this view has the object's own type in place of JSON's, and Swift fails a HEAD of it.
+            let raw = self.at(row.version, &format!("{AS_STORED}&format=raw"));
+            let answer = patiently(|| self.run.source.get(&raw)).await?;
+            found.0.extend(answer.headers.only(&["content-type"]).0);
+        }
+        // Expiry belongs to the name, so Swift shows it on the link to the latest version and on no version.
         if row.version.is_some() && row.is_latest {
             let link = if_found(self.run.source.head(&self.at(None, "symlink=get")).await)?;
             found.0.extend(link.unwrap_or_default().only(&[EXPIRY]).0);

@@ -20,6 +20,14 @@ impl Time {
         Some(time.duration_since(SystemTime::UNIX_EPOCH).ok()?.into())
     }
 
+    pub fn from_http_date(text: &str) -> Option<Self> {
+        Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?.into())
+    }
+
+    pub fn rounded_up(self) -> Self {
+        Self(self.0.next_multiple_of(TICKS_PER_SECOND))
+    }
+
     pub fn now() -> Self {
         SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().into()
     }

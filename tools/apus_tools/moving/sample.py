@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,7 +13,7 @@ URL_KEY = "a key from before the move"
 BULK_OBJECTS = 120
 NAMES = ["plain", "é ü/日本語", "a?b#c%2Fd&e=f+g", "dots/../kept//slashes/", " spaced ", "line\nbreak"]
 # These differ from one answer to the next, or say nothing about what is stored.
-INCIDENTAL = {"date", "x-trans-id", "x-openstack-request-id", "vary", "connection", "accept-ranges", "transfer-encoding"}
+INCIDENTAL = {"date", "x-trans-id", "x-openstack-request-id", "vary", "x-container-sharding", "connection", "accept-ranges", "transfer-encoding"}
 
 
 def md5(data: bytes) -> str:
@@ -38,7 +39,7 @@ def fill(admin: Client) -> None:
     main, second = admin.at("AUTH_test"), admin.at("AUTH_test2")
     second.ok("PUT", "/elsewhere", {"X-Container-Read": "test:tester"})
     second.ok("PUT", "/elsewhere/target", body=b"in another account")
-    account = {"X-Account-Meta-Temp-URL-Key": URL_KEY, "X-Account-Meta-Färg": "blå", "X-Account-Meta-Old": "x"}
+    account = {"X-Account-Meta-Temp-URL-Key": URL_KEY, "X-Account-Meta-Uni一": "blå", "X-Account-Meta-Old": "x"}
     account |= {"X-Account-Access-Control": '{"read-only":["test2:tester2"]}', "X-Account-Quota-Count": "9999"}
     main.ok("POST", "", account | {"X-Account-Quota-Bytes-Policy-Silver": "999999999"})
 
@@ -61,13 +62,13 @@ def fill(admin: Client) -> None:
     for name in ("/a-links", "/large", "/segments"):
         main.ok("PUT", name)
     for number in range(3):
-        main.ok("PUT", f"/segments/{number}", body=b"%d" % number * 1000)
-    put_manifest(main, "/large/z-inner", {"path": "segments/0"}, {"data": "eHl6"}, {"path": "segments/1", "range": "5-9"})
-    put_manifest(main, "/large/outer", {"path": "large/z-inner"}, {"path": "segments/2"})
-    main.ok("PUT", "/large/dynamic", {"X-Object-Manifest": "segments/"})
+        main.ok("PUT", f"/segments/p{number}", body=b"%d" % number * 1000)
+    put_manifest(main, "/large/z-inner", {"path": "segments/p0"}, {"data": "eHl6"}, {"path": "segments/p1", "range": "5-9"})
+    put_manifest(main, "/large/outer", {"path": "large/z-inner"}, {"path": "segments/p2"})
+    main.ok("PUT", "/large/dynamic", {"X-Object-Manifest": "segments/p"})
     link(main, "/a-links/soft", "large/outer")
     link(main, "/a-links/dangling", "large/nothing")
-    link(main, "/a-links/static", "segments/2", Etag=md5(b"2" * 1000))
+    link(main, "/a-links/static", "segments/p2", Etag=md5(b"2" * 1000))
     link(main, "/a-links/a-chain", "a-links/static", Etag=md5(b"2" * 1000))
     link(main, "/a-links/abroad", "elsewhere/target", Account="AUTH_test2", Etag=md5(b"in another account"))
     link(main, "/a-links/large", "large/outer", Etag=main.ok("HEAD", "/large/outer").headers["x-manifest-etag"])
@@ -92,8 +93,8 @@ def fill_versions(main: Client) -> None:
     main.ok("DELETE", "/versioned/headless", query=version(main, "/versioned/headless", b"new"))
     version(main, "/versioned/deleted", b"old")
     main.ok("DELETE", "/versioned/deleted")
-    put_manifest(main, "/versioned/large", {"path": "segments/0"}, {"path": "segments/1"})
-    link(main, "/versioned/link", "segments/0")
+    put_manifest(main, "/versioned/large", {"path": "segments/p0"}, {"path": "segments/p1"})
+    link(main, "/versioned/link", "segments/p0")
 
     main.ok("PUT", "/legacy-archive")
     main.ok("PUT", "/legacy", {"X-History-Location": "legacy-archive"})
@@ -128,3 +129,13 @@ def portrait(client: Client) -> dict[str, Any]:
             for row in look("GET", path, "format=json&versions"):
                 look("GET", f"{path}/{row['name']}", f"version-id={row['version_id']}")
     return seen
+
+
+def differences(wanted: Any, found: Any, where: str = "") -> Iterator[str]:
+    if isinstance(wanted, list) and isinstance(found, list):
+        wanted, found = dict(enumerate(wanted)), dict(enumerate(found))
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key in wanted | found:
+            yield from differences(wanted.get(key), found.get(key), f"{where} [{key}]")
+    elif wanted != found:
+        yield f"{where}: {wanted!r} became {found!r}"

@@ -89,9 +89,7 @@ class FromSwift(rig.Case):
         return sample.portrait(self.source)
 
     def assert_alike(self, wanted: dict[str, Any]) -> None:
-        found = sample.portrait(self.destination)
-        differing = {key for key in wanted | found if wanted.get(key) != found.get(key)}
-        self.assertEqual({key: wanted.get(key) for key in differing}, {key: found.get(key) for key in differing})
+        self.assertEqual("\n".join(sample.differences(wanted, sample.portrait(self.destination))), "")
 
     def bulk_count(self) -> int:
         return int(self.destination.call("HEAD", "/bulk").headers.get("x-container-object-count", 0))
