@@ -20,7 +20,12 @@ pub struct Finish {
 }
 
 /// `path` is quoted, and the rows are the container's in the source's account and in the destination's.
-pub async fn import(run: &Arc<Run>, path: &str, listed: Option<&Row>, listed_here: Option<&Row>) -> Result<Option<Finish>> {
+pub async fn import(
+    run: &Arc<Run>,
+    path: &str,
+    listed: Option<&Row>,
+    listed_here: Option<&Row>,
+) -> Result<Option<Finish>> {
     let (found, present) = tokio::join!(run.source.head(path), run.destination.head(path));
     let (found, present) = match (if_found(found)?, if_found(present)?) {
         (Some(found), present) => (found, present),

@@ -73,8 +73,7 @@ impl Object<'_> {
 
     /// Whether the source has what its listing left out. Swift's listings can lag.
     pub async fn is_at_source(&self) -> Result<bool> {
-        Ok(if_found(self.run.source.head(&self.at(None, AS_STORED)).await)?
-            .is_some())
+        Ok(if_found(self.run.source.head(&self.at(None, AS_STORED)).await)?.is_some())
     }
 
     async fn copy(&self, row: &Row) -> Result<()> {

@@ -41,6 +41,7 @@ pub(crate) struct Shared {
 }
 
 /// S3 and another API on one port.
+#[derive(Clone)]
 pub struct Beside<A> {
     s3: S3,
     other: A,
@@ -132,7 +133,11 @@ fn finish(outcome: Result<Response>, method: &Method, uri: &Uri, context: &Conte
 }
 
 impl<A> Beside<A> {
-    fn is_for_s3(&self, request: &Request) -> bool {
+    pub fn other(&self) -> &A {
+        &self.other
+    }
+
+    pub fn is_for_s3(&self, request: &Request) -> bool {
         signature::is_offered(request)
             || address::is_in_domain(request, &self.s3.0.settings.domains)
             || (!(self.recognises)(&self.other, request) && address::names_a_bucket(request))

@@ -5,8 +5,8 @@ use apus_catalog::{Direction, Range, Transaction};
 use crate::model::ContainerId;
 use crate::rows::{self, keys};
 use crate::{
-    AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store, Timestamp,
-    Usage, Versioning,
+    AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store,
+    Timestamp, Usage, Versioning,
 };
 
 #[derive(Clone, Debug)]

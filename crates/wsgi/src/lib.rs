@@ -15,9 +15,12 @@ mod settings;
 use std::sync::Arc;
 
 use anyhow::Result;
-use apus_gateway::{Middleware, Next, Request};
+use apus_gateway::{Middleware, Next, Request, Response};
+use apus_s3::Beside;
 use apus_swift::Swift;
 use futures_util::FutureExt;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode};
 use tokio::net::UnixListener;
 use tokio_util::task::AbortOnDropHandle;
 use tower::layer::layer_fn;
@@ -30,6 +33,7 @@ pub struct Wsgi {
     listener: Arc<UnixListener>,
     host: outward::Host,
     routes: Vec<Route>,
+    allows_s3: bool,
 }
 
 impl Wsgi {
@@ -40,17 +44,26 @@ impl Wsgi {
             listener: Arc::new(inward::listen(folder)?),
             host: outward::Host { socket: folder.join("host.sock"), timeout: settings.timeout },
             routes: settings.routes.clone(),
+            allows_s3: settings.allow_s3,
         }))
     }
 
     /// Adds the layer that diverts matching requests, as the last before the API.
-    pub fn add_to(self, middleware: Middleware, swift: Swift) -> Middleware {
+    pub fn add_to(self, middleware: Middleware, apis: Beside<Swift>) -> Middleware {
         let wsgi = Arc::new(self);
         middleware.after_auth(layer_fn(move |next: Next| {
-            let serving = tokio::spawn(inward::serve(wsgi.listener.clone(), swift.clone(), next.clone()));
-            let shared = Arc::new((wsgi.clone(), swift.clone(), AbortOnDropHandle::new(serving)));
+            let serving =
+                tokio::spawn(inward::serve(wsgi.listener.clone(), apis.other().clone(), next.clone()));
+            let shared = Arc::new((wsgi.clone(), apis.clone(), AbortOnDropHandle::new(serving)));
             service_fn(move |mut request: Request| {
-                let (wsgi, swift, _) = &*shared;
+                let (wsgi, apis, _) = &*shared;
+                if apis.is_for_s3(&request) {
+                    return match wsgi.allows_s3 {
+                        true => next.clone().oneshot(request).left_future(),
+                        false => std::future::ready(Ok(s3_refusal())).boxed().right_future(),
+                    };
+                }
+                let swift = apis.other();
                 let method = request.method().as_str();
                 let mut routes = wsgi.routes.iter().filter(|route| route.takes(method)).peekable();
                 let path = routes.peek().and_then(|_| swift.canonical_path(&request));
@@ -63,4 +76,13 @@ impl Wsgi {
             })
         }))
     }
+}
+
+fn s3_refusal() -> Response {
+    let error = "<Error><Code>AccessDenied</Code><Message>S3 is off, because it would go around this site's \
+                 middleware. The operator can set wsgi.allow_s3.</Message></Error>";
+    let mut response = Response::new(error.into());
+    *response.status_mut() = StatusCode::FORBIDDEN;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/xml"));
+    response
 }

@@ -11,6 +11,8 @@ pub struct Settings {
     pub folder: Option<PathBuf>,
     /// A request that matches any of these goes through the host.
     pub routes: Vec<Route>,
+    /// Filters never see S3 requests, so without this those are refused.
+    pub allow_s3: bool,
     /// How long the host may be silent while no bytes of the request move.
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
@@ -18,7 +20,12 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { folder: None, routes: vec![Route::default()], timeout: Duration::from_mins(2) }
+        Self {
+            folder: None,
+            routes: vec![Route::default()],
+            allow_s3: false,
+            timeout: Duration::from_mins(2),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 from typing import ClassVar
 
+from ..endpoint import S3Endpoint
 from . import rig
 from .client import Client, Reply
 
@@ -154,6 +155,12 @@ class Outages(rig.Case):
             with rig.wsgi_host(PIPELINE, folder, "--workers=2", pypy=self.pypy):
                 rig.eventually("the host serves", lambda: client.status("PUT", "/puts/a") == 201)
             rig.eventually("the workers end with the host", lambda: client.status("PUT", "/puts/a") == 503)
+
+    def test_s3_goes_around_the_filters_only_if_it_is_allowed_to(self) -> None:
+        for more, status in [("", 403), ("allow_s3 = true", 200)]:
+            with rig.scratch() as folder, rig.node(self.binary, settings(folder, more)) as node:
+                path, _, query = S3Endpoint(node.port, "test:tester", "testing").url("PUT", "/inside").partition("?")
+                self.assertEqual(Client(node.port).call("PUT", path, query=query).status, status)
 
     def test_a_folder_that_others_can_reach_is_refused(self) -> None:
         with rig.scratch() as folder:

@@ -34,7 +34,7 @@ const NEEDLESS: [(&str, &str); 7] = [
 ];
 
 /// Options for which Apus behaves as Swift does with this value, by the kind of their section.
-const FIXED: [(&str, &str); 10] = [
+const FIXED: [(&str, &str); 11] = [
     ("", "allow_overrides=true insecure=false"),
     (
         "proxy",
@@ -57,6 +57,11 @@ const FIXED: [(&str, &str); 10] = [
     ),
     ("slo", "max_manifest_segments=1000 max_manifest_size=8388608 allow_async_delete=true"),
     ("versioned_writes", "allow_versioned_writes=true allow_object_versioning=true"),
+    (
+        "s3api",
+        "s3_acl=true allow_multipart_uploads=true max_bucket_listing=1000 max_parts_listing=1000 \
+         max_multi_delete_objects=1000 max_upload_part_num=10000 min_segment_size=5242880",
+    ),
     ("symlink", "symloop_max=2"),
     (
         "tempurl",

@@ -19,7 +19,7 @@ const BUILT_IN: &str = "account_quotas backend_ratelimit bulk catch_errors conta
      domain_remap etag_quoter formpost gatekeeper healthcheck listing_formats memcache proxy_logging ratelimit \
      read_only s3api slo staticweb symlink tempurl versioned_writes";
 /// Those of them that a site may have left out on purpose.
-const OPTIONAL: &str = "bulk crossdomain formpost staticweb symlink tempurl";
+const OPTIONAL: &str = "bulk crossdomain formpost s3api staticweb symlink tempurl";
 const LOADERS: [&str; 3] = ["use", "paste.filter_factory", "paste.app_factory"];
 const WSGI_FOLDER: &str = "/run/apus-wsgi";
 
@@ -102,6 +102,10 @@ impl Translator {
             Vec::from_iter(OPTIONAL.split(' ').filter(|kind| pipeline.is_some() && !kinds.contains(*kind)));
         if !added.is_empty() {
             self.unsupported.push(format!("leaving out {}: Apus always has them", added.join(", ")));
+        }
+        if kinds.contains("s3api") && !self.hosted.is_empty() {
+            self.unsupported
+                .push("filters for S3 requests: those are refused until you set wsgi.allow_s3".into());
         }
         self.set("wsgi.folder", (!self.hosted.is_empty()).then_some(WSGI_FOLDER));
         Ok(Translation {

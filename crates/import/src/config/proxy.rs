@@ -14,6 +14,8 @@ impl Translator {
                 host.map_or("0.0.0.0".into(), |it| if it.contains(':') { format!("[{it}]") } else { it });
             self.set("listen", Some(format!("{host}:{}", port.as_deref().unwrap_or("8080"))));
         }
+        self.set("tls.cert", section.take("cert_file"));
+        self.set("tls.key", section.take("key_file"));
         self.seconds(section, "client_timeout", "http.client_timeout")?;
         self.set("swift.allow_open_expired", section.take_switch("allow_open_expired"));
         for key in ["cors_allow_origin", "cors_expose_headers"] {
@@ -35,6 +37,14 @@ impl Translator {
                 self.set("swift.storage_domains", Some(domains));
                 section.take("reseller_prefixes");
                 section.options.retain(|key, value| (key.as_str(), value.as_str()) != ("path_root", "v1"));
+            }
+            "s3api" => {
+                self.set("s3.region", section.take("location"));
+                self.set("s3.domains", section.take_list("storage_domain").filter(|list| !list.is_empty()));
+                self.set(
+                    "s3.list_every_bucket",
+                    Some(section.take_switch("check_bucket_owner") != Some(true)),
+                );
             }
             "etag_quoter" => self.set("swift.quote_etags", section.take_switch("enable_by_default")),
             "crossdomain" => self.set("swift.cross_domain_policy", section.take("cross_domain_policy")),

@@ -1,5 +1,6 @@
 //! What a listing says of each container or object.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::UNIX_EPOCH;
 
@@ -65,7 +66,7 @@ pub struct ObjectRow<'a> {
     pub bytes: u64,
     pub hash: String,
     pub name: &'a str,
-    pub content_type: &'a str,
+    pub content_type: Cow<'a, str>,
     pub last_modified: String,
     /// What features add, in JSON only.
     #[serde(flatten)]
@@ -89,7 +90,7 @@ impl<'a> ObjectRow<'a> {
             bytes: object.listed_size(),
             hash: object.etag.to_string(),
             name,
-            content_type: &object.attributes.content_type,
+            content_type: listed_type(&object.attributes.content_type),
             last_modified: iso_time(object.modified),
             extra,
         }
@@ -124,6 +125,19 @@ impl Row for ObjectRow<'_> {
             ("last_modified", &self.last_modified),
         ]
     }
+}
+
+/// Swift lists a type without the spaces around its parameters.
+fn listed_type(stored: &str) -> Cow<'_, str> {
+    if !stored.contains(';') {
+        return stored.into();
+    }
+    // Every second piece lies within quotes.
+    let tighten = |(index, piece): (usize, &str)| match index % 2 {
+        0 => Vec::from_iter(piece.split(';').map(str::trim)).join(";"),
+        _ => piece.to_owned(),
+    };
+    Vec::from_iter(stored.split('"').enumerate().map(tighten)).join("\"").into()
 }
 
 /// UTC with microseconds and no zone, such as `2030-01-02T03:04:05.678900`.

@@ -26,7 +26,7 @@ pub async fn list(call: &Call, container: &Container, selection: &apus_store::Qu
     let rows = listing::rows(&entries, |name, ListedVersion { object, is_latest }| {
         let mut row = ObjectRow::new(container, name, object);
         if object.kind == Kind::DeleteMarker {
-            row.content_type = MARKER_TYPE;
+            row.content_type = MARKER_TYPE.into();
         }
         // A null version is its name's latest, so Swift calls none of those after it that.
         let follows_null = marker == Some(VersionId::Null) && name == selection.marker;
