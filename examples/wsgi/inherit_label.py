@@ -1,4 +1,4 @@
-"""A filter that stamps each upload with its container's label, and refuses uploads beside a `.frozen` object."""
+"""Stamps each upload with its container's label, and refuses uploads beside a `.frozen` object."""
 
 from typing import Any
 

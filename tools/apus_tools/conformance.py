@@ -76,7 +76,9 @@ s3_acl_tests_enabled = True
 """
 
 
-def run_pytest(config: str, arguments: list[str], folder: Path, python: Path | None = None) -> dict[str, bool]:
+def run_pytest(
+    config: str, arguments: list[str], folder: Path, python: Path | None = None
+) -> dict[str, bool]:
     """Whether each test that ran has passed. The configuration, report and log go in the folder."""
     config_file, report, log = folder / "test.conf", folder / "report.xml", folder / "pytest.log"
     config_file.write_text(config)

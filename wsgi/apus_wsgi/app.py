@@ -50,7 +50,13 @@ class Apus:
 
     def forward(self, request: swob.Request) -> link.Answer:
         environ = request.environ
-        _, account, container, name = [*swob.wsgi_to_str(request.path_info).split("/", 4)[1:], "", "", "", ""][:4]
+        _, account, container, name = [
+            *swob.wsgi_to_str(request.path_info).split("/", 4)[1:],
+            "",
+            "",
+            "",
+            "",
+        ][:4]
         origin = environ.get("swift.trans_id")
         call: Call = getattr(origin, "call", {"version": link.VERSION})
         authorize = environ.get("swift.authorize")

@@ -83,7 +83,7 @@ def describe(identity: dict[str, Any], environ: Environ) -> None:
     entities = {"USER": user, "USER_DOMAIN": user["domain"], "PROJECT": project, "TENANT": project}
     entities["PROJECT_DOMAIN"] = project.get("domain")
     pairs = {key: ((it or {}).get("id"), (it or {}).get("name")) for key, it in entities.items()}
-    headers = {"IDENTITY_STATUS": "Confirmed", "ROLES": ",".join(principal["roles"])}
+    headers: dict[str, str | None] = {"IDENTITY_STATUS": "Confirmed", "ROLES": ",".join(principal["roles"])}
     headers["SERVICE_ROLES"] = ",".join(principal["service_roles"])
     for key, (identifier, name) in pairs.items():
         headers |= {f"{key}_ID": identifier, f"{key}_NAME": name}

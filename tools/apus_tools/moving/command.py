@@ -32,5 +32,7 @@ def main() -> None:
         rig.Case.binary, rig.Case.pypy = binary, args.pypy
         loader, folder = unittest.TestLoader(), Path(__file__).parent
         loader.testNamePatterns = [f"*{args.pattern}*"]
-        result = unittest.TextTestRunner().run(loader.discover(str(folder), top_level_dir=str(folder.parents[1])))
+        result = unittest.TextTestRunner().run(
+            loader.discover(str(folder), top_level_dir=str(folder.parents[1]))
+        )
         sys.exit(not (result.testsRun and result.wasSuccessful()))

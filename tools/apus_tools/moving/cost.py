@@ -26,7 +26,9 @@ def load(client: Client, method: str, path: str, size: int, seconds: int, folder
     put += 'return wrk.format("PUT", wrk.path .. n, nil, body) end'
     (folder / "load.lua").write_text(put if method == "PUT" else "")
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=60s", f"-HX-Auth-Token: {client.token}"]
-    output = output_of("wrk", *options, "-s", folder / "load.lua", f"http://127.0.0.1:{client.port}{client.root}{path}")
+    output = output_of(
+        "wrk", *options, "-s", folder / "load.lua", f"http://127.0.0.1:{client.port}{client.root}{path}"
+    )
     answered = re.search(r"(\d+) requests in", output)
     if not answered or "Non-2xx" in output or "Socket errors" in output:
         fail(f"requests failed:\n{output}")
@@ -36,7 +38,9 @@ def load(client: Client, method: str, path: str, size: int, seconds: int, folder
 def measure(binary: Path, seconds: int) -> None:
     install.debian("wrk")
     print("Requests a second, and in brackets the CPU time of Apus and the host for each.\n")
-    print("| |", " | ".join(f"{method} {size >> 10} KiB" for method, size in WORKLOADS), "|\n|---|---|---|---|")
+    print(
+        "| |", " | ".join(f"{method} {size >> 10} KiB" for method, size in WORKLOADS), "|\n|---|---|---|---|"
+    )
     for title, route, pypy in [
         ("No host", None, None),
         ("No route matches", "/v1/*/other/**", None),
@@ -48,7 +52,11 @@ def measure(binary: Path, seconds: int) -> None:
             node = stack.enter_context(rig.node(binary, rig.USERS + wsgi))
             pids, client, cells = [node.pid], Client.sign_in(node.port), []
             if pypy is not None:
-                pids.append(stack.enter_context(rig.wsgi_host(ROOT / "examples/wsgi/filters.conf", folder, pypy=pypy)).pid)
+                pids.append(
+                    stack.enter_context(
+                        rig.wsgi_host(ROOT / "examples/wsgi/filters.conf", folder, pypy=pypy)
+                    ).pid
+                )
             client.ok("PUT", "/c")
             for method, size in WORKLOADS:
                 client.ok("PUT", "/c/o", body=bytes(size))

@@ -70,6 +70,8 @@ class Case(unittest.TestCase):
     def apus(self, *arguments: Word, status: int = 0, env: dict[str, str] | None = None) -> str:
         """What a command prints, on both streams."""
         command = words(self.binary, *arguments)
-        done = subprocess.run(command, env=env or {}, capture_output=True, text=True, timeout=300, check=False)
+        done = subprocess.run(
+            command, env=env or {}, capture_output=True, text=True, timeout=300, check=False
+        )
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done.stdout + done.stderr

@@ -13,7 +13,16 @@ URL_KEY = "a key from before the move"
 BULK_OBJECTS = 120
 NAMES = ["plain", "é ü/日本語", "a?b#c%2Fd&e=f+g", "dots/../kept//slashes/", " spaced ", "line\nbreak"]
 # These differ from one answer to the next, or say nothing about what is stored.
-INCIDENTAL = {"date", "x-trans-id", "x-openstack-request-id", "vary", "x-container-sharding", "connection", "accept-ranges", "transfer-encoding"}
+INCIDENTAL = {
+    "date",
+    "x-trans-id",
+    "x-openstack-request-id",
+    "vary",
+    "x-container-sharding",
+    "connection",
+    "accept-ranges",
+    "transfer-encoding",
+}
 
 
 def md5(data: bytes) -> str:
@@ -39,15 +48,30 @@ def fill(admin: Client) -> None:
     main, second = admin.at("AUTH_test"), admin.at("AUTH_test2")
     second.ok("PUT", "/elsewhere", {"X-Container-Read": "test:tester"})
     second.ok("PUT", "/elsewhere/target", body=b"in another account")
-    account = {"X-Account-Meta-Temp-URL-Key": URL_KEY, "X-Account-Meta-Uni一": "blå", "X-Account-Meta-Old": "x"}
-    account |= {"X-Account-Access-Control": '{"read-only":["test2:tester2"]}', "X-Account-Quota-Count": "9999"}
+    account = {
+        "X-Account-Meta-Temp-URL-Key": URL_KEY,
+        "X-Account-Meta-Uni一": "blå",
+        "X-Account-Meta-Old": "x",
+    }
+    account |= {
+        "X-Account-Access-Control": '{"read-only":["test2:tester2"]}',
+        "X-Account-Quota-Count": "9999",
+    }
     main.ok("POST", "", account | {"X-Account-Quota-Bytes-Policy-Silver": "999999999"})
 
     acls = {"X-Container-Read": ".r:*,.rlistings", "X-Container-Write": "test:tester3"}
-    main.ok("PUT", "/files ü", acls | {"X-Container-Meta-Temp-URL-Key": "k", "X-Container-Meta-Web-Index": "plain"})
+    main.ok(
+        "PUT",
+        "/files ü",
+        acls | {"X-Container-Meta-Temp-URL-Key": "k", "X-Container-Meta-Web-Index": "plain"},
+    )
     for name in NAMES:
         headers = {"X-Object-Meta-Größe": "ü", "X-Object-Meta-Mtime": "1.5", "Cache-Control": "no-store"}
-        headers |= {"Content-Encoding": "gzip", "Content-Disposition": "inline", "Content-Type": "text/x-a; b=c"}
+        headers |= {
+            "Content-Encoding": "gzip",
+            "Content-Disposition": "inline",
+            "Content-Type": "text/x-a; b=c",
+        }
         main.ok("PUT", f"/files ü/{name}", headers, name.encode())
     main.ok("PUT", "/files ü/empty")
     main.ok("PUT", "/files ü/big", body=random.Random(1).randbytes(5_000_000))
@@ -63,7 +87,13 @@ def fill(admin: Client) -> None:
         main.ok("PUT", name)
     for number in range(3):
         main.ok("PUT", f"/segments/p{number}", body=b"%d" % number * 1000)
-    put_manifest(main, "/large/z-inner", {"path": "segments/p0"}, {"data": "eHl6"}, {"path": "segments/p1", "range": "5-9"})
+    put_manifest(
+        main,
+        "/large/z-inner",
+        {"path": "segments/p0"},
+        {"data": "eHl6"},
+        {"path": "segments/p1", "range": "5-9"},
+    )
     put_manifest(main, "/large/outer", {"path": "large/z-inner"}, {"path": "segments/p2"})
     main.ok("PUT", "/large/dynamic", {"X-Object-Manifest": "segments/p"})
     link(main, "/a-links/soft", "large/outer")
@@ -71,7 +101,9 @@ def fill(admin: Client) -> None:
     link(main, "/a-links/static", "segments/p2", Etag=md5(b"2" * 1000))
     link(main, "/a-links/a-chain", "a-links/static", Etag=md5(b"2" * 1000))
     link(main, "/a-links/abroad", "elsewhere/target", Account="AUTH_test2", Etag=md5(b"in another account"))
-    link(main, "/a-links/large", "large/outer", Etag=main.ok("HEAD", "/large/outer").headers["x-manifest-etag"])
+    link(
+        main, "/a-links/large", "large/outer", Etag=main.ok("HEAD", "/large/outer").headers["x-manifest-etag"]
+    )
     fill_versions(main)
 
 
@@ -113,7 +145,9 @@ def portrait(client: Client) -> dict[str, Any]:
         if is_listing:
             headers.pop("content-length", None)
         body = reply.json() if is_listing else md5(reply.body)
-        seen[f"{method} {path}?{query}"] = [reply.status, headers, body] if reply.status < 300 else [reply.status]
+        seen[f"{method} {path}?{query}"] = (
+            [reply.status, headers, body] if reply.status < 300 else [reply.status]
+        )
         return body
 
     look("HEAD", "")

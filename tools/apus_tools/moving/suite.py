@@ -10,7 +10,9 @@ from ..peers import keystone
 from . import rig
 
 # The tests that need Keystone, or that it changes. None of them may be skipped.
-KEYSTONE_TESTS = re.compile(r"test_access_control|NonDefaultDomain|BaseTestContainerACLs|ContainerACLs|ServiceToken")
+KEYSTONE_TESTS = re.compile(
+    r"test_access_control|NonDefaultDomain|BaseTestContainerACLs|ContainerACLs|ServiceToken"
+)
 SETTINGS = """\
 policies = [{ name = "gold", default = true }, { name = "silver" }]
 [swift]
@@ -20,9 +22,17 @@ storage_domains = ["example.net"]
 
 
 def config(url: str) -> str:
-    lines = ["[func_test]", "auth_version = 3", f"auth_uri = {url}/", "service_prefix = SERVICE", "collate = C"]
+    lines = [
+        "[func_test]",
+        "auth_version = 3",
+        f"auth_uri = {url}/",
+        "service_prefix = SERVICE",
+        "collate = C",
+    ]
     for number, user in enumerate(keystone.USERS, 1):
-        keys = [f"{key}{number if number > 1 else ''}" for key in ("username", "password", "account", "domain")]
+        keys = [
+            f"{key}{number if number > 1 else ''}" for key in ("username", "password", "account", "domain")
+        ]
         lines += [f"{key} = {value}" for key, value in zip(keys, user, strict=False)]
     return "\n".join([*lines, "storage_domain = example.net", ""])
 
@@ -47,5 +57,6 @@ def run(binary: Path, pattern: str) -> bool:
     failed = {name for name, passed in results.items() if not passed} - (skipped - own)
     print(*sorted(failed), sep="\n")
     print(f"Keystone's tests: {len(own - failed)} of {len(own)} passed")
-    print(f"All: {sum(results.values())} passed, {len(failed)} failed, {len(skipped - own)} skipped; see {folder}")
+    print(f"All: {sum(results.values())} passed, {len(failed)} failed, {len(skipped - own)} skipped")
+    print(f"The log is in {folder}")
     return bool(results) and not failed

@@ -99,18 +99,38 @@ class Config(rig.Case):
         expected = [{"prefix": "KEY_", **roles}, {"prefix": "IMAGE", "service_roles": ["service"], **roles}]
         self.assertEqual(keystone["resellers"], expected)
         self.assertEqual([user["name"] for user in settings["users"]], ["Shop:ann", "a_b:é"])
-        self.assertEqual([step["objects"] for step in settings["swift"]["rate_limits"]["object_writes"]], [20, 100])
-        self.assertEqual(settings["policies"], [{"name": "gold", "aliases": ["yellow"]}, {"name": "cold", "default": True}])
+        self.assertEqual(
+            [step["objects"] for step in settings["swift"]["rate_limits"]["object_writes"]], [20, 100]
+        )
+        self.assertEqual(
+            settings["policies"], [{"name": "gold", "aliases": ["yellow"]}, {"name": "cold", "default": True}]
+        )
         needless, _, unsupported = report.partition("Not supported:")
-        for name in ("workers", "memcache_servers", "account_autocreate", "swift_hash_path_suffix", "filter:unused"):
+        for name in (
+            "workers",
+            "memcache_servers",
+            "account_autocreate",
+            "swift_hash_path_suffix",
+            "filter:unused",
+        ):
             self.assertIn(name, needless)
-        for name in ("per_account", "user_Shop_ann", "keymaster", "manifest_segments", "policy_type", "meta_count"):
+        for name in (
+            "per_account",
+            "user_Shop_ann",
+            "keymaster",
+            "manifest_segments",
+            "policy_type",
+            "meta_count",
+        ):
             self.assertIn(name, unsupported)
         self.assertNotIn("hidden", report)
 
     def test_apus_and_the_host_run_on_the_result(self) -> None:
         settings, filters, _ = self.translate(PROXY, SWIFT)
-        with rig.scratch() as folder, rig.node(self.binary, settings, {"APUS_WSGI_FOLDER": str(folder)}) as node:
+        with (
+            rig.scratch() as folder,
+            rig.node(self.binary, settings, {"APUS_WSGI_FOLDER": str(folder)}) as node,
+        ):
             (folder / "filters.conf").write_text(filters)
             with rig.wsgi_host(folder / "filters.conf", folder, pypy=self.pypy):
                 client = Client.sign_in(node.port, "Shop:ann", "hidden")
@@ -120,7 +140,9 @@ class Config(rig.Case):
 
     def test_swifts_sample_files_give_settings_that_start(self) -> None:
         etc = install.swift_source() / "etc"
-        settings, _, _ = self.translate(*((etc / f"{it}.conf-sample").read_text() for it in ("proxy-server", "swift")))
+        settings, _, _ = self.translate(
+            *((etc / f"{it}.conf-sample").read_text() for it in ("proxy-server", "swift"))
+        )
         with rig.node(self.binary, settings) as node:
             Client.sign_in(node.port).ok("PUT", "/c", {"X-Storage-Policy": "orange"})
 

@@ -84,7 +84,9 @@ class FromSwift(rig.Case):
         """Swift counts an account's objects only when its updater has run."""
         conf = self.swift.folder / "etc/updater.conf"
         server = (self.swift.folder / "etc/container.conf").read_text()
-        conf.write_text(f"{server}\n[container-updater]\ncontainers_per_second = 9999\nrecon_cache_path = {conf.parent}\n")
+        conf.write_text(
+            f"{server}\n[container-updater]\ncontainers_per_second = 9999\nrecon_cache_path = {conf.parent}\n"
+        )
         output_of(install.program("swift-container-updater"), conf, "--once")
         return sample.portrait(self.source)
 
@@ -98,7 +100,9 @@ class FromSwift(rig.Case):
         source, destination = self.source, self.destination
         sample.fill(source)
         expires = int(time.time()) + 3600
-        signature = hmac.new(sample.URL_KEY.encode(), f"GET\n{expires}\n/v1/AUTH_test/large/outer".encode(), "sha256")
+        signature = hmac.new(
+            sample.URL_KEY.encode(), f"GET\n{expires}\n/v1/AUTH_test/large/outer".encode(), "sha256"
+        )
         signed = f"temp_url_sig={signature.hexdigest()}&temp_url_expires={expires}"
         shared = source.holding("").ok("GET", "/large/outer", query=signed).body
         before = self.settled_portrait()
@@ -130,7 +134,9 @@ class FromSwift(rig.Case):
         destination.ok("HEAD", "/files ü/empty")
         source.ok("PUT", "/versioned/before", body=b"now a version")
         source.ok("POST", "/versioned/history", {"X-Object-Meta-Again": "yes"})
-        source.ok("DELETE", "/versioned/restored", query=sample.version(source, "/versioned/restored", b"brief"))
+        source.ok(
+            "DELETE", "/versioned/restored", query=sample.version(source, "/versioned/restored", b"brief")
+        )
         destination.ok("PUT", "/stray", {"X-Versions-Enabled": "true"})
         destination.ok("PUT", "/stray/a")
         self.run_import(*ACCOUNTS, "--delete")
@@ -144,8 +150,14 @@ class FromSwift(rig.Case):
         source.ok("PUT", "/c/target", body=b"old")
         sample.link(source, "/c/broken", "c/target", Etag=sample.md5(b"old"))
         source.ok("PUT", "/c/target", body=b"new")
-        listed = self.run_import("--account=AUTH_odd", "--account=OTHER_x", status=1).partition("Not carried (3):")[2]
-        for line in ("c/broken: the destination answered 409", "c/overtaken: the destination has a later", "OTHER_x:"):
+        listed = self.run_import("--account=AUTH_odd", "--account=OTHER_x", status=1).partition(
+            "Not carried (3):"
+        )[2]
+        for line in (
+            "c/broken: the destination answered 409",
+            "c/overtaken: the destination has a later",
+            "OTHER_x:",
+        ):
             self.assertIn(line, listed)
         self.assertEqual(destination.ok("GET", "/c/target").body, b"new")
         self.assertEqual(destination.ok("GET", "/c/overtaken").body, b"%d" % destination.port)

@@ -1,15 +1,15 @@
 """Apus under a real Keystone."""
 
-import datetime
 import os
 import resource
 import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import ClassVar
+from urllib.error import HTTPError
 
 from .. import install
 from ..endpoint import S3Endpoint
@@ -34,7 +34,9 @@ class UnderKeystone(rig.Case):
     def setUpClass(cls) -> None:
         cls.folder = cls.enterClassContext(rig.scratch())
         cls.keystone = cls.enterClassContext(keystone.running(cls.folder))
-        cls.port = cls.enterClassContext(rig.node(cls.binary, TEMPAUTH + keystone.SETTINGS, cls.keystone.variables())).port
+        cls.port = cls.enterClassContext(
+            rig.node(cls.binary, TEMPAUTH + keystone.SETTINGS, cls.keystone.variables())
+        ).port
         cls.keystone.list_store(cls.port)
 
     def user(self, number: int) -> Client:
@@ -44,13 +46,24 @@ class UnderKeystone(rig.Case):
         return Client(self.port, account, self.keystone.token(name, password, project, domain))
 
     def variables(self, user: str = "tester", password: str = "testing") -> dict[str, str]:
-        names = {"AUTH_URL": self.keystone.url, "USERNAME": user, "PASSWORD": password, "PROJECT_NAME": "test"}
-        names |= {"USER_DOMAIN_NAME": "Default", "PROJECT_DOMAIN_NAME": "Default", "IDENTITY_API_VERSION": "3"}
+        names = {
+            "AUTH_URL": self.keystone.url,
+            "USERNAME": user,
+            "PASSWORD": password,
+            "PROJECT_NAME": "test",
+        }
+        names |= {
+            "USER_DOMAIN_NAME": "Default",
+            "PROJECT_DOMAIN_NAME": "Default",
+            "IDENTITY_API_VERSION": "3",
+        }
         return {f"OS_{name}": value for name, value in names.items()}
 
     def run_client(self, *command: Word) -> str:
         env = self.variables() | {"HOME": str(self.folder), "PATH": os.environ["PATH"]}
-        done = subprocess.run(words(*command), env=env, cwd=self.folder, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            words(*command), env=env, cwd=self.folder, capture_output=True, text=True, check=False
+        )
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
@@ -113,7 +126,9 @@ class UnderKeystone(rig.Case):
 
         abroad.ok("PUT", "/acl", {"X-Container-Read": "test:tester"})
         self.assertEqual(abroad.holding(owner.token).status("GET", "/acl"), 403)
-        self.assertEqual(abroad.ok("HEAD").headers["x-account-project-domain-id"], ids["domain", "test-domain"])
+        self.assertEqual(
+            abroad.ok("HEAD").headers["x-account-project-domain-id"], ids["domain", "test-domain"]
+        )
 
     def test_a_service_account_needs_both_tokens(self) -> None:
         user, service = self.user(1).at(f"SERVICE_{self.keystone.ids['project', 'test']}"), self.user(5).token
@@ -133,17 +148,24 @@ class UnderKeystone(rig.Case):
 
     def test_a_cached_token_ends_when_it_expires_unless_a_service_vouches(self) -> None:
         owner, service = self.user(1), self.user(5).token
-        end = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=6)
-        brief = owner.holding(self.credential_token(expires_at=end.isoformat()))
-        first = brief.status("HEAD")
-        self.assertTrue(first == 204 or time.time() > end.timestamp() - 1, first)
+        # On a slow machine the token may end before its first use, and then a longer one is tried.
+        for seconds in (4, 16, 64):
+            end = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
+            with suppress(HTTPError):
+                brief = owner.holding(self.credential_token(expires_at=end))
+                if brief.status("HEAD") == 204:
+                    break
+        else:
+            self.fail("no brief token was accepted")
         rig.eventually("the token ends", lambda: brief.status("HEAD") == 401)
         self.assertEqual(brief.status("HEAD", "", {"X-Service-Token": owner.token}), 401)
         self.assertEqual(brief.status("HEAD", "", {"X-Service-Token": service}), 204)
 
     def test_a_revoked_token_ends_after_the_cache_time(self) -> None:
         self.keystone.add_user("leaver", "leaving", "test", "Default", "admin")
-        with rig.node(self.binary, "", self.keystone.variables() | {"APUS_AUTH_KEYSTONE_CACHE_TIME": "1s"}) as node:
+        with rig.node(
+            self.binary, "", self.keystone.variables() | {"APUS_AUTH_KEYSTONE_CACHE_TIME": "1s"}
+        ) as node:
             client = Client(node.port, self.user(1).root, self.keystone.token("leaver", "leaving", "test"))
             client.ok("HEAD")
             self.keystone.call("DELETE", f"/users/{self.keystone.ids['user', 'leaver']}")
@@ -169,16 +191,26 @@ class UnderKeystone(rig.Case):
     def test_s3_takes_ec2_credentials(self) -> None:
         def ec2(user: str) -> dict[str, str]:
             path = f"/users/{self.keystone.ids['user', user]}/credentials/OS-EC2"
-            return dict(self.keystone.call("POST", path, {"tenant_id": self.keystone.ids["project", "test"]})["credential"])
+            return dict(
+                self.keystone.call("POST", path, {"tenant_id": self.keystone.ids["project", "test"]})[
+                    "credential"
+                ]
+            )
 
         def put(access: str, secret: str, path: str) -> int:
             target, _, query = S3Endpoint(self.port, access, secret).url("PUT", path).partition("?")
             return Client(self.port).call("PUT", target, query=query).status
 
         owner, member = ec2("tester"), ec2("tester3")
-        self.assertEqual([put(owner["access"], owner["secret"], path) for path in ("/ec2", "/ec2/a")], [200, 200])
+        self.assertEqual(
+            [put(owner["access"], owner["secret"], path) for path in ("/ec2", "/ec2/a")], [200, 200]
+        )
         self.user(1).ok("HEAD", "/ec2/a")
-        for access, secret in [(owner["access"], "wrong"), ("unknown", "x"), (member["access"], member["secret"])]:
+        for access, secret in [
+            (owner["access"], "wrong"),
+            ("unknown", "x"),
+            (member["access"], member["secret"]),
+        ]:
             self.assertEqual(put(access, secret, "/ec2/b"), 403, access)
 
     def test_an_import_signs_in_with_the_os_variables(self) -> None:
@@ -188,7 +220,9 @@ class UnderKeystone(rig.Case):
         with rig.node(self.binary, "", self.keystone.variables()) as node:
             account, env = abroad.root.rpartition("/")[2], self.variables("tester6", "testing6")
             self.assertIn("--to-endpoint", self.apus("import", status=1, env=env))
-            self.apus("import", "--account", account, "--to-endpoint", f"http://127.0.0.1:{node.port}/v1", env=env)
+            self.apus(
+                "import", "--account", account, "--to-endpoint", f"http://127.0.0.1:{node.port}/v1", env=env
+            )
             moved = Client(node.port, abroad.root, abroad.token)
             self.assertEqual(moved.ok("GET", "/moving/a").body, b"bytes")
             domain = moved.ok("HEAD").headers["x-account-project-domain-id"]
@@ -204,4 +238,6 @@ class UnderKeystone(rig.Case):
                 client.ok("PUT", "/filtered")
                 seen = client.ok("GET", "", {"X-Probe": "environment"}).json()
                 self.assertEqual(seen["REMOTE_USER"], [self.keystone.ids["project", "test2"], "test2"])
-                self.assertEqual((seen["HTTP_X_USER_NAME"], "admin" in seen["HTTP_X_ROLES"]), ("tester2", True))
+                self.assertEqual(
+                    (seen["HTTP_X_USER_NAME"], "admin" in seen["HTTP_X_ROLES"]), ("tester2", True)
+                )

@@ -77,12 +77,16 @@ class Filters(rig.Case):
             ("DELETE", "/same", {}),
         ]:
             replies = [self.owner.call(method, name + path, headers) for name in ("/in", "/out")]
-            hosted, native = [(it.status, it.body, sorted(it.headers), it.headers.get("content-length")) for it in replies]
+            hosted, native = [
+                (it.status, it.body, sorted(it.headers), it.headers.get("content-length")) for it in replies
+            ]
             self.assertEqual(hosted, native, (method, path, headers))
 
     def test_large_bodies_stream_through_a_filter_that_changes_them(self) -> None:
         def peak_mib() -> int:
-            return int(Path(f"/proc/{self.host.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) >> 10
+            return (
+                int(Path(f"/proc/{self.host.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) >> 10
+            )
 
         body, before = random.Random(1).randbytes(1 << 20).lower() * 256, peak_mib()
         written = self.owner.ok("PUT", "/in/large", {"X-Probe": "shout"}, body)
@@ -93,7 +97,10 @@ class Filters(rig.Case):
 
     def test_a_refused_or_unfinished_upload_stores_nothing(self) -> None:
         self.assertEqual(self.stranger.call("PUT", "/in/refused", body=bytes(8 << 20)).status, 403)
-        for framing, start in [({"Content-Length": "9"}, b"half"), ({"Transfer-Encoding": "chunked"}, b"1\r\na\r\n")]:
+        for framing, start in [
+            ({"Content-Length": "9"}, b"half"),
+            ({"Transfer-Encoding": "chunked"}, b"1\r\na\r\n"),
+        ]:
             with self.owner.begin("PUT", "/in/cut", framing) as connection:
                 connection.sendall(start)
                 connection.shutdown(1)
@@ -106,15 +113,25 @@ class Filters(rig.Case):
         for name in ("X-Apus-Call", "X_Apus_Call"):
             for path in ("/in/private", "/out"):
                 self.assertEqual(self.owner.holding("").status("GET", path, {name: forged}), 401)
-        trusted = ["X-Roles", "X_User_Id", "X-Backend-Replication", "X-Object-Sysmeta-Note", "X-Identity-Status"]
-        seen = self.stranger.ok("GET", "/in", {"X-Probe": "environment"} | dict.fromkeys(trusted, "forged")).json()
+        trusted = [
+            "X-Roles",
+            "X_User_Id",
+            "X-Backend-Replication",
+            "X-Object-Sysmeta-Note",
+            "X-Identity-Status",
+        ]
+        seen = self.stranger.ok(
+            "GET", "/in", {"X-Probe": "environment"} | dict.fromkeys(trusted, "forged")
+        ).json()
         self.assertNotIn("forged", seen.values())
         self.assertEqual((seen["REMOTE_USER"], seen["REMOTE_ADDR"]), ("test,test:tester3", "127.0.0.1"))
 
     def test_system_metadata_is_kept_for_filters_alone(self) -> None:
         for path in ("/in-noted", "/in-noted/a"):
             self.owner.ok("PUT", path, {"X-Probe": "remember", "X-Note": "kept"})
-            self.owner.ok("POST", path, {"X-Container-Sysmeta-Note": "forged", "X-Object-Sysmeta-Note": "forged"})
+            self.owner.ok(
+                "POST", path, {"X-Container-Sysmeta-Note": "forged", "X-Object-Sysmeta-Note": "forged"}
+            )
             headers = self.owner.ok("HEAD", path, {"X-Probe": "remember"}).headers
             self.assertEqual([name for name, value in headers.items() if value == "kept"], ["x-note"])
 
@@ -124,7 +141,9 @@ class Filters(rig.Case):
         self.assertEqual(self.owner.status("GET", "/in/private", {"X-Probe": "bare"}), 401)
         nobody = self.owner.holding("")
         for client, status in [(self.owner, 200), (self.stranger, 403)]:
-            self.assertEqual(nobody.status("GET", "/in/private", {"X-Probe": "cookie", "Cookie": client.token}), status)
+            self.assertEqual(
+                nobody.status("GET", "/in/private", {"X-Probe": "cookie", "Cookie": client.token}), status
+            )
 
     def test_auth_middleware_signs_callers_in(self) -> None:
         def as_user(name: str, method: str, path: str, **more: str) -> int:
@@ -159,11 +178,15 @@ class Outages(rig.Case):
     def test_s3_goes_around_the_filters_only_if_it_is_allowed_to(self) -> None:
         for more, status in [("", 403), ("allow_s3 = true", 200)]:
             with rig.scratch() as folder, rig.node(self.binary, settings(folder, more)) as node:
-                path, _, query = S3Endpoint(node.port, "test:tester", "testing").url("PUT", "/inside").partition("?")
+                path, _, query = (
+                    S3Endpoint(node.port, "test:tester", "testing").url("PUT", "/inside").partition("?")
+                )
                 self.assertEqual(Client(node.port).call("PUT", path, query=query).status, status)
 
     def test_a_folder_that_others_can_reach_is_refused(self) -> None:
         with rig.scratch() as folder:
             folder.chmod(0o755)
-            said = self.apus("serve", "--data", folder / "data", status=1, env={"APUS_WSGI_FOLDER": str(folder)})
+            said = self.apus(
+                "serve", "--data", folder / "data", status=1, env={"APUS_WSGI_FOLDER": str(folder)}
+            )
             self.assertIn("chmod o-rwx", said)

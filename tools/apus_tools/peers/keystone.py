@@ -52,7 +52,9 @@ LISTENING = re.compile(r"listening on (\S+)\n")
 
 
 def programs() -> Path:
-    return install.python_environment("keystone", "keystone==30.0.0", "python-openstackclient==10.5.0", "python-swiftclient==4.11.0")
+    return install.python_environment(
+        "keystone", "keystone==30.0.0", "python-openstackclient==10.5.0", "python-swiftclient==4.11.0"
+    )
 
 
 class Keystone:
