@@ -1,4 +1,4 @@
-"""Takes every page of the console in light, in dark and on a narrow screen, from a cluster under light load."""
+"""Takes every page of the console in light, dark and narrow, from a cluster under light load."""
 
 import math
 import os

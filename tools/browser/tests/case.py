@@ -43,7 +43,7 @@ class ConsoleCase(unittest.TestCase):
         self.context.set_default_timeout(chromium.PATIENCE_MILLISECONDS)
         self.page = self.context.new_page()
         self.faults = []
-        self.page.on("pageerror", lambda error: self.faults.append(error))
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack))
         self.page.on("request", lambda it: it.url.startswith(self.origin) or self.faults.append(it.url))
         self.page.on(
             "console", lambda it: "Content Security Policy" in it.text and self.faults.append(it.text)
