@@ -8,7 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use super::{ONE_CLASS, bench, bench_on, measure};
-use crate::harness::{KEY, Node, USER, eventually, installed};
+use crate::harness::{KEY, Launch, Node, USER, eventually, installed};
+use crate::tls::over_https;
 
 fn listing(node: &Node, path: &str) -> Vec<Value> {
     serde_json::from_str(&node.client().get(format!("{path}?format=json")).expect(200).text()).unwrap()
@@ -112,4 +113,15 @@ fn swift_bench_itself_has_no_failure() {
         assert!(log.contains(&format!("40 {phase} **FINAL** [0 failures]")), "{log}");
     }
     assert_eq!(listing(&node, "").len(), 0);
+}
+
+#[test]
+fn s3_is_spoken_over_https_to_a_server_that_is_trusted() {
+    let node = over_https(Launch::serve()).start();
+    let url = format!("https://{}", node.address());
+    let launch = bench(&format!("phases --s3 {url} -n 20 -g 20 -C 2 -s 300k --verify"));
+    let launch = launch.env("AWS_ACCESS_KEY_ID", USER).env("AWS_SECRET_ACCESS_KEY", KEY);
+    assert!(launch.refusal().contains("certificate"));
+    let measured = measure(&launch.env("OS_CACERT", node.launch().path("site.crt")), 0);
+    assert_eq!(measured.each("/total/count"), [20, 20, 20]);
 }
