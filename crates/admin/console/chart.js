@@ -2,8 +2,8 @@
 
 import { h, show, svg } from "./dom.js";
 
-const [HEIGHT, LEFT, TOP, BOTTOM] = [168, 68, 8, 24];
-const SPANS = [60, 120, 300];
+const [HEIGHT, LEFT, TOP, BOTTOM] = [180, 54, 8, 24];
+const [SPAN_MIN, SPAN_MAX] = [60, 300];
 const LINES = 4;
 
 /** The distance between grid lines: 1, 2 or 5 times a power of ten, in units that are powers of `base`. */
@@ -21,7 +21,7 @@ export function chart({ title, series, format, least, base = 1000 }) {
   function draw() {
     const width = plot.clientWidth;
     const now = samples.at(-1)?.time ?? 0;
-    const span = SPANS.find((seconds) => seconds >= samples.length) ?? SPANS.at(-1);
+    const span = Math.min(SPAN_MAX, Math.max(SPAN_MIN, now - (samples[0]?.time ?? 0)));
     const visible = samples.filter((sample) => now - sample.time <= span);
     const step = stepFor(Math.max(least, ...series.flatMap(({ key }) => visible.map((sample) => sample[key]))), base);
     const x = (time) => width - (width - LEFT) * (now - time) / span;
@@ -32,7 +32,7 @@ export function chart({ title, series, format, least, base = 1000 }) {
       svg("path", { class: "grid", d: `M${LEFT},${y(line * step)}H${width}` }),
       svg("text", { x: LEFT - 8, y: y(line * step) + 4, "text-anchor": "end" }, line ? format(line * step) : "0"),
     ]);
-    const times = [[LEFT, "start", `${span / 60} min ago`], [width, "end", "now"]]
+    const times = [[LEFT, "start", span < 120 ? `${span} s ago` : `${Math.round(span / 60)} min ago`], [width, "end", "now"]]
       .map(([at, anchor, text]) => svg("text", { x: at, y: HEIGHT - 4, "text-anchor": anchor }, text));
     const lines = series.map(({ key, tone, isFilled }) => {
       // A second without requests has no latency, and leaves a gap.

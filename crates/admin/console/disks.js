@@ -31,12 +31,12 @@ const node = ([name, disks]) => h("section", { class: "card node" },
   h("ul", {}, disks.sort((first, second) => byName(first.path, second.path)).map(disk)));
 
 function disk(status) {
-  const { used, total, share } = capacityOf([status]);
+  const { total, share } = capacityOf([status]);
   const state = !isUp(status) ? badge(status.state, "bad") : status.draining ? badge(status.copies ? "draining" : "drained", "warn") : badge("up", "good");
   return h("li", { class: "disk" },
     h("div", {}, named(status.path), state),
     fullness(share, `Share of ${status.path} in use`),
     h("div", { class: "muted" },
-      h("span", {}, isUp(status) ? `${size(used)} of ${size(total)} · ${percent(share)}` : "Not answering"),
+      h("span", {}, isUp(status) ? `${percent(share)} of ${size(total)}` : "Not answering"),
       h("span", {}, counted(status.copies, "volume"))));
 }

@@ -5,6 +5,7 @@ import { counted } from "./format.js";
 import { admin, poll } from "./server.js";
 
 const STATUS_MILLISECONDS = 3000;
+const DISKS_NAMED = 3;
 
 export const isUp = (disk) => disk.state === "up";
 
@@ -15,15 +16,16 @@ export function capacityOf(disks) {
 }
 
 function verdictOn(status) {
-  const down = status.disks.filter((disk) => !isUp(disk)).length;
+  const down = status.disks.filter((disk) => !isUp(disk));
+  const names = down.slice(0, DISKS_NAMED).map(({ path, node }) => (node ? `${path} on ${node}` : path));
   const faults = [
     status.unreadable_volumes && `No copy of ${counted(status.unreadable_volumes, "volume")} can be read.`,
     status.damaged.length && `Damaged in every copy: ${counted(status.damaged.length, "object")}. apus status names them.`,
     status.rollback && "The catalog went backwards, so nothing is deleted until you reconcile it.",
   ].filter(Boolean);
   const worries = [
-    down && `${counted(down, "disk")} out of service.`,
     status.short_volumes && `${counted(status.short_volumes, "volume")} short of copies.`,
+    down.length && `${counted(down.length, "disk")} out of service: ${names.join(", ")}${down.length > DISKS_NAMED ? "…" : "."}`,
   ].filter(Boolean);
   if (faults.length) return ["bad", "Needs attention", [...faults, ...worries].join(" ")];
   if (worries.length) return ["warn", "Degraded", worries.join(" ")];

@@ -19,7 +19,9 @@ export function objectsPage(place, prefix, signal) {
     describe: (entry) => {
       const label = nameOf(entry).slice(prefix.length) || "(this folder’s marker)";
       if (entry.subdir) return ["folder", label.slice(0, -1) || "/", "", "", ""];
-      return [entry.symlink_path ? "link" : "object", label, size(entry.bytes), entry.content_type, listedMoment(entry.last_modified)];
+      // Swift lists a versioned object as a link into a hidden container.
+      const isLink = entry.symlink_path && !entry.symlink_path.includes("%00");
+      return [isLink ? "link" : "object", label, size(entry.bytes), entry.content_type, listedMoment(entry.last_modified)];
     },
     empty: emptiness("upload", "Nothing here yet", h("p", {}, "Drop files anywhere on this page, or choose Upload.")),
     onOpen: (entry) => entry.subdir ? go("files", { ...place, prefix: entry.subdir }) : showDetails({ ...place, object: entry.name }, reload),
