@@ -52,6 +52,8 @@ impl Object<'_> {
             }
             Step::Copy(row) => patiently(|| self.copy(row)).await?,
             Step::Refresh { row, old } => self.refresh(row, old).await?,
+            // Swift goes on listing a version as the latest for a while after its name has expired.
+            Step::Restore(_) if !self.is_at_source().await? => {}
             Step::Restore(row) => {
                 destination.change("PUT", &self.at(row.version, ""), &Headers::default()).await?;
                 if let Some(found) = self.describe(row).await?.filter(|found| found.text(EXPIRY).is_some()) {
@@ -81,8 +83,8 @@ impl Object<'_> {
         let stored = self.at(row.version, AS_STORED);
         let Some(mut answer) = if_found(source.get(&stored).await)? else { return self.gone(row) };
         let mut found = answer.headers.clone();
-        self.complete(row, &mut found).await?;
-        if has_expired(&found) {
+        let is_in_force = self.complete(row, &mut found).await?;
+        if has_expired(&found) || !(is_in_force || self.keeps_versions) {
             return self.gone(row);
         }
         let (mut path, mut manifest) = (self.path.to_owned(), None);
@@ -116,6 +118,11 @@ impl Object<'_> {
         written.bytes(1 << 20).await?;
         if self.version_of(row).is_some_and(|id| id < modified) {
             self.post(row, &found).await?;
+        }
+        if !is_in_force {
+            destination
+                .change("DELETE", &format!("{}?version-id=null", self.path), &Headers::default())
+                .await?;
         }
         tally.copied.fetch_add(1, Relaxed);
         tally.bytes.fetch_add(size, Relaxed);
@@ -172,8 +179,9 @@ impl Object<'_> {
         Ok(Some(found).filter(|found| !has_expired(found)))
     }
 
-    /// Adds what the view of an object as it is stored leaves out.
-    async fn complete(&self, row: &Row, found: &mut Headers) -> Result<()> {
+    /// Adds what the view of an object as it is stored leaves out. False if the row claims to be the latest
+    /// version of a name that has expired.
+    async fn complete(&self, row: &Row, found: &mut Headers) -> Result<bool> {
         if found.text(LARGE).is_some() {
             // Only this view has the object's own type in place of JSON's, and Swift fails a HEAD of it.
             let raw = self.at(row.version, &format!("{AS_STORED}&format=raw"));
@@ -183,12 +191,10 @@ impl Object<'_> {
         // Expiry belongs to the name, so Swift shows it on the link to the latest version and on no version.
         if row.version.is_some() && row.is_latest {
             let link = if_found(self.run.source.head(&self.at(None, "symlink=get")).await)?;
-            found.0.extend(link.unwrap_or_default().only(&[EXPIRY]).0);
-            if has_expired(found) {
-                found.0.remove(EXPIRY);
-            }
+            let Some(link) = link.filter(|link| !has_expired(link)) else { return Ok(false) };
+            found.0.extend(link.only(&[EXPIRY]).0);
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn post(&self, row: &Row, found: &Headers) -> Result<()> {

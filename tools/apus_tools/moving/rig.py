@@ -1,17 +1,23 @@
 """The servers that these tests start."""
 
 import os
+import select
+import socket
+import socketserver
+import ssl
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
+from urllib.parse import urlsplit
 
 from .. import ROOT, apus, install
-from ..process import Word, words
+from ..process import Word, output_of, words
 
 USERS = (ROOT / "examples/conformance.toml").read_text()
 
@@ -58,6 +64,45 @@ def wsgi_host(config: Path, folder: Path, *options: Word, pypy: bool) -> Iterato
     finally:
         host.kill()
         host.wait()
+
+
+def make_certificate(stem: Path, *options: Word) -> None:
+    """STEM.pem and STEM.key."""
+    files: list[Word] = ["-out", f"{stem}.pem", "-keyout", f"{stem}.key"]
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-noenc"]
+    output_of("openssl", "req", "-x509", *key, "-subj", f"/CN={stem.name}", *files, *options)
+
+
+@contextmanager
+def behind_tls(url: str, folder: Path) -> Iterator[str]:
+    """The URL of a front for a server on loopback, which authority.pem in the folder vouches for."""
+    make_certificate(folder / "authority")
+    signer: list[Word] = ["-CA", folder / "authority.pem", "-CAkey", folder / "authority.key"]
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    make_certificate(folder / "server", *signer, *extensions)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "server.pem", folder / "server.key")
+    target = urlsplit(url)
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            with (
+                suppress(OSError),
+                context.wrap_socket(self.request, server_side=True) as front,
+                socket.create_connection((target.hostname, target.port or 80)) as back,
+            ):
+                while True:
+                    source = select.select([front, back], [], [])[0][0]
+                    if not (data := source.recv(1 << 16)):
+                        return
+                    (back if source is front else front).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"https://127.0.0.1:{server.server_address[1]}{target.path}"
+        finally:
+            server.shutdown()
 
 
 class Case(unittest.TestCase):

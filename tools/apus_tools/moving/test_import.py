@@ -16,6 +16,16 @@ from . import rig, sample
 from .client import Client
 
 ACCOUNTS = ["--account=AUTH_test", "--account=AUTH_test2"]
+KEYS = {"APUS_FROM_KEY": "admin", "APUS_TO_KEY": "admin"}
+MULTIPART = """
+import boto3, sys
+keys = dict(aws_access_key_id="admin:admin", aws_secret_access_key="admin", region_name="us-east-1")
+s3, name = boto3.client("s3", endpoint_url=sys.argv[1], **keys), dict(Bucket="parts", Key="a")
+s3.create_bucket(Bucket="parts")
+name["UploadId"] = s3.create_multipart_upload(**name)["UploadId"]
+etag = s3.upload_part(**name, PartNumber=1, Body=b"the only part")["ETag"]
+s3.complete_multipart_upload(**name, MultipartUpload={"Parts": [{"PartNumber": 1, "ETag": etag}]})
+"""
 
 
 @dataclass(frozen=True)
@@ -48,9 +58,6 @@ def sides(source: Client, destination: Client) -> list[str]:
         for side, client in (("from", source), ("to", destination))
         for word in (f"--{side}=http://127.0.0.1:{client.port}/auth/v1.0", f"--{side}-user=admin:admin")
     ]
-
-
-KEYS = {"APUS_FROM_KEY": "admin", "APUS_TO_KEY": "admin"}
 
 
 def admin_of(port: int) -> Client:
@@ -194,3 +201,22 @@ class FromSwift(rig.Case):
         self.assertEqual(swift.ok("HEAD", "/c/changed").headers["x-object-meta-größe"], "ü")
         self.assertEqual(swift.status("HEAD", "/c/deleted"), 404)
         self.assertIn("0 copied (0 B), 0 updated, 0 deleted", self.apus(*back, env=KEYS))
+
+    def test_a_multipart_upload_goes_back_as_a_large_object(self) -> None:
+        output_of(install.program("python"), "-c", MULTIPART, f"http://127.0.0.1:{self.destination.port}")
+        swift, apus = self.source.at("AUTH_admin"), self.destination.at("AUTH_admin")
+        back = ["import", *sides(apus, swift), "--delete"]
+        self.assertIn("1 copied", self.apus(*back, env=KEYS))
+        self.assertIn("0 copied (0 B), 0 updated, 0 deleted", self.apus(*back, env=KEYS))
+        wanted, found = (client.ok("GET", "/parts/a") for client in (apus, swift))
+        self.assertEqual((found.headers["etag"], found.body), (wanted.headers["etag"], b"the only part"))
+
+    def test_a_version_whose_name_has_expired_stays_hidden(self) -> None:
+        source, destination = self.source.at("AUTH_expiry"), self.destination.at("AUTH_expiry")
+        source.ok("PUT", "/c", {"X-Versions-Enabled": "true"})
+        version = sample.version(source, "/c/a", b"kept", {"X-Delete-After": "2"})
+        rig.eventually("it expires", lambda: source.status("HEAD", "/c/a") == 404)
+        for _ in range(2):
+            self.run_import("--account=AUTH_expiry")
+            self.assertEqual(destination.status("HEAD", "/c/a"), 404)
+        self.assertEqual(destination.ok("GET", "/c/a", query=version).body, b"kept")

@@ -182,6 +182,18 @@ class UnderKeystone(rig.Case):
                     self.assertEqual(Client(node.port, user.root, user.token).status("GET"), 503, value)
                     Client.sign_in(node.port).ok("PUT", "/local")
 
+    def test_keystone_over_tls_must_have_a_trusted_certificate(self) -> None:
+        user = self.user(1)
+        with rig.scratch() as folder, rig.behind_tls(self.keystone.url, folder) as url:
+            rig.make_certificate(folder / "other")
+            for authority, status in [("authority.pem", 204), ("other.pem", 503)]:
+                changes = {
+                    "APUS_AUTH_KEYSTONE_URL": url,
+                    "APUS_AUTH_KEYSTONE_CA_FILE": str(folder / authority),
+                }
+                with rig.node(self.binary, "", self.keystone.variables() | changes) as node:
+                    self.assertEqual(Client(node.port, user.root, user.token).status("HEAD"), status)
+
     def test_tempauth_and_keystone_keep_to_their_own_accounts(self) -> None:
         local, remote = Client.sign_in(self.port), self.user(1)
         for owner, namesake in [(local, remote), (remote, local)]:
