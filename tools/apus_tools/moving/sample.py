@@ -23,6 +23,11 @@ INCIDENTAL = {
     "accept-ranges",
     "transfer-encoding",
 }
+# Swift counts its hidden containers of versions in these.
+INCIDENTAL |= {
+    f"x-account-{it}{what}-count" for it in ("", "storage-policy-gold-") for what in ("container", "object")
+}
+AS_STORED = "symlink=get&multipart-manifest=get"
 
 
 def md5(data: bytes) -> str:
@@ -154,14 +159,24 @@ def portrait(client: Client) -> dict[str, Any]:
     for container in look("GET", "", "format=json"):
         path = "/" + container["name"]
         look("HEAD", path)
+        has_versions = "x-versions-enabled" in seen[f"HEAD {path}?"][1]
         for row in look("GET", path, "format=json"):
             look("GET", f"{path}/{row['name']}")
             if path != "/bulk":
                 look("HEAD", f"{path}/{row['name']}")
-                look("GET", f"{path}/{row['name']}", "symlink=get&multipart-manifest=get")
-        if "x-versions-enabled" in seen[f"HEAD {path}?"][1]:
-            for row in look("GET", path, "format=json&versions"):
-                look("GET", f"{path}/{row['name']}", f"version-id={row['version_id']}")
+            if path != "/bulk" and not has_versions:
+                look("GET", f"{path}/{row['name']}", AS_STORED)
+            if row.get("version_symlink"):
+                # Swift has a link here: it lists the link's time, and shows the expiry on the link alone.
+                del row["last_modified"]
+                expiry = client.ok("HEAD", f"{path}/{row['name']}", query="symlink=get").headers.get(
+                    "x-delete-at"
+                )
+                for method in ("GET", "HEAD"):
+                    seen[f"{method} {path}/{row['name']}?"][1]["x-delete-at"] = expiry
+        for row in look("GET", path, "format=json&versions") if has_versions else []:
+            look("GET", f"{path}/{row['name']}", f"version-id={row['version_id']}")
+            look("GET", f"{path}/{row['name']}", f"version-id={row['version_id']}&{AS_STORED}")
     return seen
 
 

@@ -101,7 +101,7 @@ impl<'a> ObjectRow<'a> {
         let mut row = Self::new(container, name, object);
         if object.versioned {
             let url = path::url(&container.account, &container.name, name);
-            row.extra.entry("symlink_path").or_insert(format!("{url}?version-id={}", object.created).into());
+            row.extra.insert("symlink_path".into(), format!("{url}?version-id={}", object.created).into());
             row.extra.insert("version_symlink".into(), true.into());
         }
         row
