@@ -7,12 +7,27 @@
 tools/test runs the first, under CPython. The others take several minutes each.
 """
 
+import io
+import multiprocessing
 import sys
 import unittest
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from ..process import argument_parser
 from . import cost, rig, suite
+
+MODULES = ["test_keystone", "test_import", "test_wsgi", "test_config"]
+
+
+def run_module(name: str, pattern: str) -> tuple[int, int]:
+    """How many tests ran, and how many failed."""
+    loader, report = unittest.TestLoader(), io.StringIO()
+    loader.testNamePatterns = [f"*{pattern}*"]
+    result = unittest.TextTestRunner(report).run(loader.loadTestsFromName(f"{__package__}.{name}"))
+    if result.testsRun or result.errors:
+        print(name, report.getvalue(), flush=True)
+    return result.testsRun, len(result.failures) + len(result.errors)
 
 
 def main() -> None:
@@ -30,9 +45,9 @@ def main() -> None:
         sys.exit(not suite.run(binary, args.pattern))
     else:
         rig.Case.binary, rig.Case.pypy = binary, args.pypy
-        loader, folder = unittest.TestLoader(), Path(__file__).parent
-        loader.testNamePatterns = [f"*{args.pattern}*"]
-        result = unittest.TextTestRunner().run(
-            loader.discover(str(folder), top_level_dir=str(folder.parents[1]))
-        )
-        sys.exit(not (result.testsRun and result.wasSuccessful()))
+        # Two at a time, and the longest first.
+        with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+            outcomes = list(pool.map(run_module, MODULES, [args.pattern] * len(MODULES)))
+        ran, failed = map(sum, zip(*outcomes, strict=True))
+        print(f"moving: {ran} tests, {failed} failed")
+        sys.exit(failed > 0 or ran == 0)

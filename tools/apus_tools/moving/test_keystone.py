@@ -225,6 +225,12 @@ class UnderKeystone(rig.Case):
         ]:
             self.assertEqual(put(access, secret, "/ec2/b"), 403, access)
 
+    def test_the_benchmark_signs_in_with_the_os_variables(self) -> None:
+        options = ["-n5", "-g5", "-C1", "--container-name=measured", "--no-delete"]
+        self.apus("bench", "phases", *options, env=self.variables())
+        [container] = self.user(1).ok("GET", query="format=json&prefix=measured").json()
+        self.assertEqual(container["count"], 5)
+
     def test_an_import_signs_in_with_the_os_variables(self) -> None:
         abroad = self.user(4)
         abroad.ok("PUT", "/moving")
