@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import configparser
 import os
 import socket
 import sys
@@ -47,7 +48,7 @@ def listen(folder: str) -> socket.socket:
 def load(config: str, folder: str) -> Entrance:
     try:
         app = loadapp(config, global_conf={"apus_folder": folder, "log_name": "apus-wsgi"})
-    except (OSError, LookupError, ImportError) as error:
+    except (OSError, LookupError, ImportError, configparser.Error) as error:
         fail(f"cannot load the pipeline in {config}: {error}")
     last = getattr(app, "_pipeline_final_app", app)
     if not isinstance(last, Apus):
