@@ -13,6 +13,7 @@ from .client import Client
 # A method and the size of the object.
 WORKLOADS = [("GET", 4 << 10), ("PUT", 4 << 10), ("GET", 10 << 20)]
 CONNECTIONS = 16
+PYPY_WARM_UP_REQUESTS = 10_000
 
 
 def cpu_seconds(pids: list[int]) -> float:
@@ -60,8 +61,9 @@ def measure(binary: Path, seconds: int) -> None:
             client.ok("PUT", "/c")
             for method, size in WORKLOADS:
                 client.ok("PUT", "/c/o", body=bytes(size))
-                # PyPy's compiler needs the time.
-                load(client, method, "/c/o", size, 3 * seconds if pypy else 1, folder)
+                warm = load(client, method, "/c/o", size, 1, folder)
+                while pypy and size < 1 << 20 and warm < PYPY_WARM_UP_REQUESTS:
+                    warm += load(client, method, "/c/o", size, seconds, folder)
                 before = cpu_seconds(pids)
                 count = load(client, method, "/c/o", size, seconds, folder)
                 cells.append(f"{count / seconds:,.0f} ({(cpu_seconds(pids) - before) / count * 1e6:,.0f} µs)")

@@ -10,9 +10,7 @@ from ..peers import keystone
 from . import rig
 
 # The tests that need Keystone, or that it changes. None of them may be skipped.
-KEYSTONE_TESTS = re.compile(
-    r"test_access_control|NonDefaultDomain|BaseTestContainerACLs|ContainerACLs|ServiceToken"
-)
+KEYSTONE_TESTS = re.compile(r"test_access_control|NonDefaultDomain|ContainerACLs|ServiceToken")
 SETTINGS = """\
 policies = [{ name = "gold", default = true }, { name = "silver" }]
 [swift]
