@@ -46,7 +46,14 @@ def run(binary: Path, pattern: str) -> bool:
         rig.node(binary, SETTINGS + keystone.SETTINGS, service.variables()) as node,
     ):
         service.list_store(node.port)
-        arguments = [*conformance.SUITES["swift"], "-k", pattern, "--timeout=600"]
+        arguments = [
+            *conformance.SUITES["swift"],
+            "-o",
+            "python_files=test*.py",
+            "-k",
+            pattern,
+            "--timeout=600",
+        ]
         results = conformance.run_pytest(config(service.url), arguments, folder, python)
 
     cases = ElementTree.parse(folder / "report.xml").iter("testcase")
