@@ -7,4 +7,5 @@ mod model;
 mod multipart;
 mod rare_cases;
 mod recovery;
+mod upkeep;
 mod world;
