@@ -36,14 +36,14 @@ class Driver:
     def __init__(self, node: apus.Apus) -> None:
         self.node, self.endpoint = node, SwiftEndpoint(node.port)
 
-    def send_all(self, method: str, numbers: range) -> Cost:
+    def send_all(self, method: str, numbers: range, body_bytes: int = 16) -> Cost:
         """What each of the requests cost, with whatever the node did in the background meanwhile."""
         cpu, began = self.node.cpu_seconds(), time.monotonic()
         output = output_of(
             *("wrk", "-t1", "-c256", "-d2h", "--timeout=120s", "-s", Path(__file__).with_suffix(".lua")),
             *(word for name, value in self.endpoint.headers.items() for word in ("-H", f"{name}: {value}")),
             *(f"http://{self.endpoint.host}", "--", method, self.endpoint.url(method, CONTAINER)),
-            *(numbers.start, numbers.step, len(numbers)),
+            *(numbers.start, numbers.step, len(numbers), body_bytes),
         )
         if "FINISHED" not in output:
             fail(f"not every {method} was answered:\n{output}")

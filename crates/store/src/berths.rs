@@ -80,6 +80,11 @@ impl Claims {
         }
         let claims = Self(claims);
         catalog.confirm_epoch(claims.labels().map(|label| label.epoch).max().unwrap_or(0)).await?;
+        if let Some(rollback) = catalog.rollback() {
+            tracing::error!(
+                "{rollback}; upkeep waits, and deletes nothing, until `apus check` has reconciled it"
+            );
+        }
         Ok(claims)
     }
 

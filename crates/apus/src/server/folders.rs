@@ -15,6 +15,9 @@ const CATALOG_FOLDER: &str = "catalog";
 
 pub(super) async fn open_store(settings: &Settings) -> Result<Store> {
     let folder = catalog_folder(settings)?;
+    if !folder.exists() {
+        refuse_disks_without(&folder, &settings.data).await?;
+    }
     let data = settings.data.clone();
     let open = move || {
         data.iter().try_for_each(|folder| refuse_if_in_use(folder))?;
@@ -47,6 +50,21 @@ pub(crate) fn refuse_if_in_use(folder: &Path) -> Result<()> {
         "the data folder {} is in use by another process; stop that one, or choose another with --data",
         folder.display()
     );
+    Ok(())
+}
+
+/// A new catalog, made while the real one's disk isn't mounted, could later be taken for it.
+async fn refuse_disks_without(catalog: &Path, data: &[PathBuf]) -> Result<()> {
+    for path in data.iter().filter(|path| path.is_dir()) {
+        let claimed = apus_volume::Folder::claim(Arc::new(RealFs), path.clone()).await;
+        ensure!(
+            !claimed.is_ok_and(|folder| folder.label().is_some()),
+            "the data folder {} holds a disk, but there is no catalog at {}; mount the catalog's disk, \
+             give its folder with --catalog, or rebuild it with `apus salvage`",
+            path.display(),
+            catalog.display()
+        );
+    }
     Ok(())
 }
 

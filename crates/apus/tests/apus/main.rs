@@ -10,6 +10,7 @@ mod bench;
 mod clients;
 mod cluster;
 mod crash;
+mod disk_faults;
 mod listings;
 mod objects;
 mod ranges;

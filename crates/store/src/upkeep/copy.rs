@@ -85,6 +85,9 @@ impl Store {
             _ => false,
         };
         if swapped {
+            if aim == Aim::Repair {
+                tracing::info!(volume = %id, disk = %added.disk, "a copy was made again");
+            }
             self.count(
                 if aim == Aim::Repair { Counter::RepairedCopies } else { Counter::RebalancedCopies },
                 1,

@@ -183,6 +183,11 @@ impl Node {
         fs::read_to_string(format!("/proc/{}/{name}", self.process.child.id())).unwrap()
     }
 
+    /// A path in the scratch folder as the process sees it, with the mounts that only it has.
+    pub fn own_path(&self, relative: &str) -> PathBuf {
+        format!("/proc/{}/cwd/{relative}", self.process.child.id()).into()
+    }
+
     /// A client without a token, whose paths begin at the server's root.
     pub fn anonymous(&self) -> Client {
         Client::anonymous(self.address)

@@ -152,7 +152,7 @@ async fn a_power_cut_at_any_call_of_repair_leaves_no_file_unknown_and_no_copy_sh
         tokio::select! {
             biased;
             () = fixture.run.process.died() => {}
-            () = work => if fixture.run.process.is_alive() { break assert!(calls > 20) },
+            () = work => if fixture.run.process.is_alive() { return assert!(calls > 20) },
         }
         fixture.restart(Crash::PowerCut).await.unwrap();
         fixture.upkeep_for(3).await;

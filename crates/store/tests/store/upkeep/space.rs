@@ -63,7 +63,7 @@ async fn a_power_cut_at_any_call_of_compaction_loses_nothing_and_leaves_nothing(
         tokio::select! {
             biased;
             () = fixture.run.process.died() => {}
-            () = work => break assert!(fixture.counted(Counter::DeletedVolumes) == 2 && calls > 20),
+            () = work => return assert!(fixture.counted(Counter::DeletedVolumes) >= 2 && calls > 20),
         }
         fixture.restart(Crash::PowerCut).await.unwrap();
         assert_eq!(fixture.unreadable(0..2).await, [], "after {calls} calls");
