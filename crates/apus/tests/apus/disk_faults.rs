@@ -8,7 +8,8 @@ use std::process::Command;
 
 use crate::harness::{Client, Cluster, Launch, Node, eventually, noise};
 
-const BRISK: [(&str, &str); 4] = [
+const BRISK: [(&str, &str); 5] = [
+    ("APUS_STORE_SNAPSHOT_INTERVAL", "0s"),
     ("APUS_STORE_UPKEEP_INTERVAL", "100ms"),
     ("APUS_STORE_GRACE", "6s"),
     ("APUS_STORE_CACHE_SIZE", "0"),

@@ -7,7 +7,7 @@ use apus_volume::{ALIGNMENT_BYTES, Pointer, VolumeId};
 use bytes::Bytes;
 use futures_util::future::join_all;
 
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Standing};
 use super::lease::Lease;
 use super::survey::Shortlist;
 use super::throttle::{Share, Throttle};
@@ -52,7 +52,10 @@ impl Candidates {
         // Whatever is deleting from a volume that has just closed probably hasn't finished.
         let has_settled = matches!(volume.row.state, VolumeState::Closed { since }
             if store.now().since(since) >= settings.linger);
-        if !(has_settled || is_tight) || !fleet.holds_locally(volume) {
+        // With a disk away, the records could end up with fewer copies than they have.
+        let is_awaited =
+            volume.row.copies.iter().any(|&copy| fleet.standing(volume, copy) == Standing::Awaited);
+        if !(is_tight || (has_settled && !is_awaited)) || !fleet.holds_locally(volume) {
             return;
         }
         // Even a volume that was just compacted can have a page of padding.

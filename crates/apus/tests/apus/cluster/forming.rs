@@ -159,7 +159,7 @@ fn a_lone_node_becomes_the_first_of_a_cluster() {
     assert!(output_of(&mut moving.command()).contains("verified"));
     assert_eq!(files(), files_before);
     assert!(moving.refusal().contains("there is no catalog"));
-    assert!(launch.refusal().contains("the catalog is empty"));
+    assert!(launch.refusal().contains("apus salvage"));
 
     // The token outlasts the move, and so do the counts.
     node = cluster.member(launch).start();

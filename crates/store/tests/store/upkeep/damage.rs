@@ -5,8 +5,8 @@ use apus_volume::fs::simulated::Crash;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
-use super::MINUTE;
-use crate::fixture::{DISK_BYTES, Fixture, pattern, small_settings};
+use super::{MINUTE, on_disks, settings};
+use crate::fixture::{DISK_BYTES, Fixture, pattern};
 use crate::world::Node;
 
 impl Fixture {
@@ -17,7 +17,7 @@ impl Fixture {
 
 #[tokio::test(start_paused = true)]
 async fn a_read_that_meets_a_flipped_bit_takes_another_copy_and_has_the_bad_one_mended() {
-    let settings = Settings { audit_bytes_per_second: 0, ..small_settings() };
+    let settings = Settings { audit_bytes_per_second: 0, ..settings() };
     let mut mended = 0;
     for disk in 0..2 {
         let fixture = Fixture::on(Node::new(0, 2, DISK_BYTES, settings.clone())).await;
@@ -37,7 +37,7 @@ async fn a_read_that_meets_a_flipped_bit_takes_another_copy_and_has_the_bad_one_
 #[tokio::test(start_paused = true)]
 async fn the_auditor_finds_a_flip_anywhere_in_a_copy_that_nobody_reads() {
     for seed in 0..40 {
-        let (fixture, mut random) = (Fixture::new(2).await, Rng::with_seed(seed));
+        let (fixture, mut random) = (on_disks(2).await, Rng::with_seed(seed));
         fixture.fill(0..4).await;
         let (file, bytes) = random.choice(fixture.volume_files(1)).unwrap();
         // Headers and descriptors lie at the start of a page.
@@ -66,7 +66,7 @@ async fn copies_that_are_all_damaged_in_different_blocks_of_one_record_make_a_wh
 
 #[tokio::test(start_paused = true)]
 async fn with_one_copy_only_the_damaged_objects_fail_and_they_are_named_until_written_again() {
-    let fixture = Fixture::new(1).await;
+    let fixture = on_disks(1).await;
     fixture.fill(0..12).await;
     fixture.flip_within(0, &pattern(4, 32));
     fixture.flip_within(0, &pattern(6, 32));
@@ -87,7 +87,7 @@ async fn with_one_copy_only_the_damaged_objects_fail_and_they_are_named_until_wr
 #[tokio::test(start_paused = true)]
 async fn an_only_copy_whose_headers_and_descriptors_rot_loses_no_object() {
     for flipped_offset in [5, 30] {
-        let fixture = Fixture::new(1).await;
+        let fixture = on_disks(1).await;
         fixture.fill(0..6).await;
         for number in [3, 4] {
             let (file, offset) = fixture.locate(0, &pattern(number, 32));
@@ -110,7 +110,7 @@ async fn an_only_copy_whose_headers_and_descriptors_rot_loses_no_object() {
 
 #[tokio::test(start_paused = true)]
 async fn the_objects_of_an_only_copy_that_was_cut_short_or_lost_are_named() {
-    let fixture = Fixture::new(1).await;
+    let fixture = on_disks(1).await;
     fixture.fill(0..6).await;
     let (small, offset) = fixture.locate(0, &pattern(4, 32));
     fixture.node.machine.truncate(&small, offset);
@@ -123,7 +123,7 @@ async fn the_objects_of_an_only_copy_that_was_cut_short_or_lost_are_named() {
 
 #[tokio::test(start_paused = true)]
 async fn the_auditor_keeps_to_its_rate_and_resumes_after_a_restart() {
-    let settings = Settings { audit_bytes_per_second: 16 << 10, ..small_settings() };
+    let settings = Settings { audit_bytes_per_second: 16 << 10, ..settings() };
     let mut fixture = Fixture::on(Node::new(0, 1, DISK_BYTES, settings)).await;
     fixture.fill(0..200).await;
     let stored_bytes = fixture.status().await.stored_bytes;
@@ -147,7 +147,7 @@ async fn the_auditor_keeps_to_its_rate_and_resumes_after_a_restart() {
 
 #[tokio::test(start_paused = true)]
 async fn a_disk_whose_label_is_damaged_or_gone_is_known_by_its_volumes() {
-    let mut fixture = Fixture::new(1).await;
+    let mut fixture = on_disks(1).await;
     fixture.fill(0..3).await;
     let label = fixture.node.disks[0].join("apus-disk");
     fixture.node.machine.flip_bit(&label, 200);

@@ -5,7 +5,7 @@ use apus_volume::fs::Fs;
 use apus_volume::fs::simulated::{Crash, Faults};
 use tokio::time::sleep;
 
-use super::{MINUTE, keeping};
+use super::{MINUTE, keeping, on_disks};
 use crate::fixture::{DISK_BYTES, Fixture, pattern};
 
 impl Fixture {
@@ -62,7 +62,7 @@ async fn a_disk_that_fails_in_any_way_is_set_aside_and_after_the_delay_its_copie
 #[tokio::test(start_paused = true)]
 async fn a_replaced_disk_is_filled_at_once_with_or_without_a_restart() {
     for restarts in [true, false] {
-        let mut fixture = Fixture::new(3).await;
+        let mut fixture = on_disks(3).await;
         fixture.fill_and_settle(0..60).await;
         fixture.node.machine.replace_disk(&fixture.node.disks[1]);
         if restarts {
@@ -79,7 +79,7 @@ async fn a_replaced_disk_is_filled_at_once_with_or_without_a_restart() {
 
 #[tokio::test(start_paused = true)]
 async fn a_mount_that_is_missing_at_the_start_is_left_alone_and_taken_up_when_it_comes() {
-    let mut fixture = Fixture::new(3).await;
+    let mut fixture = on_disks(3).await;
     fixture.fill(0..20).await;
     fixture.set_faults(2, Faults { unmounted: true, ..Faults::default() });
     fixture.restart(Crash::PowerCut).await.unwrap();
@@ -96,7 +96,7 @@ async fn a_mount_that_is_missing_at_the_start_is_left_alone_and_taken_up_when_it
 
 #[tokio::test(start_paused = true)]
 async fn a_node_starts_without_a_disk_that_fails_or_hangs_but_not_without_all() {
-    let mut fixture = Fixture::new(2).await;
+    let mut fixture = on_disks(2).await;
     fixture.fill(0..5).await;
     for faults in
         [Faults { error_share: 1.0, ..Faults::default() }, Faults { hung: true, ..Faults::default() }]
@@ -112,7 +112,7 @@ async fn a_node_starts_without_a_disk_that_fails_or_hangs_but_not_without_all() 
 
 #[tokio::test(start_paused = true)]
 async fn the_most_endangered_volume_is_repaired_first() {
-    let fixture = Fixture::new(3).await;
+    let fixture = on_disks(3).await;
     fixture.fill_and_settle(0..150).await;
     let machine = &fixture.node.machine;
     fixture.volume_files(0).iter().for_each(|(file, _)| assert!(machine.lose_file(file)));
@@ -140,7 +140,7 @@ async fn the_most_endangered_volume_is_repaired_first() {
 #[tokio::test(start_paused = true)]
 async fn a_power_cut_at_any_call_of_repair_leaves_no_file_unknown_and_no_copy_short() {
     for calls in 0.. {
-        let mut fixture = Fixture::new(2).await;
+        let mut fixture = on_disks(2).await;
         fixture.fill(1..3).await;
         fixture.flip_within(0, &pattern(1, 32));
         fixture.store.upkeep(Job::Audit).await.unwrap();
@@ -212,4 +212,16 @@ async fn a_spare_copy_goes_only_if_the_one_that_stays_is_sound() {
         assert_eq!(fixture.volume_files(0).len() + fixture.volume_files(1).len(), 1);
         assert_eq!(fixture.unreadable(1..3).await, []);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn compaction_does_not_trade_a_copy_that_is_only_away_for_none() {
+    let fixture = on_disks(2).await;
+    fixture.fill(0..12).await;
+    fixture.thin(2..12).await;
+    fixture.set_faults(1, Faults { unmounted: true, ..Faults::default() });
+    fixture.upkeep_for(8).await;
+    assert_eq!(fixture.counted(Counter::CompactedBytes), 0);
+    fixture.upkeep_for(4).await;
+    assert!(fixture.counted(Counter::CompactedBytes) > 0, "a disk that is lost is not waited for");
 }

@@ -21,10 +21,18 @@ fn length_of(number: u64) -> usize {
     if number.is_multiple_of(3) { 10_000 } else { 3000 }
 }
 
+/// Without snapshots, which would hold bytes of their own.
+fn settings() -> Settings {
+    Settings { snapshot_interval: Duration::ZERO, ..small_settings() }
+}
+
+async fn on_disks(disks: usize) -> Fixture {
+    Fixture::on(Node::new(0, disks, DISK_BYTES, settings())).await
+}
+
 async fn keeping(copies: u8, disks: usize) -> Fixture {
     let policy = PolicySettings { name: "only".into(), copies: Some(copies), ..PolicySettings::default() };
-    Fixture::on(Node::new(0, disks, DISK_BYTES, Settings { policies: vec![policy], ..small_settings() }))
-        .await
+    Fixture::on(Node::new(0, disks, DISK_BYTES, Settings { policies: vec![policy], ..settings() })).await
 }
 
 impl Fixture {

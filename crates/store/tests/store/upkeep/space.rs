@@ -11,8 +11,8 @@ use apus_volume::fs::simulated::{Crash, Faults};
 use futures_util::future::join;
 use tokio::time::sleep;
 
-use super::{MINUTE, length_of};
-use crate::fixture::{DISK_BYTES, Fixture, account, name, pattern, small_settings};
+use super::{MINUTE, length_of, on_disks, settings};
+use crate::fixture::{DISK_BYTES, Fixture, account, name, pattern};
 use crate::world::{CatalogFaults, Node};
 
 fn tenth(numbers: std::ops::Range<u64>) -> impl Iterator<Item = u64> + Clone {
@@ -25,7 +25,7 @@ fn the_rest(numbers: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
 
 #[tokio::test(start_paused = true)]
 async fn the_loop_frees_deleted_space_with_no_command_given() {
-    let fixture = Fixture::new(2).await;
+    let fixture = on_disks(2).await;
     fixture.store.start_upkeep();
     fixture.fill(0..600).await;
     fixture.thin(the_rest(0..600)).await;
@@ -48,7 +48,7 @@ async fn the_loop_frees_deleted_space_with_no_command_given() {
 #[tokio::test(start_paused = true)]
 async fn a_power_cut_at_any_call_of_compaction_loses_nothing_and_leaves_nothing() {
     for calls in 0.. {
-        let mut fixture = Fixture::on(Node::new(calls.into(), 1, DISK_BYTES, small_settings())).await;
+        let mut fixture = Fixture::on(Node::new(calls.into(), 1, DISK_BYTES, settings())).await;
         fixture.fill(0..12).await;
         fixture.thin(2..12).await;
         fixture.store.close_open_volumes().await.unwrap();
@@ -76,7 +76,7 @@ async fn a_power_cut_at_any_call_of_compaction_loses_nothing_and_leaves_nothing(
 #[tokio::test(start_paused = true)]
 async fn compaction_never_undoes_a_write_that_races_with_it() {
     for lead_millis in (0..400).step_by(10) {
-        let fixture = Fixture::new(1).await;
+        let fixture = on_disks(1).await;
         fixture.fill(1..20).await;
         fixture.thin(3..20).await;
         fixture.store.close_open_volumes().await.unwrap();
@@ -100,7 +100,7 @@ async fn compaction_never_undoes_a_write_that_races_with_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reader_follows_its_object_through_compaction() {
-    let fixture = Fixture::new(1).await;
+    let fixture = on_disks(1).await;
     fixture.fill(0..30).await;
     let seen = [fixture.head("0").await.unwrap(), fixture.head("1").await.unwrap()];
     let before = fixture.volume_files(0);
@@ -115,7 +115,7 @@ async fn a_reader_follows_its_object_through_compaction() {
 
 #[tokio::test(start_paused = true)]
 async fn very_small_volumes_are_merged() {
-    let settings = Settings { volume_bytes: 1 << 20, ..small_settings() };
+    let settings = Settings { volume_bytes: 1 << 20, ..settings() };
     let fixture = Fixture::on(Node::new(0, 1, DISK_BYTES, settings)).await;
     let numbers = (0..30).filter(|number| number % 3 != 0);
     for number in numbers.clone() {
@@ -129,7 +129,7 @@ async fn very_small_volumes_are_merged() {
 
 #[tokio::test(start_paused = true)]
 async fn an_upload_that_a_crash_cut_short_is_swept() {
-    let mut fixture = Fixture::new(1).await;
+    let mut fixture = on_disks(1).await;
     let staged = fixture.store.stage_bytes(&fixture.container, pattern(0, 2 << 20)).await.unwrap();
     fixture.restart(Crash::Kill).await.unwrap();
     drop(staged);
@@ -141,7 +141,7 @@ async fn an_upload_that_a_crash_cut_short_is_swept() {
 
 #[tokio::test(start_paused = true)]
 async fn an_expired_object_is_removed_unless_it_was_given_more_time() {
-    let fixture = Fixture::new(1).await;
+    let fixture = on_disks(1).await;
     let (store, container) = (&fixture.store, &fixture.container);
     let until =
         |seconds| Attributes { expires: Some(store.now().seconds() + seconds), ..Attributes::default() };
@@ -160,7 +160,7 @@ async fn an_expired_object_is_removed_unless_it_was_given_more_time() {
 
 #[tokio::test(start_paused = true)]
 async fn a_deleted_account_is_reaped_whole_and_its_name_is_free_again() {
-    let mut fixture = Fixture::new(1).await;
+    let mut fixture = on_disks(1).await;
     fixture.fill(0..300).await;
     let versioned = ContainerName::new("versioned").unwrap();
     let enable = |_: &mut _, versioning: &mut _| {
@@ -183,7 +183,7 @@ async fn a_deleted_account_is_reaped_whole_and_its_name_is_free_again() {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_disk_refuses_puts_serves_reads_and_is_freed_by_scattered_deletes() {
-    let settings = Settings { chunk_bytes: 16 << 10, ..small_settings() };
+    let settings = Settings { chunk_bytes: 16 << 10, ..settings() };
     let fixture = Fixture::on(Node::new(0, 1, 4 << 20, settings)).await;
     let mut count = 0;
     let refusal = loop {
@@ -203,7 +203,7 @@ async fn a_full_disk_refuses_puts_serves_reads_and_is_freed_by_scattered_deletes
 
 #[tokio::test(start_paused = true)]
 async fn a_file_that_the_catalog_does_not_know_is_reported_and_kept() {
-    let fixture = Fixture::new(1).await;
+    let fixture = on_disks(1).await;
     let stranger = fixture.node.disks[0].join("volumes/0123456789abcdef-0123456789abcdef.vol");
     fixture.run.process.create(&stranger).unwrap();
     fixture.fill(0..5).await;
@@ -215,7 +215,7 @@ async fn a_file_that_the_catalog_does_not_know_is_reported_and_kept() {
 
 #[tokio::test(start_paused = true)]
 async fn a_catalog_restored_from_a_backup_is_noticed_and_nothing_is_deleted_until_that_is_accepted() {
-    let mut fixture = Fixture::new(1).await;
+    let mut fixture = on_disks(1).await;
     fixture.fill(1..2).await;
     fixture.thin(1..2).await;
     // In the backup the open volume is empty, and it then gets objects.
