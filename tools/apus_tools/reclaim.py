@@ -48,9 +48,9 @@ def write_until(stop: threading.Event, endpoint: SwiftEndpoint, writer: int, siz
 def wait_for_space(folder: Path, endpoint: SwiftEndpoint) -> bool:
     began, below_since = time.monotonic(), None
     while (seconds := time.monotonic() - began) < SECONDS_MAX or below_since is not None:
-        used, live = used_bytes(folder), live_bytes(endpoint)
+        used, catalog, live = used_bytes(folder), used_bytes(folder / "catalog"), live_bytes(endpoint)
         print(
-            f"{seconds:4.0f} s: {used / 1e6:,.0f} MB used, of which {used_bytes(folder / 'catalog') / 1e6:,.0f}"
+            f"{seconds:4.0f} s: {used / 1e6:,.0f} MB used, of which {catalog / 1e6:,.0f}"
             f" by the catalog, for {live / 1e6:,.0f} MB live: {used / live:.2f} times",
             flush=True,
         )
