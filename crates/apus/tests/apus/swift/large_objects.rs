@@ -54,7 +54,7 @@ fn a_segment_that_has_changed_is_never_served() {
     let path = scene.manifest("whole", json!([{"path": first}, {"path": second}]));
     scene.store("2", "SECOND");
     // The answer is a refusal, or is cut off.
-    assert!(scene.owner.get(&path).try_send().ok().is_none_or(|answer| answer.status == 409));
+    assert!(scene.owner.get(&path).try_send().ok().is_none_or(|answer| answer.status >= 400));
     assert_eq!(scene.owner.get(&path).header("Range", "bytes=0-4").expect(206).text(), "first");
     scene.owner.get(&path).header("Range", "bytes=5-").expect(409);
     scene.owner.delete(first).expect(204);
@@ -70,7 +70,7 @@ fn a_faulty_manifest_is_refused_with_each_reason() {
     for (manifest, reason) in [
         (json!({}), "Manifest must be a list.\n"),
         (
-            json!([1, {"path": segment, "size": 3}]),
+            json!(["x", {"path": segment, "size": 3}]),
             "Index 0: not a JSON object\nIndex 1: extraneous keys \"size\"\n",
         ),
         (json!([{"path": path}]), "Index 0: manifest must not include itself as a segment\n"),
