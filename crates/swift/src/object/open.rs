@@ -39,24 +39,26 @@ pub enum Content {
 
 /// Finds the object at `path`, if the call may read it.
 pub async fn open(call: &Call, path: &ObjectPath) -> Result<Opened> {
-    let found = call.admit(path.place(), Intent::Read).await?.found;
+    let mut found = call.admit(path.place(), Intent::Read).await?.found;
     let is_etag_quoted = etag_quoter::applies(&found, call.settings().quote_etags);
-    let is_simple = call.query.get(versions::PARAMETER).is_none()
-        && found.container.as_ref().is_some_and(|container| container.versioning == Versioning::Off)
-        && found
-            .object
-            .as_ref()
-            .is_none_or(|object| !resolve::is_indirect(object) && !large::is_static(object));
-    let mut opened = if is_simple {
-        Opened::stored(attributes::present(call, found.object).ok_or_else(Refusal::not_found)?)
-    } else {
-        Box::pin(open_with_features(call, path, found)).await?
+    let is_simple = |object: &Object| {
+        !resolve::is_indirect(object) && !large::is_static(object) && !attributes::is_gone(call, object)
     };
-    opened.is_etag_quoted |= is_etag_quoted;
-    Ok(opened)
+    if found.container.as_ref().is_some_and(|container| container.versioning == Versioning::Off)
+        && call.query.get(versions::PARAMETER).is_none()
+        && let Some(object) = found.object.take_if(|object| is_simple(object))
+    {
+        return Ok(Opened { is_etag_quoted, ..Opened::stored(object) });
+    }
+    Box::pin(open_with_features(call, path, found, is_etag_quoted)).await
 }
 
-async fn open_with_features(call: &Call, path: &ObjectPath, found: Found) -> Result<Opened> {
+async fn open_with_features(
+    call: &Call,
+    path: &ObjectPath,
+    found: Found,
+    quotes_etags: bool,
+) -> Result<Opened> {
     if found.container.is_none() {
         return large::open_part(call, path).await;
     }
@@ -66,6 +68,7 @@ async fn open_with_features(call: &Call, path: &ObjectPath, found: Found) -> Res
     versions::show_current((path, &found), (&at, &object), &mut headers);
     let mut opened = large::open(call, at, object).await?;
     opened.headers.extend(headers);
+    opened.is_etag_quoted |= quotes_etags;
     Ok(opened)
 }
 

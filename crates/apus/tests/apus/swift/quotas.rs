@@ -57,3 +57,24 @@ fn the_size_limit_is_the_operators_to_set() {
     assert_eq!([1 << 40, (1 << 40) + 1].map(|length| announce(&node, length)), [100, 413]);
     assert_eq!(node.anonymous().get("/info").expect(200).json()["swift"]["max_file_size"], 1_u64 << 40);
 }
+
+#[test]
+fn the_size_limit_is_the_operators_and_binds_copies_too() {
+    let mut node = Launch::serve().env("APUS_SWIFT_MAX_FILE_SIZE", "100").start();
+    let client = node.client();
+    client.put("/c").expect(201);
+    client.put("/c/part").body([0; 101]).expect(413);
+    client.put("/c/part").body([0; 100]).expect(201);
+    client.put("/c/part2").body([0]).expect(201);
+    client.put("/c/whole").header("X-Object-Manifest", "c/part").expect(201);
+    client.put("/c/copy").header("X-Copy-From", "c/whole").expect(413);
+
+    node.stop();
+    let node = node.launch().clone().env("APUS_SWIFT_MAX_FILE_SIZE", "6GiB").start();
+    let announce = |bytes: u64| {
+        let put =
+            node.client().put("/c/huge").header("Content-Length", bytes).header("Expect", "100-continue");
+        put.begin().unwrap().head().unwrap().status
+    };
+    assert_eq!([announce(6 << 30), announce((6 << 30) + 1)], [100, 413]);
+}
