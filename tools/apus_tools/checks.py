@@ -64,7 +64,7 @@ def clippy() -> bool:
 
 def cargo() -> bool:
     prepare_rust()
-    install.debian("postgresql")
+    install.debian("postgresql", "strace")
     for client in ("swift", "aws", "rclone", "restic", "promtool"):
         install.program(client)
     return passes("cargo", "test", "--locked", "--workspace", "--all-features", "--no-fail-fast")

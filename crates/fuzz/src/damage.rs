@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use apus_catalog::{Catalog, Direction, Range, Transaction};
-use apus_store::{Condition, ContainerName, Entry, ObjectName, Promotion, Query, Result, Store};
+use apus_store::{Condition, ContainerName, Entry, Job, ObjectName, Promotion, Query, Result, Store};
 use bytes::Bytes;
 
 use crate::node::{CONTAINERS, FILLER, Node, account};
@@ -53,7 +53,10 @@ async fn exercise(node: &Node) -> Vec<u8> {
             let _ = visit(&store, container, deletes, &mut served).await;
         }
         node.clock.advance(Duration::from_hours(1));
-        let _ = store.free_parts().await;
+        for job in Job::ALL {
+            let _ = store.upkeep(job).await;
+        }
+        let _ = store.status().await;
     }
     served
 }

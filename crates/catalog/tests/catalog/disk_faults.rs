@@ -57,6 +57,19 @@ async fn after_a_failed_write_nothing_more_is_committed_or_shown() {
     put(&catalog, "after", "3").await;
 }
 
+#[tokio::test]
+async fn a_commit_is_acknowledged_only_if_its_flush_succeeds() {
+    // Each thread's first flush of the journal works, and its later ones fail.
+    let journal = format!(r#"-P "${FOLDER_VARIABLE}/tree/0.jnl""#);
+    let launcher = format!("exec strace -f -o /dev/null {journal} -e inject=fdatasync:error=EIO:when=2+");
+    let Some(dir) = in_own_process(&launcher) else { return };
+    let catalog = Embedded::open(&dir).unwrap();
+    put(&catalog, "flushed", "1").await;
+    let unflushed = attempt(&catalog, |t| t.put(bytes("unflushed"), bytes("2"))).await;
+    assert!(matches!(unflushed, Err(Error::UnknownOutcome(_))), "{unflushed:?}");
+    assert_eq!(keys(&catalog, "").await, [bytes("flushed")]);
+}
+
 fn fill_disk(file: &Path) {
     let mut file = File::options().create(true).append(true).open(file).unwrap();
     while file.write_all(&[1; 1 << 16]).is_ok() {}

@@ -2,6 +2,7 @@
 //!
 //! `SEEDS=0..10000` chooses the seeds. `SEEDS=123` replays one, and prints all that happens in it.
 
+mod chores;
 mod client;
 mod history;
 mod ledger;
@@ -48,6 +49,7 @@ async fn simulate(seed: u64) -> String {
         tokio::select! {
             biased;
             _ = join_all(clients.iter().map(Client::work)) => {}
+            () = chores::do_at_random(&site, random.fork()) => {}
             () = trouble::cause(&site, random.fork()) => {}
         }
         trouble::end(&site).await;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use apus_store::Settings;
+use apus_store::{Job, Settings};
 use fastrand::Rng;
 
 pub const CHUNK_BYTES: usize = 1024;
@@ -52,6 +52,19 @@ pub enum Trouble {
     Partition,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chore {
+    Step(Job),
+    CloseAll,
+}
+
+#[derive(Debug)]
+pub enum Upkeep {
+    /// As in a server.
+    ByItself,
+    Steps(Vec<Chore>),
+}
+
 #[derive(Debug)]
 pub struct Plan {
     /// How many disks each node has. One without any is a proxy.
@@ -62,6 +75,7 @@ pub struct Plan {
     pub requests_each: usize,
     pub requests: Vec<Request>,
     pub troubles: Vec<Trouble>,
+    pub upkeep: Upkeep,
     pub expiring_share: f64,
     pub think_max: Duration,
     /// Of a sound disk, catalog or network.
@@ -100,8 +114,16 @@ impl Plan {
         troubles.retain(|_| random.f64() < share);
         troubles.extend((nodes.len() > 1 && share > 0.0 && random.bool()).then_some(T::Partition));
 
+        let mut chores =
+            [Job::Close, Job::Compact, Job::Compact, Job::Delete, Job::Sweep].map(Chore::Step).to_vec();
+        chores.extend(
+            Job::ALL.map(Chore::Step).into_iter().chain([Chore::CloseAll]).filter(|_| random.u8(..3) == 0),
+        );
+        let by_itself = random.u8(..if nodes.len() == 1 { 8 } else { 24 }) == 0;
+
         Self {
             nodes,
+            upkeep: if by_itself { Upkeep::ByItself } else { Upkeep::Steps(chores) },
             skew_seconds_max: if nodes.len() > 1 && troubles.contains(&T::ClockJump) { 30 } else { 0 },
             clients: random.usize(2..=4),
             requests_each: random.usize(6..=16),
@@ -115,13 +137,20 @@ impl Plan {
                 upload_memory_bytes: [2 * CHUNK_BYTES, 1 << 20, 1 << 20][random.usize(..3)],
                 download_memory_bytes: [0, 1 << 20][random.usize(..2)],
                 chunk_bytes: CHUNK_BYTES,
-                volume_bytes: [16 << 10, 64 << 10][random.usize(..2)],
+                volume_bytes: [8 << 10, 32 << 10][random.usize(..2)],
                 volume_age: Duration::from_secs(3),
                 disk_timeout: Duration::from_secs(2),
                 grace: GRACE,
+                linger: Duration::from_secs([0, 0, 1][random.usize(..3)]),
+                upkeep_interval: Duration::from_secs(if by_itself { 3 } else { 1 }),
+                repair_delay: Duration::from_secs([1, 5][random.usize(..2)]),
                 ..Settings::default()
             },
         }
+    }
+
+    pub fn disks(&self) -> usize {
+        self.nodes.iter().sum()
     }
 
     /// Then no request may fail without a reason of its own.
@@ -135,7 +164,6 @@ impl Plan {
 
     /// Stored bytes are harmed on one disk only. With three disks or more, every write has another copy.
     pub fn may_lose_bytes(&self) -> bool {
-        self.nodes.iter().sum::<usize>() < 3
-            && self.has(&[Trouble::FlippedBit, Trouble::LostFile, Trouble::ReplacedDisk])
+        self.disks() < 3 && self.has(&[Trouble::FlippedBit, Trouble::LostFile, Trouble::ReplacedDisk])
     }
 }

@@ -34,10 +34,15 @@ impl Client<'_> {
         let start = self.draw(..=size);
         let range = if self.happens(0.3) { start..self.draw(start..=size) } else { 0..size };
         // Upkeep gets time to move or delete what the lookup found.
-        if slow && self.happens(0.5) {
+        let is_late = slow && self.happens(0.5);
+        if is_late {
             self.pause(2 * GRACE).await;
         }
-        self.read(call, object, range, slow).await
+        match self.read(call, object, range, slow).await {
+            // It began too near the end of the grace period to renew it.
+            Err(Error::Unavailable(_)) if is_late && !self.still_exists(call, object).await? => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// `None` if the object has gone since it was looked up.
@@ -47,17 +52,18 @@ impl Client<'_> {
         object: &Object,
         range: Range<u64>,
     ) -> Result<Option<Download>> {
+        match call.session.ask(call.session.store.read(object, range)).await {
+            Err(_) if !self.still_exists(call, object).await? => Ok(None),
+            download => download.map(Some),
+        }
+    }
+
+    async fn still_exists(&self, call: &Call, object: &Object) -> Result<bool> {
         let (session, name) = (&call.session, name(call.path.1));
-        let error = match session.ask(session.store.read(object, range)).await {
-            Ok(download) => return Ok(Some(download)),
-            Err(error) => error,
-        };
-        let now = match session.ask(session.store.version(&call.container, &name, object.version_id())).await
-        {
-            Err(Error::NoSuchContainer) => None,
-            found => found?,
-        };
-        if now.is_some_and(|now| now.is_same_content(object)) { Err(error) } else { Ok(None) }
+        match session.ask(session.store.version(&call.container, &name, object.version_id())).await {
+            Err(Error::NoSuchContainer) => Ok(false),
+            found => Ok(found?.is_some_and(|found| found.is_same_content(object))),
+        }
     }
 
     /// A download may be cut off by trouble, but every byte of it is the object's own.

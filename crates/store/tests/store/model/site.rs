@@ -2,17 +2,18 @@
 
 use std::cell::RefCell;
 use std::future::pending;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use apus_store::{Error, Membership, NodeRole, Place, Result, Store};
-use apus_volume::fs::simulated::Faults;
+use apus_volume::fs::simulated::{Faults, Machine};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::plan::{DISK_BYTES, Plan};
+use super::plan::{DISK_BYTES, Plan, Upkeep};
 use crate::world::{CatalogFaults, Network, Node, Run};
 
 const ROSTER_LAG: Duration = Duration::from_secs(3);
@@ -90,6 +91,13 @@ impl Site {
         node.disks.iter().for_each(|disk| node.machine.set_faults(disk, self.sound_disk()));
     }
 
+    pub fn disks(&self) -> Vec<(Machine, PathBuf)> {
+        let of_node = |node: &Node| {
+            node.disks.iter().map(|disk| (node.machine.clone(), disk.clone())).collect::<Vec<_>>()
+        };
+        self.hosts.iter().flat_map(|host| of_node(&host.node.borrow())).collect()
+    }
+
     /// The latest second that any clock has shown.
     pub fn latest_second(&self) -> u64 {
         self.hosts.iter().map(|host| host.node.borrow().clock.latest().seconds()).max().unwrap()
@@ -144,6 +152,9 @@ impl Site {
             let reach = self.network.reach(run, &host.address);
             Store::join(environment, settings, Membership { role, place, reach, fs, folders: disks }).await?
         };
+        if matches!(self.plan.upkeep, Upkeep::ByItself) {
+            store.start_upkeep();
+        }
         self.network.serve(&host.address, run, &store);
         host.session.replace(Some(Session { run: run.clone(), store }));
         self.started.notify_waiters();

@@ -1,7 +1,7 @@
 //! Causes the plan's faults, several at a time, and ends them.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use apus_volume::fs::simulated::{Crash, Faults, Machine};
@@ -126,6 +126,12 @@ impl<F: Fn()> Drop for Undo<F> {
     }
 }
 
+pub fn volume_files(machine: &Machine, disk: &Path) -> Vec<(PathBuf, u64)> {
+    let mut files = machine.files(disk);
+    files.retain(|(path, _)| path.extension().is_some_and(|extension| extension == "vol"));
+    files
+}
+
 /// Destroys stored bytes, always on the same disk.
 fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
     let node = site.hosts[0].node.borrow();
@@ -134,8 +140,8 @@ fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
         machine.crash(Crash::PowerCut);
         return machine.replace_disk(disk);
     }
-    let mut files = machine.files(disk);
-    files.retain(|(path, bytes)| *bytes > 0 && path.extension().is_some_and(|extension| extension == "vol"));
+    let mut files = volume_files(machine, disk);
+    files.retain(|(_, bytes)| *bytes > 0);
     let Some((file, bytes)) = random.choice(files) else { return };
     // Records lie at the start of a page, and padding follows.
     let offset = (random.u64(..bytes) / 4096 * 4096 + random.u64(..600)).min(bytes - 1);

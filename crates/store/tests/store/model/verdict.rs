@@ -1,12 +1,15 @@
 //! The start of a run, and its end, when nothing is wrong any more and the store has to show its state.
 
-use apus_store::{Error, Kind, Promotion, Result};
+use apus_store::{Error, Job, Kind, Promotion, Result};
+
+use apus_volume::fs::simulated::Faults;
 
 use super::client::{Call, Client};
 use super::ledger::Meaning;
 use super::plan::Request;
 use super::reference::{Fact, Item};
-use super::{PATHS, PLAIN, VERSIONED};
+use super::site::Site;
+use super::{PATHS, PLAIN, VERSIONED, chores, trouble};
 use crate::fixture::{account, name};
 
 pub async fn prepare(judge: &Client<'_>) {
@@ -27,6 +30,10 @@ pub async fn pass(judge: &Client<'_>) {
     for call in containers {
         read_everything(judge, call).await.unwrap();
     }
+    let site = judge.site;
+    if site.plan.disks() >= 3 && judge.happens(0.5) {
+        any_one_copy_serves_once_healthy(judge, containers).await;
+    }
     judge.ledger.check();
     for call in containers {
         delete_everything(judge, call).await.unwrap();
@@ -34,6 +41,41 @@ pub async fn pass(judge: &Client<'_>) {
     for (_, usage) in calls[0].session.store.account_usage(&account()).await.unwrap() {
         assert_eq!(usage, Default::default(), "an empty account counts nothing");
     }
+    if judge.happens(0.5) {
+        all_space_comes_back(site).await;
+    }
+}
+
+async fn any_one_copy_serves_once_healthy(judge: &Client<'_>, containers: [&Call; 2]) {
+    let site = judge.site;
+    let jobs = [Job::Tend, Job::Close, Job::Audit, Job::Repair];
+    // The first round may only end a pass of the auditor that began before the damage.
+    chores::settle(site, &[Job::Audit], async || None).await;
+    chores::settle(site, &jobs, async || {
+        let status = site.session(0).await.store.status().await.unwrap();
+        (!status.is_healthy()).then(|| format!("{status:#?}"))
+    })
+    .await;
+
+    let disks = site.disks();
+    let first = judge.draw(..disks.len());
+    for (machine, disk) in disks.iter().cycle().skip(first).take(2) {
+        machine.set_faults(disk, Faults { error_share: 1.0, ..site.sound_disk() });
+    }
+    for call in containers {
+        read_everything(judge, call).await.expect("a healthy store spares two disks");
+    }
+    site.hosts.iter().for_each(|host| site.soothe(host));
+}
+
+/// So no count of live bytes is off, and no content or file is forgotten.
+async fn all_space_comes_back(site: &Site) {
+    chores::settle(site, &[Job::Tend, Job::Sweep, Job::Close, Job::Delete], async || {
+        let left: Vec<_> =
+            site.disks().iter().flat_map(|(machine, disk)| trouble::volume_files(machine, disk)).collect();
+        left.iter().any(|(_, bytes)| *bytes > 0).then(|| format!("an empty store has the files {left:#?}"))
+    })
+    .await;
 }
 
 async fn read_everything(judge: &Client<'_>, call: &Call) -> Result<()> {

@@ -1,0 +1,61 @@
+//! Upkeep, in single steps that race with each other and with clients, and may be dropped midway.
+
+use std::future::pending;
+use std::time::Duration;
+
+use apus_store::{Error, Job, Store};
+use fastrand::Rng;
+use futures_util::future::join;
+use tokio::time::{sleep, timeout};
+
+use super::plan::{Chore, GRACE, Upkeep};
+use super::site::Site;
+
+/// In which a store with nothing wrong must get all its upkeep done.
+const ROUNDS_MAX: usize = 30;
+
+/// Never returns.
+pub async fn do_at_random(site: &Site, mut random: Rng) {
+    let Upkeep::Steps(chores) = &site.plan.upkeep else { return pending().await };
+    let worker = async |mut random: Rng| loop {
+        let pause_max = site.plan.think_max / 2 + 4 * site.plan.delay_max;
+        sleep(pause_max.mul_f64(random.f64())).await;
+        let holders = site.plan.nodes.iter().filter(|&&disks| disks > 0).count();
+        let (host, chore) = (random.usize(..holders), *random.choice(chores).unwrap());
+        let patience =
+            if random.u8(..8) == 0 { (20 * site.plan.delay_max).mul_f64(random.f64()) } else { 10 * GRACE };
+        let session = site.session(host).await;
+        let outcome = timeout(patience, session.ask(Box::pin(perform(&session.store, chore)))).await;
+        tracing::info!(host, ?chore, ?outcome);
+        assert!(
+            !matches!(outcome, Ok(Err(Error::Unusable(_) | Error::Invalid(_)))),
+            "{chore:?}: {outcome:?}"
+        );
+    };
+    join(worker(random.fork()), worker(random.fork())).await;
+}
+
+async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {
+    match chore {
+        Chore::Step(job) => store.upkeep(job).await,
+        Chore::CloseAll => store.close_open_volumes().await.map(|()| true),
+    }
+}
+
+/// Runs `jobs` on every node, round after round, until `trouble` finds none. It panics if that goes on.
+pub async fn settle(site: &Site, jobs: &[Job], trouble: impl AsyncFn() -> Option<String>) {
+    for round in 1.. {
+        // Leases, grace periods and the auditor's pause run out.
+        site.hosts.iter().for_each(|host| host.node.borrow().clock.jump(5000));
+        for host in 0..site.hosts.len() {
+            let store = site.session(host).await.store;
+            for &job in jobs {
+                let outcome = Box::pin(store.upkeep(job)).await;
+                tracing::info!(round, host, ?job, ?outcome);
+            }
+        }
+        let Some(trouble) = trouble().await else { return };
+        assert!(round < ROUNDS_MAX, "upkeep never gets done: {trouble}");
+        sleep(Duration::from_millis(100) * round as u32).await;
+    }
+}
