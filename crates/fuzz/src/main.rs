@@ -32,7 +32,8 @@ const TARGETS: &[Target] = &[
     ("ranges", headers::ranges, 3000),
     ("records", records::records, 1000),
     ("rows", damage::rows, 100),
-    ("swift", requests::swift, 400),
+    ("s3", requests::s3, 300),
+    ("swift", requests::swift, 300),
     ("tokens", headers::tokens, 1000),
     ("volumes", damage::volumes, 30),
 ];

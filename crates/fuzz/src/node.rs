@@ -6,18 +6,19 @@ use std::sync::Arc;
 use apus_catalog::Memory;
 use apus_store::{
     AccountName, Attributes, Condition, Container, ContainerName, Entropy, Environment, Error, ManualClock,
-    NewObject, ObjectName, PartChoice, Result, Settings, Store, Timestamp, Versioning,
+    NewObject, ObjectName, PartChoice, Result, Settings, Store, Timestamp, UploadId, Versioning,
 };
 use apus_volume::fs::simulated::Machine;
 use bytes::Bytes;
 
-pub const CONTAINERS: [&str; 2] = ["c", "versioned"];
+pub const CONTAINERS: [&str; 2] = ["bucket", "versioned"];
 
 pub struct Node {
     pub machine: Machine,
     pub disk: PathBuf,
     pub catalog: Arc<Memory>,
     pub clock: Arc<ManualClock>,
+    pub unfinished_upload: Option<UploadId>,
 }
 
 pub fn account() -> AccountName {
@@ -30,10 +31,15 @@ pub const FILLER: u8 = b'x';
 impl Node {
     pub async fn filled() -> (Self, Store) {
         let (machine, clock) = (Machine::new(0), ManualClock::new(Timestamp::from_seconds(1_800_000_000)));
-        let node =
-            Self { disk: machine.add_disk(64 << 20), machine, catalog: Arc::default(), clock: clock.into() };
+        let mut node = Self {
+            disk: machine.add_disk(64 << 20),
+            machine,
+            catalog: Arc::default(),
+            clock: clock.into(),
+            unfinished_upload: None,
+        };
         let store = node.open(0).await.unwrap();
-        fill(&store).await.unwrap();
+        node.unfinished_upload = Some(fill(&store).await.unwrap());
         (node, store)
     }
 
@@ -48,7 +54,7 @@ impl Node {
     }
 }
 
-async fn fill(store: &Store) -> Result<()> {
+async fn fill(store: &Store) -> Result<UploadId> {
     let plain = container(store, CONTAINERS[0], Versioning::Off).await?;
     let versioned = container(store, CONTAINERS[1], Versioning::Enabled).await?;
     let bytes = |length| Bytes::from(vec![FILLER; length]);
@@ -76,7 +82,9 @@ async fn fill(store: &Store) -> Result<()> {
             Ok::<_, Error>(Attributes::default())
         });
     complete.await?;
-    store.begin_upload(&plain, &name, Attributes::default()).await.map(drop)
+    let unfinished = store.begin_upload(&plain, &name, Attributes::default()).await?;
+    store.put_part(&unfinished, 1, store.stage_bytes(&plain, bytes(10)).await?, Bytes::new()).await?;
+    Ok(unfinished.id)
 }
 
 async fn container(store: &Store, name: &str, wanted: Versioning) -> Result<Container> {

@@ -3,7 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use apus_gateway::{Api, Body, Context, Request};
+use apus_gateway::{Api, Body, Caller, Context, Request, Restrictions};
+use apus_s3::{Foundation, S3};
 use apus_swift::Swift;
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -12,7 +13,9 @@ use http::StatusCode;
 use crate::node::Node;
 
 /// What a request stored is parsed again when it is read.
-const READ_BACK: [&str; 3] = ["/v1/AUTH_test/c/o", "/v1/AUTH_test/c?format=xml", "/v1/AUTH_test"];
+const S3_READS: [&str; 5] =
+    ["/bucket/o", "/bucket/small?acl", "/bucket?lifecycle", "/bucket?cors", "/bucket"];
+const SWIFT_READS: [&str; 3] = ["/v1/AUTH_test/bucket/o", "/v1/AUTH_test/bucket?format=xml", "/v1/AUTH_test"];
 
 pub fn swift(input: &[u8]) {
     let Some(mut request) = parse(input) else { return };
@@ -22,13 +25,30 @@ pub fn swift(input: &[u8]) {
         let token = auth.sign_in("test:tester", b"testing", context.arrival.as_secs()).unwrap().token;
         let swift = Swift::new(apus_swift::Settings::default(), auth, Node::filled().await.1);
         request.headers_mut().entry("x-auth-token").or_insert(token.parse().unwrap());
-        send(&swift, request).await;
-        for path in READ_BACK {
-            send(
-                &swift,
-                http::Request::get(path).header("x-auth-token", &token).body(Body::empty()).unwrap(),
-            )
-            .await;
+        send(&swift, request, None).await;
+        for path in SWIFT_READS {
+            let read = http::Request::get(path).header("x-auth-token", &token).body(Body::empty());
+            send(&swift, read.unwrap(), None).await;
+        }
+    });
+}
+
+/// `UPLOAD` in the path stands for the id of an unfinished upload.
+pub fn s3(input: &[u8]) {
+    let Some(mut request) = parse(input) else { return };
+    crate::block_on(async {
+        let (auth, (node, store)) = (Arc::new(crate::headers::auth()), Node::filled().await);
+        let owner = Caller::Known(auth.sign_in("test:tester", b"testing", 0).unwrap().identity);
+        let swift = Swift::new(apus_swift::Settings::default(), auth.clone(), store.clone());
+        let restrictions = Arc::new(Restrictions::new(Default::default(), Default::default()));
+        let foundation = Foundation { auth, store, restrictions, upload_bytes_max: 1 << 20 };
+        let both = S3::new(apus_s3::Settings::default(), foundation).beside(swift, |_, _| false);
+        let uri = request.uri().to_string().replace("UPLOAD", &node.unfinished_upload.unwrap().to_string());
+        let Ok(uri) = uri.parse() else { return };
+        *request.uri_mut() = uri;
+        send(&both, request, Some(&owner)).await;
+        for path in S3_READS {
+            send(&both, http::Request::get(path).body(Body::empty()).unwrap(), Some(&owner)).await;
         }
     });
 }
@@ -51,7 +71,7 @@ pub fn archives(input: &[u8]) {
         header.set_cksum();
         *block = *header.as_bytes();
     }
-    swift(&[&b"PUT /v1/AUTH_test/c?extract-archive=tar HTTP/1.1\r\n\r\n"[..], &archive].concat());
+    swift(&[&b"PUT /v1/AUTH_test/bucket?extract-archive=tar HTTP/1.1\r\n\r\n"[..], &archive].concat());
 }
 
 /// A head, which may lack its last line break, and a body that runs to the end.
@@ -71,9 +91,11 @@ fn context(request: &Request) -> Context {
     Context::new(address, address, false, request.headers())
 }
 
-async fn send(api: &impl Api, mut request: Request) {
+/// No input can make a signature fit, so `assumed` is the caller whatever came of checking it.
+async fn send(api: &impl Api, mut request: Request, assumed: Option<&Caller>) {
     let mut context = context(&request);
-    let Ok(caller) = api.authenticate(&mut request, &context).await else { return };
+    let proved = api.authenticate(&mut request, &context).await.ok();
+    let Some(caller) = assumed.cloned().or(proved) else { return };
     context.caller = caller;
     let response = api.respond(request, context).await;
     assert_ne!(response.status(), StatusCode::INTERNAL_SERVER_ERROR);

@@ -92,7 +92,21 @@ impl OpenVolume {
         let created =
             volume.copies.iter().map(|(member, name)| member.watch(timeout, member.disk.create(*name)));
         volume.judge(join_all(created).await, setbacks)?;
+        volume.require_row(setbacks).await?;
         Ok(volume)
+    }
+
+    /// Upkeep may have deleted the volume while this writer was stalled, and would then never come back
+    /// for the files. They are still empty, so removing them can lose nothing.
+    async fn require_row(&self, setbacks: &mut Setbacks) -> Result<()> {
+        if rows::get_raw(&*self.context.catalog, keys::volume(self.id)).await?.is_some() {
+            return Ok(());
+        }
+        let timeout = self.context.settings.disk_timeout;
+        join_all(self.copies.iter().map(|(member, name)| member.watch(timeout, member.disk.delete(*name))))
+            .await;
+        setbacks.conflicts += 1;
+        Err(Error::Unavailable("a volume was deleted while it was being opened".into()))
     }
 
     /// Returns once the records are flushed on every copy. After a failure the volume is abandoned.

@@ -17,20 +17,26 @@ const ROUNDS_MAX: usize = 30;
 /// Never returns.
 pub async fn do_at_random(site: &Site, mut random: Rng) {
     let Upkeep::Steps(chores) = &site.plan.upkeep else { return pending().await };
-    let worker = async |mut random: Rng| loop {
-        let pause_max = site.plan.think_max / 2 + 4 * site.plan.delay_max;
-        sleep(pause_max.mul_f64(random.f64())).await;
-        let holders = site.plan.nodes.iter().filter(|&&disks| disks > 0).count();
-        let (host, chore) = (random.usize(..holders), *random.choice(chores).unwrap());
-        let patience =
-            if random.u8(..8) == 0 { (20 * site.plan.delay_max).mul_f64(random.f64()) } else { 10 * GRACE };
-        let session = site.session(host).await;
-        let outcome = timeout(patience, session.ask(Box::pin(perform(&session.store, chore)))).await;
-        tracing::info!(host, ?chore, ?outcome);
-        assert!(
-            !matches!(outcome, Ok(Err(Error::Unusable(_) | Error::Invalid(_)))),
-            "{chore:?}: {outcome:?}"
-        );
+    let worker = async |mut random: Rng| {
+        // The pauses grow, so that a run which stalls stays cheap.
+        for step in 0.. {
+            let pause_max = site.plan.think_max / 2 + 4 * site.plan.delay_max;
+            sleep(pause_max.mul_f64(random.f64()) + Duration::from_micros(20) * step * step * step).await;
+            let holders = site.plan.nodes.iter().filter(|&&disks| disks > 0).count();
+            let (host, chore) = (random.usize(..holders), *random.choice(chores).unwrap());
+            let patience = if random.u8(..8) == 0 {
+                (20 * site.plan.delay_max).mul_f64(random.f64())
+            } else {
+                10 * GRACE
+            };
+            let session = site.session(host).await;
+            let outcome = timeout(patience, session.ask(Box::pin(perform(&session.store, chore)))).await;
+            tracing::info!(host, ?chore, ?outcome);
+            assert!(
+                !matches!(outcome, Ok(Err(Error::Unusable(_) | Error::Invalid(_)))),
+                "{chore:?}: {outcome:?}"
+            );
+        }
     };
     join(worker(random.fork()), worker(random.fork())).await;
 }

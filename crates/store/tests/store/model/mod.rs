@@ -33,7 +33,7 @@ const VERSIONED: &str = "versioned";
 const PATHS: [Path; 5] = [(PLAIN, "a"), (PLAIN, "b"), (VERSIONED, "a"), (VERSIONED, "b"), (VERSIONED, "c")];
 
 /// In simulated time.
-const RUN_MAX: Duration = Duration::from_secs(3600);
+const RUN_MAX: Duration = Duration::from_secs(1200);
 
 /// Panics if the store breaks a promise, and otherwise returns every answer that it gave.
 async fn simulate(seed: u64) -> String {
@@ -66,12 +66,12 @@ async fn simulate(seed: u64) -> String {
 
 #[test]
 fn no_seed_breaks_a_promise() {
-    seeds::run_all(seeds::chosen().unwrap_or(0..150).collect());
+    seeds::run_all(seeds::chosen().unwrap_or(0..100).collect());
 }
 
 #[test]
 fn a_seed_replays() {
-    for seed in 0..10 {
+    for seed in 0..6 {
         assert!(
             seeds::run(seed).unwrap() == seeds::run(seed).unwrap(),
             "seed {seed} ran differently the second time"

@@ -136,7 +136,8 @@ pub fn volume_files(machine: &Machine, disk: &Path) -> Vec<(PathBuf, u64)> {
 fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
     let node = site.hosts[0].node.borrow();
     let (machine, disk): (&Machine, &PathBuf) = (&node.machine, &node.disks[0]);
-    if trouble == Trouble::ReplacedDisk {
+    // A node whose only disk is blank rightly refuses to start.
+    if trouble == Trouble::ReplacedDisk && site.plan.disks() > 1 {
         machine.crash(Crash::PowerCut);
         return machine.replace_disk(disk);
     }
