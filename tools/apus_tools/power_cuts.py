@@ -3,8 +3,8 @@
     sudo tools/power-cuts [--cuts N] [--apus BINARY] [--one-disk] [--seed N]
 
 The data and the catalog each get XFS on a loop device, so that a flush of one can't cover for the other.
-A cut shuts both down without flushing, kills the node, and mounts them again. Then every name is read
-back, and compared with the listing and the counts.
+A cut shuts both down without flushing, kills the node, and mounts them again. Then `apus check` must
+pass, and every name is read back and compared with the listing and the counts.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from pathlib import Path
 from . import apus, install
 from .endpoint import SWIFT_KEY, SWIFT_USER, SwiftEndpoint
 from .loop_disk import LoopDisk, loop_disk
-from .process import Word, argument_parser, fail
+from .process import Word, argument_parser, fail, output_of
 
 WRITERS, NAMES_EACH = 12, 25
 CONTAINER = "/cuts"
@@ -151,6 +151,7 @@ def run(binary: Path, disks: list[LoopDisk], cuts: int, seed: int, log: Path) ->
         for disk in disks:
             disk.unmount()
             disk.mount()
+        output_of(binary, "check", *places)
 
 
 def main() -> None:
