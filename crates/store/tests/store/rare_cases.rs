@@ -1,13 +1,18 @@
-//! Cases that random runs found. A seed's meaning shifts with the code, so each is spelt out here.
+//! Cases that random runs found, or meet too seldom. A seed's meaning shifts with the code, so each is
+//! spelt out here.
 
 use std::time::Duration;
 
 use apus_store::{Attributes, Condition, Entry, Error, Job, Kind, NewObject, Query, Versioning};
-use futures_util::{StreamExt, stream};
+use apus_volume::fs::simulated::{Faults, Machine};
+use apus_volume::{ClusterId, DiskId, Folder, Label};
+use futures_util::future::join;
 use tokio::time::sleep;
 
-use crate::fixture::{Fixture, name};
-use crate::world::CatalogFaults;
+use crate::fixture::{DISK_BYTES, Fixture, name, pattern};
+use crate::world::Hold;
+
+const MINUTE: Duration = Duration::from_secs(60);
 
 async fn set_versioning(fixture: &mut Fixture, wanted: Versioning) {
     let container = &fixture.container;
@@ -37,39 +42,71 @@ async fn a_delete_marker_is_the_latest_again_once_the_object_above_it_has_expire
     assert_eq!((&item.object.kind, item.is_latest), (&Kind::DeleteMarker, true));
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_volume_that_upkeep_deletes_while_its_writer_is_stalled_leaves_no_file_behind() {
-    let fixture = Fixture::new(1).await;
-    let (node, store) = (&fixture.node, &fixture.store);
-    let stalls =
-        CatalogFaults { stall_share: 0.3, stall_max: Duration::from_secs(100), ..CatalogFaults::default() };
-    fixture.run.catalog.set_faults(stalls);
-    let write = async {
-        for _ in 0..30 {
-            let _ = fixture.put("name", "bytes").await;
-        }
-    };
-    let delete_empty_volumes = async || {
-        sleep(Duration::from_secs(10)).await;
-        store.close_open_volumes().await.unwrap();
-        store.upkeep(Job::Delete).await.unwrap();
-    };
-    // Many at once, as upkeep's own calls stall too.
-    let upkeep = stream::repeat(())
-        .then(|()| sleep(Duration::from_secs(20)))
-        .for_each_concurrent(None, |()| delete_empty_volumes());
-    tokio::select! {
-        biased;
-        () = write => {}
-        () = upkeep => {}
+/// Takes five minutes.
+async fn delete_empty_volumes(fixture: &Fixture) {
+    for _ in 0..5 {
+        sleep(MINUTE).await;
+        fixture.store.close_open_volumes().await.unwrap();
+        fixture.store.upkeep(Job::Delete).await.unwrap();
     }
+}
 
-    fixture.run.catalog.set_faults(CatalogFaults::default());
-    fixture.delete("name").await.unwrap();
-    for _ in 0..20 {
-        delete_empty_volumes().await;
+fn volume_count(fixture: &Fixture) -> usize {
+    let files = fixture.node.machine.files(&fixture.node.disks[0]);
+    files.iter().filter(|(path, _)| path.extension().is_some_and(|extension| extension == "vol")).count()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_writer_that_stalls_before_its_commit_writes_again_if_its_volume_went_meanwhile() {
+    let fixture = Fixture::new(1).await;
+    fixture.run.catalog.hold_next(Hold::NewPointer, 10 * MINUTE);
+    let upkeep = async {
+        delete_empty_volumes(&fixture).await;
+        assert_eq!(volume_count(&fixture), 0);
+    };
+    join(fixture.put("name", "bytes"), upkeep).await.0.unwrap();
+    assert_eq!(fixture.get("name").await.unwrap(), "bytes");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_swap_that_stalls_does_not_bring_back_what_was_overwritten_meanwhile() {
+    let fixture = Fixture::new(1).await;
+    fixture.put("name", "old").await.unwrap();
+    for seed in 0..4 {
+        fixture.put("garbage", pattern(seed, 3000)).await.unwrap();
     }
-    let mut files = node.machine.files(&node.disks[0]);
-    files.retain(|(path, _)| path.extension().is_some_and(|extension| extension == "vol"));
-    assert_eq!(files, []);
+    fixture.delete("garbage").await.unwrap();
+    fixture.store.close_open_volumes().await.unwrap();
+    sleep(MINUTE).await;
+
+    fixture.run.catalog.hold_next(Hold::NewPointer, 10 * MINUTE);
+    let overwrite = async {
+        sleep(MINUTE).await;
+        fixture.put("name", "new").await.unwrap();
+    };
+    assert!(join(fixture.store.upkeep(Job::Compact), overwrite).await.0.unwrap());
+    assert_eq!(fixture.get("name").await.unwrap(), "new");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_volume_that_is_deleted_before_its_stalled_writer_makes_the_files_leaves_none_behind() {
+    let fixture = Fixture::new(1).await;
+    fixture.run.catalog.hold_next(Hold::Answer, 10 * MINUTE);
+    join(fixture.put("name", "bytes"), delete_empty_volumes(&fixture)).await.0.unwrap();
+    fixture.delete("name").await.unwrap();
+    delete_empty_volumes(&fixture).await;
+    assert_eq!(volume_count(&fixture), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_disk_that_is_unmounted_while_it_is_being_opened_is_not_used() {
+    let machine = Machine::new(0);
+    let disk = machine.add_disk(DISK_BYTES);
+    let label = Label { cluster: ClusterId([1; 16]), disk: DiskId([2; 8]), epoch: 0 };
+    let claim = async || Folder::claim(machine.start(), disk.clone()).await.unwrap();
+    claim().await.into_disk(label).await.unwrap();
+
+    let folder = claim().await;
+    machine.set_faults(&disk, Faults { unmounted: true, ..Faults::default() });
+    assert!(folder.into_disk(label).await.is_err());
 }

@@ -83,6 +83,10 @@ impl Folder {
     pub async fn into_disk(self, fresh: Label) -> Result<LocalDisk> {
         let jobs = Jobs::new(self.fs.clone(), &self.path, 1);
         jobs.run(move |fs| {
+            // A bare mount point must get no folder for volumes, or it would pass for the disk.
+            if self.label.is_some() && Label::read(fs, &self.path)?.is_none() {
+                return Err(Error::Failed("it was unmounted while it was being opened".into()));
+            }
             fs.create_folder(&self.path.join(VOLUMES_FOLDER))?;
             let label = match self.label {
                 Some(label) => label,

@@ -44,7 +44,11 @@ pub async fn do_at_random(site: &Site, mut random: Rng) {
 async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {
     match chore {
         Chore::Step(job) => store.upkeep(job).await,
-        Chore::CloseAll => store.close_open_volumes().await.map(|()| true),
+        Chore::Reclaim => {
+            store.close_open_volumes().await?;
+            store.upkeep(Job::Compact).await?;
+            store.upkeep(Job::Delete).await
+        }
     }
 }
 

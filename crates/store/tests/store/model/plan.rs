@@ -55,7 +55,8 @@ pub enum Trouble {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Chore {
     Step(Job),
-    CloseAll,
+    /// Closes every volume, and compacts and deletes at once, whatever writers are in the middle of.
+    Reclaim,
 }
 
 #[derive(Debug)]
@@ -80,6 +81,8 @@ pub struct Plan {
     pub think_max: Duration,
     /// Of a sound disk, catalog or network.
     pub delay_max: Duration,
+    /// The share of the catalog's calls that take up to a second, for as long as there is trouble.
+    pub stall_share: f64,
     pub settings: Settings,
 }
 
@@ -116,15 +119,15 @@ impl Plan {
 
         let mut chores =
             [Job::Close, Job::Compact, Job::Compact, Job::Delete, Job::Sweep].map(Chore::Step).to_vec();
-        chores.extend(
-            Job::ALL.map(Chore::Step).into_iter().chain([Chore::CloseAll]).filter(|_| random.u8(..3) == 0),
-        );
+        chores.extend(Job::ALL.map(Chore::Step).into_iter().filter(|_| random.u8(..3) == 0));
+        chores.extend([Chore::Reclaim; 4].into_iter().filter(|_| !troubles.is_empty() && random.bool()));
         let by_itself = random.u8(..if nodes.len() == 1 { 8 } else { 24 }) == 0;
 
         Self {
             nodes,
             upkeep: if by_itself { Upkeep::ByItself } else { Upkeep::Steps(chores) },
             skew_seconds_max: if nodes.len() > 1 && troubles.contains(&T::ClockJump) { 30 } else { 0 },
+            stall_share: if troubles.is_empty() { 0.0 } else { [0.0, 0.1][random.usize(..2)] },
             clients: random.usize(2..=4),
             requests_each: random.usize(6..=16),
             requests,
@@ -143,6 +146,7 @@ impl Plan {
                 grace: GRACE,
                 linger: Duration::from_secs([0, 0, 1][random.usize(..3)]),
                 upkeep_interval: Duration::from_secs(if by_itself { 3 } else { 1 }),
+                snapshot_interval: Duration::from_secs([0, 0, 0, 5][random.usize(..4)]),
                 repair_delay: Duration::from_secs([1, 5][random.usize(..2)]),
                 ..Settings::default()
             },

@@ -1,6 +1,6 @@
 //! The nodes of a run, which start again whenever they die.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,6 +23,7 @@ pub struct Site {
     pub plan: Plan,
     pub hosts: Vec<Host>,
     pub network: Arc<Network>,
+    pub stall_share: Cell<f64>,
     started: Notify,
 }
 
@@ -73,7 +74,8 @@ impl Site {
             });
         }
         let network = Network::new(random.u64(..), plan.delay_max);
-        let site = Self { plan, hosts, network, started: Notify::new() };
+        let site =
+            Self { stall_share: plan.stall_share.into(), plan, hosts, network, started: Notify::new() };
         site.hosts.iter().for_each(|host| site.soothe(host));
         site
     }
@@ -83,7 +85,8 @@ impl Site {
     }
 
     pub fn sound_catalog(&self) -> CatalogFaults {
-        CatalogFaults { delay_max: self.plan.delay_max, ..CatalogFaults::default() }
+        let (stall_share, stall_max) = (self.stall_share.get(), Duration::from_secs(1));
+        CatalogFaults { delay_max: self.plan.delay_max, stall_share, stall_max, ..CatalogFaults::default() }
     }
 
     pub fn soothe(&self, host: &Host) {

@@ -31,6 +31,7 @@ pub async fn cause(site: &Site, random: Rng) {
 pub async fn end(site: &Site) {
     tracing::info!("the trouble ends");
     site.network.mend();
+    site.stall_share.set(0.0);
     for host in &site.hosts {
         site.soothe(host);
         let node = host.node.borrow();

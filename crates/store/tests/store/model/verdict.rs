@@ -35,13 +35,16 @@ pub async fn pass(judge: &Client<'_>) {
         any_one_copy_serves_once_healthy(judge, containers).await;
     }
     judge.ledger.check();
+    let findings = calls[0].session.store.check(|_| {}).await.unwrap();
+    let has_lost = !findings.damaged_objects.is_empty() && !site.plan.may_lose_bytes();
+    assert!(findings.contradictions.is_empty() && findings.rollback.is_none() && !has_lost, "{findings:#?}");
     for call in containers {
         delete_everything(judge, call).await.unwrap();
     }
     for (_, usage) in calls[0].session.store.account_usage(&account()).await.unwrap() {
         assert_eq!(usage, Default::default(), "an empty account counts nothing");
     }
-    if judge.happens(0.5) {
+    if site.plan.settings.snapshot_interval.is_zero() && judge.happens(0.5) {
         all_space_comes_back(site).await;
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use apus_catalog::{
     Bytes, Catalog, Direction, Epoch, Error, Export, Memory, Outcome, Range, Result, Rollback, Row, Tally,
-    Transaction,
+    Transaction, Write,
 };
 use apus_volume::fs::simulated::Process;
 use async_trait::async_trait;
@@ -29,6 +29,15 @@ pub struct CatalogFaults {
     pub unknown_share: f64,
 }
 
+/// Where a commit is held up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// On its way, if it adds a pointer into a volume.
+    NewPointer,
+    /// Once it has happened.
+    Answer,
+}
+
 /// One process's way to a catalog that outlives it. Each call is a chance to crash, and after a crash
 /// none returns.
 #[derive(Clone)]
@@ -37,6 +46,7 @@ pub struct FaultyCatalog {
     process: Arc<Process>,
     state: Arc<Mutex<(Rng, CatalogFaults)>>,
     paused_until: Arc<Mutex<Instant>>,
+    hold: Arc<Mutex<Option<(Hold, Duration)>>>,
 }
 
 impl FaultyCatalog {
@@ -46,6 +56,7 @@ impl FaultyCatalog {
             process,
             state: Arc::new(Mutex::new((Rng::with_seed(seed), CatalogFaults::default()))),
             paused_until: Arc::new(Mutex::new(Instant::now())),
+            hold: Arc::default(),
         }
     }
 
@@ -61,6 +72,18 @@ impl FaultyCatalog {
     /// Holds every request and answer, as if the process were stopped.
     pub fn pause(&self, duration: Duration) {
         *self.paused_until.lock() = Instant::now() + duration;
+    }
+
+    /// Holds up the next such commit, and nothing else.
+    pub fn hold_next(&self, hold: Hold, duration: Duration) {
+        *self.hold.lock() = Some((hold, duration));
+    }
+
+    async fn pass(&self, point: Hold) {
+        let held = self.hold.lock().take_if(|(hold, _)| *hold == point);
+        if let Some((_, duration)) = held {
+            sleep(duration).await;
+        }
     }
 
     pub async fn unpaused(&self) {
@@ -118,8 +141,13 @@ impl Catalog for FaultyCatalog {
         let this = self.clone();
         // A commit goes ahead even if its future is dropped.
         let commit = tokio::spawn(async move {
+            if transaction.writes.iter().any(|write| matches!(write, Write::Raise { .. })) {
+                this.pass(Hold::NewPointer).await;
+            }
             if !this.happens(|faults| faults.unknown_share) {
-                return this.call(this.memory.commit(transaction)).await;
+                let outcome = this.call(this.memory.commit(transaction)).await;
+                this.pass(Hold::Answer).await;
+                return outcome;
             }
             if this.happens(|_| 0.5) {
                 this.travel().await;
