@@ -9,6 +9,7 @@ cargo        every Rust test, those that drive the binary with real clients amon
 console      the web console, in Chromium
 conformance  Swift's own test suites
 moving       Keystone, the WSGI host and the import, with a real Keystone and a real Swift
+package      the Debian package, unpacked and run
 
 It needs Python 3.11, Rust by rustup, and micromamba. Debian packages are installed with sudo.
 """
@@ -87,8 +88,13 @@ def moving() -> bool:
     return passes("tools/moving", "test", "--apus", apus.build("--workspace", "--all-features", "--tests"))
 
 
+def package() -> bool:
+    prepare_rust()
+    return passes("tools/deb", "--try", "--apus", apus.build("--workspace", "--all-features", "--tests"))
+
+
 STAGES: dict[str, Callable[[], bool]] = {
-    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, console, conformance, moving)
+    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, console, conformance, moving, package)
 }
 
 

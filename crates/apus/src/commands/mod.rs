@@ -9,19 +9,22 @@ mod doctor;
 mod flags;
 mod import;
 mod import_config;
+mod man_pages;
 mod output;
 mod proxy;
 mod report;
 mod salvage;
 mod serve;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod user;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// An object store that speaks OpenStack Swift's API.
+/// An object store that speaks OpenStack Swift's API and S3's.
 #[derive(Parser)]
 #[command(name = "apus", version)]
 struct CommandLine {
@@ -43,6 +46,8 @@ enum Command {
     Account(account::Arguments),
     /// Print the script that completes these commands in a shell
     Completions(completions::Arguments),
+    /// Write the man pages of these commands
+    ManPages(man_pages::Arguments),
     /// Verify the catalog against the volumes, and name what is damaged
     Check(check::Arguments),
     /// Rebuild a lost catalog from its last snapshot and the newer records
@@ -71,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::User(arguments) => user::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
+        Command::ManPages(arguments) => man_pages::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Salvage(arguments) => salvage::run(arguments),
         Command::Catalog(arguments) => catalog::run(arguments),

@@ -46,13 +46,14 @@ impl FirstUser {
         Ok(FirstUser { user, file: std::path::absolute(file)?, is_new })
     }
 
-    /// Lines to paste into a shell. Only the first start shows the key, which keeps it out of later logs.
+    /// Lines to paste into a shell. Only the first start shows the key, and not to systemd's journal.
     pub fn instructions(&self, scheme: &str, address: SocketAddr) -> String {
         let address = super::address::from_this_machine(address);
         let (name, file) = (shell_word(&self.user.name), shell_word(&self.file.to_string_lossy()));
-        let (news, key) = match self.is_new {
-            true => ("made one", self.user.key.reveal().to_owned()),
-            false => ("uses the one that it made", format!("\"$(cut -d: -f3- {file})\"")),
+        let news = if self.is_new { "made one" } else { "uses the one that it made" };
+        let key = match self.is_new && std::env::var_os("JOURNAL_STREAM").is_none() {
+            true => self.user.key.reveal().to_owned(),
+            false => format!("\"$(cut -d: -f3- {file})\""),
         };
         format!(
             "

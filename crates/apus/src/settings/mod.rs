@@ -144,6 +144,15 @@ mod tests {
     }
 
     #[test]
+    fn the_packages_settings_are_valid_with_every_example_in_use() {
+        let file =
+            include_str!("../../../../packaging/apus.toml").replace("\n#", "\n").replace("\n ", "\n# ");
+        let (_, file) = file.split_once('\n').unwrap();
+        let settings = layers::read::<Settings>(Some(("apus.toml".as_ref(), file)), &[], &[]).unwrap();
+        assert_eq!((&*settings.listen, &*settings.zone), ("0.0.0.0:8080", "rack-1"));
+    }
+
+    #[test]
     fn no_two_settings_share_a_variable() {
         let variables: BTreeSet<_> = names().iter().map(|name| variable_for(name)).collect();
         assert_eq!(variables.len(), names().len());
