@@ -19,8 +19,8 @@ export function objectsPage(place, prefix, signal) {
     describe: (entry) => {
       const label = nameOf(entry).slice(prefix.length) || "(this folder’s marker)";
       if (entry.subdir) return ["folder", label.slice(0, -1) || "/", "", "", ""];
-      // Swift lists a versioned object as a link into a hidden container.
-      const isLink = entry.symlink_path && !entry.symlink_path.includes("%00");
+      // Swift lists a versioned object as a link to its version.
+      const isLink = entry.symlink_path && !entry.version_symlink;
       return [isLink ? "link" : "object", label, size(entry.bytes), entry.content_type, listedMoment(entry.last_modified)];
     },
     empty: emptiness("upload", "Nothing here yet", h("p", {}, "Drop files anywhere on this page, or choose Upload.")),

@@ -68,6 +68,7 @@ class Files(ConsoleCase):
         self.send("PUT", "a/../plan?.txt", b"old")
         self.send("PUT", "a/../plan?.txt", b"new", {"X-Object-Meta-Author": "Zoë".encode()})
         page = self.open(f"files?container={self.container}&prefix=a/../")
+        expect(row(page, "plan?.txt").locator(".object-icon")).to_be_visible()
         row(page, "plan?.txt").click()
         expect(page.get_by_role("dialog")).to_contain_text("authorZoë")
         expect(page.locator(".versions li")).to_have_count(2)
