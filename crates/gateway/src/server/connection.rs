@@ -111,8 +111,8 @@ pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
         let unparsed = connection.into_parts().read_buf;
         match outcome {
             Err(error) if error.is_parse() && std::mem::take(&mut socket.withheld_refusal) => {
-                if !Box::pin(replay_escaped(&mut socket, unparsed, &error)).await {
-                    break Some(error);
+                if !Box::pin(replay_escaped(&mut socket, unparsed.clone(), &error)).await {
+                    break Some((error, unparsed));
                 }
             }
             _ => break None,
@@ -120,7 +120,7 @@ pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
     };
 
     if refusal.is_some() || exchange.body_abandoned.load(Relaxed) {
-        let last_words = refusal.map(|error| refuse(&error, endpoints)).unwrap_or_default();
+        let last_words = refusal.map(|(error, head)| refuse(&error, &head, endpoints)).unwrap_or_default();
         let _ = Box::pin(timeout(LINGER, linger(&mut socket.stream, &last_words))).await;
     } else if endpoints.secure {
         let _ = Box::pin(timeout(LINGER_SILENCE, socket.stream.shutdown())).await;
@@ -176,11 +176,16 @@ async fn replay_escaped<S: AsyncRead + AsyncWrite + Unpin>(
 }
 
 /// The answer to a head that is not HTTP.
-fn refuse(error: &hyper::Error, endpoints: Endpoints) -> String {
+fn refuse(error: &hyper::Error, head: &[u8], endpoints: Endpoints) -> String {
     // Swift and S3 both answer 400, not 431, to a head that is too large.
-    let status = StatusCode::BAD_REQUEST;
+    let mut status = StatusCode::BAD_REQUEST;
+    let line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
     let reason = if error.is_parse_too_large() {
         format!("A request's head may have {MAX_HEADERS} headers and {BUFFER_BYTES} bytes.\n")
+    } else if error.to_string() == "invalid URI" && str::from_utf8(line).is_err() {
+        // Swift's answer, which the API gives too if the same bytes come percent-encoded.
+        status = StatusCode::PRECONDITION_FAILED;
+        "Invalid UTF8 or contains NULL".to_owned()
     } else {
         format!("Malformed request: {error}.\n")
     };
