@@ -1,11 +1,12 @@
-use super::Scene;
+use super::{Scene, visiting};
 
 #[test]
 fn internal_headers_can_be_neither_set_nor_seen() {
-    let scene = Scene::new();
+    let scene = Scene::with(&[("X-Container-Write", "test2:tester2")]);
+    // The owner is a reseller admin, who may state a time.
+    let writer = visiting(&scene.owner.sign_in("test2:tester2", "testing2"), &scene.owner);
     let path = scene.object("a");
-    let put =
-        scene.owner.put(&path).header("X-Object-Sysmeta-A", "1").header("X-Object-Transient-Sysmeta-A", "1");
+    let put = writer.put(&path).header("X-Object-Sysmeta-A", "1").header("X-Object-Transient-Sysmeta-A", "1");
     put.header("X-Timestamp", "1000").header("X-Backend-Storage-Policy-Index", "1").expect(201);
     scene.owner.post(&scene.container).header("X-Container-Sysmeta-A", "1").expect(204);
     for path in [&path, &scene.container] {
