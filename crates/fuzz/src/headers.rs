@@ -1,8 +1,10 @@
 //! Parsers of what clients send, called directly.
 
 use std::io;
+use std::net::Ipv4Addr;
+use std::time::Duration;
 
-use apus_auth::{AccountAcl, AclKind, Auth, Key, Settings, User, clean_container_acl};
+use apus_auth::{AccountAcl, AclKind, Auth, Key, Session, Settings, User, clean_container_acl};
 use apus_gateway::{
     Body, ByteRanges, Conditions, Form, FormPart, Multipart, Precedence, Selection, Validators, Verdict,
 };
@@ -55,9 +57,13 @@ pub fn auth() -> Auth {
     Auth::new(&Settings::default(), [7; 32], &[user]).unwrap()
 }
 
+pub fn sign_in(auth: &Auth, now: Duration) -> Session {
+    auth.sign_in_from(Ipv4Addr::LOCALHOST.into(), "test:tester", b"testing", now).ok().unwrap()
+}
+
 pub fn tokens(input: &[u8]) {
     let auth = auth();
-    let genuine = auth.sign_in("test:tester", b"testing", 0).unwrap().token.into_bytes();
+    let genuine = sign_in(&auth, Duration::ZERO).token.into_bytes();
     let mut altered = genuine.clone();
     crate::overwrite(&mut altered, &input[..input.len().min(6)]);
     for token in [input, &altered] {

@@ -22,7 +22,7 @@ pub fn swift(input: &[u8]) {
     crate::block_on(async {
         let auth = Arc::new(crate::headers::auth());
         let context = context(&request);
-        let token = auth.sign_in("test:tester", b"testing", context.arrival.as_secs()).unwrap().token;
+        let token = crate::headers::sign_in(&auth, context.arrival).token;
         let swift = Swift::new(apus_swift::Settings::default(), auth, Node::filled().await.1);
         request.headers_mut().entry("x-auth-token").or_insert(token.parse().unwrap());
         send(&swift, request, None).await;
@@ -38,7 +38,7 @@ pub fn s3(input: &[u8]) {
     let Some(mut request) = parse(input) else { return };
     crate::block_on(async {
         let (auth, (node, store)) = (Arc::new(crate::headers::auth()), Node::filled().await);
-        let owner = Caller::Known(auth.sign_in("test:tester", b"testing", 0).unwrap().identity);
+        let owner = Caller::Known(auth.credentials("test:tester").unwrap().1);
         let swift = Swift::new(apus_swift::Settings::default(), auth.clone(), store.clone());
         let restrictions = Arc::new(Restrictions::new(Default::default(), Default::default()));
         let foundation = Foundation { auth, store, restrictions, upload_bytes_max: 1 << 20 };

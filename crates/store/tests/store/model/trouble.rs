@@ -84,7 +84,10 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
             on_disk(Faults { ballast_bytes: DISK_BYTES.saturating_sub(used_bytes + left_bytes), ..sound })
                 .await;
         }
-        Trouble::FlippedBit | Trouble::LostFile | Trouble::ReplacedDisk => harm(site, trouble, random),
+        Trouble::FlippedBit | Trouble::LostFile | Trouble::ReplacedDisk => {
+            harm(site, trouble, random);
+            sleep(spell).await;
+        }
         Trouble::CatalogOutage => on_catalog(CatalogFaults { unavailable_share: share, ..catalog }).await,
         Trouble::LostAnswers => on_catalog(CatalogFaults { unknown_share: share / 2.0, ..catalog }).await,
         Trouble::Stalls => {
