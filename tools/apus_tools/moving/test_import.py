@@ -146,8 +146,9 @@ class FromSwift(rig.Case):
         )
         destination.ok("PUT", "/stray", {"X-Versions-Enabled": "true"})
         destination.ok("PUT", "/stray/a")
+        after = self.settled_portrait()
         self.run_import(*ACCOUNTS, "--delete")
-        self.assert_alike(self.settled_portrait())
+        self.assert_alike(after)
 
     def test_what_cannot_be_carried_is_listed(self) -> None:
         source, destination = self.source.at("AUTH_odd"), self.destination.at("AUTH_odd")
