@@ -249,7 +249,10 @@ fn a_cluster_refills_a_disk_that_is_wiped_while_its_node_runs() {
         label.split(' ').nth(3)
     );
 
-    wait_for_log(&cluster.storage[0], "a copy was made again");
+    eventually("every new copy is listed", || {
+        let made = cluster.storage[0].output().matches("a copy was made again").count();
+        (made >= volume_files(&disk).len()).then_some(())
+    });
     cluster.storage[1..].iter_mut().for_each(Node::kill);
     for number in 0..5 {
         let get = client.get(format!("/c/{number}"));

@@ -20,6 +20,7 @@ for_every_catalog!(
     the_catalogs_own_keys_stay_hidden,
     a_dropped_commit_goes_ahead,
     the_epoch_grows_with_commits,
+    an_epoch_that_it_never_reached_is_a_rollback,
     an_export_is_one_snapshot,
     an_import_fills_only_an_empty_catalog,
     random_batches_agree_with_running_them_one_by_one,
@@ -176,6 +177,22 @@ fn many_entries() -> Vec<Entry> {
 
 fn export_of(epoch: u64, entries: Vec<Entry>) -> Export {
     Export::new(epoch, stream::iter([Ok(entries)]))
+}
+
+async fn an_epoch_that_it_never_reached_is_a_rollback(subject: &Subject) {
+    let (catalog, other) = (&*subject.proxy(0), &*subject.proxy(1));
+    put(catalog, "a", "1").await;
+    let kept = catalog.epoch();
+    // Another process may only have heard of that epoch late.
+    other.confirm_epoch(kept).await.unwrap();
+    assert_eq!(other.rollback(), None);
+
+    let reached = kept + 100;
+    catalog.confirm_epoch(reached).await.unwrap();
+    assert_eq!(catalog.rollback(), Some(apus_catalog::Rollback { kept, reached }));
+    catalog.acknowledge_rollback().await.unwrap();
+    catalog.confirm_epoch(reached).await.unwrap();
+    assert_eq!(catalog.rollback(), None);
 }
 
 async fn an_export_is_one_snapshot(subject: &Subject) {
