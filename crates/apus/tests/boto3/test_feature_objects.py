@@ -52,6 +52,15 @@ class Objects(BucketCase):
         with self.refused("InvalidTag"):
             self.put(Tagging="&".join(f"{number}=" for number in range(11)))
 
+    def test_removing_an_old_version_does_not_bring_a_deleted_object_back(self):
+        self.s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration={"Status": "Enabled"})
+        self.put()
+        newest = self.put()["VersionId"]
+        self.s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration={"Status": "Suspended"})
+        self.s3.delete_object(**self.at())
+        self.s3.delete_object(**self.at(), VersionId=newest)
+        self.assertEqual(self.keys(), [])
+
     def test_aborting_a_completed_upload_leaves_its_object(self):
         completion = self.upload_parts([b"whole"])
         self.s3.complete_multipart_upload(**completion)

@@ -52,10 +52,10 @@ impl Store {
         loop {
             let doomed = target.named(id).await?.ok_or(Error::NoSuchVersion)?;
             let is_current = target.is_current(&doomed);
+            // A name can also lack an object with no marker to show it, and must then stay without one.
+            let may_be_latest = is_current || (target.current.is_none() && doomed.kind == Kind::DeleteMarker);
             let newest = match promotion {
-                Promotion::Newest if is_current || target.current.is_none() => {
-                    target.newest_versions(2).await?
-                }
+                Promotion::Newest if may_be_latest => target.newest_versions(2).await?,
                 _ => Vec::new(),
             };
             let is_latest = is_current || newest.first().is_some_and(|first| first.is_same_content(&doomed));

@@ -178,7 +178,10 @@ impl Name {
     fn without_version(&self, at: usize, promotion: Promotion) -> Self {
         let mut next = self.clone();
         let removed = next.versions.remove(at);
-        if self.current.map_or(at == 0, |current| current.upload == removed.upload) {
+        if self
+            .current
+            .map_or(at == 0 && removed.upload.is_none(), |current| current.upload == removed.upload)
+        {
             next.promote(promotion);
         }
         next
