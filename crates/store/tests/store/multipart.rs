@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use apus_catalog::{Catalog, Direction, Range};
-use apus_store::{Attributes, Condition, Error, Object, PartChoice, Query, Result, Upload};
+use apus_store::{Attributes, Condition, Error, Object, PARTS_MAX, PartChoice, Query, Result, Upload};
 use apus_volume::fs::simulated::Crash;
 use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::fixture::{Fixture, name, pattern};
 
@@ -93,4 +94,17 @@ async fn aborting_or_deleting_the_container_frees_every_part() {
     assert_eq!(fixture.store.list_uploads(&fixture.container, &all, None).await.unwrap().len(), 1);
     fixture.store.delete_container(&fixture.container).await.unwrap();
     assert!(fixture.lasting_parts(&orphaned).await.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn ten_thousand_parts_make_one_object() {
+    let fixture = Fixture::new(1).await;
+    let upload = fixture.begin("object").await;
+    let whole = pattern(1, PARTS_MAX.into());
+    let add =
+        |number: u16| fixture.part(&upload, number, whole.slice(usize::from(number) - 1..number.into()));
+    let parts: Vec<_> = stream::iter(1..=PARTS_MAX).map(add).buffered(100).try_collect().await.unwrap();
+    assert!(fixture.part(&upload, PARTS_MAX + 1, Bytes::new()).await.is_err());
+    fixture.complete(&upload, &parts).await.unwrap();
+    assert_eq!(fixture.get("object").await.unwrap(), whole);
 }
