@@ -14,6 +14,7 @@ enum Unused {
     Missing(&'static str, &'static str),
     /// A document with this root and nothing in it.
     Empty(&'static str),
+    OwnerPays,
     NoAnswer,
 }
 
@@ -23,6 +24,7 @@ fn unused(resource: &str) -> Option<Unused> {
         "accelerate" => Unused::Empty("AccelerateConfiguration"),
         "logging" => Unused::Empty("BucketLoggingStatus"),
         "notification" => Unused::Empty("NotificationConfiguration"),
+        "requestPayment" => Unused::OwnerPays,
         "encryption" => missing("ServerSideEncryptionConfigurationNotFoundError"),
         "ownershipControls" => missing("OwnershipControlsNotFoundError"),
         "policy" | "policyStatus" => missing("NoSuchBucketPolicy"),
@@ -38,7 +40,6 @@ fn unused(resource: &str) -> Option<Unused> {
         | "inventory"
         | "legal-hold"
         | "metrics"
-        | "requestPayment"
         | "restore"
         | "retention"
         | "select"
@@ -57,6 +58,9 @@ pub async fn answer(call: &Call<'_>, resource: &str) -> Result<Response> {
     let answer = match unused(resource).filter(|_| is_probe) {
         Some(Unused::Missing(name, message)) => Err(code(404, name, message).into()),
         Some(Unused::Empty(root)) => Ok(reply::document(root, |_| {})),
+        Some(Unused::OwnerPays) => {
+            Ok(reply::document("RequestPaymentConfiguration", |xml| xml.text("Payer", "BucketOwner")))
+        }
         Some(Unused::NoAnswer) | None => return Err(NOT_IMPLEMENTED.with("SubResource", resource)),
     };
     call.admit(Right::INSPECT).await?;

@@ -53,6 +53,10 @@ pub async fn receive(call: &Call<'_>, body: Body) -> Result<Response> {
     if let Some(encoded) = fields.get("policy") {
         context.caller = signer(call, &fields, encoded).await?;
         sizes = Policy::parse(encoded)?.admit(&fields, context.arrival.as_secs())?;
+    } else if !matches!(call.proof, Proof::None) {
+        return Err(
+            ACCESS_DENIED.saying("A form is signed by its policy, and not in its headers or its URL.")
+        );
     }
     // From here on it is a PUT by the policy's signer, with the fields as its headers.
     let put = Call {
