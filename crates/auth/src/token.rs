@@ -183,7 +183,7 @@ impl Auth {
     }
 
     fn user_id(&self, name: &str) -> UserId {
-        (mac(&self.secret, format!("id\0{name}").as_bytes()) >> 64) as UserId
+        (mac(&self.secret, ["id\0", name].concat().as_bytes()) >> 64) as UserId
     }
 
     fn signing_key(&self, name: &str, key: &[u8]) -> [u8; 32] {

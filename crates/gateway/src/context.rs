@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 const TRANS_ID: HeaderName = HeaderName::from_static("x-trans-id");
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-openstack-request-id");
+const S3_REQUEST_ID: HeaderName = HeaderName::from_static("x-amz-request-id");
 const TRANS_ID_EXTRA: HeaderName = HeaderName::from_static("x-trans-id-extra");
 const MAX_EXTRA_BYTES: usize = 32;
 
@@ -85,7 +86,11 @@ impl TransactionId {
         &self.0
     }
 
+    /// An answer of S3's has the id under that API's names already.
     pub(crate) fn stamp(self, headers: &mut HeaderMap) {
+        if headers.contains_key(S3_REQUEST_ID) {
+            return;
+        }
         headers.insert(TRANS_ID, self.0.clone());
         headers.insert(REQUEST_ID, self.0);
     }

@@ -44,6 +44,9 @@ impl Address {
 }
 
 pub fn decode(encoded: &str) -> Result<Cow<'_, str>> {
+    if !encoded.contains('%') {
+        return Ok(encoded.into());
+    }
     let text = percent_decode_str(encoded).decode_utf8().ok().filter(|text| !text.contains('\0'));
     text.ok_or_else(|| INVALID_URI.saying("A name must be UTF-8, with no zero byte."))
 }

@@ -12,6 +12,7 @@ use sha1::Sha1;
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
+use super::v4::hex_digits;
 use super::{Credential, showing};
 use crate::error::{Error, Result, UNAVAILABLE, code};
 
@@ -112,9 +113,13 @@ impl SigningKey {
 
     /// Compares in constant time.
     pub fn signs(&self, text: &[u8], signature: &str) -> bool {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(signature, &mut bytes).is_ok()
-            && self.mac.clone().chain_update(text).verify_slice(&bytes).is_ok()
+        // Writing digits is quicker than reading them, which takes a branch for each.
+        let expected = hex_digits(self.mac.clone().chain_update(text).finalize().into_bytes().into());
+        let words = |digits: &[u8; 64]| -> [u64; 8] {
+            std::array::from_fn(|index| u64::from_ne_bytes(digits.as_chunks().0[index]))
+        };
+        <&[u8; 64]>::try_from(signature.as_bytes())
+            .is_ok_and(|given| words(given)[..].ct_eq(&words(&expected)[..]).into())
     }
 }
 

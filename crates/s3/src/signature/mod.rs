@@ -96,7 +96,7 @@ pub async fn verify(
 }
 
 fn lower_hoisted(query: &Query, request: &mut Request) {
-    for (name, value) in query.iter() {
+    for (name, value) in query.iter().filter(|(name, _)| !v4::is_own_parameter(name)) {
         let starts_with =
             |start: &&str| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
         if HOISTED.iter().any(starts_with)

@@ -177,9 +177,20 @@ impl Chain {
     }
 }
 
+pub fn is_own_parameter(name: &str) -> bool {
+    matches!(
+        name.strip_prefix("X-Amz-"),
+        Some("Algorithm" | "Credential" | "Date" | "Expires" | "Signature" | "SignedHeaders")
+    )
+}
+
 fn hex_digest(hasher: Sha256) -> [u8; 64] {
+    hex_digits(hasher.finalize().into())
+}
+
+pub fn hex_digits(digest: [u8; 32]) -> [u8; 64] {
     let mut digits = [0; 64];
-    hex::encode_to_slice(hasher.finalize(), &mut digits).expect("32 bytes are 64 digits");
+    hex::encode_to_slice(digest, &mut digits).expect("32 bytes are 64 digits");
     digits
 }
 
