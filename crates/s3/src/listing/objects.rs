@@ -33,8 +33,8 @@ pub async fn objects(call: &Call<'_>) -> Result<Response> {
         xml.text("Name", &container.name);
         page.write_prefix(xml);
         if is_second {
-            xml.optional("ContinuationToken", query.get("continuation-token"));
             xml.optional("NextContinuationToken", last.map(|entry| URL_SAFE_NO_PAD.encode(entry.name())));
+            xml.optional("ContinuationToken", query.get("continuation-token"));
             xml.optional("StartAfter", query.get("start-after").map(|name| page.name(name)));
             xml.text("KeyCount", shown.len());
         } else {
@@ -94,9 +94,9 @@ fn describe(xml: &mut Writer, object: &Object, container: Option<&Container>) {
             xml.text("ChecksumType", checksum.kind());
         }
         xml.text("Size", object.listed_size());
-        xml.text("StorageClass", STORAGE_CLASS);
     }
     if let Some(container) = container {
         xml.user("Owner", object_owner(&object.attributes.system, container));
     }
+    xml.optional("StorageClass", (object.kind != Kind::DeleteMarker).then_some(STORAGE_CLASS));
 }
