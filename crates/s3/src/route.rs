@@ -33,8 +33,9 @@ const QUALIFIERS: &str = "AWSAccessKeyId Expires Signature bucket-region content
     max-parts max-uploads part-number-marker partNumber prefix start-after upload-id-marker version-id-marker \
     versionId";
 /// A write that asks for one of these features must not succeed without it.
-const LACKING_HEADERS: [&str; 6] = [
+const LACKING_HEADERS: [&str; 7] = [
     "x-amz-copy-source-server-side-encryption",
+    "x-amz-if-match-",
     "x-amz-mfa",
     "x-amz-object-lock-",
     "x-amz-server-side-encryption",
@@ -48,7 +49,7 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
     }
     let resource = sub_resource(call)?;
     let method = call.method.as_str();
-    if matches!(method, "PUT" | "POST") {
+    if matches!(method, "PUT" | "POST" | "DELETE") {
         refuse_lacking_features(&call.headers)?;
     }
     if !resource.is_empty() && !SUB_RESOURCES.contains(&resource) {

@@ -31,6 +31,8 @@ class Conditions(BucketCase):
         new = self.s3.complete_multipart_upload(**completion, IfMatch=old)["ETag"]
         with self.refused("PreconditionFailed"):
             self.s3.delete_object(**self.at(), IfMatch=old)
+        with self.refused("NotImplemented"):
+            self.s3.delete_object(**self.at(), IfMatchSize=1)
         answer = self.s3.delete_objects(Bucket=self.bucket, Delete={"Objects": [{"Key": "key", "ETag": old}]})
         self.assertEqual((answer["Errors"][0]["Code"], self.read()), ("PreconditionFailed", b"new"))
         self.s3.delete_object(**self.at(), IfMatch=new)

@@ -1,7 +1,9 @@
 //! Other people's programs.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -9,7 +11,12 @@ pub fn repository() -> PathBuf {
 
 /// The path of a client such as `rclone`, which is installed the first time that it is asked for.
 pub fn installed(program: &str) -> PathBuf {
-    output_of(Command::new(repository().join("tools/peer")).args(["path", program])).trim().into()
+    static KNOWN: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    let known = KNOWN.lock().unwrap().get(program).cloned();
+    known.unwrap_or_else(|| {
+        let path = output_of(Command::new(repository().join("tools/peer")).args(["path", program]));
+        KNOWN.lock().unwrap().entry(program.to_owned()).or_insert(path.trim().into()).clone()
+    })
 }
 
 /// The standard output of a command that must succeed.
