@@ -5,6 +5,8 @@ use crate::report::figures::rounded;
 use crate::results::Run;
 
 const SATURATED: f64 = 0.85;
+/// With a larger share of requests failing, how busy the hardware was says nothing of the throughput.
+const MANY_ERRORS: f64 = 0.1;
 
 /// What kept a run from going faster.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -25,6 +27,7 @@ pub enum Resource {
     Cpu,
     Network,
     LoadGenerator,
+    Errors,
 }
 
 impl Resource {
@@ -37,13 +40,17 @@ impl Resource {
             Self::Cpu => "the CPU",
             Self::Network => "the network",
             Self::LoadGenerator => "the load generator",
+            Self::Errors => "errors",
         }
     }
 }
 
 pub fn find_limit(run: &Run) -> Limit {
-    let (resource, explanation) = if run.total.count == 0 {
-        (Resource::Unknown, "No request succeeded.".into())
+    let failed = run.total.errors as f64 / run.total.attempts().max(1) as f64;
+    let (resource, explanation) = if failed > MANY_ERRORS {
+        (Resource::Errors, format!("{:.1}% of the requests failed.", failed * 100.0))
+    } else if run.total.count == 0 {
+        (Resource::Unknown, "No request ended in time.".into())
     } else if run.target_rate.is_some() && run.missed_rate().is_none() {
         (Resource::Rate, "The server kept up with it.".into())
     } else if !run.machines.iter().all(|machine| machine.usage.is_telling()) {
@@ -88,8 +95,18 @@ fn judge(machine: &Machine) -> (Resource, String) {
 
 #[cfg(test)]
 mod tests {
-    use super::{Resource, judge};
+    use super::{Resource, find_limit, judge};
     use crate::machine::{Machine, Usage};
+    use crate::results::{Row, Run};
+
+    #[test]
+    fn failing_at_the_set_rate_is_not_keeping_up() {
+        for (count, errors, expected) in [(100, 0, Resource::Rate), (10, 90, Resource::Errors)] {
+            let total = Row { count, errors, ..Row::default() };
+            let run = Run { target_rate: Some(100.0), seconds: 1.0, total, ..Run::default() };
+            assert_eq!(find_limit(&run).resource, expected);
+        }
+    }
 
     #[test]
     fn the_saturated_resource_is_named() {

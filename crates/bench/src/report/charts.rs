@@ -104,7 +104,8 @@ impl<'a> Charts<'a> {
     fn latency(&self, section: &Section) -> Chart {
         let curve = |latency: &Latency| -> Vec<_> {
             let reach = (latency.count() as f64).log10().min(PERCENTILE_MARKS.len() as f64 - 1.0);
-            let nines = (0..=100).map(|step| (f64::from(step) / 100.0).powi(2) * reach);
+            let steps = if latency.count() > 1 { 100 } else { 0 };
+            let nines = (0..=steps).map(|step| (f64::from(step) / 100.0).powi(2) * reach);
             nines
                 .filter_map(|nines| Some((nines, latency.percentile(100.0 - 100.0 / 10f64.powf(nines))?)))
                 .collect()
