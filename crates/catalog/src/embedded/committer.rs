@@ -88,7 +88,8 @@ impl<'a> Committer<'a> {
     }
 
     fn flush(&mut self, changes: &Changes, epoch: Epoch) -> std::result::Result<(), String> {
-        match self.shared.engine.write(changes, &[self.view.epoch], epoch) {
+        let written = self.shared.engine.write(changes, &[self.view.epoch], epoch);
+        match written.and_then(|view| Ok(self.shared.witness.require_in_place().map(|()| view)?)) {
             Ok(view) => {
                 self.shared.witness.record(epoch);
                 self.shared

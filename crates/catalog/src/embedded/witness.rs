@@ -1,6 +1,6 @@
 use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use super::layout;
@@ -36,6 +36,14 @@ impl Witness {
         match self.0.read_exact_at(&mut bytes, 0).map(|()| layout::decode(&bytes)) {
             Ok(Ok([epoch, inverse])) if epoch == !inverse => epoch,
             _ => 0,
+        }
+    }
+
+    /// Files that were removed still take writes and flushes, and keep nothing.
+    pub fn require_in_place(&self) -> io::Result<()> {
+        match self.0.metadata()?.nlink() {
+            0 => Err(io::Error::new(io::ErrorKind::NotFound, "its folder was removed")),
+            _ => Ok(()),
         }
     }
 

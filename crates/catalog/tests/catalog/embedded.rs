@@ -51,6 +51,19 @@ async fn everything_outlasts_closing_even_a_commit_that_was_still_waiting() {
     assert_eq!((catalog.epoch(), catalog.rollback()), (epoch + 1, None));
 }
 
+#[tokio::test]
+async fn no_commit_is_acknowledged_once_the_folder_is_removed() {
+    let dir = tempfile::tempdir().unwrap();
+    let catalog = Embedded::open(&dir.path().join("catalog")).unwrap();
+    put(&catalog, "a", "1").await;
+    fs::remove_dir_all(dir.path().join("catalog")).unwrap();
+    for _ in 0..2 {
+        let refusal = attempt(&catalog, |t| t.delete(bytes("a"))).await.unwrap_err().to_string();
+        assert!(refusal.contains("its folder was removed"), "{refusal}");
+    }
+    assert_eq!(get(&catalog, "a").await, Some(bytes("1")));
+}
+
 #[test]
 fn a_folder_in_use_is_named() {
     let dir = tempfile::tempdir().unwrap();
