@@ -49,7 +49,7 @@ async fn check(settings: &Settings, accept_rollback: bool) -> Result<Findings> {
     let mut findings = store.check(|so_far| spinner.set_message(extent(so_far))).await?;
     spinner.finish_and_clear();
     if accept_rollback && let Some(rollback) = findings.rollback.take() {
-        store.accept_rollback().await?;
+        store.accept_rollback(&findings).await?;
         println!("Accepted that {rollback}.");
     }
     Ok(findings)

@@ -75,6 +75,11 @@ impl Job {
 
     async fn salvage_node(&self, force: bool) -> Result<Salvaged> {
         let disks = folders::find_disks(&self.settings).await?;
+        // Without a snapshot nothing else would miss it, and the rest of its objects would count as garbage.
+        ensure!(
+            self.without_missing_disks || disks.len() == self.settings.data.len(),
+            "a data folder holds no disk; mount it, or if it is lost for good, give --without-missing-disks"
+        );
         let folder = std::path::absolute(folders::catalog_folder(&self.settings)?)?;
         let order = self.judge_old_catalog(&folder, &disks, force).await?;
         let parent = folder.parent().context("the catalog can't be the root folder")?;
@@ -94,15 +99,27 @@ impl Job {
 
     /// Refuses to replace a sound catalog, since that would undo its latest deletes.
     async fn judge_old_catalog(&self, folder: &Path, disks: &[FoundDisk], force: bool) -> Result<Order> {
+        let mut owner = None;
         let inspect = async {
             ensure!(folder.is_dir());
             let old = Arc::new(block_in_place(|| Embedded::open(folder))?);
-            Store::inspect(Environment::real(old.clone())?, self.settings.for_store(), disks).await?;
+            let settings = self.settings.for_store();
+            owner = Some(
+                Store::inspect(Environment::real(old.clone())?, settings.clone(), &[]).await?.cluster_id(),
+            );
+            Store::inspect(Environment::real(old.clone())?, settings, disks).await?;
             let mut export = old.export().await?;
             while export.next_page().await?.is_some() {}
             Ok(old.rollback())
         };
         let inspected: Result<_> = inspect.await;
+        let mut labels = disks.iter().filter_map(|found| found.label);
+        ensure!(
+            force || owner.is_none_or(|owner| labels.any(|label| label.cluster == owner)),
+            "the catalog at {} belongs to another cluster than the disks; name their own with --catalog, \
+             or give --force",
+            folder.display()
+        );
         ensure!(
             force || !matches!(inspected, Ok(None)),
             "the catalog at {} seems sound, and salvage would undo the deletes and changes since its last \

@@ -79,6 +79,21 @@ fn a_catalog_restored_from_a_backup_is_named_and_can_be_salvaged_or_accepted() {
 }
 
 #[test]
+fn salvage_refuses_a_missing_mount_and_the_catalog_of_another_cluster() {
+    let (mut node, mut other) = (node_with_objects(), Node::start());
+    node.stop();
+    other.stop();
+    let salvage = || node.launch().beside("salvage").args(["--data", "apus-data"]);
+    let foreign = other.launch().path("apus-data/catalog");
+    assert!(salvage().args(["--catalog"]).args([foreign]).refusal().contains("another cluster"));
+
+    fs::remove_dir_all(node.launch().path("apus-data/catalog")).unwrap();
+    fs::create_dir(node.launch().path("bare")).unwrap();
+    assert!(salvage().args(["--data", "bare"]).refusal().contains("--without-missing-disks"));
+    assert!(run(salvage().args(["--data", "bare", "--without-missing-disks"])).contains("Salvaged"));
+}
+
+#[test]
 fn check_names_a_damaged_object_and_leaves_an_unknown_file_alone() {
     let mut node = node_with_objects();
     node.stop();

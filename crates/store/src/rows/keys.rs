@@ -258,6 +258,10 @@ pub fn volume_lease(volume: VolumeId) -> Bytes {
     key(&[b"jl", &volume.0])
 }
 
+pub fn all_strays() -> Range {
+    Range::prefix(b"js")
+}
+
 pub fn strays(disk: DiskId) -> Range {
     Range::prefix(&key(&[b"js", &disk.0]))
 }

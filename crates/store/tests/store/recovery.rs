@@ -1,3 +1,4 @@
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 
 use crate::fixture::{Fixture, name, pattern};
+use crate::world::Node;
 
 impl Fixture {
     async fn salvage_from(&mut self, disks: usize, without_missing_disks: bool) -> Result<Salvaged> {
@@ -193,6 +195,16 @@ async fn salvage_goes_on_without_a_disk_only_when_told_to() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn salvage_misses_a_disk_that_was_still_empty_at_the_snapshot() {
+    let mut fixture = Fixture::new(8).await;
+    fixture.store.snapshot().await.unwrap();
+    let Node { machine, disks, .. } = &mut fixture.node;
+    disks.sort_by_key(|disk| Reverse(machine.files(disk).len()));
+    let refusal = fixture.salvage_from(7, false).await.unwrap_err().to_string();
+    assert!(refusal.contains(fixture.node.disks[7].to_str().unwrap()), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn snapshots_come_on_schedule_and_each_frees_the_last() {
     let fixture = Fixture::new(1).await;
     fixture.put("object", "bytes").await.unwrap();
@@ -235,7 +247,7 @@ async fn check_names_damaged_copies_and_only_the_objects_that_no_copy_holds() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn check_notices_a_lost_row() {
+async fn check_notices_a_lost_row_and_then_accepts_no_rollback() {
     for (prefix, damaged) in [(b"k", 1), (b"o", 0)] {
         let fixture = Fixture::new(1).await;
         fixture.put("large", pattern(1, 10_000)).await.unwrap();
@@ -247,5 +259,8 @@ async fn check_notices_a_lost_row() {
         let findings = fixture.store.check(|_| {}).await.unwrap();
         assert_eq!(findings.damaged_objects.len(), damaged);
         assert!(!findings.contradictions.is_empty());
+
+        catalog.confirm_epoch(catalog.epoch() + 1).await.unwrap();
+        assert!(fixture.store.accept_rollback(&findings).await.is_err() && catalog.rollback().is_some());
     }
 }

@@ -3,10 +3,11 @@
 mod copies;
 mod rows;
 
-use apus_catalog::Rollback;
+use apus_catalog::{Rollback, Transaction};
 use apus_volume::CopyName;
 
-use crate::{DamagedObject, Result, Store};
+use crate::rows::{Pages, Stray, decode, keys};
+use crate::{DamagedObject, Error, Result, Store};
 
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
@@ -54,8 +55,28 @@ impl Store {
         Ok(findings)
     }
 
-    /// Gives up the commits that a rollback lost, so that upkeep resumes.
-    pub async fn accept_rollback(&self) -> Result<()> {
+    /// Gives up the commits that a rollback lost, so that upkeep resumes. `findings` are of a check just made.
+    pub async fn accept_rollback(&self, findings: &Findings) -> Result<()> {
+        // Commits lost from the middle of a journal can leave a count of zero on a volume that is in use.
+        if let Some(contradiction) = findings.contradictions.first() {
+            return Err(Error::Unusable(format!(
+                "the rollback can't be accepted, since upkeep would delete by wrong counts ({contradiction}); \
+                 rebuild the catalog with `apus salvage`"
+            )));
+        }
+        // A lost commit may have made such a copy the only one. Without its row it is left alone.
+        let mut strays = Pages::new(self.catalog(), keys::all_strays());
+        while let Some(page) = strays.next().await? {
+            let mut transaction = Transaction::default();
+            for (key, stored) in page {
+                if decode::<Stray>(&stored)? == Stray::Filling {
+                    transaction.delete(key);
+                }
+            }
+            if !transaction.writes.is_empty() {
+                self.commit(transaction).await?;
+            }
+        }
         Ok(self.catalog().acknowledge_rollback().await?)
     }
 }

@@ -11,7 +11,7 @@ mod survey;
 use std::collections::BTreeSet;
 
 use apus_catalog::{Catalog, Entry, Epoch, Export, Transaction};
-use apus_volume::VolumeId;
+use apus_volume::{DiskId, VolumeId};
 use futures_util::stream;
 use parking_lot::Mutex;
 
@@ -19,7 +19,7 @@ use self::adopt::Records;
 use self::restore::Known;
 use self::survey::{Files, Surveyed};
 use super::FoundDisk;
-use crate::rows::{self, Class, Identity, keys};
+use crate::rows::{self, Class, Identity, Pages, keys};
 use crate::{
     DamagedObject, Environment, Error, Policy, PolicyId, Result, Settings, Store, Timestamp, policy,
 };
@@ -36,7 +36,7 @@ pub enum Order {
 
 pub struct SalvageOptions<'a> {
     pub order: Order,
-    /// Whether to go on without disks that the snapshot has copies on.
+    /// Whether to go on without disks that the snapshot knows.
     pub without_missing_disks: bool,
     /// Told how many volumes have been read, and how many there are.
     pub progress: &'a (dyn Fn(usize, usize) + Sync),
@@ -122,15 +122,19 @@ pub async fn salvage(
 
 impl Salvage<'_> {
     async fn note_missing_disks(&self, known: &Known, is_allowed: bool) -> Result<()> {
-        let listed: BTreeSet<_> =
+        let mut listed: BTreeSet<_> =
             known.volumes.values().flat_map(|row| &row.copies).map(|copy| copy.disk).collect();
+        // One that was empty then may have been written since.
+        for (key, _) in Pages::new(self.store.catalog(), keys::disks()).all().await? {
+            listed.insert(DiskId(keys::last_id(&key)?));
+        }
         let mut missing = Vec::new();
         for disk in listed.into_iter().filter(|&disk| self.store.context().disks.get(disk).is_none()) {
             missing.push(self.store.describe_disk(disk).await?);
         }
         if !missing.is_empty() && !is_allowed {
             return Err(Error::Unusable(format!(
-                "the snapshot has copies on {}; add what is missing, or if it is lost for good, \
+                "the snapshot also knows {}; add what is missing, or if it is lost for good, \
                  give --without-missing-disks",
                 missing.join(", ")
             )));

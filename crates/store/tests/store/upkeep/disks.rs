@@ -1,5 +1,6 @@
 //! Disks that fail, hang, vanish, join and leave.
 
+use apus_catalog::Catalog;
 use apus_store::{Counter, DiskState, DiskStatus, Error, Job};
 use apus_volume::fs::Fs;
 use apus_volume::fs::simulated::{Crash, Faults};
@@ -159,6 +160,30 @@ async fn a_power_cut_at_any_call_of_repair_leaves_no_file_unknown_and_no_copy_sh
         assert_eq!(fixture.volume_files(0).len(), 1, "after {calls} calls");
         assert!(fixture.serves_alone(0, 1..3).await, "after {calls} calls");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_that_was_being_made_at_the_point_of_a_rollback_is_left_alone() {
+    let fixture = on_disks(2).await;
+    fixture.fill(1..3).await;
+    fixture.flip_within(0, &pattern(1, 32));
+    fixture.store.upkeep(Job::Audit).await.unwrap();
+    fixture.set_faults(0, Faults { delay_max: MINUTE / 600, ..Faults::default() });
+    let begun = async {
+        while fixture.volume_files(0).len() < 2 {
+            sleep(MINUTE / 60_000).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = begun => {}
+        _ = fixture.store.upkeep(Job::Repair) => panic!("it ended early"),
+    }
+    let catalog = &fixture.node.catalog;
+    catalog.confirm_epoch(catalog.epoch() + 10).await.unwrap();
+    fixture.store.accept_rollback(&fixture.store.check(|_| {}).await.unwrap()).await.unwrap();
+    fixture.upkeep_for(3).await;
+    assert_eq!(fixture.disk_status(0).await.unknown_files, 1);
 }
 
 #[tokio::test(start_paused = true)]
