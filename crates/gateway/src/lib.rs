@@ -3,6 +3,7 @@
 //! A [`Server`] hands each request to a [`Pipeline`], which runs any [`Middleware`] around an [`Api`].
 
 pub mod acl;
+pub mod archive;
 mod body;
 mod condition;
 mod context;

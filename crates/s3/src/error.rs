@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io;
 
+use apus_gateway::archive::Unarchived;
 use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted, TransactionId};
 use http::header::CONTENT_LENGTH;
@@ -188,6 +189,15 @@ impl From<Restricted> for Error {
             Restricted::RateLimited => code(503, "SlowDown", "Please reduce your request rate.").into(),
             Restricted::Quota | Restricted::PolicyQuota => ENTITY_TOO_LARGE.saying("Upload exceeds quota."),
             Restricted::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<Unarchived> for Error {
+    fn from(reason: Unarchived) -> Self {
+        match reason {
+            Unarchived::NoLocation => INVALID_REQUEST.saying(reason.to_string()),
+            Unarchived::Store(error) => error.into(),
         }
     }
 }

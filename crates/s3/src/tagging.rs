@@ -126,7 +126,10 @@ pub async fn get_of_object(call: &Call<'_>) -> Result<Response> {
 
 /// Without a body, this removes the tags.
 pub async fn set_on_object(call: &Call<'_>, body: Option<Body>) -> Result<Response> {
-    let container = call.admit(Right::TAG).await?.container;
+    let bucket = call.admit(Right::TAG).await?;
+    if call.version()?.is_some_and(|id| bucket.is_history(id, call.store().now())) {
+        call.check_history(Right::TAG, &bucket, None)?;
+    }
     let (tags, status) = match body {
         Some(body) => {
             let document = Payload::new(call, body)?.into_bytes(limits::DOCUMENT_BYTES).await?;
@@ -134,7 +137,7 @@ pub async fn set_on_object(call: &Call<'_>, body: Option<Body>) -> Result<Respon
         }
         None => (Tags::default(), StatusCode::NO_CONTENT),
     };
-    let mut response = object::update(call, &container, |_| true, |system| tags.store(system)).await?;
+    let mut response = object::update(call, &bucket.container, |_| true, |system| tags.store(system)).await?;
     *response.status_mut() = status;
     Ok(response)
 }

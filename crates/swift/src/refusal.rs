@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io;
 
 use apus_auth::Denial;
+use apus_gateway::archive::Unarchived;
 use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted};
 use http::header::CONTENT_TYPE;
@@ -169,6 +170,15 @@ impl From<Unresolved> for Refusal {
                 refusal
             }
             Unresolved::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<Unarchived> for Refusal {
+    fn from(reason: Unarchived) -> Self {
+        match reason {
+            Unarchived::NoLocation => Self::precondition_failed(reason.to_string()),
+            Unarchived::Store(error) => error.into(),
         }
     }
 }

@@ -1,5 +1,5 @@
 import requests
-from bucket_case import COLLEAGUE, GUEST, STRANGER, BucketCase, client
+from bucket_case import COLLEAGUE, GUEST, OWNER, STRANGER, BucketCase, client
 
 
 class Access(BucketCase):
@@ -31,6 +31,13 @@ class Access(BucketCase):
         ]:
             with self.refused("AccessDenied"):
                 attempt()
+
+    def test_reads_and_writes_can_insist_on_the_buckets_owner(self):
+        self.put(ExpectedBucketOwner=OWNER[0])
+        self.assertEqual(self.read(ExpectedBucketOwner=OWNER[0]), b"bytes")
+        for operation in [self.put, self.read]:
+            with self.refused("AccessDenied"):
+                operation(ExpectedBucketOwner=STRANGER[0])
 
     def test_the_accounts_owners_need_no_grant(self):
         self.s3.put_bucket_acl(Bucket=self.bucket, GrantWrite=f"id={GUEST[0]}")

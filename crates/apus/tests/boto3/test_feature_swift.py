@@ -83,3 +83,52 @@ class BothApis(BucketCase):
         [marker] = self.s3.list_object_versions(Bucket=self.bucket)["DeleteMarkers"]
         self.s3.delete_object(**self.at(), VersionId=marker["VersionId"])
         self.assertEqual(self.swift.get_object(self.bucket, "key")[1], b"bytes")
+
+    def test_a_containers_acl_does_not_reach_old_versions(self):
+        self.s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration={"Status": "Enabled"})
+        shared = self.put(body=b"shared", GrantRead=f"id={GUEST[0]}")["VersionId"]
+        old, current = (self.put(body=body)["VersionId"] for body in [b"withdrawn", b"current"])
+        self.swift.post_container(self.bucket, {"X-Container-Read": GUEST[0], "X-Container-Write": GUEST[0]})
+        guest = client(GUEST)
+        self.assertEqual(self.read(by=guest, VersionId=current), b"current")
+        self.assertEqual(self.read(by=guest, VersionId=shared), b"shared")
+        for attempt in [
+            lambda: self.read(by=guest, VersionId=old),
+            lambda: guest.copy_object(**self.at("copy"), CopySource={**self.at(), "VersionId": old}),
+            lambda: guest.delete_object_tagging(**self.at(), VersionId=old),
+            lambda: guest.delete_object(**self.at(), VersionId=old),
+            lambda: guest.delete_object(**self.at(), VersionId=current),
+        ]:
+            with self.refused("AccessDenied"):
+                attempt()
+        listed = {"Objects": [{"Key": "key", "VersionId": old}]}
+        [error] = guest.delete_objects(Bucket=self.bucket, Delete=listed)["Errors"]
+        self.assertEqual(error["Code"], "AccessDenied")
+        self.assertTrue(guest.delete_object(**self.at())["DeleteMarker"])
+        self.assertEqual(self.read(VersionId=old), b"withdrawn")
+
+    def archive_in(self, header):
+        archive = f"{self.bucket}-old"
+        self.swift.put_container(archive)
+        self.swift.post_container(self.bucket, {header: archive})
+        return archive
+
+    def test_a_history_keeps_what_s3_replaces_or_deletes(self):
+        archive = self.archive_in("X-History-Location")
+        self.put(body=b"first")
+        self.put(body=b"second")
+        self.s3.complete_multipart_upload(**self.upload_parts([b"third"]))
+        self.s3.delete_objects(Bucket=self.bucket, Delete={"Objects": [{"Key": "key"}]})
+        kept = [
+            self.swift.get_object(archive, row["name"])[1] for row in self.swift.get_container(archive)[1]
+        ]
+        self.assertEqual((kept, self.keys()), ([b"first", b"second", b"third", b""], []))
+
+    def test_a_delete_in_s3_brings_an_archived_object_back(self):
+        self.archive_in("X-Versions-Location")
+        self.put(body=b"first")
+        self.put(body=b"second")
+        self.s3.delete_object(**self.at())
+        self.assertEqual(self.read(), b"first")
+        with self.refused("InvalidRequest"):
+            self.s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration={"Status": "Enabled"})

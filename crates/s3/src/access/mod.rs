@@ -13,7 +13,9 @@ use apus_auth::{Access, Acls, Denial, Grant, Identity};
 use apus_gateway::header::Headers;
 use apus_gateway::resolve::Resolver;
 use apus_gateway::{Caller, Intent};
-use apus_store::{Account, AccountName, Container, ContainerName, Found, Object, ObjectName};
+use apus_store::{
+    Account, AccountName, Container, ContainerName, Found, Object, ObjectName, Timestamp, VersionId,
+};
 use http::header::REFERER;
 
 pub use self::acl::{Acl, OWNER, bucket_owner, object_owner};
@@ -127,16 +129,40 @@ impl Call<'_> {
         Ok(grant)
     }
 
+    /// What else it takes to read or change an old version, or to remove any. The bucket's ACLs don't
+    /// reach that far, in Swift or on Amazon: only the account's does, and that of the `version` itself.
+    pub fn check_history(&self, right: Right, bucket: &Bucket, version: Option<&Object>) -> Result<()> {
+        let asker = self.asker();
+        let by_account = asker.decide(right, &bucket.container.account, Some(&bucket.account), None);
+        let is_granted = |version: &Object| {
+            Acl::stored(&version.attributes.system)
+                .zip(right.permission)
+                .is_some_and(|(acl, wanted)| acl.allows(asker.identity(), wanted))
+        };
+        if by_account.is_some() || version.is_some_and(is_granted) {
+            return Ok(());
+        }
+        Err(ACCESS_DENIED.saying("A bucket's ACL gives no right to its objects' history."))
+    }
+
     /// The call's own bucket, if the caller has this right in it.
     pub async fn admit(&self, right: Right) -> Result<Bucket> {
         let bucket = self.find(self.bucket()?, self.address.key.as_ref()).await?;
         self.authorize(right, &bucket, None).await?;
+        self.check_expected_owner(&bucket)?;
+        Ok(bucket)
+    }
+
+    /// The header is about the call's own bucket, and not about another that it copies from.
+    pub fn check_expected_owner(&self, bucket: &Bucket) -> Result<()> {
         let expected =
             self.headers.get(const { http::HeaderName::from_static("x-amz-expected-bucket-owner") });
-        if expected.is_some_and(|owner| owner != bucket_owner(&bucket.container)) {
+        if expected.is_some_and(|owner| owner != bucket_owner(&bucket.container))
+            && *self.bucket()? == bucket.container.name
+        {
             return Err(ACCESS_DENIED.saying("The bucket has another owner than was expected."));
         }
-        Ok(bucket)
+        Ok(())
     }
 
     /// Follows Swift's links and large objects with the caller's rights.
@@ -162,5 +188,11 @@ impl Call<'_> {
 impl Bucket {
     pub fn of(found: Found) -> Option<Self> {
         Some(Self { account: found.account?, container: found.container?, current: found.object })
+    }
+
+    /// Whether `id` names something other than what a request without it would reach.
+    pub fn is_history(&self, id: VersionId, now: Timestamp) -> bool {
+        let is_current = |current: &Object| current.version_id() == id && !current.is_expired(now);
+        id != VersionId::Null && !self.current.as_ref().is_some_and(is_current)
     }
 }

@@ -1,11 +1,11 @@
 //! `?versioning`
 
-use apus_gateway::{Body, Response};
+use apus_gateway::{Body, Response, archive};
 use apus_store::Versioning;
 
 use crate::access::Right;
 use crate::call::Call;
-use crate::error::{MALFORMED_XML, NOT_IMPLEMENTED, Result};
+use crate::error::{INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result};
 use crate::payload::Payload;
 use crate::{limits, reply};
 
@@ -31,6 +31,11 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
         Some("Suspended") => Versioning::Suspended,
         _ => return Err(MALFORMED_XML.into()),
     };
+    if archive::is_set_up(&container.properties) {
+        return Err(
+            INVALID_REQUEST.saying("First remove X-Versions-Location or X-History-Location, in Swift's API.")
+        );
+    }
     super::update(call, &container, |_, versioning| *versioning = wanted).await?;
     Ok(reply::ok())
 }

@@ -1,5 +1,6 @@
 //! Making an object of an upload's parts.
 
+use apus_gateway::archive::{self, Archive};
 use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
 use apus_store::{Attributes, Kind, Object, Part, PartChoice, Upload};
@@ -20,9 +21,9 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     let (container, current) = (&destination.bucket.container, destination.bucket.current.as_ref());
     let (key, id) = (call.key()?, upload_id(call)?);
     // A client that missed the answer sends its completion again, and the store lets that succeed.
-    if !current
-        .is_some_and(|object| matches!(object.kind, Kind::Multipart(assembly) if assembly.upload == id))
-    {
+    let is_repeat = current
+        .is_some_and(|object| matches!(object.kind, Kind::Multipart(assembly) if assembly.upload == id));
+    if !is_repeat {
         find(call, container).await?;
         precondition.check(current, call.store().now())?;
     }
@@ -35,6 +36,10 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     }
     if !choices.is_sorted_by(|one, next| one.number < next.number) {
         return Err(code(400, "InvalidPartOrder", "List the parts in rising order of number.").into());
+    }
+    if !is_repeat && archive::is_set_up(&container.properties) {
+        let archive = Archive::of(call.store(), container).await?;
+        archive.keep(key, current).await?;
     }
 
     let finish = |upload: &Upload, parts: &[Part]| {

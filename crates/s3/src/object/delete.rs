@@ -1,7 +1,8 @@
 //! Deleting one object, or many.
 
+use apus_gateway::archive::{self, Archive};
 use apus_gateway::{Body, Response, header};
-use apus_store::{Container, Kind, Object, ObjectName, Promotion, VersionId};
+use apus_store::{Container, Kind, Object, ObjectName, Promotion, VersionId, Versioning};
 use futures_util::{StreamExt, stream};
 
 use super::put::Precondition;
@@ -25,8 +26,9 @@ struct Outcome {
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
     let (precondition, version) = (Precondition::of(&call.headers)?, call.version()?);
-    let Bucket { container, current, .. } = call.admit(Right::DELETE).await?;
-    let outcome = remove(call, &container, (call.key()?, version), precondition, current).await?;
+    let mut bucket = call.admit(Right::DELETE).await?;
+    let current = bucket.current.take();
+    let outcome = remove(call, &bucket, (call.key()?, version), precondition, current).await?;
     let mut response = reply::no_content();
     response
         .headers_mut()
@@ -38,17 +40,28 @@ pub async fn delete(call: &Call<'_>) -> Result<Response> {
 /// What isn't there counts as deleted, whatever the condition.
 async fn remove(
     call: &Call<'_>,
-    container: &Container,
+    bucket: &Bucket,
     (key, version): (&ObjectName, Option<VersionId>),
     precondition: Precondition<'_>,
     seen: Option<Object>,
 ) -> Result<Outcome> {
-    let store = call.store();
+    let (store, container) = (call.store(), &bucket.container);
+    let is_of_current =
+        version.is_none_or(|id| id == VersionId::Null && container.versioning == Versioning::Off);
+    if is_of_current
+        && archive::is_set_up(&container.properties)
+        && !Box::pin(archive_deletion(call, container, key, precondition)).await?
+    {
+        return Ok(Outcome::default());
+    }
     let test = |current: Option<&Object>| current.is_none() || precondition.holds(current);
     let Some(id) = version else {
         let marker = store.delete_object(container, key, precondition.with(&test, seen)).await?.marker;
         return Ok(Outcome { version: marker.map(VersionId::At), is_marker: marker.is_some() });
     };
+    if id != VersionId::Null {
+        call.check_history(Right::DELETE, bucket, None)?;
+    }
     let of_version = async {
         if precondition.with(&test, None).test.is_some() {
             // The null version can change between a check and a deletion, and no other can.
@@ -67,6 +80,23 @@ async fn remove(
         }
     };
     Box::pin(of_version).await
+}
+
+/// Does the archive's share of a deletion, and says whether the object is still to be deleted.
+async fn archive_deletion(
+    call: &Call<'_>,
+    container: &Container,
+    key: &ObjectName,
+    precondition: Precondition<'_>,
+) -> Result<bool> {
+    let store = call.store();
+    let found = store.lookup(&container.account, Some(&container.name), Some(key)).await?;
+    let current = found.object.filter(|object| !object.is_expired(store.now()));
+    if current.is_some() && !precondition.holds(current.as_ref()) {
+        return Err(PRECONDITION_FAILED.into());
+    }
+    let archive = Archive::of(store, container).await?;
+    Ok(archive.before_delete(key, current.as_ref()).await?)
 }
 
 pub async fn delete_many(call: &Call<'_>, body: Body) -> Result<Response> {
@@ -106,8 +136,7 @@ async fn remove_listed(call: &Call<'_>, bucket: &Bucket, item: &Element) -> Resu
     let etag = item.word("ETag").map(header::value);
     // Each counts against rate limits.
     call.authorize(Right::DELETE, bucket, None).await?;
-    let outcome =
-        remove(call, &bucket.container, (&key, version), Precondition::matching(etag.as_ref()), None).await;
+    let outcome = remove(call, bucket, (&key, version), Precondition::matching(etag.as_ref()), None).await;
     outcome.inspect_err(|error| {
         error.log(format_args!("{} deleting in {}", call.context.transaction, call.uri.path()))
     })

@@ -50,6 +50,10 @@ async fn find(
     {
         Some(object) if object.kind != Kind::DeleteMarker => {
             call.authorize(right, &bucket, Some(&object)).await?;
+            call.check_expected_owner(&bucket)?;
+            if version.is_some_and(|id| bucket.is_history(id, call.store().now())) {
+                call.check_history(right, &bucket, Some(&object))?;
+            }
             Ok((bucket, object))
         }
         marker => Err(Box::pin(absence(call, &bucket, key, version, marker)).await?),

@@ -1,6 +1,7 @@
 //! Writing an object from a stream.
 
 use apus_auth::{Grant, ResellerRole};
+use apus_gateway::archive::{self, Archive};
 use apus_gateway::quota::{self, Room};
 use apus_gateway::{Body, Conditions, Precedence, Response, Validators, Verdict};
 use apus_store::{
@@ -137,8 +138,13 @@ impl Destination {
         let Bucket { container, current, .. } = self.bucket;
         let test = |current: Option<&Object>| precondition.holds(current);
         let new = NewObject { attributes, ..NewObject::default() };
-        let published =
-            call.store().publish(&container, key, staged, new, precondition.with(&test, current)).await?;
+        let condition = precondition.with(&test, current);
+        let published = if archive::is_set_up(&container.properties) {
+            let archive = Box::pin(Archive::of(call.store(), &container)).await?;
+            Box::pin(archive.publish(key, staged, new, condition)).await?
+        } else {
+            call.store().publish(&container, key, staged, new, condition).await?
+        };
         Ok((container, published.object))
     }
 }

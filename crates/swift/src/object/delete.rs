@@ -1,6 +1,7 @@
 //! Deleting an object.
 
 use apus_gateway::Response;
+use apus_gateway::archive::{self, Archive};
 use apus_store::{Condition, Object, Timestamp};
 use http::{HeaderMap, StatusCode};
 
@@ -9,7 +10,6 @@ use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
-use crate::versions::archive::{self, Archive};
 use crate::{imported, large, reply, versions};
 
 /// The DELETE that the call itself is.

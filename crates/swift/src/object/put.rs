@@ -2,6 +2,7 @@
 
 use std::io;
 
+use apus_gateway::archive::{self, Archive};
 use apus_gateway::quota::{self, Room};
 use apus_gateway::{Body, Response, unquote_etag};
 use apus_store::{
@@ -18,7 +19,6 @@ use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::{ObjectPath, check_length};
 use crate::refusal::{Refusal, Result};
-use crate::versions::archive::{self, Archive};
 use crate::{imported, large, limits, reply, symlink, versions};
 
 /// A name that the call may write to, in a container that exists.
@@ -161,25 +161,12 @@ impl Destination {
             .await;
         }
         let condition =
-            |seen| if upload.only_if_absent { Condition::absent() } else { Condition::having_seen(seen) };
-        if !archive::is_set_up(&self.container.properties) {
-            return Ok(store
-                .publish(&self.container, &self.name, staged, upload.new, condition(self.current))
-                .await?);
+            if upload.only_if_absent { Condition::absent() } else { Condition::having_seen(self.current) };
+        if archive::is_set_up(&self.container.properties) {
+            let archive = Box::pin(Archive::of(store, &self.container)).await?;
+            return Ok(Box::pin(archive.publish(&self.name, staged, upload.new, condition)).await?);
         }
-        Box::pin(async {
-            let archive = Archive::of(store, &self.container).await?;
-            archive.keep(&self.name, self.current.as_ref()).await?;
-            let condition = condition(self.current.clone());
-            let published = store.publish(&self.container, &self.name, staged, upload.new, condition).await?;
-            // Another write may have come in between. What it wrote stays readable for a while yet.
-            let is_unkept = |replaced: &&Object| {
-                self.current.as_ref().is_none_or(|kept| kept.modified != replaced.modified)
-            };
-            archive.keep(&self.name, published.replaced.as_ref().filter(is_unkept)).await?;
-            Ok(published)
-        })
-        .await
+        Ok(store.publish(&self.container, &self.name, staged, upload.new, condition).await?)
     }
 }
 

@@ -5,6 +5,7 @@ pub mod archive;
 mod listing;
 mod objects;
 
+use apus_gateway::archive::{MARKER_TYPE, is_set_up};
 use apus_store::{Container, Properties, Versioning};
 use http::{HeaderMap, HeaderName};
 
@@ -17,15 +18,12 @@ pub const PARAMETER: &str = "version-id";
 pub const ID: HeaderName = HeaderName::from_static("x-object-version-id");
 const ENABLED: HeaderName = HeaderName::from_static("x-versions-enabled");
 
-/// The type by which clients know a delete marker.
-const MARKER_TYPE: &str = "application/x-deleted;swift_versions_deleted=1";
-
 /// Applies a request's `X-Versions-Enabled` to a container that has `properties`.
 pub fn switch(headers: &HeaderMap, properties: &Properties, versioning: &mut Versioning) -> Result<()> {
     if !headers.contains_key(ENABLED) {
         return Ok(());
     }
-    if archive::is_set_up(properties) {
+    if is_set_up(properties) {
         return Err(Refusal::bad_request(
             "Cannot enable object versioning on a container that is already using the legacy versioned \
              writes feature.",
