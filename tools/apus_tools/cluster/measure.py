@@ -36,6 +36,8 @@ def speed(binary: Path, logs: Path, seconds: int, port_offset: int) -> bool:
         theirs = run_workloads(swift.port, seconds)
     finally:
         swift.stop()
+    if any(result.errors or result.per_s < 10 for result in theirs):
+        fail(f"Swift failed or barely ran, so there is nothing to compare with: {theirs}")
     with local.running(binary, *USER, logs=logs) as cluster:
         ours = run_workloads(cluster.proxy.port, seconds)
     print("| Workload | Apus, a second | Swift, a second | Ratio | p99, ms | Errors |\n" + "|---" * 6 + "|")
