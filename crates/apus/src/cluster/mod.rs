@@ -34,7 +34,6 @@ pub(crate) struct Cluster<'a> {
 }
 
 /// The cluster's store for a command: every disk, none of its own, and no upkeep.
-#[allow(dead_code, reason = "for the commands of upkeep")]
 pub(crate) async fn visit(settings: &Settings) -> Result<Store> {
     Cluster::connect(settings).await?.join(NodeRole::Visitor, "").await
 }

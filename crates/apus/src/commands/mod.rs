@@ -6,15 +6,18 @@ mod catalog;
 mod check;
 mod completions;
 mod doctor;
+mod drain;
 mod flags;
 mod import;
 mod import_config;
 mod man_pages;
 mod output;
+mod overseer;
 mod proxy;
 mod report;
 mod salvage;
 mod serve;
+mod status;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -40,6 +43,10 @@ enum Command {
     Proxy(proxy::Arguments),
     /// Give this machine's disks to a cluster
     Storage(storage::Arguments),
+    /// Show the nodes and disks, and whether every volume has its copies
+    Status(status::Arguments),
+    /// Empty a disk or a node, and say when it may be pulled
+    Drain(drain::Arguments),
     /// Add, list and remove users, and rotate their keys
     User(user::Arguments),
     /// See what accounts store, and set their quotas
@@ -73,6 +80,8 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Proxy(arguments) => proxy::run(arguments),
         Command::Storage(arguments) => storage::run(arguments),
+        Command::Status(arguments) => status::run(arguments),
+        Command::Drain(arguments) => drain::run(arguments),
         Command::User(arguments) => user::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

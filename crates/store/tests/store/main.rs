@@ -5,6 +5,7 @@ mod fixture;
 mod lifecycle;
 mod model;
 mod multipart;
+mod races;
 mod rare_cases;
 mod recovery;
 mod upkeep;

@@ -3,3 +3,4 @@
 mod faults;
 mod forming;
 mod load;
+mod upkeep;
