@@ -7,6 +7,8 @@ use serde_json::Value;
 use super::load::{verify, write};
 use crate::harness::{Cluster, Launch, eventually, output_of};
 
+const BRISK: &[(&str, &str)] = &[("APUS_REPAIR_DELAY", "2s"), ("APUS_STORE_UPKEEP_INTERVAL", "500ms")];
+
 fn command(cluster: &Cluster, words: &[&str]) -> Launch {
     cluster.member(Launch::new(words[0]).args(&words[1..]))
 }
@@ -41,7 +43,7 @@ fn fullest(cluster: &Cluster) -> usize {
 
 #[test]
 fn after_a_disk_is_wiped_and_repaired_any_two_other_nodes_may_stop() {
-    let mut cluster = Cluster::start(4, 1, &[("APUS_REPAIR_DELAY", "2s")]);
+    let mut cluster = Cluster::start(4, 1, BRISK);
     let client = cluster.client(0);
     client.put("/versioned").header("X-Versions-Enabled", "true").expect(201);
     let versions = ["first", "second", "third"].map(|body| {
@@ -69,7 +71,7 @@ fn after_a_disk_is_wiped_and_repaired_any_two_other_nodes_may_stop() {
 
 #[test]
 fn copies_that_vanish_under_a_running_node_are_counted_and_made_again() {
-    let mut cluster = Cluster::start(3, 1, &[("APUS_REPAIR_DELAY", "2s")]);
+    let mut cluster = Cluster::start(3, 1, BRISK);
     fill(&mut cluster, 0..3);
     cluster.copies_on(0).iter().for_each(|copy| fs::remove_file(copy).unwrap());
     wait_for_status(&cluster, "the cluster is healthy", |status| status["healthy"] == true);
@@ -79,7 +81,7 @@ fn copies_that_vanish_under_a_running_node_are_counted_and_made_again() {
 
 #[test]
 fn status_counts_exactly_the_volumes_that_are_short_of_copies() {
-    let mut cluster = Cluster::start(4, 1, &[]);
+    let mut cluster = Cluster::start(4, 1, &[("APUS_STORE_UPKEEP_INTERVAL", "1h")]);
     fill(&mut cluster, 0..4);
     let text = output_of(&mut command(&cluster, &["status", "--check"]).command());
     assert!(text.contains("healthy") && text.contains("4 of 4 up") && text.contains(" 0 short"), "{text}");
@@ -98,7 +100,7 @@ fn status_counts_exactly_the_volumes_that_are_short_of_copies() {
 
 #[test]
 fn a_drained_node_may_be_pulled() {
-    let mut cluster = Cluster::start(4, 1, &[]);
+    let mut cluster = Cluster::start(4, 1, BRISK);
     fill(&mut cluster, 0..5);
     write(&cluster.client(0), 5);
     let drained = fullest(&cluster);
@@ -119,7 +121,7 @@ fn a_drained_node_may_be_pulled() {
 
 #[test]
 fn a_new_zone_gets_its_copies_by_itself() {
-    let mut cluster = Cluster::empty(&[]);
+    let mut cluster = Cluster::empty(BRISK);
     cluster.storage = [0, 0, 1].map(|zone| cluster.storage_in(zone).start()).into();
     cluster.proxies.push(cluster.proxy().start());
     cluster.client(0).put("/c").expect(201);
