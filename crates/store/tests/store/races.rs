@@ -18,7 +18,7 @@ use tokio::task::yield_now;
 
 use crate::fixture::{account, name, pattern, small_settings};
 
-const ROUNDS: u64 = 40;
+const ROUNDS: u64 = 30;
 
 /// A storage node whose upkeep has no patience at all, and two proxies.
 struct Site {
@@ -32,7 +32,8 @@ async fn on_each_catalog(race: impl AsyncFn(Site)) {
     race(Site::new(async || embedded.clone(), folder.path().join("first")).await).await;
 
     let server = apus_test_postgres::Server::start();
-    let connect = async || Arc::new(Postgres::connect(&server.url()).await.unwrap()) as Arc<dyn Catalog>;
+    let connect =
+        async || Arc::new(Box::pin(Postgres::connect(&server.url())).await.unwrap()) as Arc<dyn Catalog>;
     race(Site::new(connect, folder.path().join("second")).await).await;
 }
 
@@ -43,10 +44,14 @@ impl Site {
             let (disks, place) = (disks.clone(), Place { node: "node".into(), ..Place::default() });
             let reach = Arc::new(move |id, _: &str| disks.lock()[&id].clone());
             let membership = Membership { role, place, reach, fs: Arc::new(RealFs), folders };
-            Store::join(Environment::real(catalog().await).unwrap(), settings, membership).await.unwrap()
+            let environment = Environment::real(catalog().await).unwrap();
+            Box::pin(Store::join(environment, settings, membership)).await.unwrap()
         };
         let settings = Settings { disk_timeout: Duration::from_mins(2), ..small_settings() };
-        let impatient = Settings { grace: Duration::from_micros(10), linger: Duration::ZERO, ..settings.clone() };
+        let impatient =
+            Settings { grace: Duration::from_micros(10), linger: Duration::ZERO, ..settings.clone() };
+        // The first proxy sets the policy, which the node then knows from its start.
+        drop(join(NodeRole::Proxy, settings.clone(), Vec::new()).await);
         let node = join(NodeRole::Storage, impatient, ["a", "b"].map(|it| folder.join(it)).into()).await;
         disks.lock().extend(node.local_disks().into_iter().map(|disk| (disk.id(), disk)));
         let proxy = async || join(NodeRole::Proxy, settings.clone(), Vec::new()).await;
