@@ -162,5 +162,7 @@ def repair(binary: Path, logs: Path) -> bool:
 
 
 def is_healthy(binary: Path, env: dict[str, str]) -> bool:
-    status = subprocess.run([binary, "status", "--check"], env=os.environ | env, capture_output=True, check=False)
+    status = subprocess.run(
+        [binary, "status", "--check"], env=os.environ | env, capture_output=True, check=False
+    )
     return status.returncode == 0
