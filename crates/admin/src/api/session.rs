@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use apus_auth::{Identity, Key, ResellerRole};
-use apus_gateway::{Api, Caller, Context, Request};
-use http::{HeaderName, StatusCode};
+use apus_gateway::{Api, Body, Caller, Context, Request};
+use http::{HeaderName, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
@@ -64,9 +64,12 @@ pub(crate) async fn authorize(
                     Identity { name: "(local)".into(), reseller: ResellerRole::Admin, ..Identity::default() };
                 Caller::Known(Arc::new(local))
             }
-            Some(false) => front.inner.api().authenticate(request, context).await.map_err(|response| {
-                Refusal::new(response.status(), "the request's credentials can't be checked")
-            })?,
+            Some(false) => {
+                let mut bare = with_tokens_alone(request)?;
+                front.inner.api().authenticate(&mut bare, context).await.map_err(|response| {
+                    Refusal::new(response.status(), "the request's credentials can't be checked")
+                })?
+            }
         };
     match context.identity() {
         None => {
@@ -78,4 +81,17 @@ pub(crate) async fn authorize(
         )),
         Some(_) => Ok(()),
     }
+}
+
+/// Leaves out S3's signatures: a URL that was presigned for an object named `_apus/...` is no admin's token.
+fn with_tokens_alone(request: &Request) -> Result<Request> {
+    let mut bare = Request::new(Body::empty());
+    *bare.method_mut() = request.method().clone();
+    *bare.uri_mut() = request.uri().path().parse::<Uri>().map_err(Refusal::bad_request)?;
+    for name in [TOKEN, HeaderName::from_static("x-service-token")] {
+        if let Some(value) = request.headers().get(&name) {
+            bare.headers_mut().insert(name, value.clone());
+        }
+    }
+    Ok(bare)
 }

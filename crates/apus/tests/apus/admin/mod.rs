@@ -26,12 +26,16 @@ fn json_of(launch: Launch) -> Value {
 
 /// The status of S3's list of buckets, by a presigned URL.
 fn s3_status(node: &Node, user: &str, key: &str) -> u16 {
+    node.anonymous().get(format!("/?{}", presigned("/", user, key))).send().status
+}
+
+/// The query that lets anybody GET `resource` through S3.
+fn presigned(resource: &str, user: &str, key: &str) -> String {
     let expires = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() + 3600;
     let mac = Hmac::<sha1::Sha1>::new_from_slice(key.as_bytes()).unwrap();
-    let signature =
-        BASE64_STANDARD.encode(mac.chain_update(format!("GET\n\n\n{expires}\n/")).finalize().into_bytes());
-    let query = format!("AWSAccessKeyId={}&Expires={expires}&Signature={}", quote(user), quote(&signature));
-    node.anonymous().get(format!("/?{query}")).send().status
+    let signature = BASE64_STANDARD
+        .encode(mac.chain_update(format!("GET\n\n\n{expires}\n{resource}")).finalize().into_bytes());
+    format!("AWSAccessKeyId={}&Expires={expires}&Signature={}", quote(user), quote(&signature))
 }
 
 fn key_in(credentials: &Value) -> &str {

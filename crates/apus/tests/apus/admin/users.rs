@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{command, json_of, key_in, s3_status};
+use super::{command, json_of, key_in, presigned, s3_status};
 use crate::harness::{Cluster, KEY, Launch, Node, USER, eventually, output_of};
 use crate::tls::over_https;
 
@@ -116,6 +116,15 @@ fn the_admin_api_is_for_admins() {
     root.post("/_apus/v1/users").body("[").expect(400);
     root.post("/_apus/v1/users").body(vec![b' '; 70_000]).expect(413);
     node.anonymous().get("/_apus/swift").header("X-Apus-Target", "/v1/AUTH_test").expect(401);
+}
+
+#[test]
+fn a_url_that_an_admin_presigned_for_an_object_does_not_open_the_admin_api() {
+    let node = Node::start();
+    let root = json_of(command(&node, "user add ops:root --group .reseller_admin"));
+    let query = presigned("/photos/_apus/v1/users", "ops:root", key_in(&root));
+    let request = node.anonymous().get(format!("/_apus/v1/users?{query}"));
+    request.header("Host", "photos.localhost").header("X-Auth-Token", "none").expect(401);
 }
 
 #[test]
