@@ -223,6 +223,15 @@ impl Store {
         Ok(())
     }
 
+    /// This process's data folders that hold a disk. Ask before upkeep starts to watch them.
+    pub fn occupied_folders(&self) -> Vec<PathBuf> {
+        let berths = self.0.berths.get().into_iter().flatten();
+        berths
+            .filter(|berth| berth.occupant.try_lock().is_ok_and(|it| matches!(*it, Occupant::Disk(_))))
+            .map(|berth| berth.path.clone())
+            .collect()
+    }
+
     pub(crate) fn has_folders(&self) -> bool {
         self.0.berths.get().is_some_and(|berths| !berths.is_empty())
     }

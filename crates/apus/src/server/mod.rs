@@ -64,7 +64,7 @@ pub struct Server {
     apis: Beside<Swift>,
     tls: Option<Tls>,
     admin: Admin,
-    _local_access: Option<LocalAccess>,
+    _local_access: LocalAccess,
     wsgi: Option<Wsgi>,
     first_user: Option<FirstUser>,
     shutdown_timeout: Duration,
@@ -92,9 +92,11 @@ impl Server {
         let listener = listen(&settings).await?;
         let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
 
-        let Settings { mut users, data, auth, swift, s3, shutdown_timeout, .. } = settings;
-        let makes_user = users.is_empty() && role != NodeRole::Proxy;
-        let first_user = makes_user.then(|| FirstUser::find_or_create(&data)).transpose()?;
+        let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;
+        // A folder whose disk is away is left untouched, and keeps no node from starting.
+        let folders = store.occupied_folders();
+        let makes_user = users.is_empty() && !folders.is_empty();
+        let first_user = makes_user.then(|| FirstUser::find_or_create(&folders)).transpose()?;
         users.extend(first_user.iter().map(|first| first.user.clone()));
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
         let admin = Admin::open(apus_admin::Node {
@@ -108,8 +110,7 @@ impl Server {
             console: settings.console,
         })
         .await?;
-        let folders = if role == NodeRole::Proxy { &[][..] } else { &data };
-        let _local_access = LocalAccess::publish(folders, scheme, listener.address(), admin.local_token());
+        let _local_access = LocalAccess::publish(&folders, scheme, listener.address(), admin.local_token());
         let apis = apis(swift, s3, auth, &store);
         Ok(Server {
             listener,

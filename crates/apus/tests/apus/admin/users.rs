@@ -75,6 +75,25 @@ fn a_command_that_fails_says_why() {
 }
 
 #[test]
+fn a_node_starts_and_takes_commands_without_its_first_disk() {
+    let launch =
+        Launch::new("serve").args("--listen 127.0.0.1:0 --catalog catalog --data a --data b".split(' '));
+    let first_user = |node: &Node| json_of(command(node, "user list --data a --data b"))[0]["name"].clone();
+    let mut node = launch.start();
+    fs::rename(launch.path("a"), launch.path("pulled")).unwrap();
+    assert_eq!(first_user(&node), "admin:admin");
+
+    node.restart();
+    let user = fs::read_to_string(launch.path("b/first-user")).unwrap();
+    let (name, key) = user.trim().rsplit_once(':').unwrap();
+    node.anonymous().ask_for_token(name, key).expect(200);
+
+    fs::rename(launch.path("pulled"), launch.path("a")).unwrap();
+    assert!(launch.path("a/admin-access").exists());
+    assert_eq!(first_user(&node), "admin:admin");
+}
+
+#[test]
 fn commands_reach_a_node_over_https() {
     let node = over_https(Launch::serve()).start();
     let root = json_of(command(&node, "user add ops:root --group .reseller_admin"));
