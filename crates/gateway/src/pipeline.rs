@@ -98,7 +98,11 @@ impl<A: Api> Pipeline<A> {
                         Err(response) => return *response,
                     }
                 }
-                forward(next, request, context).await
+                // For a layer that answers by itself, as the WSGI host's does.
+                let caller = context.caller.clone();
+                let mut response = forward(next, request, context).await;
+                response.extensions_mut().get_or_insert(caller);
+                response
             })
         });
         Self { api, layered: Some(wrap(before_auth, authenticate)) }

@@ -104,7 +104,7 @@ fn parse_client(text: &str) -> Option<IpAddr> {
 
 #[cfg(test)]
 mod tests {
-    use http::{HeaderMap, HeaderName};
+    use http::{HeaderMap, HeaderName, HeaderValue};
 
     use super::{Context, Network, restore};
 
@@ -132,7 +132,10 @@ mod tests {
             let mut headers = HeaderMap::new();
             for (name, value) in lines.lines().chain(["host: inner"]).filter_map(|line| line.split_once(": "))
             {
-                headers.append(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+                headers.append(
+                    name.parse::<HeaderName>().unwrap(),
+                    HeaderValue::from_bytes(value.as_bytes()).unwrap(),
+                );
             }
             let address = ([10, 0, 0, 1], 1).into();
             let mut context = Context::new(address, address, false, &headers);

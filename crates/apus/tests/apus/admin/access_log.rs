@@ -75,6 +75,15 @@ fn a_log_that_nobody_reads_drops_lines_and_holds_up_no_request() {
 }
 
 #[test]
+fn a_request_for_the_wsgi_host_is_logged_with_its_user() {
+    let mut node = logged("text").env("APUS_WSGI_FOLDER", "wsgi").start();
+    node.client().put("/c").expect(503);
+    node.stop();
+    let log = fs::read_to_string(node.launch().path("access.log")).unwrap();
+    assert!(log.contains(" test:tester swift PUT /v1/AUTH_test/c 503 "), "{log}");
+}
+
+#[test]
 fn a_log_that_cannot_be_opened_stops_the_start() {
     assert!(Launch::serve().env("APUS_ACCESS_LOG_PATH", "no/folder").refusal().contains("access_log.path"));
 }
