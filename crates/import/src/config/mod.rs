@@ -225,3 +225,12 @@ impl Translator {
         text
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_packaged_service_may_write_to_the_wsgi_folder() {
+        let line = super::WSGI_FOLDER.replace("/run/", "RuntimeDirectory=");
+        assert!(include_str!("../../../../packaging/apus.service").lines().any(|it| it == line));
+    }
+}
