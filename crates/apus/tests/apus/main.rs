@@ -11,6 +11,7 @@ mod clients;
 mod cluster;
 mod crash;
 mod disk_faults;
+mod formats;
 mod listings;
 mod objects;
 mod ranges;
