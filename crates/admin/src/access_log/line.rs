@@ -75,18 +75,24 @@ impl Arrival {
 }
 
 impl Lines {
-    /// Both formats have the same fields in the same order, and differ in what stands between them.
     pub fn push(&mut self, entry: &Entry<'_>, format: LogFormat) {
+        match format {
+            LogFormat::Text => self.push_as::<false>(entry),
+            LogFormat::Json => self.push_as::<true>(entry),
+        }
+    }
+
+    /// Both formats have the same fields in the same order, and differ in what stands between them.
+    fn push_as<const IS_JSON: bool>(&mut self, entry: &Entry<'_>) {
         let Entry { arrival, .. } = entry;
-        let is_json = format == LogFormat::Json;
-        let either = |text: &'static str, json: &'static str| if is_json { json } else { text };
+        let either = |text: &'static str, json: &'static str| if IS_JSON { json } else { text };
         let agent = arrival.agent.as_ref().map_or(&[][..], HeaderValue::as_bytes);
 
         self.raw(either("", r#"{"time":""#)).time(arrival.time);
         self.raw(either(" ", r#"","client":""#)).address(arrival.client);
         self.raw(either(" ", r#"","user":"#));
         match entry.user {
-            Some(user) if is_json => drop(serde_json::to_writer(&mut self.bytes, user)),
+            Some(user) if IS_JSON => drop(serde_json::to_writer(&mut self.bytes, user)),
             Some(user) => self.word(user.as_bytes()),
             None => drop(self.raw(either("-", "null"))),
         }
@@ -102,6 +108,8 @@ impl Lines {
         self.raw(either("\"\n", "\"}\n"));
     }
 
+    /// Inlined, a constant text is copied without a call.
+    #[inline(always)]
     fn raw(&mut self, text: &str) -> &mut Self {
         self.bytes.extend_from_slice(text.as_bytes());
         self
