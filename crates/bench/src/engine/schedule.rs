@@ -65,6 +65,15 @@ impl<'a> Schedule<'a> {
         Some(Turn { number, began, is_warm_up })
     }
 
+    /// The turns of a set rate that fell due before the deadline, and that no user came to take.
+    pub fn untaken(&self) -> u64 {
+        let Some((rate, deadline)) = self.plan.rate.zip(self.deadline).filter(|_| !self.is_stopped()) else {
+            return 0;
+        };
+        let due = ((deadline - self.start).as_secs_f64() * rate) as u64;
+        due.min(self.plan.count.unwrap_or(u64::MAX)).saturating_sub(self.issued.load(Relaxed))
+    }
+
     pub fn note_failure(&self) {
         self.failures.fetch_add(1, Relaxed);
     }

@@ -206,6 +206,13 @@ impl Engine {
             run.warm_up.count = warm_up.iter().map(|row| row.count).sum();
             run.warm_up.errors = warm_up.iter().map(|row| row.errors).sum();
         }
+        if let untaken @ 1.. = schedule.untaken() {
+            run.notes.push(format!(
+                "Requests that still waited for a free user when the time ended, and that the latencies \
+                 leave out: {}.",
+                grouped(untaken)
+            ));
+        }
         run.seconds = (end - schedule.start).as_secs_f64() - run.warm_up.seconds as f64;
         run.seconds = run.seconds.max(0.0);
         for recorder in &recorders {

@@ -97,7 +97,7 @@ fn judge(machine: &Machine) -> (Resource, String) {
 mod tests {
     use super::{Resource, find_limit, judge};
     use crate::machine::{Machine, Usage};
-    use crate::results::{Row, Run};
+    use crate::results::{Latency, Row, Run};
 
     #[test]
     fn failing_at_the_set_rate_is_not_keeping_up() {
@@ -105,6 +105,16 @@ mod tests {
             let total = Row { count, errors, ..Row::default() };
             let run = Run { target_rate: Some(100.0), seconds: 1.0, total, ..Run::default() };
             assert_eq!(find_limit(&run).resource, expected);
+        }
+    }
+
+    #[test]
+    fn a_backlog_is_not_keeping_up_but_a_steady_delay_is() {
+        for (fastest_micros, keeps_up) in [(1000, false), (500_000, true)] {
+            let last_byte = Latency::of([(fastest_micros, 1), (500_000, 99)].into_iter());
+            let total = Row { count: 50, late: 50, last_byte, ..Row::default() };
+            let run = Run { target_rate: Some(100.0), seconds: 1.0, total, ..Run::default() };
+            assert_eq!(find_limit(&run).resource == Resource::Rate, keeps_up);
         }
     }
 

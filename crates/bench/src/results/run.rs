@@ -192,9 +192,16 @@ impl Run {
         self.timeline[offset..].iter_mut().zip(timeline).for_each(|(own, other)| own.add(other));
     }
 
-    /// The set rate, if requests went out clearly slower than that.
+    /// The set rate, if requests went out, or were answered, clearly slower than that.
     pub fn missed_rate(&self) -> Option<f64> {
-        self.target_rate.filter(|rate| (self.total.attempts() as f64) < (rate * self.seconds * 0.97).floor())
+        let Row { count, errors, last_byte, .. } = &self.total;
+        // Even a server that keeps up leaves the last requests unanswered when the time ends.
+        let answerable_seconds = self.seconds - last_byte.percentile(0.0).unwrap_or(0.0) / 1000.0;
+        self.target_rate.filter(|rate| {
+            let is_short = |done: u64, seconds: f64| (done as f64) < (rate * seconds * 0.97).floor();
+            is_short(self.total.attempts(), self.seconds)
+                || is_short(count.saturating_add(*errors), answerable_seconds)
+        })
     }
 
     /// The warm-up and the measured time together.

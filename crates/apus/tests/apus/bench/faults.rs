@@ -45,6 +45,16 @@ fn a_set_rate_charges_a_stall_to_every_request_that_it_delays() {
 }
 
 #[test]
+fn requests_that_a_stall_keeps_from_being_sent_are_reported() {
+    let mock = Mock::start(|_| {
+        sleep(Duration::from_millis(1500));
+        answer(200, "", "")
+    });
+    let measured = measure(&bench(&format!("http -k -t 1 --rate 100 {}", mock.url)), 0);
+    assert!(measured.run(0)["notes"][0].as_str().unwrap().ends_with("leave out: 99."));
+}
+
+#[test]
 fn a_warm_up_is_shown_and_left_out() {
     let mock = Mock::start(|_| answer(200, "", ""));
     let measured = measure(&bench(&format!("http -k -n 5 --rate 20 --warm-up 1 {}", mock.url)), 0);
