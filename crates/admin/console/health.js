@@ -21,10 +21,12 @@ function verdictOn(status) {
   const faults = [
     status.unreadable_volumes && `No copy of ${counted(status.unreadable_volumes, "volume")} can be read.`,
     status.damaged.length && `Damaged in every copy: ${counted(status.damaged.length, "object")}. apus status names them.`,
+    status.lacking_disks && "Too few disks are up to take writes.",
     status.rollback && "The catalog went backwards, so nothing is deleted until you reconcile it.",
   ].filter(Boolean);
   const worries = [
     status.short_volumes && `${counted(status.short_volumes, "volume")} short of copies.`,
+    status.crowded_volumes && `${counted(status.crowded_volumes, "volume")} with copies too close together.`,
     down.length && `${counted(down.length, "disk")} out of service: ${names.join(", ")}${down.length > DISKS_NAMED ? "…" : "."}`,
   ].filter(Boolean);
   if (faults.length) return ["bad", "Needs attention", [...faults, ...worries].join(" ")];

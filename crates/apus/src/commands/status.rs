@@ -64,6 +64,15 @@ fn describe(status: &Status) -> String {
             status.disks.iter().map(row),
         ),
     ];
+    if status.lacking_disks > 0 {
+        lines.push(format!("Too few disks are up to take writes: it takes {} more.", status.lacking_disks));
+    }
+    if status.crowded_volumes > 0 {
+        lines.push(format!(
+            "Volumes whose copies share a region, zone or node, until rebalancing parts them: {}.",
+            status.crowded_volumes
+        ));
+    }
     for disk in status.disks.iter().filter(|disk| disk.unknown_files > 0) {
         lines.push(format!(
             "Disk {} has {} files that the catalog doesn't know; `apus check` names them.",

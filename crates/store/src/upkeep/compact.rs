@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use apus_volume::{ALIGNMENT_BYTES, Pointer, VolumeId};
+use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
 use futures_util::future::join_all;
 
@@ -17,6 +17,8 @@ use crate::turns::contended;
 use crate::volumes::{self, Scanned, Stretch};
 use crate::{Error, PolicyId, Result, Store};
 
+/// A volume with this much garbage is always compacted.
+pub(super) const DUE_GARBAGE_PERCENT: u64 = 50;
 /// A volume this many times smaller than it could be is merged with others.
 const SMALL_SHARE: u64 = 16;
 const MERGED_VOLUMES_MIN: usize = 8;
@@ -58,12 +60,10 @@ impl Candidates {
         if !(is_tight || (has_settled && !is_awaited)) || !fleet.holds_locally(volume) {
             return;
         }
-        // Even a volume that was just compacted can have a page of padding.
-        let garbage_percent =
-            100 * volume.garbage_bytes().saturating_sub(ALIGNMENT_BYTES as u64) / volume.length.max(1);
+        let garbage_percent = volume.garbage_percent();
         let limit_bytes = u64::from(volumes::limit_bytes(settings, fleet.members(volume)));
         match garbage_percent {
-            50.. => self.due.offer(Reverse(garbage_percent), volume.id),
+            DUE_GARBAGE_PERCENT.. => self.due.offer(Reverse(garbage_percent), volume.id),
             10.. if is_tight && has_settled => self.due.offer(Reverse(garbage_percent), volume.id),
             _ if !has_settled => {}
             _ if volume.length < limit_bytes / SMALL_SHARE && garbage_percent < 25 => {

@@ -48,9 +48,9 @@ impl Store {
         }
         let (mut survey, mut shortlist) = (Survey::new(self.catalog()), Shortlist::new());
         while let Some(volume) = survey.next().await? {
-            if self.plan(aim, &fleet, &volume).is_some() {
+            if let Some(plan) = self.plan(aim, &fleet, &volume) {
                 let good = fleet.good_copies(&volume);
-                shortlist.offer((good >= self.copies_wanted(&volume), good), volume.id);
+                shortlist.offer((good >= self.copies_wanted(&volume), good, !plan.is_crowded), volume.id);
             } else if aim == Aim::Rebalance && self.plan(Aim::Repair, &fleet, &volume).is_some() {
                 return Ok(false);
             }
@@ -67,7 +67,7 @@ impl Store {
     async fn rearrange_volume(&self, aim: Aim, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {
         let Some(volume) = self.close_volume(id).await? else { return Ok(false) };
         let fleet = Fleet::observe(self).await?;
-        let Some(Plan { target, dropped }) = self.plan(aim, &fleet, &volume) else { return Ok(false) };
+        let Some(Plan { target, dropped, .. }) = self.plan(aim, &fleet, &volume) else { return Ok(false) };
         let Some(target) = target else { return self.trim(&fleet, &volume, dropped, lease).await };
 
         let added = CopyRow { disk: target.disk.id(), id: CopyId(self.context().entropy.bytes()) };

@@ -9,6 +9,7 @@
 use std::sync::Arc;
 
 use super::Surveyed;
+use super::compact::DUE_GARBAGE_PERCENT;
 use super::fleet::{DiskState, Fleet, Sighting, Standing};
 use crate::rows::CopyRow;
 use crate::volumes::{Member, placement};
@@ -16,6 +17,8 @@ use crate::volumes::{Member, placement};
 pub(super) struct Plan {
     pub target: Option<Arc<Member>>,
     pub dropped: Option<CopyRow>,
+    /// Set by rebalancing if the copies share a region, zone or node that they needn't.
+    pub is_crowded: bool,
 }
 
 impl Plan {
@@ -38,7 +41,7 @@ impl Fleet {
                 Some(copy) => Some(copy).filter(|&copy| self.standing(volume, copy) != Standing::Awaited),
                 None => least_fitting(volume, &sound, Vec::new(), wanted),
             };
-            return Some(Plan { target: None, dropped: Some(dropped?) });
+            return Some(Plan { target: None, dropped: Some(dropped?), is_crowded: false });
         }
         let awaited = copies.iter().filter(|&&copy| self.standing(volume, copy) == Standing::Awaited).count();
         if sound.len() + awaited >= wanted {
@@ -56,26 +59,30 @@ impl Fleet {
             .filter(|&copy| !matches!(self.standing(volume, copy), Standing::Sound | Standing::Awaited));
         let replaced =
             unwanted.max_by_key(|&copy| self.standing(volume, copy)).filter(|_| copies.len() >= wanted);
-        Some(Plan { target: Some(target), dropped: damaged_there.or(replaced) })
+        Some(Plan { target: Some(target), dropped: damaged_there.or(replaced), is_crowded: false })
     }
 
     /// Rendezvous hashing gives a new disk its share of the copies, and moves no others.
     pub fn plan_rebalance(&self, volume: &Surveyed, wanted: usize) -> Option<Plan> {
         let sound = self.holding(volume, Standing::Sound);
-        let is_settled = !volume.is_open() && sound.len() == wanted && volume.row.copies.len() == wanted;
-        // Compaction will move a volume that is mostly garbage for less.
-        if !is_settled || volume.live_bytes <= volume.length / 2 {
+        if volume.is_empty || sound.len() != wanted || volume.row.copies.len() != wanted {
             return None;
         }
         let mut ideal = Vec::new();
         placement::choose(volume.id, &self.usable(|_| true), &mut ideal, wanted);
+        let is_crowded = placement::spread(&sound) < placement::spread(&ideal);
+        // An even share can wait for the writer to finish, or for compaction to move the volume for less.
+        if !is_crowded && (volume.is_open() || volume.garbage_percent() >= DUE_GARBAGE_PERCENT) {
+            return None;
+        }
         let (mut staying, lacking): (Vec<_>, Vec<_>) =
             ideal.into_iter().partition(|member| sound.iter().any(|holder| Arc::ptr_eq(holder, member)));
         let has_room = |disk: &Sighting| !disk.is_tight() && disk.has_room_for(volume.length);
         let target =
             lacking.into_iter().find(|member| self.0.get(&member.disk.id()).is_some_and(has_room))?;
         staying.push(target.clone());
-        Some(Plan { target: Some(target), dropped: Some(least_fitting(volume, &sound, staying, wanted)?) })
+        let dropped = least_fitting(volume, &sound, staying, wanted)?;
+        Some(Plan { target: Some(target), dropped: Some(dropped), is_crowded })
     }
 
     /// While a disk may yet come back, what placement would choose is in doubt.

@@ -29,6 +29,10 @@ pub struct Status {
     pub unreadable_volumes: u64,
     /// Volumes with a copy that rebalancing has yet to move.
     pub misplaced_volumes: u64,
+    /// Those of them whose copies share a region, zone or node, so that one fault can take several.
+    pub crowded_volumes: u64,
+    /// How many more disks must be in service for every policy to take writes.
+    pub lacking_disks: u64,
     /// Objects of which no copy is intact: at most 100 of each volume, and 1,000 in all.
     pub damaged: Vec<DamagedObject>,
     /// Set while the catalog has gone backwards, which suspends upkeep.
@@ -65,7 +69,9 @@ pub struct DamagedObject {
 
 impl Status {
     pub fn is_healthy(&self) -> bool {
-        self.short_volumes == 0 && self.damaged.is_empty() && self.rollback.is_none()
+        [self.short_volumes, self.crowded_volumes, self.lacking_disks] == [0; 3]
+            && self.damaged.is_empty()
+            && self.rollback.is_none()
     }
 }
 
@@ -139,7 +145,10 @@ impl Store {
             status.live_bytes += volume.live_bytes;
             status.short_volumes += u64::from(!volume.is_empty && good < wanted);
             status.unreadable_volumes += u64::from(!volume.is_empty && good == 0);
-            status.misplaced_volumes += u64::from(fleet.plan_rebalance(&volume, wanted).is_some());
+            if let Some(plan) = fleet.plan_rebalance(&volume, wanted) {
+                status.misplaced_volumes += 1;
+                status.crowded_volumes += u64::from(plan.is_crowded);
+            }
             for copy in &volume.row.copies {
                 let Some(disk) = disks.get_mut(&copy.disk) else { continue };
                 disk.copies += 1;
@@ -150,6 +159,10 @@ impl Store {
                 damaged.extend(self.still_damaged(&volume).await?);
             }
         }
+        let offered = self.policies().iter().filter(|policy| !policy.retired);
+        let needed = offered.map(|policy| u64::from(policy.copies_min())).max().unwrap_or(1);
+        let serving = fleet.0.values().filter(|disk| disk.state == DiskState::Up && disk.departure.is_none());
+        status.lacking_disks = needed.saturating_sub(serving.count() as u64);
         status.damaged = damaged.into_iter().take(DAMAGED_LISTED_MAX).collect();
         status.rollback = self.catalog().rollback().map(|rollback| rollback.to_string());
         status.disks = disks.into_values().collect();

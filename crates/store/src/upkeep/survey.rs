@@ -1,7 +1,7 @@
 //! Reading volumes' rows together with their counts and known damage.
 
 use apus_catalog::{Catalog, Range, Row, Transaction};
-use apus_volume::VolumeId;
+use apus_volume::{ALIGNMENT_BYTES, VolumeId};
 use bytes::Bytes;
 
 use super::VOLUMES_PER_STEP;
@@ -92,6 +92,11 @@ impl Surveyed {
 
     pub fn garbage_bytes(&self) -> u64 {
         self.length.saturating_sub(self.live_bytes)
+    }
+
+    /// Leaves out a page of padding, which even a volume that was just compacted can have.
+    pub(super) fn garbage_percent(&self) -> u64 {
+        100 * self.garbage_bytes().saturating_sub(ALIGNMENT_BYTES as u64) / self.length.max(1)
     }
 
     /// A transaction that holds only if the row and the known damage are as they were seen.

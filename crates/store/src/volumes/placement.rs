@@ -28,6 +28,17 @@ pub(crate) fn choose(
     }
 }
 
+/// How many regions, zones and nodes the disks are in. The greater of two is the farther apart.
+pub(crate) fn spread(disks: &[Arc<Member>]) -> [usize; 3] {
+    let mut domains = [0; 3];
+    for (index, member) in disks.iter().enumerate() {
+        for (count, shared) in domains.iter_mut().zip(crowding(member, &disks[..index])) {
+            *count += usize::from(shared == 0);
+        }
+    }
+    domains
+}
+
 /// The chance of scoring highest is in proportion to capacity.
 fn score(volume: VolumeId, member: &Member) -> f64 {
     let hash = blake3::hash(&[volume.0, member.disk.id().0].concat());

@@ -137,6 +137,31 @@ fn a_new_zone_gets_its_copies_by_itself() {
 }
 
 #[test]
+fn copies_that_share_a_node_are_parted_before_the_cluster_is_healthy() {
+    let mut cluster = Cluster::empty(&[("APUS_STORE_UPKEEP_INTERVAL", "500ms")]);
+    cluster.storage.push(cluster.storage_in(0).args(["--data", "second", "--data", "third"]).start());
+    cluster.proxies.push(cluster.proxy().start());
+    cluster.client(0).put("/c").expect(201);
+    // Both volumes are nearly all padding, and the second stays open.
+    fill(&mut cluster, 0..1);
+    write(&cluster.client(0), 1);
+
+    cluster.storage.extend([1, 2].map(|zone| cluster.storage_in(zone).start()));
+    wait_for_status(&cluster, "the cluster is healthy", |status| status["healthy"] == true);
+    cluster.storage.drain(..2);
+    (0..2).for_each(|number| verify(&cluster.client(0), number));
+}
+
+#[test]
+fn a_cluster_that_can_take_no_write_is_not_healthy() {
+    let mut cluster = Cluster::start(1, 1, &[]);
+    let alone = status(&cluster);
+    assert!(alone["lacking_disks"] == 1 && alone["healthy"] == false, "{alone}");
+    cluster.storage.push(cluster.storage_in(1).start());
+    wait_for_status(&cluster, "two disks are enough", |status| status["lacking_disks"] == 0);
+}
+
+#[test]
 fn status_and_drain_reach_a_lone_node_through_its_admin_api() {
     let folders = ["--data", "a", "--data", "b", "--data", "c"];
     let mut node = Launch::serve().env("APUS_POLICIES", "[{name = 'two', copies = 2}]").args(folders).start();

@@ -51,7 +51,7 @@ pub async fn pass(judge: &Client<'_>) {
 
 async fn any_one_copy_serves_once_healthy(judge: &Client<'_>, containers: [&Call; 2]) {
     let site = judge.site;
-    let jobs = [Job::Tend, Job::Close, Job::Audit, Job::Repair, Job::Rescue];
+    let jobs = [Job::Tend, Job::Close, Job::Audit, Job::Repair, Job::Rescue, Job::Rebalance];
     // The first round may only end a pass of the auditor that began before the damage.
     chores::settle(site, &[Job::Audit], async || None).await;
     chores::settle(site, &jobs, async || {
