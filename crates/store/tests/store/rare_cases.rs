@@ -110,3 +110,18 @@ async fn a_disk_that_is_unmounted_while_it_is_being_opened_is_not_used() {
     machine.set_faults(&disk, Faults { unmounted: true, ..Faults::default() });
     assert!(folder.into_disk(label).await.is_err());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_disk_that_is_mounted_while_its_bare_folder_is_being_opened_keeps_its_label() {
+    let machine = Machine::new(0);
+    let disk = machine.add_disk(DISK_BYTES);
+    let label = Label { cluster: ClusterId([1; 16]), disk: DiskId([2; 8]), epoch: 0 };
+    let claim = async || Folder::claim(machine.start(), disk.clone()).await.unwrap();
+    claim().await.into_disk(label).await.unwrap();
+
+    machine.set_faults(&disk, Faults { unmounted: true, ..Faults::default() });
+    let bare = claim().await;
+    machine.set_faults(&disk, Faults::default());
+    assert!(bare.into_disk(Label { disk: DiskId([3; 8]), ..label }).await.is_err());
+    assert_eq!(claim().await.label(), Some(label));
+}

@@ -83,9 +83,9 @@ impl Folder {
     pub async fn into_disk(self, fresh: Label) -> Result<LocalDisk> {
         let jobs = Jobs::new(self.fs.clone(), &self.path, 1);
         jobs.run(move |fs| {
-            // A bare mount point must get no folder for volumes, or it would pass for the disk.
-            if self.label.is_some() && Label::read(fs, &self.path)?.is_none() {
-                return Err(Error::Failed("it was unmounted while it was being opened".into()));
+            // A bare mount point must not pass for the disk, nor a disk that just came for a blank one.
+            if Label::read(fs, &self.path)?.map(|label| label.disk) != self.label.map(|label| label.disk) {
+                return Err(Error::Failed("it was mounted or unmounted while it was being opened".into()));
             }
             fs.create_folder(&self.path.join(VOLUMES_FOLDER))?;
             let label = match self.label {
