@@ -114,3 +114,10 @@ class Objects(BucketCase):
             self.s3.delete_bucket_policy(Bucket=self.bucket)
         with self.refused("NoSuchBucketPolicy"):
             self.s3.get_bucket_policy(Bucket=self.bucket)
+
+    def test_a_checksum_that_only_the_completion_names_is_checked(self):
+        completion = {**self.upload_parts([b"123456789"]), "ChecksumType": "FULL_OBJECT"}
+        with self.refused("BadDigest"):
+            self.s3.complete_multipart_upload(**completion, ChecksumCRC32="AAAAAA==")
+        self.s3.complete_multipart_upload(**completion, ChecksumCRC32="y/Q5Jg==")
+        self.assertEqual(self.read(), b"123456789")

@@ -55,6 +55,12 @@ class BothApis(BucketCase):
                 self.read(key, by=guest)
         self.assertEqual(self.read("static", PartNumber=2), b"two")
 
+    def test_a_dynamic_large_object_does_not_show_the_checksum_of_its_stub(self):
+        self.put("part/1", b"one")
+        self.put(body=b"", ChecksumAlgorithm="CRC32")
+        self.swift.post_object(self.bucket, "key", {"X-Object-Manifest": f"{self.bucket}/part/"})
+        self.assertEqual(self.read(ChecksumMode="ENABLED"), b"one")
+
     def test_a_copy_in_swift_does_not_inherit_an_acl(self):
         self.put(ACL="public-read")
         self.swift.copy_object(self.bucket, "key", f"/{self.bucket}/copy")

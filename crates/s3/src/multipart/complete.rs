@@ -7,7 +7,7 @@ use apus_store::{Attributes, Kind, Object, Part, PartChoice, Upload};
 
 use super::{Plan, find, upload_id};
 use crate::call::Call;
-use crate::checksum::Checksum;
+use crate::checksum::{Algorithm, Checksum};
 use crate::error::{ENTITY_TOO_SMALL, Error, INVALID_PART, INVALID_REQUEST, MALFORMED_XML, Result, code};
 use crate::object::{CHECKSUM, Destination, Precondition, checksum_of, etag};
 use crate::payload::Payload;
@@ -114,13 +114,11 @@ fn check_checksum(call: &Call<'_>, listed: &Element, part: &Part) -> Result<()> 
 fn attributes(upload: &Upload, parts: &[Part], promised: Option<&Checksum>) -> Result<Attributes> {
     let mut attributes = upload.attributes.clone();
     attributes.system.remove(CHECKSUM);
-    let Some(Plan { algorithm, is_composite }) = Plan::of(upload) else { return Ok(attributes) };
-    let own = |part: &Part| {
-        Checksum::from_stored(&part.checksum)
-            .filter(|own| own.algorithm == algorithm)
-            .map(|own| (own, part.size))
+    let Some(Plan { algorithm, is_composite }) = Plan::of(upload) else {
+        promised.map_or(Ok(()), |promised| check_unplanned(parts, promised))?;
+        return Ok(attributes);
     };
-    let whole = parts.iter().map(own).collect::<Option<Vec<_>>>().and_then(|parts| {
+    let whole = checksums(parts, algorithm).and_then(|parts| {
         if is_composite { Some(algorithm.compose(&parts)) } else { algorithm.concatenate(&parts) }
     });
     if promised.is_some_and(|promised| whole.as_ref().is_none_or(|whole| whole.digest != promised.digest)) {
@@ -130,4 +128,22 @@ fn attributes(upload: &Upload, parts: &[Part], promised: Option<&Checksum>) -> R
         attributes.system.set(CHECKSUM, whole.to_string());
     }
     Ok(attributes)
+}
+
+/// A checksum that the upload didn't announce may be of either type. Only the parts' own can test it.
+fn check_unplanned(parts: &[Part], promised: &Checksum) -> Result<()> {
+    let algorithm = promised.algorithm;
+    let Some(parts) = checksums(parts, algorithm) else { return Ok(()) };
+    let wholes = [Some(algorithm.compose(&parts)), algorithm.concatenate(&parts)];
+    let is_right = wholes.iter().flatten().any(|whole| whole.digest == promised.digest);
+    if is_right { Ok(()) } else { Err(algorithm.mismatch()) }
+}
+
+/// Each part's checksum and size, if all have one of this kind.
+fn checksums(parts: &[Part], algorithm: Algorithm) -> Option<Vec<(Checksum, u64)>> {
+    let own = |part: &Part| {
+        let own = Checksum::from_stored(&part.checksum).filter(|own| own.algorithm == algorithm)?;
+        Some((own, part.size))
+    };
+    parts.iter().map(own).collect()
 }

@@ -4,7 +4,7 @@ use apus_gateway::Response;
 use apus_gateway::header::{self, Headers};
 use http::header::LAST_MODIFIED;
 
-use super::attributes::{STORAGE_CLASS, checksum_of};
+use super::attributes::STORAGE_CLASS;
 use super::open::Opened;
 use crate::call::Call;
 use crate::error::{Result, invalid_argument};
@@ -29,7 +29,7 @@ pub async fn describe(call: &Call<'_>) -> Result<Response> {
     let parts = if parts { opened.parts(call).await? } else { None };
     let mut response = reply::document("GetObjectAttributesResponse", |xml| {
         xml.optional("ETag", opened.etag.to_str().ok().filter(|_| etag).map(|text| text.trim_matches('"')));
-        if let Some(checksum) = checksum_of(opened.shown()).filter(|_| checksum) {
+        if let Some(checksum) = opened.checksum().filter(|_| checksum) {
             xml.element("Checksum", |xml| {
                 crate::checksum::Checksum { parts: None, ..checksum.clone() }.write(xml);
                 xml.text("ChecksumType", checksum.kind());

@@ -13,7 +13,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, LAST_MODIFIED, RANGE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
-use super::attributes::{self, checksum_of};
+use super::attributes;
 use super::open::{Opened, cut_off};
 use crate::call::Call;
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, PRECONDITION_FAILED, Result, code, invalid_argument};
@@ -66,7 +66,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     };
     if range == (0..size)
         && call.headers.text(CHECKSUM_MODE) == Some("ENABLED")
-        && let Some(checksum) = checksum_of(opened.shown())
+        && let Some(checksum) = opened.checksum()
     {
         checksum.show(&mut headers);
     }

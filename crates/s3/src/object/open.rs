@@ -12,9 +12,10 @@ use apus_store::{
 use futures_util::{StreamExt, TryStreamExt};
 use http::HeaderValue;
 
-use super::attributes::{etag, opaque_etag};
+use super::attributes::{checksum_of, etag, opaque_etag};
 use crate::access::{Bucket, Right};
 use crate::call::Call;
+use crate::checksum::Checksum;
 use crate::error::{ACCESS_DENIED, Error, METHOD_NOT_ALLOWED, NO_SUCH_KEY, NO_SUCH_VERSION, Result};
 use crate::reply;
 
@@ -136,6 +137,12 @@ impl Opened {
     /// The object whose attributes are shown: for a link, its target.
     pub fn shown(&self) -> &Object {
         self.resolved.as_ref().map_or(&self.stored, |resolved| &resolved.object)
+    }
+
+    /// A dynamic large object has none: what it stores is not what it serves.
+    pub fn checksum(&self) -> Option<Checksum> {
+        let is_dynamic = self.resolved.as_ref().is_some_and(|resolved| resolved.segment_prefix.is_some());
+        checksum_of(self.shown()).filter(|_| !is_dynamic)
     }
 
     pub fn validators(&self) -> Validators<'_> {
