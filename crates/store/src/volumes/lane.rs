@@ -16,6 +16,8 @@ use crate::rows::{self, Class, VolumeRow, VolumeState, keys};
 use crate::{Error, PolicyId, Result};
 
 const BATCH_BYTES_MAX: usize = 4 << 20;
+/// From here on a batch of small records takes longer to lay out and write than to flush.
+const BACKLOG_BYTES: usize = 512 << 10;
 const TRIES_MAX: usize = 4;
 const WRITERS_MAX: usize = 32;
 
@@ -23,6 +25,7 @@ const WRITERS_MAX: usize = 32;
 #[derive(Default)]
 pub(super) struct Lane {
     waiting: VecDeque<Waiting>,
+    waiting_bytes: usize,
     idle: Vec<Arc<OpenVolume>>,
     writers: usize,
 }
@@ -81,8 +84,12 @@ impl Volumes {
         let new_writer = {
             let mut lanes = self.lanes.lock();
             let lane = lanes.entry((policy, class)).or_default();
-            lane.waiting.extend(records);
-            let wanted = lane.writers == 0 || lane.writers < self.writers_max(policy, class);
+            for record in records {
+                lane.waiting_bytes += record.stored_bytes();
+                lane.waiting.push_back(record);
+            }
+            let wanted =
+                lane.writers == 0 || lane.writers < self.writers_max(policy, class, lane.waiting_bytes);
             wanted.then(|| {
                 lane.writers += 1;
                 lane.idle.pop()
@@ -118,13 +125,13 @@ impl Volumes {
         }
     }
 
-    /// Enough to use every disk. Large batches get two each, so one is laid out while one is written.
-    fn writers_max(&self, policy: PolicyId, class: Class) -> usize {
+    /// Enough to use every disk. Big batches get two each, so one is laid out while one is written.
+    fn writers_max(&self, policy: PolicyId, class: Class, waiting_bytes: usize) -> usize {
         let copies = self.context.policy(policy).map_or(1, |policy| usize::from(policy.copies));
         let sets = self.context.disks.count().div_ceil(copies);
         match class {
-            Class::Small => sets,
-            Class::Large => 2 * sets,
+            Class::Small if waiting_bytes < BACKLOG_BYTES => sets,
+            Class::Small | Class::Large => 2 * sets,
             Class::Compacted => 1,
         }
         .min(WRITERS_MAX)
@@ -197,6 +204,10 @@ impl Volumes {
 }
 
 impl Waiting {
+    fn stored_bytes(&self) -> usize {
+        record::stored_bytes(self.descriptor.len(), self.data.len())
+    }
+
     fn parts(&self) -> (&[u8], &[u8]) {
         (&self.descriptor, &self.data)
     }
@@ -207,10 +218,12 @@ impl Lane {
         let mut bytes = 0;
         let fitting = self.waiting.iter().take_while(|record| {
             let has_room = bytes < BATCH_BYTES_MAX;
-            bytes += record::stored_bytes(record.descriptor.len(), record.data.len());
+            bytes += record.stored_bytes();
             has_room
         });
         let count = fitting.count();
-        self.waiting.drain(..count).collect()
+        let batch: Vec<_> = self.waiting.drain(..count).collect();
+        self.waiting_bytes -= batch.iter().map(Waiting::stored_bytes).sum::<usize>();
+        batch
     }
 }
