@@ -35,8 +35,11 @@ pub fn parse(text: &str, sections: &mut Vec<Section>) -> Result<()> {
         let depth = line.len() - line.trim_start().len();
         if indent.is_some_and(|indent| depth > indent) {
             clean += " ";
-        } else if line.trim().starts_with('[') && line.trim().ends_with(']') {
-            (clean, indent) = (clean + "\n", None);
+        } else if let Some((name, _)) = line.trim().strip_prefix('[').and_then(|it| it.split_once(']')) {
+            // Python ignores what follows a section's name, such as a comment.
+            clean += &format!("\n[{name}]");
+            indent = None;
+            continue;
         } else if line.contains(['=', ':']) && !clean.is_empty() {
             (clean, indent) = (clean + "\n", Some(depth));
         } else {
@@ -108,4 +111,15 @@ impl Section {
 
 pub fn is_true(value: &str) -> bool {
     ["true", "1", "yes", "on", "t", "y"].contains(&value.to_lowercase().as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_comment_may_follow_a_sections_name_but_is_part_of_a_value() {
+        let mut sections = Vec::new();
+        super::parse("[filter:a] # see [b]\r\nkey = x #y\r\n[b]; old\r\nkey = z\r\n", &mut sections).unwrap();
+        let found = Vec::from_iter(sections.iter().map(|it| format!("{} {}", it.name, it.options["key"])));
+        assert_eq!(found, ["filter:a x #y", "b z"]);
+    }
 }
