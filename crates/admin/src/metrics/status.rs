@@ -13,7 +13,7 @@ pub(super) fn volumes(page: &mut Exposition, status: &Status) {
         ("apus_volumes_unreadable", "Volumes with no sound copy in reach.", status.unreadable_volumes),
         ("apus_volumes_misplaced", "Volumes that rebalancing has yet to move.", status.misplaced_volumes),
         ("apus_volumes_crowded", "Volumes whose copies could be farther apart.", status.crowded_volumes),
-        ("apus_damaged_objects", "Objects with no intact copy.", status.damaged.len() as u64),
+        ("apus_damaged_objects", "Objects with no intact copy within reach.", status.damaged.len() as u64),
         ("apus_catalog_rolled_back", "Whether the catalog went backwards.", status.rollback.is_some().into()),
     ] {
         page.gauge(name, help).value(value);

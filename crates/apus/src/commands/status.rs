@@ -83,7 +83,10 @@ fn describe(status: &Status) -> String {
         lines.push(format!("Upkeep is suspended: {rollback}. Run `apus check`."));
     }
     if !status.damaged.is_empty() {
-        lines.push(table(["DAMAGED, WITH NO INTACT COPY"], status.damaged.iter().map(|it| [it.to_string()])));
+        lines.push(table(
+            ["DAMAGED, WITH NO INTACT COPY WITHIN REACH"],
+            status.damaged.iter().map(|it| [it.to_string()]),
+        ));
     }
     lines.join("\n")
 }

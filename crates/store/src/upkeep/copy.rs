@@ -42,9 +42,11 @@ impl Store {
     }
 
     async fn rearrange(&self, aim: Aim) -> Result<bool> {
-        let fleet = Fleet::observe(self).await?;
-        if aim == Aim::Rebalance && !fleet.is_settled() {
-            return Ok(false);
+        let mut fleet = Fleet::observe(self).await?;
+        match aim {
+            Aim::Repair => fleet.seek_last_resorts(self).await,
+            Aim::Rebalance if !fleet.is_settled() => return Ok(false),
+            Aim::Rebalance => {}
         }
         let (mut survey, mut shortlist) = (Survey::new(self.catalog()), Shortlist::new());
         while let Some(volume) = survey.next().await? {
@@ -66,7 +68,10 @@ impl Store {
 
     async fn rearrange_volume(&self, aim: Aim, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {
         let Some(volume) = self.close_volume(id).await? else { return Ok(false) };
-        let fleet = Fleet::observe(self).await?;
+        let mut fleet = Fleet::observe(self).await?;
+        if fleet.good_copies(&volume) == 0 {
+            fleet.seek_last_resorts(self).await;
+        }
         let Some(Plan { target, dropped, .. }) = self.plan(aim, &fleet, &volume) else { return Ok(false) };
         let Some(target) = target else { return self.trim(&fleet, &volume, dropped, lease).await };
 

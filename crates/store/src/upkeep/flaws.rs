@@ -36,6 +36,7 @@ impl Store {
 
     /// Flags the copies in which this process's reads have met damage.
     pub(super) async fn flag_suspects(&self) -> Result<bool> {
+        self.0.volumes.retry_failed_reads().await;
         let suspects = self.0.volumes.suspects.lock().clone();
         let mut flagged = false;
         for name in suspects {

@@ -48,6 +48,8 @@ pub(super) struct Sighting {
     pub departure: Option<Departure>,
     /// Set if the disk is up.
     pub member: Option<Arc<Member>>,
+    /// Set by [`Fleet::seek_last_resorts`] if the disk isn't up, but answers.
+    last_resort: Option<Arc<Member>>,
     pub space: Space,
     pub is_overdue: bool,
 }
@@ -71,6 +73,38 @@ impl Fleet {
 
     pub fn member(&self, disk: DiskId) -> Option<&Arc<Member>> {
         self.0.get(&disk)?.member.as_ref()
+    }
+
+    /// Finds the disks that are set aside and may still serve reads, as one that was remounted read-only
+    /// does. It waits for those that hang, and so is no part of every observation.
+    pub async fn seek_last_resorts(&mut self, store: &Store) {
+        let mut probes = Vec::new();
+        for (&id, disk) in self.0.iter_mut().filter(|(_, disk)| disk.member.is_none()) {
+            let Some(member) = store.context().disks.get(id) else { continue };
+            probes.push(async move { disk.last_resort = probe(store, &member).await.map(|_| member) });
+        }
+        join_all(probes).await;
+    }
+
+    /// The disk, if it is up or a last resort.
+    pub fn source(&self, disk: DiskId) -> Option<&Arc<Member>> {
+        let disk = self.0.get(&disk)?;
+        disk.member.as_ref().or(disk.last_resort.as_ref())
+    }
+
+    /// Whether a copy that is not known to be damaged can be read, if only as a last resort.
+    pub fn can_copy(&self, volume: &Surveyed) -> bool {
+        let mut copies = volume.row.copies.iter();
+        copies.any(|copy| !volume.flaw.copies.contains(&copy.id) && self.source(copy.disk).is_some())
+    }
+
+    /// Whether a copy can't be read now, on a disk that isn't yet given up.
+    pub fn awaits_a_source(&self, volume: &Surveyed) -> bool {
+        volume
+            .row
+            .copies
+            .iter()
+            .any(|&copy| self.source(copy.disk).is_none() && self.standing(volume, copy) != Standing::Lost)
     }
 
     pub fn standing(&self, volume: &Surveyed, copy: CopyRow) -> Standing {
@@ -107,25 +141,31 @@ impl Fleet {
     /// Reads the soundest and nearest copy, with the others to fall back on.
     pub fn scanner(&self, store: &Store, volume: &Surveyed) -> Scanner {
         let copies = volume.row.copies.iter();
-        let mut copies: Vec<_> = copies.filter_map(|&copy| Some((copy, self.member(copy.disk)?))).collect();
+        let mut copies: Vec<_> = copies.filter_map(|&copy| Some((copy, self.source(copy.disk)?))).collect();
         copies.sort_by_key(|(copy, member)| {
-            (self.standing(volume, *copy) == Standing::Damaged, member.is_shunned(), member.distance)
+            let is_last_resort = self.member(copy.disk).is_none();
+            (volume.flaw.copies.contains(&copy.id), is_last_resort, member.is_shunned(), member.distance)
         });
         let sources = copies.into_iter().map(|(copy, member)| (member.disk.clone(), copy.name(volume.id)));
         Scanner::new(volume.id, sources.collect(), volume.length, store.context().settings.disk_timeout)
     }
 }
 
+/// `None` unless the disk answers promptly.
+async fn probe(store: &Store, member: &Member) -> Option<Space> {
+    if !member.disk.is_reachable() {
+        return None;
+    }
+    let patience = store.context().settings.disk_timeout.min(PROBE_TIME_MAX);
+    tokio::time::timeout(patience, member.disk.space()).await.ok()?.ok()
+}
+
 impl Sighting {
     async fn of(store: &Store, id: DiskId, row: DiskRow, departure: Option<Departure>) -> (DiskId, Self) {
         let context = store.context();
         let member = context.disks.get(id);
-        let space = match member.as_ref().filter(|member| member.disk.is_reachable() && !member.is_failing())
-        {
-            Some(member) => {
-                let patience = context.settings.disk_timeout.min(PROBE_TIME_MAX);
-                tokio::time::timeout(patience, member.disk.space()).await.ok().and_then(Result::ok)
-            }
+        let space = match member.as_ref().filter(|member| !member.is_failing()) {
+            Some(member) => probe(store, member).await,
             None => None,
         };
         let away_for = match (&member, space) {
@@ -147,7 +187,18 @@ impl Sighting {
             _ => DiskState::Away,
         };
         let member = member.filter(|_| state == DiskState::Up);
-        (id, Self { row, state, departure, member, space: space.unwrap_or_default(), is_overdue })
+        (
+            id,
+            Self {
+                row,
+                state,
+                departure,
+                member,
+                last_resort: None,
+                space: space.unwrap_or_default(),
+                is_overdue,
+            },
+        )
     }
 
     /// Whether a new copy of so many bytes fits, outside the reserve.

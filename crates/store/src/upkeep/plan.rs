@@ -30,7 +30,7 @@ impl Plan {
 
 impl Fleet {
     pub fn plan_repair(&self, volume: &Surveyed, wanted: usize) -> Option<Plan> {
-        if volume.is_empty || self.good_copies(volume) == 0 {
+        if volume.is_empty || !self.can_copy(volume) {
             return None;
         }
         let (copies, sound) = (&volume.row.copies, self.holding(volume, Standing::Sound));

@@ -34,14 +34,18 @@ struct Wreck {
 
 impl Store {
     pub(super) async fn rescue(&self) -> Result<bool> {
-        let fleet = Fleet::observe(self).await?;
+        let fleet = self.observe_sources().await?;
         let (mut survey, mut due) = (Survey::new(self.catalog()), Vec::new());
         while let Some(volume) = survey.next().await? {
             let is_due =
                 volume.flaw.searched.is_none_or(|searched| self.now().since(searched) >= SEARCH_PAUSE);
-            let is_wreck =
-                !volume.is_empty && fleet.good_copies(&volume) == 0 && fleet.holds_locally(&volume);
-            if is_due && is_wreck && due.len() < VOLUMES_PER_STEP {
+            let is_damaged_here = volume.row.copies.iter().any(|copy| {
+                volume.flaw.copies.contains(&copy.id)
+                    && fleet.source(copy.disk).is_some_and(|member| member.is_local())
+            });
+            let is_wreck = !volume.is_empty && fleet.good_copies(&volume) == 0 && is_damaged_here;
+            // A disk that is away may bring back all that the others lack.
+            if is_due && is_wreck && !fleet.awaits_a_source(&volume) && due.len() < VOLUMES_PER_STEP {
                 due.push(volume.id);
             }
         }
@@ -51,6 +55,12 @@ impl Store {
         let Some(mut lease) = Lease::take(self, keys::job_lease("rescue")).await? else { return Ok(false) };
         let outcome = self.rescue_volumes(&fleet, due, &mut lease).await;
         lease.end(outcome).await
+    }
+
+    async fn observe_sources(&self) -> Result<Fleet> {
+        let mut fleet = Fleet::observe(self).await?;
+        fleet.seek_last_resorts(self).await;
+        Ok(fleet)
     }
 
     async fn rescue_volumes(&self, fleet: &Fleet, due: Vec<VolumeId>, lease: &mut Lease<'_>) -> Result<bool> {
@@ -65,6 +75,9 @@ impl Store {
             self.search_chunks(&mut wrecks, lease).await?;
             self.search_objects(&mut wrecks, lease).await?;
         }
+        // What a disk failed to supply because it left meanwhile isn't lost.
+        let fleet = self.observe_sources().await?;
+        wrecks.retain(|_, wreck| !fleet.awaits_a_source(&wreck.volume));
         for wreck in wrecks.into_values() {
             self.record_losses(wreck).await?;
         }
@@ -236,7 +249,8 @@ impl Store {
         let flaw = FlawRow { searched: Some(self.now()), losses: losses.collect(), ..volume.flaw.clone() };
         for loss in flaw.losses.iter().filter(|loss| !volume.flaw.losses.contains(loss)) {
             let object = loss.object.to_string();
-            tracing::error!(?object, volume = %volume.id, "no copy of this object is intact; upload it again or delete it");
+            tracing::error!(?object, volume = %volume.id, "no copy that could be read holds this object intact; \
+                 bring back any disk that is missing, and failing that upload it again or delete it");
         }
         let mut transaction = volume.guarded();
         transaction.put(keys::flaw(volume.id), rows::encode(&flaw));

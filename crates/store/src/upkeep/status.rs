@@ -33,7 +33,7 @@ pub struct Status {
     pub crowded_volumes: u64,
     /// How many more disks must be in service for every policy to take writes.
     pub lacking_disks: u64,
-    /// Objects of which no copy is intact: at most 100 of each volume, and 1,000 in all.
+    /// Objects with no intact copy within reach: at most 100 of each volume, and 1,000 in all.
     pub damaged: Vec<DamagedObject>,
     /// Set while the catalog has gone backwards, which suspends upkeep.
     pub rollback: Option<String>,

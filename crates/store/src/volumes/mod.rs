@@ -1,6 +1,7 @@
 //! The layer of bytes: records go into volumes on several disks, and come back verified.
 
 mod disks;
+mod failed_reads;
 mod lane;
 mod open_volume;
 mod pace;
@@ -11,6 +12,7 @@ mod scan;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use apus_volume::record::Span;
 use apus_volume::{CopyName, Pointer, VolumeId};
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -38,6 +40,8 @@ pub(crate) struct Volumes {
     cache: Cache<Pointer, Bytes, RecordWeigher>,
     /// Copies in which a read met damage, waiting for repair.
     pub suspects: Mutex<BTreeSet<CopyName>>,
+    /// Reads that ended in an error, which may be the copy's fault, the disk's or the network's.
+    failed_reads: Mutex<BTreeMap<CopyName, (Arc<Member>, Span)>>,
 }
 
 impl Volumes {
@@ -52,6 +56,7 @@ impl Volumes {
                 RecordWeigher,
             ),
             suspects: Mutex::default(),
+            failed_reads: Mutex::default(),
             context,
         }
     }

@@ -178,7 +178,11 @@ impl Volumes {
         let (Source { member, name, .. }, began) = (source, Instant::now());
         let read = member.disk.read(*name, span.offset, span.stored_bytes);
         let read = member.watch(self.context.settings.disk_timeout, read).await;
-        member.pace.note_read(began.elapsed());
+        let took = began.elapsed();
+        member.pace.note_read(took);
+        if matches!(read, Err(apus_volume::Error::Failed(_))) && took < self.context.settings.disk_timeout {
+            self.note_failed_read(member, *name, span);
+        }
         (source, read)
     }
 

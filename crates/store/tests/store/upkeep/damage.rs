@@ -1,11 +1,11 @@
 //! Bytes that rot are never served, are mended from other copies, and failing that are named.
 
 use apus_store::{Counter, Error, Job, Settings};
-use apus_volume::fs::simulated::Crash;
+use apus_volume::fs::simulated::{Crash, Faults};
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
-use super::{MINUTE, on_disks, settings};
+use super::{MINUTE, keeping, on_disks, settings};
 use crate::fixture::{DISK_BYTES, Fixture, pattern};
 use crate::world::Node;
 
@@ -156,4 +156,69 @@ async fn a_disk_whose_label_is_damaged_or_gone_is_known_by_its_volumes() {
     fixture.node.machine.lose_file(&label);
     fixture.upkeep_for(1).await;
     assert_eq!((fixture.unreadable(0..3).await, fixture.status().await.disks.len()), (Vec::new(), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_meets_a_bad_sector_has_the_copy_mended_but_other_failures_are_no_damage() {
+    let sound = Faults::default();
+    // The second object's record fills the second page.
+    let bad_sector = Faults { bad_offset: Some(6000), ..sound };
+    let (hung, dead) = (Faults { hung: true, ..sound }, Faults { error_share: 1.0, ..sound });
+    for (at_first, later, expected) in [
+        (bad_sector, bad_sector, 1),
+        (bad_sector, sound, 0),
+        (bad_sector, hung, 0),
+        (hung, hung, 0),
+        (dead, dead, 0),
+    ] {
+        let mut mended = 0;
+        // A read goes to one copy first, and so meets the fault in only one of these rounds.
+        for disk in 0..2 {
+            let settings = Settings { audit_bytes_per_second: 0, ..settings() };
+            let fixture = Fixture::on(Node::new(0, 2, DISK_BYTES, settings)).await;
+            fixture.fill(1..3).await;
+            fixture.set_faults(disk, at_first);
+            assert_eq!(fixture.unreadable(1..3).await, []);
+            fixture.set_faults(disk, later);
+            fixture.store.upkeep(Job::Tend).await.unwrap();
+            fixture.set_faults(disk, sound);
+            fixture.upkeep_for(2).await;
+            mended += fixture.counted(Counter::RepairedCopies);
+            assert!(fixture.status().await.is_healthy() && fixture.serves_alone(disk, 1..3).await);
+        }
+        assert_eq!(mended, expected, "{at_first:?}, then {later:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_object_is_named_while_a_disk_with_another_copy_is_awaited() {
+    let fixture = on_disks(2).await;
+    fixture.fill(1..3).await;
+    fixture.flip_within(0, &pattern(1, 32));
+    fixture.set_faults(1, Faults { unmounted: true, ..Faults::default() });
+    fixture.upkeep_for(8).await;
+    let status = fixture.status().await;
+    assert!(status.damaged.is_empty() && status.unreadable_volumes == 1, "{status:?}");
+    fixture.upkeep_for(4).await;
+    assert_eq!(fixture.damaged_names().await, ["1"], "a disk that is lost is not waited for");
+
+    fixture.set_faults(1, Faults::default());
+    fixture.upkeep_for(3).await;
+    assert!(fixture.status().await.is_healthy());
+    assert_eq!(fixture.unreadable(1..3).await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_intact_leaves_a_damaged_only_copy_on_a_disk_that_takes_no_writes() {
+    let mut fixture = keeping(1, 1).await;
+    fixture.fill(1..3).await;
+    fixture.flip_within(0, &pattern(1, 32));
+    let disk = fixture.node.machine.add_disk(DISK_BYTES);
+    fixture.node.disks.push(disk);
+    fixture.restart(Crash::Kill).await.unwrap();
+    fixture.set_faults(0, Faults { flush_error_share: 1.0, ..Faults::default() });
+    fixture.fill(4..5).await;
+    fixture.upkeep_for(14).await;
+    assert_eq!(fixture.damaged_names().await, ["1"]);
+    assert!(fixture.serves_alone(1, 2..3).await);
 }

@@ -250,3 +250,22 @@ async fn compaction_does_not_trade_a_copy_that_is_only_away_for_none() {
     fixture.upkeep_for(4).await;
     assert!(fixture.counted(Counter::CompactedBytes) > 0, "a disk that is lost is not waited for");
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_copies_leave_a_disk_that_takes_no_writes_but_serves_reads() {
+    for (drains, minutes) in [(true, 4), (false, 14)] {
+        let fixture = keeping(1, 2).await;
+        fixture.fill_and_settle(0..90).await;
+        let disk = fixture.disk_status(0).await;
+        assert!(disk.live_bytes > 0);
+        fixture.set_faults(0, Faults { flush_error_share: 1.0, ..Faults::default() });
+        fixture.fill(90..100).await;
+        if drains {
+            fixture.store.drain(&[disk.id]).await.unwrap();
+        }
+        fixture.upkeep_for(minutes).await;
+        let disk = fixture.disk_status(0).await;
+        assert_eq!((disk.state, disk.live_bytes, disk.may_be_pulled()), (DiskState::Lost, 0, drains));
+        assert!(fixture.status().await.is_healthy() && fixture.serves_alone(1, 0..100).await);
+    }
+}

@@ -24,6 +24,8 @@ pub struct Faults {
     pub flush_error_share: f64,
     /// The share of reads that bring a flipped bit, though the file has none.
     pub garbled_read_share: f64,
+    /// A read that covers this offset of any file fails.
+    pub bad_offset: Option<u64>,
     /// Room that something else has taken.
     pub ballast_bytes: u64,
     /// The folder shows the bare mount point. Files that are open still work.
@@ -68,6 +70,12 @@ pub(super) struct Device {
 
 pub(super) fn text(path: &Path) -> &str {
     path.to_str().expect("simulated paths are UTF-8")
+}
+
+impl Faults {
+    pub(super) fn spoil_read(&self, offset: u64, length: usize) -> bool {
+        self.bad_offset.is_some_and(|bad| (offset..offset + length as u64).contains(&bad))
+    }
 }
 
 impl Machine {

@@ -216,6 +216,9 @@ impl File for OpenFile {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.process.call(self.device, |device, random| {
             self.copy_out(offset, buffer)?;
+            if device.faults.spoil_read(offset, buffer.len()) {
+                return Err(broken());
+            }
             if !buffer.is_empty() && happens(random, device.faults.garbled_read_share) {
                 buffer[random.usize(..buffer.len())] ^= 1 << random.u8(..8);
             }
@@ -226,7 +229,9 @@ impl File for OpenFile {
     fn read_cached_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
         let mut state = self.process.machine.0.state.lock();
         let cached = [0, 0, buffer.len() / 2, buffer.len()][state.random.usize(..4)];
-        let readable = state.run == self.process.run && self.copy_out(offset, &mut buffer[..cached]).is_ok();
+        let readable = state.run == self.process.run
+            && !state.devices[self.device].faults.spoil_read(offset, cached)
+            && self.copy_out(offset, &mut buffer[..cached]).is_ok();
         if readable { cached } else { 0 }
     }
 }
