@@ -56,16 +56,7 @@ impl Session {
             }
             schema::check_format(&control).await?;
             progress.resume(&control).await?;
-            if !control
-                .query_one_scalar("SELECT current_setting('fsync')::boolean", &[])
-                .await
-                .map_err(failed)?
-            {
-                tracing::warn!(
-                    "{} runs with fsync off: a power cut there can destroy the catalog",
-                    primary.name
-                );
-            }
+            warn_of_risks(&control, primary, addresses.len() > 1).await?;
             Self::start(control, primary, progress).await
         })
         .await
@@ -104,6 +95,22 @@ impl Session {
         tasks.spawn(heartbeat(control, progress.clone()));
         Ok((Self { tasks }, Queues { commits, rows, counters, scans, primary: primary.clone() }))
     }
+}
+
+async fn warn_of_risks(control: &Connection, primary: &Address, has_standbys: bool) -> Result<()> {
+    let setting = async |name: &str| {
+        control.query_one_scalar::<String, _>("SELECT current_setting($1)", &[&name]).await.map_err(failed)
+    };
+    if setting("fsync").await? == "off" {
+        tracing::warn!("{} runs with fsync off: a power cut there can destroy the catalog", primary.name);
+    }
+    if has_standbys && setting("synchronous_standby_names").await?.is_empty() {
+        tracing::warn!(
+            "{} waits for no standby: a failover can lose acknowledged writes; turn on synchronous replication",
+            primary.name
+        );
+    }
+    Ok(())
 }
 
 fn queue<T>() -> (mpsc::Sender<T>, Jobs<T>) {
