@@ -28,7 +28,7 @@ from pathlib import Path
 from .. import ROOT, apus
 from ..load import HOT, WORKLOADS, Yardstick
 from ..process import argument_parser
-from . import disk, phases
+from . import chart, disk, phases
 from .report import APUS, BULK_BYTES, Column, Figure, markdown
 from .stores import STORES, Running, Setup, Store
 from .workloads import FEW_CONTAINERS, Plan, full_plan
@@ -125,6 +125,7 @@ def main() -> None:
     parser.add_argument("--apus", type=Path, metavar="BINARY", help="default: a fresh release build")
     parser.add_argument("--port-offset", type=int, default=100, help="from the ports of tools/peer")
     parser.add_argument("--json", type=Path, default=ROOT / "target/compare.json", help="gets every figure")
+    parser.add_argument("--svg", type=Path, metavar="FILE", help="gets a chart")
     args = parser.parse_args()
     known = [*STORES, "disk"]
     stores = known if args.stores == "all" else [name.strip() for name in args.stores.split(",")]
@@ -153,5 +154,7 @@ def main() -> None:
         os.sync()
 
     print(f"{markdown(plan.names(), columns)}\n- Machine: {machine()}, shared with the load generator.")
+    if args.svg:
+        args.svg.write_text(chart.svg(plan.names(), columns))
     print(f"Every figure is in {args.json}", file=sys.stderr)
     sys.exit(any(it.failure for it in columns.values()) or columns.get(APUS, Column()).errors() > 0)
