@@ -7,7 +7,7 @@ use apus_store::{Attributes, Kind, Object, Part, PartChoice, Upload};
 
 use super::{Plan, find, upload_id};
 use crate::call::Call;
-use crate::checksum::{Algorithm, Checksum};
+use crate::checksum::{Algorithm, Checksum, TYPE_HEADER};
 use crate::error::{ENTITY_TOO_SMALL, Error, INVALID_PART, INVALID_REQUEST, MALFORMED_XML, Result, code};
 use crate::object::{CHECKSUM, Destination, Precondition, checksum_of, etag};
 use crate::payload::Payload;
@@ -45,7 +45,9 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     let finish = |upload: &Upload, parts: &[Part]| {
         check_sizes(call, &destination, parts)?;
         listed.iter().zip(parts).try_for_each(|(listed, part)| check_checksum(call, listed, part))?;
-        attributes(upload, parts, promised.as_ref())
+        // As in Swift, a checksum counts for nothing unless the upload, or its type here, announces it.
+        let is_announced = Plan::of(upload).is_some() || call.headers.contains_key(TYPE_HEADER);
+        attributes(upload, parts, promised.as_ref().filter(|_| is_announced))
     };
     let test = |current: Option<&Object>| precondition.holds(current);
     let condition = precondition.with(&test, current.cloned());
