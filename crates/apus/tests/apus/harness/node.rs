@@ -78,7 +78,9 @@ impl Launch {
     }
 
     pub fn command(&self) -> Command {
-        let binary = env!("CARGO_BIN_EXE_apus");
+        // Another build shows whether a test fails on an earlier release.
+        let binary = std::env::var("APUS_BINARY").unwrap_or(env!("CARGO_BIN_EXE_apus").to_owned());
+        let binary = binary.as_str();
         let mut command = Command::new(if self.preamble.is_some() { "/bin/sh" } else { binary });
         if let Some(preamble) = &self.preamble {
             command.args(["-ec", &format!("{preamble}; exec \"$0\" \"$@\""), binary]);
