@@ -14,6 +14,7 @@ const LAST_WAIT: Duration = Duration::from_secs(10);
 /// Harmless to call again.
 pub fn prepare() {
     log_to_stderr();
+    apus_catalog::Embedded::capture_engine_log();
     raise_open_file_limit();
 }
 

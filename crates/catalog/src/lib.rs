@@ -33,6 +33,10 @@ pub const TRANSACTION_BYTES_MAX: usize = 16 << 20;
 /// The most checks and writes in one transaction.
 pub const TRANSACTION_STEPS_MAX: usize = 16_384;
 
+/// The most rows and counters that a transaction can touch while others go on. In PostgreSQL a wider
+/// one holds up every commit of the cluster, so work that recurs must stay within this.
+pub const ROUTINE_KEYS_MAX: usize = 256;
+
 /// A key and its value.
 pub type Row = (Bytes, Bytes);
 

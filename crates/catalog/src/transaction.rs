@@ -1,6 +1,10 @@
+use std::collections::HashSet;
+
 use bytes::Bytes;
 
-use crate::{Error, KEY_BYTES_MAX, Range, Result, TRANSACTION_BYTES_MAX, TRANSACTION_STEPS_MAX};
+use crate::{
+    Error, KEY_BYTES_MAX, ROUTINE_KEYS_MAX, Range, Result, TRANSACTION_BYTES_MAX, TRANSACTION_STEPS_MAX,
+};
 
 /// A counter's fields. What each one counts is the caller's business.
 pub type Tally = [i64; 3];
@@ -10,8 +14,12 @@ pub type Tally = [i64; 3];
 pub struct Transaction {
     pub checks: Vec<Check>,
     pub writes: Vec<Write>,
-    /// It is a step towards freeing space, so a catalog that is short of room takes it as it would a delete.
+    /// It is a step towards freeing space, or a small change that may withdraw access. A catalog that
+    /// is short of room takes it as it would a delete.
     pub frees_space: bool,
+    /// Like `frees_space`, for a change that clients can repeat without end. Such changes get only a
+    /// share of the last room, so that they can't crowd deletes out.
+    pub amends: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +101,22 @@ impl Transaction {
 
     pub fn clear(&mut self, counter: Bytes) {
         self.writes.push(Write::Clear { counter });
+    }
+
+    /// Whether it touches at most [`ROUTINE_KEYS_MAX`] rows and counters.
+    pub fn is_routine(&self) -> bool {
+        let checked = self.checks.iter().map(|check| match check {
+            Check::Is { key, .. } | Check::StartsWith { key, .. } | Check::Empty { parent: key, .. } => {
+                ("row", key)
+            }
+        });
+        let written = self.writes.iter().map(|write| match write {
+            Write::Put { key, .. } | Write::Delete { key } => ("row", key),
+            Write::Add { counter, .. } | Write::Raise { counter, .. } | Write::Clear { counter } => {
+                ("counter", counter)
+            }
+        });
+        checked.chain(written).collect::<HashSet<_>>().len() <= ROUTINE_KEYS_MAX
     }
 
     /// Refuses a transaction that breaks a limit, and gives roughly the memory that any other takes.

@@ -1,5 +1,6 @@
 //! A throwaway PostgreSQL server for tests, on a free loopback port. Every failure panics.
 
+mod client;
 mod programs;
 
 use std::fs;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, Signal};
 
+pub use crate::client::{OpenTransaction, sql, tool};
 use crate::programs::{command, give_to_server, program, run};
 
 const USER: &str = "apus";
@@ -54,6 +56,16 @@ impl Server {
         let options = ["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "--dbname", &self.url()];
         run(command(program("pg_basebackup")).args(options).arg("--pgdata").arg(standby.data_dir()));
         standby.start_on_free_port();
+        standby
+    }
+
+    /// Starts a standby that every commit on this server then waits for.
+    pub fn start_synchronous_standby(&self) -> Self {
+        let standby = self.start_standby();
+        self.configure("synchronous_standby_names = '*'");
+        run(self.control().arg("reload"));
+        let is_awaited = || sql(&self.url(), "SELECT sync_state FROM pg_stat_replication") == "sync";
+        assert!((0..10_000).any(|_| is_awaited()), "the standby didn't connect:\n{}", standby.log());
         standby
     }
 
@@ -188,9 +200,4 @@ impl Drop for Server {
         // Waiting closes the watchdog's standard input first.
         let _ = self.watchdog.wait();
     }
-}
-
-/// Runs SQL in the database at `url`, and gives what it prints, unaligned and without headings.
-pub fn sql(url: &str, statement: &str) -> String {
-    run(command(program("psql")).args(["--no-psqlrc", "-qAt", "--dbname", url, "--command", statement]))
 }

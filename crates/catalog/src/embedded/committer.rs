@@ -13,6 +13,8 @@ use crate::changes::{Changes, Committed};
 use crate::{Epoch, Error, Outcome, Range, Result, Tally, Transaction, Write};
 
 const BATCH_BYTES: usize = 1 << 20;
+/// The weight of amendments that are taken out of the last room.
+const LAST_AMENDMENTS_BYTES: usize = 1 << 20;
 
 pub struct Commit {
     transaction: Transaction,
@@ -41,13 +43,13 @@ impl Shared {
 pub struct Committer<'a> {
     shared: &'a Shared,
     view: Arc<View>,
-    /// Set by a failed flush. What the disk holds is then unknown, so nothing more is written.
-    failure: Option<Error>,
+    /// The weight of the amendments that have been taken since only the last room was left.
+    amended_bytes: usize,
 }
 
 impl<'a> Committer<'a> {
     pub fn run(shared: &'a Shared) {
-        let mut committer = Self { shared, view: shared.view(), failure: None };
+        let mut committer = Self { shared, view: shared.view(), amended_bytes: 0 };
         while let Some(commits) = shared.commits.take(BATCH_BYTES) {
             committer.commit(commits);
         }
@@ -55,13 +57,18 @@ impl<'a> Committer<'a> {
 
     fn commit(&mut self, commits: Vec<Commit>) {
         let bytes = commits.iter().map(|commit| commit.weight).sum();
-        let any_deletes = commits.iter().any(|commit| deletes(&commit.transaction));
-        let room = self.shared.space.room(&self.shared.engine, bytes, any_deletes);
+        let any_urgent =
+            commits.iter().any(|commit| deletes(&commit.transaction) || commit.transaction.amends);
+        let room = self.shared.space.room(&self.shared.engine, bytes, any_urgent);
+        if matches!(room, Room::Plenty | Room::Reserve) {
+            self.amended_bytes = 0;
+        }
         let mut changes = Changes::default();
         let mut epoch = self.view.epoch + 1;
         let mut verdicts = Vec::with_capacity(commits.len());
-        for Commit { transaction, epoch_min, reply, .. } in commits {
-            let verdict = self.admit(&transaction, room).and_then(|()| changes.apply(self, transaction));
+        for Commit { transaction, weight, epoch_min, reply } in commits {
+            let verdict =
+                self.admit(&transaction, weight, room).and_then(|()| changes.apply(self, transaction));
             epoch = epoch.max(epoch_min);
             verdicts.push((reply, verdict));
         }
@@ -76,14 +83,17 @@ impl<'a> Committer<'a> {
         }
     }
 
-    fn admit(&self, transaction: &Transaction, room: Room) -> Result<()> {
-        if let Some(failure) = &self.failure {
-            return Err(failure.clone());
-        }
+    fn admit(&mut self, transaction: &Transaction, weight: usize, room: Room) -> Result<()> {
+        self.shared.failure.require_none()?;
         match room {
             Room::Plenty => Ok(()),
-            Room::ForDeletes if deletes(transaction) => Ok(()),
-            Room::ForDeletes | Room::None => Err(Error::Full),
+            Room::Reserve | Room::Last if deletes(transaction) => Ok(()),
+            Room::Reserve if transaction.amends => Ok(()),
+            Room::Last if transaction.amends && self.amended_bytes < LAST_AMENDMENTS_BYTES => {
+                self.amended_bytes += weight;
+                Ok(())
+            }
+            Room::Reserve | Room::Last | Room::None => Err(Error::Full),
         }
     }
 
@@ -100,12 +110,7 @@ impl<'a> Committer<'a> {
                 self.shared.published.write().advance(self.view.clone(), changes);
                 Ok(())
             }
-            Err(error) => {
-                let cause = format!("a write to its disk failed ({error:?}); mend the disk and restart");
-                tracing::error!("the catalog takes no more commits: {cause}");
-                self.failure = Some(Error::Unavailable(cause.clone()));
-                Err(cause)
-            }
+            Err(error) => Err(self.shared.failure.record(&error)),
         }
     }
 

@@ -10,6 +10,7 @@ use fjall::AbstractTree;
 use lsm_tree::compaction::{Choice, CompactionStrategy, Leveled, PullDown};
 use parking_lot::{Condvar, Mutex};
 
+use super::failure::describe;
 use super::space::RESERVE_BYTES;
 use super::{Shared, layout};
 use crate::Transaction;
@@ -78,9 +79,12 @@ impl<'a> Compactor<'a> {
         signals.deletes.fetch_add(shared.engine.keyspace.tree.tombstone_count(), Ordering::Relaxed);
         let mut compactor = Self { shared, signals, merged_at: None, purge_wanted: None, deletes_seen: 0 };
         let mut pause = TICK;
-        while signals.sleep(pause) {
+        while signals.sleep(pause) && shared.failure.require_none().is_ok() {
             pause = compactor.step().unwrap_or_else(|error| {
-                tracing::error!("can't compact the catalog: {error:?}");
+                match error {
+                    fjall::Error::Poisoned => drop(shared.failure.record(&error)),
+                    error => tracing::error!("can't compact the catalog: {}", describe(&error)),
+                }
                 PAUSE_AFTER_FAILURE
             });
         }
@@ -182,7 +186,7 @@ impl<'a> Compactor<'a> {
         if journal_bytes > JOURNAL_BYTES_TOLERATED.max(engine.keyspace.disk_space() / 4)
             && self.has_room_for(2 * RESERVE_BYTES)
         {
-            engine.retire_journal()?;
+            engine.retire_journal().inspect_err(|error| drop(self.shared.failure.record(error)))?;
         }
         self.merged_at = Some(Instant::now());
         self.settle()?;
@@ -197,7 +201,8 @@ impl<'a> Compactor<'a> {
             loop {
                 std::thread::sleep(TICK / 4);
                 if last.is_finished() {
-                    return last.join().unwrap_or(Err(fjall::Error::Poisoned)).map(drop);
+                    let panicked = |_| Err(std::io::Error::other("a merge panicked").into());
+                    return last.join().unwrap_or_else(panicked).map(drop);
                 }
                 self.level()?;
             }

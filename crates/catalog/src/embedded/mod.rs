@@ -3,6 +3,7 @@
 mod committer;
 mod compactor;
 mod engine;
+mod failure;
 mod layout;
 mod published;
 mod queue;
@@ -26,6 +27,7 @@ use parking_lot::{Mutex, RwLock};
 use self::committer::{Commit, Committer};
 use self::compactor::{Compactor, Signals};
 use self::engine::Engine;
+use self::failure::Failure;
 use self::published::Published;
 use self::queue::Queue;
 use self::readers::{Lookup, Scan};
@@ -55,6 +57,7 @@ struct Shared {
     lookups: Queue<Box<dyn Lookup>>,
     scans: Arc<Queue<Scan>>,
     compactor: Signals,
+    failure: Failure,
     space: Space,
     engine: Engine,
     /// Last, so that the folder stays locked until the rest is closed.
@@ -75,6 +78,7 @@ impl Embedded {
             lookups: Queue::new(WAITING_KEYS_MAX),
             scans: Arc::new(Queue::new(WAITING_SCANS_MAX)),
             compactor: Signals::default(),
+            failure: Failure::default(),
             space,
             engine,
             witness,

@@ -5,6 +5,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 use super::engine::Engine;
+use super::failure::describe;
 use super::layout;
 use super::view::View;
 use super::witness::Witness;
@@ -49,7 +50,8 @@ pub fn recover(dir: &Path, engine: &Engine, witness: &Witness) -> Result<(View, 
 
     if !changes.is_empty() {
         let written = engine.write(&changes, &marks, view.epoch + 1);
-        view = written.map_err(|error| Error::Unusable(format!("can't write to {dir}: {error:?}")))?;
+        view = written
+            .map_err(|error| Error::Unusable(format!("can't write to {dir}: {}", describe(&error))))?;
     }
     // The witness goes back only now that a durable row holds what it saw.
     witness.record(view.epoch);

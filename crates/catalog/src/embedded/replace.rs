@@ -9,6 +9,11 @@ use super::witness::Witness;
 use crate::{Error, Result};
 
 impl Embedded {
+    /// Whether `dir` holds a catalog. Opening any other folder makes one.
+    pub fn is_in(dir: &Path) -> bool {
+        dir.join("tree").is_dir()
+    }
+
     /// Moves the closed catalog in `draft`, on the same file system, into `dir`. The one that was there,
     /// if any, goes into a folder inside `dir`, which is returned. A crash on the way leaves the old
     /// catalog, the new one, or one that is empty.
@@ -22,7 +27,7 @@ impl Embedded {
 
 fn swap(dir: &Path, draft: &Path) -> io::Result<Option<PathBuf>> {
     let mut places = (1..).map(|number: u64| dir.join(format!("replaced-{number}")));
-    let kept = places.find(|place| !place.exists()).filter(|_| dir.join("tree").exists());
+    let kept = places.find(|place| !place.exists()).filter(|_| Embedded::is_in(dir));
     if let Some(kept) = &kept {
         fs::create_dir(kept)?;
         for part in ["tree", "witness"] {

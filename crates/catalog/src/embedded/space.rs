@@ -9,7 +9,7 @@ use rustix::fs::FallocateFlags;
 
 use super::engine::{Engine, MEMTABLE_BYTES};
 
-/// With less free, beyond what pending writes need, only transactions that delete something are taken.
+/// With less free, beyond what pending writes need, only deletes and small changes are taken.
 pub const RESERVE_BYTES: u64 = 64 << 20;
 /// Given back when something else has filled the disk: room for a memtable and many deletes.
 const BALLAST_BYTES: u64 = MEMTABLE_BYTES + (8 << 20);
@@ -21,7 +21,10 @@ const FIRST_LEVEL_RUNS_MAX: usize = 24;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Room {
     Plenty,
-    ForDeletes,
+    /// For deletes and amendments.
+    Reserve,
+    /// No more than the ballast gives back, which deletes need.
+    Last,
     None,
 }
 
@@ -47,8 +50,8 @@ impl Space {
         status.map_or(u64::MAX, |status| status.f_bavail.saturating_mul(status.f_frsize))
     }
 
-    /// What a batch of this size may hold. The ballast is spent only on one that `deletes`.
-    pub fn room(&self, engine: &Engine, batch_bytes: usize, deletes: bool) -> Room {
+    /// What a batch of this size may hold. The ballast is spent only on one that `is_urgent`.
+    pub fn room(&self, engine: &Engine, batch_bytes: usize, is_urgent: bool) -> Room {
         let (tree, batch_bytes) = (&engine.keyspace.tree, batch_bytes as u64);
         let active_bytes = tree.active_memtable().size() + batch_bytes;
         let flushing_bytes = tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES
@@ -59,10 +62,12 @@ impl Space {
             Room::None
         } else if free_bytes >= needed_bytes + RESERVE_BYTES {
             Room::Plenty
+        } else if free_bytes >= needed_bytes + BALLAST_BYTES {
+            Room::Reserve
         } else if free_bytes >= needed_bytes
-            || (deletes && self.drop_ballast() && self.free_bytes() >= needed_bytes)
+            || (is_urgent && self.drop_ballast() && self.free_bytes() >= needed_bytes)
         {
-            Room::ForDeletes
+            Room::Last
         } else {
             Room::None
         }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use tokio_postgres::types::ToSql;
 
 use super::schema::GATE_LOCK;
-use crate::{Check, Transaction, Write};
+use crate::{Check, ROUTINE_KEYS_MAX, Transaction, Write};
 
 /// PostgreSQL's lock table is small, and shared by all sessions.
-const LOCKS_MAX: usize = 256;
+const LOCKS_MAX: usize = ROUTINE_KEYS_MAX;
 const TRANSACTIONS_MAX: usize = 512;
 
 pub const CALL: &str = "SELECT losers, slot_batches, new_epoch FROM apus.commit(

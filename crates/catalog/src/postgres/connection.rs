@@ -12,14 +12,17 @@ use crate::{Error, Result};
 
 /// Set on every connection, whatever the server's defaults are.
 ///
+/// A commit must wait for the standby, and the warning that it didn't must arrive.
 /// Locks need READ COMMITTED to do their job. Every statement goes by an index, and a plan made while
 /// the tables were small must too. The keepalives free the slot and locks of a vanished process.
 const SETTINGS: &str = "
     SELECT set_config('synchronous_commit',
         CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
+    SET client_min_messages = warning;
     SET default_transaction_isolation = 'read committed';
     SET lock_timeout = '3s'; SET statement_timeout = '30s'; SET idle_session_timeout = 0;
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET enable_indexscan = on;
     SET jit = off; SET max_parallel_workers_per_gather = 0;
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
     SET tcp_user_timeout = '30s'";
@@ -33,7 +36,8 @@ pub struct Connection {
 impl Connection {
     pub async fn open(address: &Address) -> Result<Self> {
         let limit = address.config.get_connect_timeout().copied().unwrap_or_default();
-        within(limit, Self::open_patiently(address)).await.map_err(|error| match error {
+        // Boxed, as a handshake has a large state, and a session opens five at once.
+        within(limit, Box::pin(Self::open_patiently(address))).await.map_err(|error| match error {
             Error::Unavailable(cause) => Error::Unavailable(format!("{}: {cause}", address.name)),
             Error::Unusable(cause) => Error::Unusable(format!("{}: {cause}", address.name)),
             error => error,

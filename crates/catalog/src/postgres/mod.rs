@@ -6,6 +6,7 @@ mod connection;
 mod failure;
 mod progress;
 mod readers;
+mod replication;
 mod schema;
 mod session;
 mod tls;
@@ -27,6 +28,7 @@ use self::connection::Connection;
 use self::failure::{disconnected, failed, within};
 use self::progress::Progress;
 use self::readers::{Lookup, Scan};
+use self::replication::Guard;
 use self::session::{Missing, Queues, Session};
 use self::writer::Commit;
 use crate::{
@@ -81,9 +83,11 @@ impl Postgres {
         replied.await.map_err(|_| disconnected())?
     }
 
-    async fn spare_connection(&self) -> Result<Connection> {
-        let primary = self.shared.queues.read().as_ref().map_err(Error::clone)?.primary.clone();
-        Connection::open(&primary).await
+    async fn spare_connection(&self) -> Result<Guard> {
+        let session = |queues: &Queues| (queues.primary.clone(), queues.replication.clone());
+        let (primary, replication) = self.shared.queues.read().as_ref().map(session).map_err(Error::clone)?;
+        let connection = Arc::new(Connection::open(&primary).await?);
+        within(ADMIN_PATIENCE, replication.guard(connection)).await
     }
 }
 
@@ -160,7 +164,7 @@ impl Catalog for Postgres {
                 rollback_reached = greatest(rollback_reached, $1::bigint)
             FROM (SELECT epoch FROM apus.progress) found WHERE found.epoch < $1::bigint";
         within(ADMIN_PATIENCE, async {
-            connection.execute(record, &[&reached.cast_signed()]).await.map_err(failed)?;
+            connection.client().execute(record, &[&reached.cast_signed()]).await.map_err(failed)?;
             self.shared.progress.refresh(&connection).await
         })
         .await
@@ -171,7 +175,7 @@ impl Catalog for Postgres {
         let forget = "UPDATE apus.catalog SET rollback_kept = NULL, rollback_reached = NULL,
             epoch_base = epoch_base + greatest(0, rollback_reached - (SELECT epoch FROM apus.progress))";
         within(ADMIN_PATIENCE, async {
-            connection.batch_execute(forget).await.map_err(failed)?;
+            connection.client().batch_execute(forget).await.map_err(failed)?;
             self.shared.progress.refresh(&connection).await
         })
         .await
@@ -183,7 +187,7 @@ impl Catalog for Postgres {
 
     async fn import(&self, export: Export) -> Result<()> {
         let connection = self.spare_connection().await?;
-        transfer::import(&connection, export).await?;
+        transfer::import(connection.client(), export).await?;
         within(ADMIN_PATIENCE, self.shared.progress.refresh(&connection)).await
     }
 }

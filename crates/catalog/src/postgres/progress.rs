@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use tokio_postgres::Client;
 
 use super::failure::failed;
+use super::replication::Guard;
 use super::schema::FORMAT;
 use crate::{Epoch, Error, Result, Rollback};
 
@@ -15,7 +15,7 @@ pub struct Progress {
     reading: tokio::sync::Mutex<()>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Seen {
     id: Option<String>,
     epoch: Epoch,
@@ -46,14 +46,12 @@ impl Progress {
     }
 
     /// Compares a new connection's catalog with what was seen before, while nothing else runs.
-    pub async fn resume(&self, client: &Client) -> Result<()> {
+    pub async fn resume(&self, guard: &Guard) -> Result<()> {
         let _turn = self.reading.lock().await;
-        let mut found = read(client).await?;
+        let mut found = read(guard).await?;
         let (is_foreign, went_back, reached) = {
             let seen = self.seen.lock();
-            let behind = |(slot, batches)| found.batches.get(slot) < Some(batches);
-            let went_back = found.epoch < seen.epoch || seen.batches.iter().any(behind);
-            (seen.id.is_some() && seen.id != found.id, went_back, seen.epoch)
+            (seen.id.is_some() && seen.id != found.id, found.is_behind(&seen), seen.epoch)
         };
         if is_foreign {
             return Err(replaced());
@@ -62,8 +60,12 @@ impl Progress {
             let record = "UPDATE apus.catalog SET
                 rollback_kept = least(rollback_kept, $1), rollback_reached = greatest(rollback_reached, $2)";
             let kept = found.epoch.min(reached.saturating_sub(1));
-            client.execute(record, &[&kept.cast_signed(), &reached.cast_signed()]).await.map_err(failed)?;
-            found = read(client).await?;
+            guard
+                .client()
+                .execute(record, &[&kept.cast_signed(), &reached.cast_signed()])
+                .await
+                .map_err(failed)?;
+            found = read(guard).await?;
         }
         if let Some(rollback) = found.rollback {
             tracing::error!("{rollback}");
@@ -74,12 +76,17 @@ impl Progress {
     }
 
     /// Learns what other processes have done.
-    pub async fn refresh(&self, client: &Client) -> Result<()> {
+    pub async fn refresh(&self, guard: &Guard) -> Result<()> {
         let _turn = self.reading.lock().await;
-        let found = read(client).await?;
+        let before = self.seen.lock().clone();
+        let found = read(guard).await?;
         let mut seen = self.seen.lock();
         if seen.id != found.id {
             return Err(replaced());
+        }
+        // A backup that is restored in one transaction breaks no connection. The next session records it.
+        if found.is_behind(&before) {
+            return Err(Error::Unavailable("PostgreSQL's catalog has gone backwards".into()));
         }
         seen.rollback = found.rollback;
         seen.advance(found.epoch, found.batches);
@@ -88,6 +95,11 @@ impl Progress {
 }
 
 impl Seen {
+    fn is_behind(&self, earlier: &Self) -> bool {
+        let is_behind = |(slot, batches)| self.batches.get(slot) < Some(batches);
+        self.epoch < earlier.epoch || earlier.batches.iter().any(is_behind)
+    }
+
     fn advance(&mut self, epoch: Epoch, batches: impl IntoIterator<Item = (i16, i64)>) {
         self.epoch = self.epoch.max(epoch);
         for (slot, batches) in batches {
@@ -97,12 +109,19 @@ impl Seen {
     }
 }
 
-async fn read(client: &Client) -> Result<Seen> {
-    let query = "SELECT id, epoch, rollback_kept, rollback_reached,
-            ARRAY(SELECT slot FROM apus.slots ORDER BY slot), ARRAY(SELECT batches FROM apus.slots ORDER BY slot),
+async fn read(guard: &Guard) -> Result<Seen> {
+    let query = format!(
+        "SELECT id, epoch_base + total, rollback_kept, rollback_reached, slots, counts,
             format, current_setting('transaction_read_only')::boolean
-        FROM apus.catalog, apus.progress";
-    let row = client.query_typed_one(query, &[]).await.map_err(failed)?;
+        FROM apus.catalog, (
+            SELECT coalesce(sum(batches), 0)::bigint AS total,
+                coalesce(array_agg(slot), '{{}}') AS slots, coalesce(array_agg(batches), '{{}}') AS counts
+            FROM {}
+        ) s",
+        guard.revision().slots()
+    );
+    let row = guard.client().query_typed_one(&query, &[]).await.map_err(failed)?;
+    guard.vouch().await?;
     let decode = || {
         let epoch = |column| row.try_get::<_, Option<i64>>(column).map(|epoch| epoch.map(i64::cast_unsigned));
         let seen = Seen {

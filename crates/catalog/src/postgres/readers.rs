@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{Mutex, mpsc, oneshot};
-use tokio_postgres::Statement;
+use tokio_postgres::{Client, Statement};
 
-use super::connection::Connection;
 use super::failure::{disconnected, failed, within};
+use super::replication::Guard;
+use super::schema::Revision;
 use crate::transaction::is_key;
 use crate::{Direction, Error, Range, Result, Row, Tally};
 
@@ -35,15 +36,17 @@ pub struct Scan {
 /// What a point read finds.
 pub trait Found: Clone + Default + Send + Sync + 'static {
     /// Gives one row, with one array: an item for each key.
-    const QUERY: &str;
+    fn query(revision: Revision) -> &'static str;
 
     fn decode(row: &tokio_postgres::Row) -> std::result::Result<Vec<Self>, tokio_postgres::Error>;
 }
 
 impl Found for Option<Bytes> {
-    const QUERY: &str = "SELECT ARRAY(
-        SELECT (SELECT value FROM apus.rows WHERE key = wanted)
-        FROM unnest($1::bytea[]) WITH ORDINALITY AS k (wanted, place) ORDER BY place)";
+    fn query(_: Revision) -> &'static str {
+        "SELECT ARRAY(
+            SELECT (SELECT value FROM apus.rows WHERE key = wanted)
+            FROM unnest($1::bytea[]) WITH ORDINALITY AS k (wanted, place) ORDER BY place)"
+    }
 
     fn decode(row: &tokio_postgres::Row) -> std::result::Result<Vec<Self>, tokio_postgres::Error> {
         let values: Vec<Option<&[u8]>> = row.try_get(0)?;
@@ -52,9 +55,16 @@ impl Found for Option<Bytes> {
 }
 
 impl Found for Tally {
-    const QUERY: &str = "SELECT ARRAY(
-        SELECT unnest(coalesce((SELECT tally FROM apus.tallies WHERE key = wanted), '{0,0,0}'))
-        FROM unnest($1::bytea[]) WITH ORDINALITY AS k (wanted, place) ORDER BY place)";
+    fn query(revision: Revision) -> &'static str {
+        match revision {
+            Revision::First => {
+                "SELECT ARRAY(
+                    SELECT unnest(coalesce((SELECT tally FROM apus.tallies WHERE key = wanted), '{0,0,0}'))
+                    FROM unnest($1::bytea[]) WITH ORDINALITY AS k (wanted, place) ORDER BY place)"
+            }
+            Revision::Generations => include_str!("tallies.sql"),
+        }
+    }
 
     fn decode(row: &tokio_postgres::Row) -> std::result::Result<Vec<Self>, tokio_postgres::Error> {
         Ok(row.try_get::<_, Vec<i64>>(0)?.as_chunks().0.to_vec())
@@ -63,8 +73,9 @@ impl Found for Tally {
 
 /// Runs until the connection is of no more use, and says why. Lookups are gathered before their
 /// query is sent and never after, as one that joined later could miss an acknowledged write.
-pub async fn serve_lookups<T: Found>(connection: Arc<Connection>, jobs: Jobs<Lookup<T>>) -> Error {
-    let statement = match connection.prepare(T::QUERY).await {
+pub async fn serve_lookups<T: Found>(guard: Guard, jobs: Jobs<Lookup<T>>) -> Error {
+    let connection = guard.client();
+    let statement = match connection.prepare(T::query(guard.revision())).await {
         Ok(statement) => statement,
         Err(error) => return failed(error),
     };
@@ -77,10 +88,13 @@ pub async fn serve_lookups<T: Found>(connection: Arc<Connection>, jobs: Jobs<Loo
             });
         }
         let query =
-            async { Ok(connection.query_one(&statement, &[&keys]).await.and_then(|row| T::decode(&row))) };
-        let found = match within(PATIENCE, query).await {
+            async { connection.query_one(&statement, &[&keys]).await.and_then(|row| T::decode(&row)) };
+        let found = match within(PATIENCE, guard.vouch_for(query)).await {
             Ok(found) => found.map_err(failed),
-            Err(error) => return error,
+            Err(error) => {
+                lookups.into_iter().for_each(|lookup| drop(lookup.reply.send(Err(error.clone()))));
+                return error;
+            }
         };
         let answer = |lookup: &Lookup<T>| {
             let found = found.as_ref().map_err(Error::clone)?;
@@ -114,7 +128,8 @@ async fn gather<T>(jobs: &Jobs<Lookup<T>>) -> Option<Vec<Lookup<T>>> {
 }
 
 /// Runs until the connection is of no more use, and says why.
-pub async fn serve_scans(connection: Connection, jobs: Jobs<Scan>) -> Error {
+pub async fn serve_scans(guard: Guard, jobs: Jobs<Scan>) -> Error {
+    let connection = guard.client();
     let query = |order| {
         format!("SELECT key, value FROM apus.rows WHERE key >= $1 AND key < $2 ORDER BY key {order} LIMIT $3")
     };
@@ -130,15 +145,18 @@ pub async fn serve_scans(connection: Connection, jobs: Jobs<Scan>) -> Error {
             continue;
         }
         let statement = if scan.direction == Direction::Forward { &forward } else { &backward };
-        match within(PATIENCE, async { Ok(read_range(&connection, statement, &scan).await) }).await {
+        match within(PATIENCE, guard.vouch_for(read_range(connection, statement, &scan))).await {
             Ok(rows) => drop(scan.reply.send(rows)),
-            Err(error) => return error,
+            Err(error) => {
+                let _ = scan.reply.send(Err(error.clone()));
+                return error;
+            }
         }
     }
     disconnected()
 }
 
-async fn read_range(connection: &Connection, statement: &Statement, scan: &Scan) -> Result<Vec<Row>> {
+async fn read_range(connection: &Client, statement: &Statement, scan: &Scan) -> Result<Vec<Row>> {
     let (start, end) = (&scan.range.start[..], &scan.range.end[..]);
     let limit = i64::try_from(scan.limit).unwrap_or(i64::MAX);
     let rows = connection.query(statement, &[&start, &end, &limit]).await.map_err(failed)?;

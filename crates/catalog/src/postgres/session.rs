@@ -10,6 +10,7 @@ use super::connection::Connection;
 use super::failure::{disconnected, failed, within};
 use super::progress::{Progress, replaced};
 use super::readers::{Jobs, Lookup, Scan, serve_lookups, serve_scans};
+use super::replication::{Guard, Replication};
 use super::schema;
 use super::writer::{Commit, Writer};
 use crate::{Error, Result, Tally};
@@ -32,6 +33,7 @@ pub struct Queues {
     pub counters: mpsc::Sender<Lookup<Tally>>,
     pub scans: mpsc::Sender<Scan>,
     pub primary: Address,
+    pub replication: Arc<Replication>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +50,7 @@ impl Session {
         missing: Missing,
     ) -> Result<(Self, Queues)> {
         let (control, primary) = Connection::find_primary(addresses).await?;
+        let control = Arc::new(control);
         within(SET_UP_PATIENCE, async {
             match missing {
                 Missing::Create => schema::create_if_missing(&control).await?,
@@ -55,9 +58,12 @@ impl Session {
                 Missing::Refuse => {}
             }
             schema::check_format(&control).await?;
-            progress.resume(&control).await?;
+            let replication = Replication::confirm_all(control.clone(), &primary.name).await?;
+            let replication = replication.on(schema::revise(&control).await?);
             warn_of_risks(&control, primary, addresses.len() > 1).await?;
-            Self::start(control, primary, progress).await
+            let control = replication.guard(control).await?;
+            progress.resume(&control).await?;
+            Self::start(control, replication, primary, progress).await
         })
         .await
     }
@@ -72,28 +78,28 @@ impl Session {
     }
 
     async fn start(
-        control: Connection,
+        control: Guard,
+        replication: Arc<Replication>,
         primary: &Address,
         progress: &Arc<Progress>,
     ) -> Result<(Self, Queues)> {
-        let open = || Connection::open(primary);
+        let open = async || replication.guard(Arc::new(Connection::open(primary).await?)).await;
         let (writing, first_lookups, second_lookups, first_scans, second_scans) =
-            tokio::try_join!(open(), open(), open(), open(), open())?;
-        let writer = Writer::new(writing, progress.clone()).await?;
+            tokio::try_join!(Connection::open(primary), open(), open(), open(), open())?;
+        let writer = Writer::new(writing, control.clone(), progress.clone()).await?;
         let (commits, waiting_commits) = mpsc::channel(WAITING_MAX);
         let ((rows, waiting_rows), (counters, waiting_counters), (scans, waiting_scans)) =
             (queue(), queue(), queue());
-        let second_lookups = Arc::new(second_lookups);
 
         let mut tasks = JoinSet::new();
         tasks.spawn(writer.run(waiting_commits));
-        tasks.spawn(serve_lookups(Arc::new(first_lookups), waiting_rows.clone()));
+        tasks.spawn(serve_lookups(first_lookups, waiting_rows.clone()));
         tasks.spawn(serve_lookups(second_lookups.clone(), waiting_rows));
         tasks.spawn(serve_lookups(second_lookups, waiting_counters));
         tasks.spawn(serve_scans(first_scans, waiting_scans.clone()));
         tasks.spawn(serve_scans(second_scans, waiting_scans));
-        tasks.spawn(heartbeat(control, progress.clone()));
-        Ok((Self { tasks }, Queues { commits, rows, counters, scans, primary: primary.clone() }))
+        tasks.spawn(heartbeat(control, replication.clone(), progress.clone()));
+        Ok((Self { tasks }, Queues { commits, rows, counters, scans, primary: primary.clone(), replication }))
     }
 }
 
@@ -101,8 +107,13 @@ async fn warn_of_risks(control: &Connection, primary: &Address, has_standbys: bo
     let setting = async |name: &str| {
         control.query_one_scalar::<String, _>("SELECT current_setting($1)", &[&name]).await.map_err(failed)
     };
-    if setting("fsync").await? == "off" {
-        tracing::warn!("{} runs with fsync off: a power cut there can destroy the catalog", primary.name);
+    for name in ["fsync", "full_page_writes"] {
+        if setting(name).await? == "off" {
+            tracing::warn!(
+                "{} runs with {name} off: a power cut there can destroy the catalog",
+                primary.name
+            );
+        }
     }
     if has_standbys && setting("synchronous_standby_names").await?.is_empty() {
         tracing::warn!(
@@ -119,10 +130,14 @@ fn queue<T>() -> (mpsc::Sender<T>, Jobs<T>) {
 }
 
 /// Tells a frozen server from a slow query, by asking something cheap on an idle connection.
-async fn heartbeat(control: Connection, progress: Arc<Progress>) -> Error {
+async fn heartbeat(control: Guard, replication: Arc<Replication>, progress: Arc<Progress>) -> Error {
     loop {
         tokio::time::sleep(HEARTBEAT_INTERVAL).await;
-        if let Err(error) = within(HEARTBEAT_PATIENCE, progress.refresh(&control)).await {
+        let beat = async {
+            replication.review_settings().await?;
+            progress.refresh(&control).await
+        };
+        if let Err(error) = within(HEARTBEAT_PATIENCE, beat).await {
             return error;
         }
     }

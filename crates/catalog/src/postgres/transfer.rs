@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use tokio_postgres::Client;
 
-use super::connection::Connection;
 use super::failure::{commit_failed, failed, no_answer, within};
 use super::readers::bytes_in;
+use super::replication::Guard;
 use super::schema::GATE_LOCK;
 use crate::export::{PAGE_BYTES, not_empty};
 use crate::transaction::require_key;
@@ -17,25 +18,27 @@ use crate::{Entry, Error, Export, Result};
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The other end sets the pace.
 const NO_LIMITS: &str = "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-    SET tcp_user_timeout = 0";
+    SET tcp_user_timeout = 0; SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'";
 
 type Entries = BoxStream<'static, Result<Entry>>;
 
-pub async fn export(connection: Connection) -> Result<Export> {
+pub async fn export(guard: Guard) -> Result<Export> {
     let begin = async {
+        let connection = guard.client();
         connection.batch_execute(NO_LIMITS).await.map_err(failed)?;
         connection.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await.map_err(failed)?;
-        connection.query_one_scalar::<i64, _>("SELECT epoch FROM apus.progress", &[]).await.map_err(failed)
+        let epoch = connection.query_one_scalar::<i64, _>("SELECT epoch FROM apus.progress", &[]).await;
+        guard.vouch().await?;
+        epoch.map_err(failed)
     };
     let epoch = within(PATIENCE, begin).await?;
-    let connection = std::sync::Arc::new(connection);
     let queries = [
         "SELECT key, value, NULL::bigint[] FROM apus.rows ORDER BY key",
         "SELECT key, NULL::bytea, tally FROM apus.tallies WHERE tally <> '{0,0,0}' ORDER BY key",
     ];
     let results = stream::iter(queries).then(move |query| {
-        let connection = connection.clone();
-        async move { connection.query_raw(query, [0_i32; 0]).await }
+        let guard = guard.clone();
+        async move { guard.client().query_raw(query, [0_i32; 0]).await }
     });
     let entries: Entries = Box::pin(results.try_flatten().map(|row| decode(&row.map_err(failed)?)));
     let pages = stream::try_unfold(entries.fuse().boxed(), |mut entries| async move {
@@ -65,7 +68,7 @@ async fn next_page(entries: &mut Entries) -> Result<Vec<Entry>> {
 }
 
 /// One transaction, so a failure leaves the catalog empty.
-pub async fn import(connection: &Connection, mut export: Export) -> Result<()> {
+pub async fn import(connection: &Client, mut export: Export) -> Result<()> {
     let begin = async {
         let begin = format!("{NO_LIMITS}; BEGIN; SELECT pg_advisory_xact_lock('{GATE_LOCK}'::bigint)");
         connection.batch_execute(&begin).await.map_err(failed)?;
@@ -94,7 +97,7 @@ pub async fn import(connection: &Connection, mut export: Export) -> Result<()> {
     committed.map_err(|_| Error::UnknownOutcome(no_answer(PATIENCE)))?.map_err(commit_failed)
 }
 
-async fn insert(connection: &Connection, entries: &[Entry]) -> Result<()> {
+async fn insert(connection: &Client, entries: &[Entry]) -> Result<()> {
     let mut rows: (Vec<&[u8]>, Vec<&[u8]>) = Default::default();
     let mut counters = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for entry in entries {

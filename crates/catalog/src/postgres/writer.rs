@@ -12,6 +12,7 @@ use super::batch::{Batch, CALL};
 use super::connection::Connection;
 use super::failure::{commit_failed, disconnected, failed, no_answer};
 use super::progress::Progress;
+use super::replication::Guard;
 use super::schema;
 use crate::{Error, Outcome, Result, Transaction};
 
@@ -32,6 +33,7 @@ pub struct Writer {
     connection: Connection,
     statement: Statement,
     slot: i16,
+    control: Guard,
     progress: Arc<Progress>,
 }
 
@@ -68,10 +70,10 @@ impl Drop for InFlight {
 }
 
 impl Writer {
-    pub async fn new(connection: Connection, progress: Arc<Progress>) -> Result<Self> {
+    pub async fn new(connection: Connection, control: Guard, progress: Arc<Progress>) -> Result<Self> {
         let slot = schema::claim_slot(&connection, progress.last_slot()).await?;
         let statement = connection.prepare(CALL).await.map_err(failed)?;
-        Ok(Self { connection, statement, slot, progress })
+        Ok(Self { connection, statement, slot, control, progress })
     }
 
     /// Runs until the connection is of no more use, and says why.
@@ -124,7 +126,13 @@ impl Writer {
                 }
             }
         };
-        let losers = result.and_then(|row| self.record(&row)).map_err(commit_failed);
+        let losers = match result {
+            Ok(row) => self.record(&row).await,
+            Err(error) => Err(commit_failed(error)),
+        };
+        if matches!(losers, Err(Error::UnknownOutcome(_))) {
+            self.control.end_session();
+        }
         callers.answer(|owner| match &losers {
             Ok(losers) if losers.contains(&owner) => Ok(Outcome::Conflict),
             Ok(_) => Ok(Outcome::Committed),
@@ -138,9 +146,16 @@ impl Writer {
         losers.map(drop)
     }
 
-    fn record(&self, row: &Row) -> std::result::Result<Vec<i32>, tokio_postgres::Error> {
-        self.progress.committed(self.slot, row.try_get(1)?, row.try_get(2)?);
-        row.try_get(0)
+    /// Gives the transactions whose checks failed.
+    async fn record(&self, row: &Row) -> Result<Vec<i32>> {
+        let decode = || Ok((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
+        let (losers, batches, epoch): (_, Option<i64>, _) = decode().map_err(commit_failed)?;
+        // A batch that wrote nothing waited for no standby, yet its verdicts tell what it read.
+        if batches.is_none() {
+            self.control.vouch().await?;
+        }
+        self.progress.committed(self.slot, batches, epoch);
+        Ok(losers)
     }
 }
 

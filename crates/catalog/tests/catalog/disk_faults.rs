@@ -70,6 +70,21 @@ async fn a_commit_is_acknowledged_only_if_its_flush_succeeds() {
     assert_eq!(keys(&catalog, "").await, [bytes("flushed")]);
 }
 
+#[tokio::test]
+async fn a_failure_in_the_engines_own_thread_is_named_by_every_later_error() {
+    let Some(dir) = in_own_process("exec") else { return };
+    Embedded::capture_engine_log();
+    let catalog = Embedded::open(&dir).unwrap();
+    // The journal still works, but a full memtable has nowhere to go.
+    fs::rename(dir.join("tree/keyspaces"), dir.join("pulled")).unwrap();
+    let grow = async || attempt(&catalog, |t| t.put(bytes("row"), Bytes::from(vec![7; 1 << 20]))).await;
+    eventually("commits fail", async || grow().await.is_err()).await;
+    for _ in 0..2 {
+        let error = grow().await.unwrap_err().to_string();
+        assert!(error.contains("No such file or directory") && !error.contains("Poisoned"), "{error}");
+    }
+}
+
 fn fill_disk(file: &Path) {
     let mut file = File::options().create(true).append(true).open(file).unwrap();
     while file.write_all(&[1; 1 << 16]).is_ok() {}

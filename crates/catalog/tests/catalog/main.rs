@@ -4,7 +4,9 @@
 mod contract;
 mod disk_faults;
 mod embedded;
+mod long_transactions;
 mod postgres;
 mod races;
+mod standby;
 mod steps;
 mod subject;

@@ -87,8 +87,11 @@ impl<'a> Target<'a> {
     }
 
     pub fn change(&self) -> Change<'_> {
-        let mut transaction =
-            Transaction { checks: Vec::with_capacity(4), writes: Vec::with_capacity(6), frees_space: false };
+        let mut transaction = Transaction {
+            checks: Vec::with_capacity(4),
+            writes: Vec::with_capacity(6),
+            ..Transaction::default()
+        };
         self.container.guard(&mut transaction);
         transaction.check(self.key.clone(), self.current.as_ref().map(|object| object.stored.clone()));
         Change { target: self, now: self.store.now(), transaction, bytes: 0 }

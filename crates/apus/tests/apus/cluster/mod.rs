@@ -3,4 +3,5 @@
 mod faults;
 mod forming;
 mod load;
+mod standby;
 mod upkeep;
