@@ -89,6 +89,7 @@ impl Catalog for TimedCatalog {
     }
 
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {
+        debug_assert!(transaction.is_routine(), "a commit this wide would hold up a whole cluster");
         self.activity.timed(&self.activity.catalog_commits, self.catalog.commit(transaction)).await
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Weak;
 use std::time::Duration;
 
-use apus_catalog::{Catalog, Transaction};
+use apus_catalog::{Catalog, ROUTINE_KEYS_MAX, Transaction};
 use apus_volume::DiskId;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -64,7 +64,9 @@ pub(super) async fn forget_departed(context: &Context) -> Result<()> {
     let members = context.disks.all();
     let nodes: BTreeSet<_> = members.iter().map(|member| &member.row.place.node).collect();
     let mut transaction = Transaction::default();
-    for node in read_all(&*context.catalog).await?.keys().filter(|node| !nodes.contains(node)) {
+    for node in
+        read_all(&*context.catalog).await?.keys().filter(|node| !nodes.contains(node)).take(ROUTINE_KEYS_MAX)
+    {
         transaction.delete(keys::heartbeat(node));
     }
     if !transaction.writes.is_empty() {

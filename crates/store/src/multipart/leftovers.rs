@@ -1,6 +1,6 @@
 //! Freeing the parts that no upload and no object needs.
 
-use apus_catalog::{Direction, Transaction};
+use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Transaction};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,8 @@ use super::UploadId;
 use crate::rows::{self, keys};
 use crate::{Result, Store, Timestamp};
 
-const ROWS_PER_STEP: usize = 256;
+/// Freeing a part touches three rows, and the upload has one more.
+const ROWS_PER_STEP: usize = (ROUTINE_KEYS_MAX - 1) / 3;
 
 /// Says that an upload's parts are to be freed. It is written by the transaction that ends their use,
 /// and removed after the last of them, so a crash in between only delays the work.

@@ -1,4 +1,4 @@
-use apus_catalog::{Catalog, Direction, Range, Row};
+use apus_catalog::{Catalog, Direction, ROUTINE_KEYS_MAX, Range, Row};
 
 use crate::Result;
 
@@ -9,7 +9,8 @@ pub(crate) struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    pub const ROWS: usize = 256;
+    /// A routine commit can change every row of a page, and check a few others.
+    pub const ROWS: usize = ROUTINE_KEYS_MAX - 6;
 
     pub fn new(catalog: &'a dyn Catalog, range: Range) -> Self {
         Self { catalog, rest: Some(range) }

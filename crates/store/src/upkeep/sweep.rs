@@ -1,6 +1,6 @@
 //! Freeing the chunks of content that died, or whose upload was abandoned, a grace period ago.
 
-use apus_catalog::{Direction, Row, Transaction};
+use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Row, Transaction};
 use futures_util::{StreamExt, stream};
 
 use super::lease::Lease;
@@ -10,7 +10,8 @@ use crate::rows::{self, ContentRow, ContentState, Pages, keys};
 use crate::{Result, Store};
 
 const CONTENTS_AT_ONCE: usize = 32;
-const CHUNKS_PER_COMMIT: usize = 256;
+/// Each chunk has a row and its volume's counter, and the content has a row.
+const CHUNKS_PER_COMMIT: usize = (ROUTINE_KEYS_MAX - 1) / 2;
 
 impl Store {
     pub(super) async fn sweep(&self) -> Result<bool> {

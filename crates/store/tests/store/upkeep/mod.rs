@@ -3,6 +3,7 @@
 mod damage;
 mod disks;
 mod space;
+mod wide;
 
 use std::path::PathBuf;
 use std::time::Duration;
