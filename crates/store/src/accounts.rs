@@ -33,7 +33,8 @@ impl Store {
             change(&mut account.properties)?;
             account.created = time.unwrap_or(account.created).min(account.created);
             let created = stored.is_none();
-            let mut transaction = Transaction::default();
+            // A change may close an ACL or replace a key, which has to work on a full disk.
+            let mut transaction = Transaction { frees_space: !created, ..Transaction::default() };
             transaction.check(key.clone(), stored);
             transaction.put(key.clone(), rows::encode(&account));
             if self.commit(transaction).await? {
@@ -50,7 +51,7 @@ impl Store {
         loop {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchAccount)?;
             let account = Account { deleted: Some(self.now()), ..self.living_account(Some(&stored))? };
-            let mut transaction = Transaction::default();
+            let mut transaction = Transaction::freeing_space();
             transaction.check(key.clone(), Some(stored));
             transaction.put(key.clone(), rows::encode(&account));
             transaction.put(keys::reaping(name), rows::encode(name));

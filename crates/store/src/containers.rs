@@ -102,7 +102,8 @@ impl Store {
             let owner = self.living_account(stored_account.as_ref())?;
             let created = stored.is_none();
 
-            let mut transaction = Transaction::default();
+            // A change may close an ACL or replace a key, which has to work on a full disk.
+            let mut transaction = Transaction { frees_space: !created, ..Transaction::default() };
             transaction.check(key.clone(), stored.clone());
             let mut container = match (stored, &if_missing) {
                 (Some(stored), _) => {

@@ -56,7 +56,8 @@ impl Store {
         loop {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?;
             let user = change(stored.as_deref().map(rows::decode).transpose()?)?;
-            let mut transaction = Transaction::default();
+            // Replacing a key or taking a group away has to work on a full disk.
+            let mut transaction = Transaction { frees_space: stored.is_some(), ..Transaction::default() };
             transaction.check(key.clone(), stored);
             match &user {
                 Some(user) => transaction.put(key.clone(), rows::encode(user)),

@@ -23,13 +23,13 @@ fn on_disks(disks: &[&str]) -> Launch {
 }
 
 /// Runs `script` and then Apus, with mounts that nobody else sees.
-fn with_own_mounts(launch: Launch, script: &str) -> Launch {
+pub fn with_own_mounts(launch: Launch, script: &str) -> Launch {
     launch.under(&format!(
         r#"exec unshare --map-root-user --mount sh -ec '{script}; exec "$0" "$@"' "$0" "$@""#
     ))
 }
 
-fn can_mount() -> bool {
+pub fn can_mount() -> bool {
     let unshare = ["--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "/mnt"];
     let can = Command::new("unshare").args(unshare).output().is_ok_and(|output| output.status.success());
     if !can {

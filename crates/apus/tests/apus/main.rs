@@ -12,6 +12,7 @@ mod cluster;
 mod crash;
 mod disk_faults;
 mod formats;
+mod full_catalog;
 mod listings;
 mod objects;
 mod ranges;

@@ -38,7 +38,7 @@ impl Store {
 
     /// Replaces or removes a container's rules. New ones are applied in upkeep's next round.
     pub async fn set_lifecycle(&self, container: &Container, lifecycle: Option<Lifecycle>) -> Result<()> {
-        let (key, mut transaction) = (keys::lifecycle(container.id), Transaction::default());
+        let (key, mut transaction) = (keys::lifecycle(container.id), Transaction::freeing_space());
         container.guard_identity(&mut transaction);
         match lifecycle {
             Some(lifecycle) => {

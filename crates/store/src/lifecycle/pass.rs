@@ -81,7 +81,7 @@ impl Pass<'_> {
     /// Whether the turn is still this pass's. It isn't once the rules have changed.
     async fn postpone(&mut self, by: Duration) -> Result<bool> {
         self.row.due = Timestamp::from(self.store.now().since_epoch() + by);
-        let mut transaction = Transaction::default();
+        let mut transaction = Transaction::freeing_space();
         let before = std::mem::replace(&mut self.stored, rows::encode(&self.row));
         transaction.check(self.key.clone(), Some(before));
         transaction.put(self.key.clone(), self.stored.clone());

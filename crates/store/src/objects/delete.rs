@@ -55,6 +55,7 @@ impl Store {
             let mut change = target.change();
             change.displace_current(keep);
             if let Some(id) = marker {
+                change.transaction.amends = true;
                 change.check_no_version_from(id);
                 change.put_version(&mut self.delete_marker(id));
             }

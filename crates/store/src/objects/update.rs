@@ -1,3 +1,5 @@
+use apus_catalog::Transaction;
+
 use super::change::Target;
 use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
@@ -54,7 +56,8 @@ impl Store {
             }
             let transaction =
                 if is_current { update.finish(Some(&mut new)) } else { update.finish_keeping_current() };
-            if self.commit(transaction).await? {
+            // It may close an ACL, which has to work on a full disk.
+            if self.commit(Transaction { amends: true, ..transaction }).await? {
                 return Ok(new);
             }
             target.after_conflict().await?;
