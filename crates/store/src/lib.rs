@@ -47,6 +47,8 @@ pub use crate::model::{
 pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
 pub use crate::policy::{Policy, PolicyId, PolicySettings};
+#[doc(hidden)]
+pub use crate::recovery::salvage_with_backup;
 pub use crate::recovery::{CopyPlace, Findings, FoundDisk, Order, SalvageOptions, Salvaged, salvage};
 pub use crate::rows::Place;
 pub use crate::settings::Settings;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
-use apus_catalog::{Catalog, Embedded};
+use apus_catalog::{Catalog, Embedded, Postgres};
 use apus_store::{Environment, FoundDisk, Order, SalvageOptions, Salvaged, Store};
 use indicatif::ProgressBar;
 use tempfile::TempDir;
@@ -27,6 +27,10 @@ pub struct Arguments {
     #[arg(long, value_name = "ADDR")]
     node: Vec<String>,
 
+    /// A backup of the catalog, as a folder or a postgres:// URL, to start from unless a snapshot is newer
+    #[arg(long, value_name = "DIR|URL")]
+    backup: Option<String>,
+
     /// Where to work; it needs about twice the catalog's size [default: beside the catalog, or here]
     #[arg(long, value_name = "DIR")]
     scratch: Option<PathBuf>,
@@ -42,20 +46,21 @@ pub struct Arguments {
 
 struct Job {
     settings: Settings,
+    backup: Option<String>,
     scratch: Option<PathBuf>,
     without_missing_disks: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { settings, node, scratch, without_missing_disks, force } = arguments;
-    let job = Job { settings: settings.load()?, scratch, without_missing_disks };
+    let Arguments { settings, node, backup, scratch, without_missing_disks, force } = arguments;
+    let job = Job { settings: settings.load()?, backup, scratch, without_missing_disks };
     let salvaged = if cluster::catalog_url(&job.settings).is_some() {
         process::block_on(job.salvage_cluster(&node))?
     } else {
         ensure!(node.is_empty(), "--node is for a cluster; give its new database with --catalog");
         process::block_on(job.salvage_node(force))?
     };
-    print(&salvaged)?;
+    print(&salvaged, job.backup.is_some())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -68,7 +73,8 @@ impl Job {
         let reached = cluster::reach(&self.settings, nodes).await?;
         ensure!(
             reached.catalog.export().await?.next_page().await?.is_none(),
-            "the database isn't empty; salvage into a new one, and keep this one until that works"
+            "the database isn't empty; salvage into a new one, name this one with --backup if it was restored, \
+             and keep it until that works"
         );
         self.salvage(&reached.disks, &*reached.catalog, Order::Clock, Path::new(".")).await
     }
@@ -130,6 +136,19 @@ impl Job {
         Ok(if matches!(inspected, Ok(Some(_))) { Order::Clock } else { Order::Epoch })
     }
 
+    async fn open_backup(&self) -> Result<Option<Box<dyn Catalog>>> {
+        let Some(backup) = &self.backup else { return Ok(None) };
+        if Postgres::is_url(backup) {
+            return Ok(Some(Box::new(Postgres::connect(backup).await?)));
+        }
+        ensure!(
+            Embedded::is_in(Path::new(backup)),
+            "there is no catalog at the path given with --backup; name a copy of the folder `catalog`, or \
+             restore a dump into a database and give its postgres:// URL"
+        );
+        Ok(Some(Box::new(block_in_place(|| Embedded::open(Path::new(backup)))?)))
+    }
+
     async fn salvage(
         &self,
         disks: &[FoundDisk],
@@ -137,6 +156,9 @@ impl Job {
         order: Order,
         near: &Path,
     ) -> Result<Salvaged> {
+        let backup = self.open_backup().await?;
+        let order =
+            if backup.as_ref().is_some_and(|it| it.rollback().is_some()) { Order::Clock } else { order };
         let folder = work_folder(self.scratch.as_deref().unwrap_or(near))?;
         let scratch = Environment::real(Arc::new(block_in_place(|| Embedded::open(folder.path()))?))?;
         let bar = ProgressBar::no_length();
@@ -146,7 +168,10 @@ impl Job {
         };
         let options =
             SalvageOptions { order, without_missing_disks: self.without_missing_disks, progress: &progress };
-        let salvaged = apus_store::salvage(scratch, self.settings.for_store(), disks, target, options).await;
+        let settings = self.settings.for_store();
+        let salvaged =
+            apus_store::salvage_with_backup(scratch, settings, disks, backup.as_deref(), target, options)
+                .await;
         bar.finish_and_clear();
         Ok(salvaged?)
     }
@@ -157,10 +182,11 @@ fn work_folder(parent: &Path) -> Result<TempDir> {
         .with_context(|| format!("cannot work in {}", parent.display()))
 }
 
-fn print(salvaged: &Salvaged) -> Result<()> {
+fn print(salvaged: &Salvaged, has_backup: bool) -> Result<()> {
+    let start = if has_backup && salvaged.snapshot_taken.is_none() { "backup" } else { "snapshot" };
     let mut report = Report::new();
     report.list(
-        "In the snapshot but on no disk, so deleted or replaced since, or lost",
+        &format!("In the {start} but on no disk, so deleted or replaced since, or lost"),
         object_paths(&salvaged.gone),
     )?;
     report.list(
@@ -175,12 +201,17 @@ fn print(salvaged: &Salvaged) -> Result<()> {
     )?;
     report.list("Disks that were left out", &salvaged.missing_disks)?;
     let Salvaged { from_snapshot, newer, .. } = salvaged;
-    match salvaged.snapshot_taken {
-        Some(taken) => report.line(format_args!(
-            "Salvaged {from_snapshot} objects from the snapshot of {}, and {newer} newer ones.\n\
+    let dated = salvaged.snapshot_taken.map(|taken| {
+        format!("{start} of {}", humantime::format_rfc3339_seconds(UNIX_EPOCH + taken.since_epoch()))
+    });
+    if has_backup && dated.is_some() {
+        report.line("The disks' snapshot is newer than the backup, which wasn't needed.")?;
+    }
+    match dated.or(has_backup.then(|| start.to_owned())) {
+        Some(start) => report.line(format_args!(
+            "Salvaged {from_snapshot} objects from the {start}, and {newer} newer ones.\n\
              What else happened since then can't be known: deleted objects may be back, and changes to\n\
-             metadata, ACLs, users and empty containers are undone.",
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + taken.since_epoch())
+             metadata, ACLs, users and empty containers are undone."
         ))?,
         None => report.line(format_args!(
             "Salvaged {newer} objects from their records alone, as the disks hold no whole snapshot.\n\

@@ -6,6 +6,7 @@
 mod harness;
 
 mod admin;
+mod backup;
 mod bench;
 mod clients;
 mod cluster;

@@ -7,4 +7,4 @@ mod snapshot;
 
 pub use self::check::{CopyPlace, Findings};
 pub use self::disks::FoundDisk;
-pub use self::salvage::{Order, SalvageOptions, Salvaged, salvage};
+pub use self::salvage::{Order, SalvageOptions, Salvaged, salvage, salvage_with_backup};

@@ -106,7 +106,7 @@ async fn next_page(mut export: Export) -> Result<Option<(Bytes, Export)>> {
     Ok(Some((framed.into(), export)))
 }
 
-fn saved(entry: Entry) -> Option<Row> {
+pub(super) fn saved(entry: Entry) -> Option<Row> {
     let Entry::Row { key, value } = entry else { return None };
     Key::is_worth_saving(&key).then_some((key, value))
 }

@@ -250,7 +250,7 @@ impl Store {
         for loss in flaw.losses.iter().filter(|loss| !volume.flaw.losses.contains(loss)) {
             let object = loss.object.to_string();
             tracing::error!(?object, volume = %volume.id, "no copy that could be read holds this object intact; \
-                 bring back any disk that is missing, and failing that upload it again or delete it");
+                 bring back any disk that is missing, and run `apus check`, which tells whether it can be saved");
         }
         let mut transaction = volume.guarded();
         transaction.put(keys::flaw(volume.id), rows::encode(&flaw));

@@ -166,6 +166,9 @@ impl Volumes {
         }
         Err(match unreachable {
             Some(cause) => Error::Unavailable(format!("no copy of volume {volume} can be read: {cause}")),
+            None if self.context.catalog.rollback().is_some() => Error::Unavailable(
+                "the catalog went backwards, and these bytes may have moved since; run `apus check`".into(),
+            ),
             None => {
                 let first =
                     assembly.lacking.iter().flatten().next().map_or(assembly.span, |(block, _)| *block);

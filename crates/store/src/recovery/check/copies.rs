@@ -50,7 +50,10 @@ impl Store {
                 let now = Surveyed::read(self.catalog(), volume.id).await?;
                 if now.is_some_and(|now| now.row.copies.iter().any(|copy| copy.id == name.copy)) {
                     findings.damaged_copies.push(CopyPlace::on(member, *name));
-                    self.flag_copies(volume.id, &[name.copy]).await?;
+                    // A catalog that went backwards is wrong about which copies there should be.
+                    if findings.rollback.is_none() {
+                        self.flag_copies(volume.id, &[name.copy]).await?;
+                    }
                 }
             }
             findings.volumes += 1;

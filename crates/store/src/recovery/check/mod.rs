@@ -1,6 +1,7 @@
 //! Verifying the catalog against the volumes. Clients and upkeep may go on meanwhile.
 
 mod copies;
+mod moved;
 mod rows;
 
 use apus_catalog::{Rollback, Transaction};
@@ -17,7 +18,7 @@ pub struct Findings {
     pub bytes_read: u64,
     /// Objects and versions that can't be read whole from the copies within reach.
     pub damaged_objects: Vec<DamagedObject>,
-    /// Copies that are damaged or missing. They are now marked for repair.
+    /// Copies that are damaged or missing. They are now marked for repair, unless there is a rollback.
     pub damaged_copies: Vec<CopyPlace>,
     /// Disks that hold live data and weren't read.
     pub absent_disks: Vec<String>,
@@ -63,6 +64,14 @@ impl Store {
                 "the rollback can't be accepted, since upkeep would delete by wrong counts ({contradiction}); \
                  rebuild the catalog with `apus salvage`"
             )));
+        }
+        let may_be_absent = !findings.damaged_objects.is_empty() && !findings.absent_disks.is_empty();
+        if may_be_absent || self.can_salvage_damaged(findings).await? {
+            return Err(Error::Unusable(
+                "the rollback can't be accepted, since upkeep could destroy objects that can still be saved; \
+                 bring back any disk that is missing, and rebuild the catalog with `apus salvage`"
+                    .into(),
+            ));
         }
         // A lost commit may have made such a copy the only one. Without its row it is left alone.
         let mut strays = Pages::new(self.catalog(), keys::all_strays());

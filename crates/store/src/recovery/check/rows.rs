@@ -180,7 +180,7 @@ impl Walk<'_> {
     }
 }
 
-fn unless_unreadable<T>(read: Result<T>) -> Result<Option<T>> {
+pub(super) fn unless_unreadable<T>(read: Result<T>) -> Result<Option<T>> {
     match read {
         Err(Error::Damaged { .. } | Error::Unavailable(_)) => Ok(None),
         read => read.map(Some),

@@ -1,4 +1,4 @@
-//! Rebuilding a lost catalog from its last snapshot and the records that are newer.
+//! Rebuilding a lost catalog from its last snapshot or backup, and the records that are newer.
 //!
 //! The disks are only read. The work is done in a scratch catalog, and the target is filled at the end.
 
@@ -86,10 +86,30 @@ pub async fn salvage(
     target: &dyn Catalog,
     options: SalvageOptions<'_>,
 ) -> Result<Salvaged> {
+    salvage_with_backup(scratch, settings, disks, None, target, options).await
+}
+
+/// As [`salvage`], but starting from an earlier state of the catalog unless a snapshot is newer. If the
+/// `backup` was used, the report has no `snapshot_taken`.
+pub async fn salvage_with_backup(
+    scratch: Environment,
+    settings: Settings,
+    disks: &[FoundDisk],
+    backup: Option<&dyn Catalog>,
+    target: &dyn Catalog,
+    options: SalvageOptions<'_>,
+) -> Result<Salvaged> {
     let labels: Vec<_> = disks.iter().filter_map(|found| found.label).collect();
     let no_disk = || Error::Unusable("there is no disk to salvage from; name every data folder".into());
     let identity =
         Identity { cluster: labels.first().ok_or_else(no_disk)?.cluster, secret: scratch.entropy.bytes() };
+    if let Some(backup) = backup
+        && rows::get::<Identity>(backup, keys::identity())
+            .await?
+            .is_none_or(|it| it.cluster != identity.cluster)
+    {
+        return Err(Error::Unusable("the backup is empty, or of another cluster than the disks".into()));
+    }
     let store = Store::with_policies(scratch, settings, identity.clone(), Vec::new())?;
     store.take_as_found(&identity, disks)?;
     let mut first_rows = Transaction::default();
@@ -100,7 +120,7 @@ pub async fn salvage(
     let mut salvage = Salvage { store, order, progress, files: Files::new(), report: Mutex::default() };
     salvage.files = salvage.list_files().await?;
     let mut surveyed = salvage.survey().await?;
-    let known = salvage.restore(&mut surveyed.snapshots).await?;
+    let known = salvage.restore(&mut surveyed.snapshots, backup).await?;
     salvage.note_missing_disks(&known, without_missing_disks).await?;
     let mut provided = BTreeSet::new();
     for &volume in salvage.files.keys().filter(|volume| !known.is_settled(**volume)) {
@@ -110,7 +130,8 @@ pub async fn salvage(
     salvage.assign_policies(&known, &surveyed).await?;
 
     // The disks would take a lower epoch for a rollback, and the next salvage would misjudge the order.
-    let epoch = labels.iter().map(|label| label.epoch).fold(surveyed.epoch, Epoch::max).saturating_add(1);
+    let reached = labels.iter().map(|label| label.epoch).chain(backup.map(Catalog::epoch));
+    let epoch = reached.fold(surveyed.epoch, Epoch::max).saturating_add(1);
     let pages = stream::try_unfold(salvage.store.catalog().export().await?, |mut export| async move {
         let Some(mut page) = export.next_page().await? else { return Ok(None) };
         page.retain(|entry| !matches!(entry, Entry::Row { key, .. } if index::is_note(key)));

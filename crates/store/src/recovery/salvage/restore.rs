@@ -1,8 +1,8 @@
-//! Loading the newest snapshot that is whole.
+//! Loading the newest snapshot that is whole, or a backup that is newer.
 
 use std::collections::BTreeMap;
 
-use apus_catalog::Transaction;
+use apus_catalog::{Catalog, Transaction};
 use apus_volume::VolumeId;
 use bytes::{Buf, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -13,7 +13,7 @@ use super::survey::FoundSnapshot;
 use super::{OBJECTS_AT_ONCE, Salvage};
 use crate::model::ContainerId;
 use crate::objects::Target;
-use crate::recovery::snapshot::Page;
+use crate::recovery::snapshot::{Page, saved};
 use crate::rows::{self, Key, VolumeRow, VolumeState};
 use crate::{Container, DamagedObject, Kind, Object, ObjectName, Result};
 
@@ -31,16 +31,30 @@ impl Known {
 }
 
 impl Salvage<'_> {
-    pub async fn restore(&self, snapshots: &mut [FoundSnapshot]) -> Result<Known> {
+    pub async fn restore(
+        &self,
+        snapshots: &mut [FoundSnapshot],
+        backup: Option<&dyn Catalog>,
+    ) -> Result<Known> {
+        // Commits on a restored backup raise its epoch, and make it no newer.
+        let backup_epoch = backup.map(|it| it.rollback().map_or(it.epoch(), |rollback| rollback.kept));
         snapshots.sort_by_key(|snapshot| self.order.rank(snapshot.epoch, snapshot.taken));
-        for snapshot in snapshots.iter().rev() {
+        for snapshot in snapshots.iter().rev().filter(|snapshot| Some(snapshot.epoch) > backup_epoch) {
             let pieces = index::pieces(self.store.catalog(), snapshot.content, snapshot.size).await?;
             if let Some(pieces) = pieces.filter(|pieces| pieces.iter().all(|piece| piece.intact)) {
                 self.report.lock().snapshot_taken = Some(snapshot.taken);
                 return self.load(&pieces).await;
             }
         }
-        Ok(Known::default())
+        let (mut known, mut containers) = (Known::default(), BTreeMap::new());
+        if let Some(backup) = backup {
+            let mut export = backup.export().await?;
+            while let Some(entries) = export.next_page().await? {
+                self.load_page(entries.into_iter().filter_map(saved).collect(), &mut known, &mut containers)
+                    .await?;
+            }
+        }
+        Ok(known)
     }
 
     async fn load(&self, pieces: &[Piece]) -> Result<Known> {
