@@ -103,6 +103,13 @@ impl Admin {
         tokio::join!(follow, sample);
     }
 
+    /// Lets go of an access log that was renamed or removed, without waiting for the next line.
+    pub fn reopen_log(&self) {
+        if let Some(log) = &self.0.observer.log {
+            log.reopen();
+        }
+    }
+
     /// Writes out the rest of the access log.
     pub async fn close(&self) {
         if let Some(log) = &self.0.observer.log {

@@ -36,12 +36,11 @@ impl<A: Api> Api for Front<A> {
 impl<A: Api> Front<A> {
     /// Has the inner pipeline answer.
     pub(crate) async fn pass(&self, mut request: Request, context: Context) -> Response {
-        let visit = self.admin.observer.begin(&mut request, &context);
-        let mut caller = Caller::Anonymous;
-        let noted = self.admin.observer.log.is_some().then_some(&mut caller);
+        let mut visit = self.admin.observer.begin(&mut request, &context);
+        let noted = visit.as_mut().filter(|_| self.admin.observer.log.is_some()).map(|it| &mut it.caller);
         let response = self.inner.handle_noting(request, context, noted).await;
         match visit {
-            Some(visit) => visit.end(&self.admin.observer, Protocol::of(&response), caller, response),
+            Some(visit) => visit.end(Protocol::of(&response), response),
             None => response,
         }
     }
@@ -90,7 +89,10 @@ impl<A: Api> Front<A> {
         };
         let response = outcome.unwrap_or_else(Refusal::into_response);
         match visit {
-            Some(visit) => visit.end(&admin.observer, Protocol::Admin, context.caller, response),
+            Some(mut visit) => {
+                visit.caller = context.caller;
+                visit.end(Protocol::Admin, response)
+            }
             None => response,
         }
     }

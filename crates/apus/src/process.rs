@@ -28,7 +28,9 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// Sends the log to standard error, unless the program has a subscriber already.
 fn log_to_stderr() {
-    let _ = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).try_init();
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    // Reporting a failed write would panic, and every write fails once a terminal has hung up.
+    let _ = log.log_internal_errors(false).try_init();
 }
 
 /// Each connection and each open volume is a descriptor, and the usual soft limit is only 1,024.
@@ -51,9 +53,20 @@ pub fn affordable_connections(wanted: NonZeroU32) -> NonZeroU32 {
     affordable
 }
 
+/// Calls `act` at each SIGHUP after this call, for as long as the future is run.
+pub fn on_hangup(act: impl Fn()) -> io::Result<impl Future<Output = ()>> {
+    let mut hangups = signal(SignalKind::hangup())?;
+    Ok(async move {
+        while hangups.recv().await.is_some() {
+            act();
+        }
+    })
+}
+
 /// Resolves at the first SIGTERM or SIGINT after this call. A second one ends the process at once, which
-/// loses no acknowledged write.
+/// loses no acknowledged write. From this call on, SIGHUP ends nothing.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()> + use<>> {
+    tokio::spawn(on_hangup(|| tracing::info!("going on after SIGHUP; changed settings take a restart"))?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (stop, stopping) = tokio::sync::oneshot::channel();
     tokio::spawn(async move {

@@ -25,8 +25,14 @@ const LAST_WAIT: Duration = Duration::from_secs(5);
 pub(crate) struct AccessLog {
     format: LogFormat,
     buffers: Arc<Buffers>,
-    /// Asks the writer for a round now, and to say when that is done. Dropping it ends the writer.
-    flush: mpsc::Sender<oneshot::Sender<()>>,
+    /// Asks the writer for a round now. Dropping it ends the writer.
+    orders: mpsc::Sender<Order>,
+}
+
+enum Order {
+    /// The sender is dropped once the lines are written.
+    Flush(oneshot::Sender<()>),
+    Reopen,
 }
 
 #[derive(Default)]
@@ -41,8 +47,8 @@ impl AccessLog {
         let output = Output::open(path).map_err(|error| {
             io::Error::other(format!("cannot open access_log.path, {}: {error}", path.display()))
         })?;
-        let (flush, requests) = mpsc::channel();
-        let log = Self { format: settings.format, buffers: Arc::default(), flush };
+        let (orders, requests) = mpsc::channel();
+        let log = Self { format: settings.format, buffers: Arc::default(), orders };
         let buffers = Arc::clone(&log.buffers);
         std::thread::Builder::new()
             .name("access log".into())
@@ -63,16 +69,20 @@ impl AccessLog {
         self.buffers.dropped.total()
     }
 
+    pub fn reopen(&self) {
+        let _ = self.orders.send(Order::Reopen);
+    }
+
     pub async fn close(&self) {
         let (done, written) = oneshot::channel();
-        if self.flush.send(done).is_ok() {
+        if self.orders.send(Order::Flush(done)).is_ok() {
             let _ = tokio::time::timeout(LAST_WAIT, written).await;
         }
     }
 }
 
 impl Buffers {
-    fn drain(&self, mut output: Output, requests: &mpsc::Receiver<oneshot::Sender<()>>) {
+    fn drain(&self, mut output: Output, requests: &mpsc::Receiver<Order>) {
         let mut spare = Vec::new();
         let mut is_failing = false;
         loop {
@@ -93,7 +103,12 @@ impl Buffers {
                 spare.clear();
             }
             match request {
-                Ok(done) => drop(done),
+                Ok(Order::Flush(done)) => drop(done),
+                Ok(Order::Reopen) => {
+                    if let Err(error) = output.reopen() {
+                        tracing::warn!(%error, "cannot reopen the access log");
+                    }
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }

@@ -16,14 +16,23 @@ impl Output {
         Ok(Self::File(path.to_owned(), append_to(path)?))
     }
 
-    /// A file that was renamed or removed is made anew, so rotating the log takes no signal.
+    /// Rotating the log takes no signal, since each write looks for the file first.
     pub fn write(&mut self, lines: &[u8]) -> io::Result<()> {
-        let Self::File(path, file) = self else { return io::stdout().write_all(lines) };
+        self.reopen()?;
+        match self {
+            Self::Standard => io::stdout().write_all(lines),
+            Self::File(_, file) => file.write_all(lines),
+        }
+    }
+
+    /// Makes the file anew if it was renamed or removed.
+    pub fn reopen(&mut self) -> io::Result<()> {
+        let Self::File(path, file) = self else { return Ok(()) };
         let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
         if fs::metadata(&path).ok().map(identity) != Some(identity(file.metadata()?)) {
             *file = append_to(path)?;
         }
-        file.write_all(lines)
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use apus_gateway::Response;
+use apus_gateway::{Request, Response};
 use apus_meter::{Counter, Distribution, Histogram, Sharded};
 use http::{HeaderName, Method, StatusCode};
 use parking_lot::Mutex;
@@ -26,6 +26,14 @@ impl Protocol {
 
     pub fn of(response: &Response) -> Self {
         if response.headers().contains_key(S3_REQUEST_ID) { Self::S3 } else { Self::Swift }
+    }
+
+    pub(super) fn likely_for(request: &Request) -> Self {
+        match request.uri().path() {
+            path if path.starts_with("/v1/") || path.starts_with("/auth/") => Self::Swift,
+            path if path.starts_with(crate::ROOT) => Self::Admin,
+            _ => Self::S3,
+        }
     }
 
     pub fn name(self) -> &'static str {

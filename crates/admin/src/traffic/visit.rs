@@ -14,13 +14,24 @@ use crate::access_log::{AccessLog, Arrival, Entry};
 
 /// An upload up to this size counts by its stated length, and a longer one as its bytes arrive.
 const SMALL_BODY_BYTES: u64 = 256 << 10;
+/// The status that Swift and nginx log for it.
+const CLIENT_LEFT: u16 = 499;
 
 pub(crate) struct Observer {
     pub traffic: Option<Traffic>,
     pub log: Option<AccessLog>,
 }
 
-pub(crate) struct Visit {
+/// A visit that has no answer yet. If it is dropped so, its client has left or has had to make way.
+pub(crate) struct Unanswered<'a> {
+    observer: &'a Arc<Observer>,
+    visit: Option<Visit>,
+    /// Only an answer tells for certain.
+    likely_protocol: Protocol,
+    pub caller: Caller,
+}
+
+struct Visit {
     started: Instant,
     method: Method,
     received: Received,
@@ -45,7 +56,7 @@ struct Answered {
 struct Streaming(Arc<Observer>, Answered);
 
 impl Observer {
-    pub fn begin(self: &Arc<Self>, request: &mut Request, context: &Context) -> Option<Visit> {
+    pub fn begin(self: &Arc<Self>, request: &mut Request, context: &Context) -> Option<Unanswered<'_>> {
         if self.traffic.is_none() && self.log.is_none() {
             return None;
         }
@@ -65,12 +76,37 @@ impl Observer {
             }
         };
         let arrival = self.log.as_ref().map(|_| Arrival::of(request, context));
-        Some(Visit { started: Instant::now(), method: request.method().clone(), received, arrival })
+        let visit = Visit { started: Instant::now(), method: request.method().clone(), received, arrival };
+        let likely_protocol = Protocol::likely_for(request);
+        Some(Unanswered { observer: self, visit: Some(visit), likely_protocol, caller: Caller::Anonymous })
+    }
+}
+
+impl Unanswered<'_> {
+    pub fn end(mut self, protocol: Protocol, response: Response) -> Response {
+        self.end_once(protocol, response)
+    }
+
+    fn end_once(&mut self, protocol: Protocol, response: Response) -> Response {
+        match self.visit.take() {
+            Some(visit) => visit.end(self.observer, protocol, std::mem::take(&mut self.caller), response),
+            None => response,
+        }
+    }
+}
+
+impl Drop for Unanswered<'_> {
+    fn drop(&mut self) {
+        if self.visit.is_some() {
+            let mut response = Response::default();
+            *response.status_mut() = StatusCode::from_u16(CLIENT_LEFT).unwrap_or_default();
+            self.end_once(self.likely_protocol, response);
+        }
     }
 }
 
 impl Visit {
-    pub fn end(
+    fn end(
         self,
         observer: &Arc<Observer>,
         protocol: Protocol,

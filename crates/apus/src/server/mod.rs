@@ -49,6 +49,7 @@ fn serve_as(role: NodeRole, settings: Settings, middleware: Middleware) -> Resul
             opened = Server::open_as(role, settings) => opened?,
             () = &mut stop => return Ok(()),
         };
+        let _reopening = AbortOnDropHandle::new(tokio::spawn(process::on_hangup(server.reopener())?));
         // Nobody may be reading, which is no reason not to serve.
         let _ = io::stdout().write_all(server.greeting().as_bytes());
         server.run(middleware, stop).await
@@ -141,6 +142,15 @@ impl Server {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         let instructions = self.first_user.as_ref().map(|first| first.instructions(scheme, self.address()));
         format!("Apus is listening on {scheme}://{}\n{}", self.address(), instructions.unwrap_or_default())
+    }
+
+    /// A function that reopens the access log and reads the TLS certificate again.
+    fn reopener(&self) -> impl Fn() + Send + use<> {
+        let (admin, reload_tls) = (self.admin.clone(), self.tls.as_ref().map(Tls::reloader));
+        move || {
+            admin.reopen_log();
+            reload_tls.iter().for_each(|reload| reload());
+        }
     }
 
     /// Serves until `stop` completes, lets running requests finish, and closes the store.

@@ -1,13 +1,14 @@
 //! One client's connection, from its first request to its close.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::CONNECTION;
 use http::{HeaderMap, HeaderValue, StatusCode};
@@ -16,52 +17,53 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::watch;
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::connections::CROWDED_IDLE;
-use super::exchange::{Download, Exchange, Phase, Upload};
-use super::listener::Site;
+use super::buffers::{Buffers, NARROW_BYTES, WIDE_BYTES};
+use super::exchange::{Download, Exchange, Upload};
+use super::link::Link;
+use super::refusal::{MAX_HEADERS, refuse, replay_escaped};
 use super::socket::Socket;
-use super::{escape, forwarded};
-use crate::{Api, Context, Response};
+use super::supervisor::{Interruption, Orders, Supervisor};
+use super::watch::Watch;
+use super::{Connections, Network, Transport, escape, forwarded};
+use crate::{Api, Context, Pipeline, Response};
 
-/// Bounds a request's head, and what a connection buffers in each direction.
-const BUFFER_BYTES: usize = 64 * 1024;
-/// Swift allows 90 items of metadata and 36 other headers.
-const MAX_HEADERS: usize = 160;
 /// How long a closing connection waits for the client to stop sending: in all, and in silence.
 const LINGER: Duration = Duration::from_secs(30);
 const LINGER_SILENCE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy)]
-pub(super) struct Endpoints {
-    pub client: SocketAddr,
-    pub server: SocketAddr,
-    pub secure: bool,
+/// What a server's connections share.
+pub(super) struct Site<A, T> {
+    pub pipeline: Pipeline<A>,
+    pub transport: T,
+    pub address: SocketAddr,
+    pub connections: Arc<Connections>,
+    pub orders: Orders,
+    pub client_timeout: Duration,
+    pub trusted_proxies: Vec<Network>,
 }
 
-impl Endpoints {
-    fn context(self, headers: &HeaderMap) -> Context {
-        Context::new(self.client, self.server, self.secure, headers)
-    }
-}
-
-pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
-    stream: S,
-    endpoints: Endpoints,
-    site: &Site<impl Api>,
-    mut pulse: watch::Receiver<bool>,
+pub(super) async fn serve<T: Transport>(
+    stream: TcpStream,
+    client: SocketAddr,
+    site: &Site<impl Api, T>,
+    watch: &Arc<Watch>,
 ) {
-    let Site { pipeline, ticks, connections, trusted_proxies } = site;
-    let is_proxy = forwarded::is_trusted(trusted_proxies, endpoints.client.ip());
+    let Site { pipeline, connections, trusted_proxies, .. } = site;
+    let mut supervisor = Supervisor::new(watch, &site.orders, site.client_timeout);
+    let Some(Ok(link)) = supervisor.run_briefly(site.client_timeout, site.transport.link(stream)).await
+    else {
+        return;
+    };
+    let context_of = |headers: &HeaderMap| Context::new(client, site.address, T::SECURE, headers);
+    let is_proxy = forwarded::is_trusted(trusted_proxies, client.ip());
     let exchange = &Arc::new(Exchange::default());
-    let mut socket = Socket::new(stream, exchange, ticks);
+    let mut socket = Socket::new(link, T::SECURE, Buffers::new(connections, watch), exchange);
     let service = service_fn(move |mut request: http::Request<Incoming>| {
-        exchange.enter(Phase::Answering);
-        exchange.body_abandoned.store(false, Relaxed);
-        exchange.was_found_idle.store(false, Relaxed);
-        let mut context = endpoints.context(request.headers());
+        exchange.begin_request();
+        let mut context = context_of(request.headers());
         if is_proxy {
             forwarded::restore(trusted_proxies, request.headers_mut(), &mut context);
         }
@@ -69,61 +71,64 @@ pub(super) async fn serve<S: AsyncRead + AsyncWrite + Send + Unpin>(
         let wants_keep_alive = request.headers().get(CONNECTION).is_some_and(is_keep_alive);
         pipeline.handle(request.map(|body| Upload::body(body, exchange)), context).map(move |mut response| {
             transaction.stamp(response.headers_mut());
-            if connections.is_crowded() {
+            if connections.places.is_crowded()
+                || (exchange.has_large_head.load(Relaxed) && connections.large_heads.is_crowded())
+            {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             Ok::<_, Infallible>(hand_over(response, exchange, wants_keep_alive))
         })
     });
 
-    let mut found_idle = Instant::now();
-    let refusal = loop {
-        // With `half_close`, a request runs to its end even if the client leaves, so no handler is cut short.
+    let last_words = loop {
+        // With `half_close`, a client that has finished sending gets its answer. The socket finds out if it left.
         let mut connection = http1::Builder::new()
             .title_case_headers(true)
             .half_close(true)
             .writev(true)
             .header_read_timeout(None)
             .max_headers(MAX_HEADERS)
-            .max_buf_size(BUFFER_BYTES)
+            .max_buf_size(WIDE_BYTES)
             .serve_connection(TokioIo::new(&mut socket), service);
-        let outcome = loop {
-            tokio::select! {
-                biased;
-                outcome = &mut connection => break outcome,
-                is_running = pulse.changed() => {
-                    if is_running.is_err() {
-                        return;
-                    }
-                    if *pulse.borrow() {
-                        std::pin::Pin::new(&mut connection).graceful_shutdown();
-                    }
-                    if connections.is_crowded() && exchange.phase() == Phase::Idle {
-                        if !exchange.was_found_idle.swap(true, Relaxed) {
-                            found_idle = Instant::now();
-                        } else if found_idle.elapsed() >= CROWDED_IDLE {
-                            return;
-                        }
-                    }
-                }
+        let outcome = poll_fn(|context| {
+            supervisor.listen(context);
+            let outcome = supervisor.poll(context, exchange, Pin::new(&mut connection));
+            if outcome.is_ready() || !supervisor.is_stopping() {
+                return outcome;
             }
-        };
+            Pin::new(&mut connection).graceful_shutdown();
+            supervisor.poll(context, exchange, Pin::new(&mut connection))
+        });
+        let outcome = outcome.await;
         let unparsed = connection.into_parts().read_buf;
         match outcome {
-            Err(error) if error.is_parse() && std::mem::take(&mut socket.withheld_refusal) => {
-                if !Box::pin(replay_escaped(&mut socket, unparsed.clone(), &error)).await {
-                    break Some((error, unparsed));
+            Ok(Err(error)) if error.is_parse() && std::mem::take(&mut socket.withheld_refusal) => {
+                let mut replaying = Box::pin(replay_escaped(&mut socket, unparsed.clone(), &error));
+                let replayed = poll_fn(|context| {
+                    supervisor.listen(context);
+                    supervisor.poll(context, exchange, replaying.as_mut())
+                });
+                match replayed.await {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        break Some(refuse(&error, &unparsed, &context_of(&HeaderMap::new()).transaction));
+                    }
+                    Err(_) => return,
                 }
             }
-            _ => break None,
+            Err(Interruption::Rest) => socket.rest(&unparsed),
+            Err(Interruption::Drop) => return,
+            Ok(_) | Err(Interruption::IdleTimeout) => {
+                break exchange.body_abandoned.load(Relaxed).then(String::new);
+            }
         }
     };
 
-    if refusal.is_some() || exchange.body_abandoned.load(Relaxed) {
-        let last_words = refusal.map(|(error, head)| refuse(&error, &head, endpoints)).unwrap_or_default();
-        let _ = Box::pin(timeout(LINGER, linger(&mut socket.stream, &last_words))).await;
-    } else if endpoints.secure {
-        let _ = Box::pin(timeout(LINGER_SILENCE, socket.stream.shutdown())).await;
+    let link = &mut socket.into_link();
+    if let Some(last_words) = last_words {
+        supervisor.run_briefly(LINGER, Box::pin(linger(link, &last_words))).await;
+    } else if T::SECURE {
+        supervisor.run_briefly(LINGER_SILENCE, link.stream.shutdown()).await;
     }
 }
 
@@ -136,6 +141,7 @@ fn hand_over(
     exchange: &Arc<Exchange>,
     wants_keep_alive: bool,
 ) -> http::Response<Download> {
+    exchange.is_answered.store(true, Relaxed);
     let headers = response.headers_mut();
     if exchange.body_abandoned.load(Relaxed) {
         headers.insert(CONNECTION, HeaderValue::from_static("close"));
@@ -149,59 +155,11 @@ fn hand_over(
     response.map(|body| Download { body, exchange: Arc::clone(exchange), failure: None, states_empty_length })
 }
 
-/// Queues a refused head to be read again in escaped form. False if that can't be what was wrong with it.
-async fn replay_escaped<S: AsyncRead + AsyncWrite + Unpin>(
-    socket: &mut Socket<'_, S>,
-    unparsed: Bytes,
-    error: &hyper::Error,
-) -> bool {
-    // Only after this fault is the head still in hyper's buffer. After others the buffer may start with the
-    // body, which must never be taken for a request. hyper tells its faults apart by their text alone.
-    if error.to_string() != "invalid HTTP header parsed" {
-        return false;
-    }
-    let mut bytes = Vec::from(unparsed);
-    let length = loop {
-        if let Some(length) = escape::head_length(&bytes) {
-            break length;
-        }
-        if bytes.len() >= BUFFER_BYTES || !matches!(socket.read_buf(&mut bytes).await, Ok(1..)) {
-            return false;
-        }
-    };
-    let (head, rest) = bytes.split_at(length);
-    let escaped = escape::escape_request(head);
-    socket.replay = [&escaped, rest, &socket.replay].concat().into();
-    escaped.len() > head.len()
-}
-
-/// The answer to a head that is not HTTP.
-fn refuse(error: &hyper::Error, head: &[u8], endpoints: Endpoints) -> String {
-    // Swift and S3 both answer 400, not 431, to a head that is too large.
-    let mut status = StatusCode::BAD_REQUEST;
-    let line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let reason = if error.is_parse_too_large() {
-        format!("A request's head may have {MAX_HEADERS} headers and {BUFFER_BYTES} bytes.\n")
-    } else if error.to_string() == "invalid URI" && str::from_utf8(line).is_err() {
-        // Swift's answer, which the API gives too if the same bytes come percent-encoded.
-        status = StatusCode::PRECONDITION_FAILED;
-        "Invalid UTF8 or contains NULL".to_owned()
-    } else {
-        format!("Malformed request: {error}.\n")
-    };
-    let transaction = endpoints.context(&HeaderMap::new()).transaction;
-    format!(
-        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
-         X-Trans-Id: {transaction}\r\nX-Openstack-Request-Id: {transaction}\r\n\r\n{reason}",
-        reason.len()
-    )
-}
-
 /// Closing a socket with unread bytes resets it, and a client that is still sending would lose the answer.
-async fn linger(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), last_words: &str) -> io::Result<()> {
-    stream.write_all(last_words.as_bytes()).await?;
-    stream.shutdown().await?;
-    let mut discarded = vec![0; BUFFER_BYTES / 4];
-    while timeout(LINGER_SILENCE, stream.read(&mut discarded)).await?? > 0 {}
+async fn linger(link: &mut Link<impl AsyncRead + AsyncWrite + Unpin>, last_words: &str) -> io::Result<()> {
+    link.stream.write_all(last_words.as_bytes()).await?;
+    link.stream.shutdown().await?;
+    let mut discarded = vec![0; NARROW_BYTES];
+    while timeout(LINGER_SILENCE, link.read(&mut discarded)).await?? > 0 {}
     Ok(())
 }

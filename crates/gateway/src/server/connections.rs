@@ -1,54 +1,36 @@
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
-use tokio::time::timeout;
+use tokio::sync::Semaphore;
 
-/// While a client waits for a place, a connection that is idle for this long gives up its own.
-pub(super) const CROWDED_IDLE: Duration = Duration::from_secs(1);
+use super::places::Places;
 
-/// A server's places for connections.
+/// Each costs up to 192 KiB: the head, the buffer that it grew in, and what handlers copy of it.
+const LARGE_HEADS_MAX: u32 = 256;
+/// Each costs up to 128 KiB.
+const WIDE_BUFFERS_MAX: usize = 768;
+
+/// A server's places for connections, and the budgets of their buffers.
 pub struct Connections {
-    places: Arc<Semaphore>,
-    limit: u32,
-    crowded: AtomicBool,
+    pub(super) places: Arc<Places>,
+    pub(super) large_heads: Arc<Places>,
+    /// Nobody waits for these: without one, a connection moves its bytes in smaller pieces.
+    pub(super) wide_buffers: Semaphore,
 }
 
 impl Connections {
     pub(super) fn new(limit: u32) -> Self {
-        Self { places: Arc::new(Semaphore::new(limit as usize)), limit, crowded: AtomicBool::new(false) }
+        Self {
+            places: Places::new(limit),
+            large_heads: Places::new(LARGE_HEADS_MAX),
+            wide_buffers: Semaphore::new(WIDE_BUFFERS_MAX),
+        }
     }
 
     pub fn open(&self) -> usize {
-        self.limit as usize - self.places.available_permits()
+        self.places.taken()
     }
 
     pub fn limit(&self) -> u32 {
-        self.limit
-    }
-
-    /// Whether a client is waiting. Answers then close their connections, so that everyone gets a turn.
-    pub(super) fn is_crowded(&self) -> bool {
-        self.crowded.load(Relaxed)
-    }
-
-    /// Waits for a place, and meanwhile wakes the connections so that the idle ones leave.
-    pub(super) async fn take_place(&self, pulse: &watch::Sender<bool>) -> Option<OwnedSemaphorePermit> {
-        let mut place = Arc::clone(&self.places).try_acquire_owned().ok();
-        while place.is_none() {
-            self.crowded.store(true, Relaxed);
-            match timeout(CROWDED_IDLE / 4, Arc::clone(&self.places).acquire_owned()).await {
-                Ok(freed) => place = Some(freed.ok()?),
-                Err(_) => pulse.send_modify(|_| {}),
-            }
-        }
-        self.crowded.store(false, Relaxed);
-        place
-    }
-
-    pub(super) async fn all_closed(&self) {
-        let _ = self.places.acquire_many(self.limit).await;
+        self.places.limit()
     }
 }

@@ -5,13 +5,15 @@ use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
 
+use super::buffers::NARROW_BYTES;
+use super::pace::{Flow, Progress};
 use crate::Body;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,15 +25,48 @@ pub(super) enum Phase {
     Flushing,
 }
 
+/// Only the connection's own task changes the numbers, so they need no atomic additions.
 #[derive(Default)]
 pub(super) struct Exchange {
     phase: AtomicU8,
+    requests: AtomicU64,
+    pub input: Direction,
+    pub output: Direction,
+    /// How much has been read of the head that is awaited.
+    pub head_bytes: AtomicUsize,
+    /// The last request's body has not been read to its end.
+    body_is_unread: AtomicBool,
     /// A request's body was dropped before its end, so the client may still be sending.
     pub body_abandoned: AtomicBool,
-    /// A crowded server has found the connection idle, and no request has come since.
-    pub was_found_idle: AtomicBool,
+    pub body_timed_out: AtomicBool,
+    /// hyper has been given the answer's head.
+    pub is_answered: AtomicBool,
     /// The next head to be written has header names to unescape.
     pub head_is_escaped: AtomicBool,
+    /// How much of the answer's body hyper has been given since it last sent everything.
+    unflushed_bytes: AtomicUsize,
+    /// The answer's body waits for that to be sent.
+    is_held_back: AtomicBool,
+    pub wants_client_checked: AtomicBool,
+    pub has_large_head: AtomicBool,
+    /// The connection has more than the least buffers.
+    pub has_share: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct Direction {
+    pub bytes: AtomicU64,
+    pub is_blocked: AtomicBool,
+}
+
+impl Direction {
+    pub fn add(&self, bytes: usize) {
+        self.bytes.store(self.bytes.load(Relaxed) + bytes as u64, Relaxed);
+    }
+
+    fn flow(&self) -> Flow {
+        Flow { bytes: self.bytes.load(Relaxed), is_blocked: self.is_blocked.load(Relaxed) }
+    }
 }
 
 impl Exchange {
@@ -39,8 +74,56 @@ impl Exchange {
         [Phase::Idle, Phase::Answering, Phase::Flushing][usize::from(self.phase.load(Relaxed))]
     }
 
-    pub fn enter(&self, phase: Phase) {
+    fn enter(&self, phase: Phase) {
         self.phase.store(phase as u8, Relaxed);
+    }
+
+    pub fn begin_request(&self) {
+        self.enter(Phase::Answering);
+        self.requests.store(self.requests.load(Relaxed) + 1, Relaxed);
+        self.head_bytes.store(0, Relaxed);
+        for flag in [&self.body_is_unread, &self.body_abandoned, &self.body_timed_out, &self.is_answered] {
+            flag.store(false, Relaxed);
+        }
+    }
+
+    pub fn awaits_answer(&self) -> bool {
+        self.phase() == Phase::Answering && !self.is_answered.load(Relaxed)
+    }
+
+    /// Whether there are buffers to free, and hyper can be replaced without a body being taken for a request.
+    pub fn can_rest(&self) -> bool {
+        self.has_share.load(Relaxed)
+            && self.phase() == Phase::Idle
+            && self.head_bytes.load(Relaxed) == 0
+            && !self.body_is_unread.load(Relaxed)
+    }
+
+    pub fn note_received(&self, bytes: usize) {
+        self.input.add(bytes);
+        if self.phase() == Phase::Idle {
+            self.head_bytes.store(self.head_bytes.load(Relaxed) + bytes, Relaxed);
+        }
+    }
+
+    pub fn note_flushed(&self, context: &Context<'_>) {
+        self.unflushed_bytes.store(0, Relaxed);
+        if self.is_held_back.load(Relaxed) {
+            self.is_held_back.store(false, Relaxed);
+            context.waker().wake_by_ref();
+        }
+        if self.phase() == Phase::Flushing {
+            self.enter(Phase::Idle);
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress {
+            requests: self.requests.load(Relaxed),
+            is_idle: self.phase() == Phase::Idle,
+            input: self.input.flow(),
+            output: self.output.flow(),
+        }
     }
 }
 
@@ -48,6 +131,7 @@ impl Exchange {
 pub(crate) struct Upload {
     incoming: Incoming,
     exchange: Arc<Exchange>,
+    request: u64,
     has_ended: bool,
 }
 
@@ -56,7 +140,13 @@ impl Upload {
         if incoming.is_end_stream() {
             return Body::empty();
         }
-        Body::from_client(Self { incoming, exchange: Arc::clone(exchange), has_ended: false })
+        exchange.body_is_unread.store(true, Relaxed);
+        Body::from_client(Self {
+            incoming,
+            exchange: Arc::clone(exchange),
+            request: exchange.requests.load(Relaxed),
+            has_ended: false,
+        })
     }
 
     pub fn remaining(&self) -> Option<u64> {
@@ -86,7 +176,12 @@ impl Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        if !self.has_ended && !self.incoming.is_end_stream() {
+        if self.has_ended || self.incoming.is_end_stream() {
+            // Unless a later request has begun, whose body this says nothing about.
+            if self.request == self.exchange.requests.load(Relaxed) {
+                self.exchange.body_is_unread.store(false, Relaxed);
+            }
+        } else {
             self.exchange.body_abandoned.store(true, Relaxed);
         }
     }
@@ -112,6 +207,12 @@ impl http_body::Body for Download {
         if let Some(error) = self.failure.take() {
             return Poll::Ready(Some(Err(error)));
         }
+        // hyper would ask for the next piece while it holds the last, and a stalled client would then hold both.
+        let unflushed_bytes = self.exchange.unflushed_bytes.load(Relaxed);
+        if unflushed_bytes >= NARROW_BYTES {
+            self.exchange.is_held_back.store(true, Relaxed);
+            return Poll::Pending;
+        }
         match ready!(Pin::new(&mut self.body).poll_frame(context)) {
             // hyper discards what it has buffered when a body fails. Pausing first lets it send that, so
             // the client sees a truncated answer, not a connection that closed without one.
@@ -120,7 +221,12 @@ impl http_body::Body for Download {
                 context.waker().wake_by_ref();
                 Poll::Pending
             }
-            frame => Poll::Ready(frame),
+            Some(Ok(frame)) => {
+                let bytes = frame.data_ref().map_or(0, Bytes::len);
+                self.exchange.unflushed_bytes.store(unflushed_bytes + bytes, Relaxed);
+                Poll::Ready(Some(Ok(frame)))
+            }
+            None => Poll::Ready(None),
         }
     }
 

@@ -3,24 +3,28 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde::Deserialize;
-use tokio::io::{AsyncRead, AsyncWrite};
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
-use super::connection::{self, Endpoints};
-use super::socket::TICKS_PER_TIMEOUT;
-use super::{Connections, Network};
+use super::connection::{self, Site};
+use super::link::UNSENT_BYTES_SLOW;
+use super::pace::now;
+use super::supervisor::Orders;
+use super::watch::Watch;
+use super::{Connections, Network, Transport};
 use crate::{Api, Pipeline};
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: u32 = 65_535;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-const MIN_TICK: Duration = Duration::from_millis(10);
+/// How often connections' alarms are looked at: eight times in a time-out, within these bounds.
+const TICK_MIN: Duration = Duration::from_millis(10);
+const TICK_MAX: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,7 +32,7 @@ pub struct Settings {
     /// How long a client may take to send a request's head, or pause while it sends or receives a body.
     #[serde(with = "humantime_serde")]
     pub client_timeout: Duration,
-    /// Clients beyond this many wait in the listen queue.
+    /// Clients beyond this many wait in the listen queue, while those that have fallen behind make way.
     pub max_connections: NonZeroU32,
     /// The reverse proxies whose forwarded headers count.
     pub trusted_proxies: Vec<Network>,
@@ -44,26 +48,6 @@ impl Default for Settings {
     }
 }
 
-/// What lies between TCP and HTTP: nothing, or TLS.
-pub trait Transport: Send + Sync + 'static {
-    type Stream: AsyncRead + AsyncWrite + Send + Unpin;
-    const SECURE: bool;
-
-    fn open(&self, stream: TcpStream) -> impl Future<Output = io::Result<Self::Stream>> + Send;
-}
-
-/// HTTP without TLS.
-pub struct Plain;
-
-impl Transport for Plain {
-    type Stream = TcpStream;
-    const SECURE: bool = false;
-
-    async fn open(&self, stream: TcpStream) -> io::Result<TcpStream> {
-        Ok(stream)
-    }
-}
-
 /// A listening socket that is ready to serve.
 pub struct Server {
     listener: TcpListener,
@@ -72,21 +56,14 @@ pub struct Server {
     connections: Arc<Connections>,
 }
 
-/// What a server's connections share.
-pub(super) struct Site<A> {
-    pub pipeline: Pipeline<A>,
-    pub ticks: AtomicU32,
-    pub connections: Arc<Connections>,
-    pub trusted_proxies: Vec<Network>,
-}
-
 impl Server {
     /// Starts listening. Call it inside a tokio runtime.
     pub fn bind(address: SocketAddr, settings: Settings) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
-        // Accepted sockets inherit this, which saves a system call for each.
+        // Accepted sockets inherit these, which saves system calls.
         socket.set_nodelay(true)?;
+        SockRef::from(&socket).set_tcp_notsent_lowat(UNSENT_BYTES_SLOW)?;
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
         let connections = Arc::new(Connections::new(settings.max_connections.get()));
@@ -108,31 +85,32 @@ impl Server {
     pub async fn run<A: Api, T: Transport>(self, pipeline: Pipeline<A>, transport: T, shutdown: impl Future) {
         let Self { listener, address, settings, connections } = self;
         let Settings { client_timeout, trusted_proxies, .. } = settings;
-        let shared =
-            Arc::new((Site { pipeline, ticks: AtomicU32::new(0), connections, trusted_proxies }, transport));
-        let Site { ticks, connections, .. } = &shared.0;
-        // Its value says whether the server is stopping. Each tick also sends it, so that stalled
-        // connections wake and notice: no request ever sets a timer.
-        let (pulse, _) = watch::channel(false);
+        let orders = Orders::default();
+        let site = Arc::new(Site {
+            pipeline,
+            transport,
+            address,
+            connections,
+            orders,
+            client_timeout,
+            trusted_proxies,
+        });
+        let (places, _ending) = (&site.connections.places, Ending(&site.connections, &site.orders));
 
         let tick = async {
             loop {
-                sleep((client_timeout / TICKS_PER_TIMEOUT).max(MIN_TICK)).await;
-                ticks.fetch_add(1, Ordering::Relaxed);
-                pulse.send_modify(|_| {});
+                sleep((client_timeout / 8).clamp(TICK_MIN, TICK_MAX)).await;
+                let now = now();
+                places.holders(|watch| watch.is_ringing(now)).iter().for_each(|watch| watch.wake());
             }
         };
         let accept = async {
             loop {
                 let (stream, client) = next_client(&listener).await;
-                let Some(place) = connections.take_place(&pulse).await else { break };
-                let (shared, pulse) = (Arc::clone(&shared), pulse.subscribe());
+                let (site, watch) = (Arc::clone(&site), Arc::new(Watch::new()));
+                let place = places.take(Arc::clone(&watch)).await;
                 tokio::spawn(async move {
-                    let (site, transport) = &*shared;
-                    if let Ok(Ok(stream)) = timeout(client_timeout, transport.open(stream)).await {
-                        let endpoints = Endpoints { client, server: address, secure: T::SECURE };
-                        connection::serve(stream, endpoints, site, pulse).await;
-                    }
+                    connection::serve(stream, client, &site, &watch).await;
                     drop(place);
                 });
             }
@@ -145,12 +123,27 @@ impl Server {
             _ = shutdown => {}
         }
         drop(listener);
-        pulse.send_replace(true);
+        site.orders.is_stopping.store(true, Relaxed);
+        wake_all(&site.connections);
         tokio::select! {
             () = tick => {}
-            () = connections.all_closed() => {}
+            () = places.all_free() => {}
         }
     }
+}
+
+/// Ends the connections of a server that is dropped while it runs.
+struct Ending<'a>(&'a Connections, &'a Orders);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.1.has_ended.store(true, Relaxed);
+        wake_all(self.0);
+    }
+}
+
+fn wake_all(connections: &Connections) {
+    connections.places.holders(|_| true).iter().for_each(|watch| watch.wake());
 }
 
 async fn next_client(listener: &TcpListener) -> (TcpStream, SocketAddr) {

@@ -1,17 +1,26 @@
 //! The HTTP/1 server.
 
+mod buffers;
 mod connection;
 mod connections;
 mod escape;
 mod exchange;
 mod forwarded;
+mod link;
 mod listener;
+mod pace;
+mod places;
+mod refusal;
 mod socket;
+mod supervisor;
 mod tls;
+mod transport;
+mod watch;
 
 pub use connections::Connections;
 pub use escape::{escaped_name, unescaped_name_length};
 pub(crate) use exchange::Upload;
 pub use forwarded::Network;
-pub use listener::{Plain, Server, Settings, Transport};
+pub use listener::{Server, Settings};
 pub use tls::Tls;
+pub use transport::{Plain, Transport};

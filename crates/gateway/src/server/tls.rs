@@ -1,7 +1,9 @@
 //! TLS on the public port, with a certificate that can be renewed while the server runs.
 
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -9,16 +11,28 @@ use parking_lot::RwLock;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncReadExt, AsyncWrite, Join, ReadBuf, Take, join};
 use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::Transport;
+use super::link::Link;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// How much a client may send before it yields any plain text: a handshake, or the largest record. rustls alone
+/// would buffer 64 KiB of a handshake's message, also after the handshake.
+const UNDECODED_BYTES_MAX: u64 = 20 * 1024;
 
-pub struct Tls(Arc<RwLock<TlsAcceptor>>);
+pub struct Tls {
+    acceptor: Arc<RwLock<TlsAcceptor>>,
+    reload: Arc<Notify>,
+}
+
+type BoundedStream = TlsStream<Join<Take<OwnedReadHalf>, OwnedWriteHalf>>;
 
 /// The certificate's file and the key's, or what they hold.
 #[derive(Clone, PartialEq, Eq)]
@@ -33,8 +47,16 @@ impl Tls {
         let files = Pair { certificate: certificate.to_owned(), key: key.to_owned() };
         let contents = files.read().map_err(io::Error::other)?;
         let acceptor = Arc::new(RwLock::new(files.acceptor(&contents).map_err(io::Error::other)?));
-        tokio::spawn(follow(files, contents, Arc::downgrade(&acceptor)));
-        Ok(Self(acceptor))
+        let reload = Arc::new(Notify::new());
+        tokio::spawn(follow(files, contents, Arc::downgrade(&acceptor), Arc::clone(&reload)));
+        Ok(Self { acceptor, reload })
+    }
+
+    /// A function that has the files read at once, and the outcome logged even if they have not changed.
+    #[doc(hidden)]
+    pub fn reloader(&self) -> impl Fn() + Send + Sync + use<> {
+        let reload = Arc::clone(&self.reload);
+        move || reload.notify_one()
     }
 }
 
@@ -43,27 +65,71 @@ impl Transport for Tls {
     const SECURE: bool = true;
 
     fn open(&self, stream: TcpStream) -> impl Future<Output = io::Result<Self::Stream>> + Send {
-        self.0.read().accept(stream)
+        self.acceptor.read().accept(stream)
     }
+
+    async fn link(&self, stream: TcpStream) -> io::Result<Link<impl AsyncRead + AsyncWrite + Send + Unpin>> {
+        let (input, output) = stream.into_split();
+        let handshake = self.acceptor.read().accept(join(input.take(UNDECODED_BYTES_MAX), output));
+        let mut stream = handshake.await?;
+        allow_another_record(&mut stream);
+        Ok(Link::new(stream, |stream| Some(stream.get_ref().0.writer().as_ref()), poll_read_records))
+    }
+}
+
+/// Reads as the stream itself would, but renews the limit after each record.
+fn poll_read_records(
+    mut stream: Pin<&mut BoundedStream>,
+    context: &mut Context<'_>,
+    buffer: &mut ReadBuf<'_>,
+) -> Poll<io::Result<()>> {
+    let filled = buffer.filled().len();
+    while buffer.remaining() > 0 {
+        let length = match stream.as_mut().poll_fill_buf(context) {
+            Poll::Ready(Ok(text @ [_, ..])) => {
+                let text = &text[..text.len().min(buffer.remaining())];
+                buffer.put_slice(text);
+                text.len()
+            }
+            // The next read finds the end, or fails, again.
+            _ if buffer.filled().len() > filled => break,
+            outcome => return outcome.map_ok(drop),
+        };
+        stream.as_mut().consume(length);
+        allow_another_record(&mut stream);
+    }
+    Poll::Ready(Ok(()))
+}
+
+fn allow_another_record(stream: &mut BoundedStream) {
+    stream.get_mut().0.reader_mut().set_limit(UNDECODED_BYTES_MAX);
 }
 
 /// Compares contents, since renewal may swap a link or keep a file's time. A pair that is half
 /// written doesn't load, so the old one stays in use.
-async fn follow(files: Pair<PathBuf>, contents: Pair<Vec<u8>>, acceptor: Weak<RwLock<TlsAcceptor>>) {
+async fn follow(
+    files: Pair<PathBuf>,
+    contents: Pair<Vec<u8>>,
+    acceptor: Weak<RwLock<TlsAcceptor>>,
+    reload: Arc<Notify>,
+) {
     let mut seen = Ok(contents);
     loop {
-        tokio::time::sleep(POLL_INTERVAL).await;
+        let was_asked = tokio::time::timeout(POLL_INTERVAL, reload.notified()).await.is_ok();
         let reader = files.clone();
         let Ok(contents) = spawn_blocking(move || reader.read()).await else { return };
         let Some(acceptor) = acceptor.upgrade() else { return };
-        if contents == seen {
+        if contents == seen && !was_asked {
             continue;
         }
         seen = contents;
         match seen.as_ref().map_err(String::clone).and_then(|contents| files.acceptor(contents)) {
             Ok(renewed) => {
                 *acceptor.write() = renewed;
-                tracing::info!("new connections use the changed TLS certificate");
+                tracing::info!(
+                    "new connections use the TLS certificate that is now in {}",
+                    files.certificate.display()
+                );
             }
             Err(error) => tracing::warn!("keeping the previous TLS certificate: {error}"),
         }
