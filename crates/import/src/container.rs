@@ -3,15 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tokio::task::JoinSet;
-
-use crate::listing::{Listing, Row};
-use crate::object::{OVERTAKEN, PARTS_ENDING};
-use crate::plan::{self, Step};
+use crate::census::ADVICE;
+use crate::compare::{Sides, compare};
+use crate::listing::Row;
+use crate::object::PARTS_ENDING;
 use crate::properties::{self, HELD_BACK, POLICY, VERSIONING};
-use crate::remote::{Failure, Headers, Result, if_found, quote};
-use crate::run::{Job, Run};
+use crate::remote::{Failure, Headers, Result, if_found};
+use crate::run::Run;
 use crate::time::Time;
+
+/// What the source turned out to have under a container's name.
+pub enum Found {
+    Container { has_versions: bool },
+    Nothing,
+}
 
 /// What is left to do to a container once its objects are in.
 pub struct Finish {
@@ -25,12 +30,15 @@ pub async fn import(
     path: &str,
     listed: Option<&Row>,
     listed_here: Option<&Row>,
-) -> Result<Option<Finish>> {
+) -> Result<Found> {
     let (found, present) = tokio::join!(run.source.head(path), run.destination.head(path));
     let (found, present) = match (if_found(found)?, if_found(present)?) {
         (Some(found), present) => (found, present),
-        (None, Some(present)) if run.deletes => return remove(run, path, &present).await.map(|()| None),
-        (None, _) => return Ok(None),
+        (None, _) if listed.is_some() => {
+            let mismatch = "the source lists this container, and answers 404 for it";
+            return Err(Failure::Other(format!("{mismatch}, so nothing was copied or deleted; {ADVICE}")));
+        }
+        (None, _) => return Ok(Found::Nothing),
     };
     let has_versions = found.text(VERSIONING).is_some();
     let mut wanted = properties::of_container(&found);
@@ -67,7 +75,8 @@ pub async fn import(
         run.tally.containers.fetch_add(1, Relaxed);
     }
     let sides = Sides {
-        source: Some(has_versions),
+        source: Some(&found),
+        source_has_versions: has_versions,
         destination: present
             .as_ref()
             .map(|_| has_versions && run.is_to_apus && old.text(VERSIONING).is_some()),
@@ -78,7 +87,8 @@ pub async fn import(
     }
     let needs_finish = is_open && !run.is_dry && !held_back.0.is_empty();
     let headers = Headers(held_back.0.into_iter().chain(times.0).collect());
-    Ok(needs_finish.then(|| Finish { path: path.to_owned(), headers }))
+    run.finishes.lock().extend(needs_finish.then(|| Finish { path: path.to_owned(), headers }));
+    Ok(Found::Container { has_versions })
 }
 
 /// The account's listing is exact but can lag, and the header is rounded up to a second.
@@ -102,7 +112,9 @@ fn policy(run: &Run, path: &str, found: &Headers, present: Option<&Headers>) -> 
     Headers::default()
 }
 
-async fn remove(run: &Arc<Run>, path: &str, present: &Headers) -> Result<()> {
+/// Removes a container that the source neither lists nor has.
+pub async fn remove(run: &Arc<Run>, path: &str) -> Result<()> {
+    let Some(present) = if_found(run.destination.head(path).await)? else { return Ok(()) };
     // At an Apus the parts of multipart uploads have no container, and yet they are there.
     if let Some(owner) = path.strip_suffix(PARTS_ENDING).filter(|_| run.is_from_apus)
         && if_found(run.source.head(owner).await)?.is_some()
@@ -110,7 +122,12 @@ async fn remove(run: &Arc<Run>, path: &str, present: &Headers) -> Result<()> {
         return Ok(());
     }
     let has_versions = present.text(VERSIONING).is_some();
-    let sides = Sides { source: None, destination: Some(has_versions), keeps_versions: has_versions };
+    let sides = Sides {
+        source: None,
+        source_has_versions: false,
+        destination: Some(has_versions),
+        keeps_versions: has_versions,
+    };
     let lifting = properties::changes(&Headers::default(), &present.only(&HELD_BACK));
     if !run.is_dry {
         run.destination.change("POST", path, &lifting).await?;
@@ -121,66 +138,4 @@ async fn remove(run: &Arc<Run>, path: &str, present: &Headers) -> Result<()> {
     }
     run.tally.containers.fetch_add(1, Relaxed);
     Ok(())
-}
-
-/// For each side, whether to list its versions; `None` if it has no such container.
-#[derive(Clone, Copy)]
-struct Sides {
-    source: Option<bool>,
-    destination: Option<bool>,
-    keeps_versions: bool,
-}
-
-async fn compare(
-    run: &Arc<Run>,
-    path: &str,
-    sides: Sides,
-    mut open: impl AsyncFnMut() -> Result<()>,
-) -> Result<()> {
-    let Sides { source, destination, keeps_versions } = sides;
-    let mut there =
-        Listing::new(path, source == Some(true), |page| async move { run.source.document(&page).await })
-            .emptied_if(source.is_none());
-    let fetch = |page: String| async move { run.destination.document(&page).await };
-    let mut here = Listing::new(path, destination == Some(true), fetch).emptied_if(destination.is_none());
-
-    let mut jobs = JoinSet::new();
-    let outcome = async {
-        while let Some((name, wanted, present)) = there.next_beside(&mut here).await? {
-            let path = format!("{path}/{}", quote(&name));
-            let steps = match keeps_versions {
-                true => plan::for_history(&wanted, &present, run.deletes),
-                false => Ok(plan::for_object(&wanted, &present, run.deletes)),
-            };
-            match steps {
-                Err(plan::Overtaken) => run.tally.fail(&path, &Failure::Other(OVERTAKEN.into())),
-                Ok(steps) if steps.is_empty() => {
-                    _ = run.tally.unchanged.fetch_add(wanted.len() as u64, Relaxed)
-                }
-                Ok(steps) if run.is_dry => steps.iter().for_each(|step| count(run, step)),
-                Ok(steps) => {
-                    open().await?;
-                    let job =
-                        Job { path, keeps_versions, is_unlisted: wanted.is_empty(), steps: steps.into() };
-                    run.start(job, &mut jobs).await;
-                }
-            }
-        }
-        Ok(())
-    }
-    .await;
-    jobs.join_all().await;
-    outcome
-}
-
-fn count(run: &Run, step: &Step) {
-    let tally = &run.tally;
-    let (counter, bytes) = match step {
-        Step::Copy(row) => (&tally.copied, row.bytes),
-        Step::Refresh { row, old } if row.fingerprint != old.fingerprint => (&tally.copied, row.bytes),
-        Step::Refresh { .. } | Step::Restore(_) => (&tally.updated, 0),
-        Step::Remove(_) => (&tally.deleted, 0),
-    };
-    counter.fetch_add(1, Relaxed);
-    tally.bytes.fetch_add(bytes, Relaxed);
 }

@@ -4,8 +4,11 @@
 //! resuming after a kill and catching up with changes are the same thing as starting.
 
 mod account;
+mod census;
+mod compare;
 pub mod config;
 mod container;
+mod evidence;
 mod listing;
 mod object;
 mod plan;

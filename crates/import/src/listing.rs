@@ -69,17 +69,32 @@ pub struct Listing<F> {
     /// The last name and version that were read.
     marker: Option<(String, Option<String>)>,
     has_ended: bool,
+    /// The last name that a page began inside of.
+    split_name: Option<String>,
 }
 
 impl<F: Fn(String) -> Page, Page: Future<Output = Result<Vec<u8>>>> Listing<F> {
     pub fn new(path: &str, with_versions: bool, fetch: F) -> Self {
         let path = path.to_owned();
-        Self { fetch, path, with_versions, entries: VecDeque::new(), marker: None, has_ended: false }
+        Self {
+            fetch,
+            path,
+            with_versions,
+            entries: VecDeque::new(),
+            marker: None,
+            has_ended: false,
+            split_name: None,
+        }
     }
 
     /// For what doesn't exist yet.
     pub fn emptied_if(self, is_empty: bool) -> Self {
         Self { has_ended: is_empty, ..self }
+    }
+
+    /// Whether the rows of the name that was just handed out came from several pages.
+    pub fn was_split(&self, name: &str) -> bool {
+        self.split_name.as_deref() == Some(name)
     }
 
     async fn peek(&mut self) -> Result<Option<&str>> {
@@ -101,6 +116,10 @@ impl<F: Fn(String) -> Page, Page: Future<Output = Result<Vec<u8>>>> Listing<F> {
                 self.marker.iter().map(|(name, _)| name).chain(self.entries.iter().map(|it| &it.name));
             if !names.is_sorted() || (next.is_some() && next == self.marker) {
                 return Err(Failure::Other("a listing is not in the order of its names".into()));
+            }
+            let first = self.entries.front().map(|entry| &entry.name);
+            if first.is_some() && first == self.marker.as_ref().map(|(name, _)| name) {
+                self.split_name = first.cloned();
             }
             (self.has_ended, self.marker) = (next.is_none(), next);
         }

@@ -53,7 +53,7 @@ impl Object<'_> {
             Step::Copy(row) => patiently(|| self.copy(row)).await?,
             Step::Refresh { row, old } => self.refresh(row, old).await?,
             // Swift goes on listing a version as the latest for a while after its name has expired.
-            Step::Restore(_) if !self.is_at_source().await? => {}
+            Step::Restore(_) if !self.is_at_source(None).await? => {}
             Step::Restore(row) => {
                 destination.change("PUT", &self.at(row.version, ""), &Headers::default()).await?;
                 if let Some(found) = self.describe(row).await?.filter(|found| found.text(EXPIRY).is_some()) {
@@ -73,9 +73,15 @@ impl Object<'_> {
         Ok(())
     }
 
-    /// Whether the source has what its listing left out. Swift's listings can lag.
-    pub async fn is_at_source(&self) -> Result<bool> {
-        Ok(if_found(self.run.source.head(&self.at(None, AS_STORED)).await)?.is_some())
+    /// Whether the source has this version, or with `None` a current object, whatever its listing says.
+    pub async fn is_at_source(&self, version: Option<Time>) -> Result<bool> {
+        Ok(if_found(self.run.source.head(&self.at(version, AS_STORED)).await)?.is_some())
+    }
+
+    /// The version of the source's current object, if it has such an object.
+    pub async fn current_at_source(&self) -> Result<Option<Option<Time>>> {
+        let found = if_found(self.run.source.head(&self.at(None, AS_STORED)).await)?;
+        Ok(found.map(|found| found.text("x-object-version-id").and_then(Time::from_stamp)))
     }
 
     async fn copy(&self, row: &Row) -> Result<()> {
@@ -225,7 +231,7 @@ impl Object<'_> {
         if let Some(id) = self.version_of(row) {
             return Err(Failure::Other(format!("the source lists version {id}, and answers 404 for it")));
         }
-        self.run.tally.gone.fetch_add(1, Relaxed);
+        self.run.tally.miss(self.path);
         Ok(())
     }
 

@@ -17,11 +17,17 @@ pub enum Step {
     Remove(Option<Time>),
 }
 
+impl Step {
+    pub fn is_removal(&self) -> bool {
+        matches!(self, Self::Remove(_))
+    }
+}
+
 /// The destination has a write that the source lacks, and the steps would bury it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Overtaken;
 
-fn current(rows: &[Row]) -> Option<&Row> {
+pub fn current(rows: &[Row]) -> Option<&Row> {
     rows.iter().find(|row| row.is_latest && !row.is_marker)
 }
 

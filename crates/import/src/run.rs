@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 
 use crate::account;
 use crate::container::Finish;
+use crate::evidence::Claim;
 use crate::object::Object;
 use crate::plan::Step;
 use crate::remote::{Failure, Result, Service, Side, Source, quote};
@@ -30,6 +31,8 @@ pub struct Import {
     pub parallel: NonZeroU16,
     /// Also removes from the destination what the source doesn't have.
     pub deletes: bool,
+    /// Believes a listing that disagrees with the source's own count.
+    pub ignores_counts: bool,
     /// Only counts what would be done.
     pub is_dry: bool,
 }
@@ -41,6 +44,7 @@ pub(crate) struct Run {
     pub is_to_apus: bool,
     pub is_from_apus: bool,
     pub deletes: bool,
+    pub ignores_counts: bool,
     pub is_dry: bool,
     pub tally: Tally,
     pub finishes: Mutex<Vec<Finish>>,
@@ -54,8 +58,8 @@ pub(crate) struct Run {
 pub(crate) struct Job {
     pub path: String,
     pub keeps_versions: bool,
-    /// The source's listing lacks the name.
-    pub is_unlisted: bool,
+    /// To be checked before the first step.
+    pub claims: Vec<Claim>,
     pub steps: VecDeque<Step>,
 }
 
@@ -85,6 +89,7 @@ impl Import {
             destination,
             is_to_apus: destination_info.get("apus").is_some(),
             deletes: self.deletes,
+            ignores_counts: self.ignores_counts,
             is_dry: self.is_dry,
             tally: Tally::default(),
             finishes: Mutex::default(),
@@ -147,11 +152,15 @@ impl Run {
 
     async fn work(&self, job: &mut Job) -> Result<()> {
         let object = Object { run: self, path: &job.path, keeps_versions: job.keeps_versions };
-        if job.is_unlisted && object.is_at_source().await? {
-            return Ok(());
+        for claim in &job.claims {
+            claim.check(&object).await?;
         }
+        job.claims.clear();
         while let Some(step) = job.steps.front() {
-            object.take(step).await?;
+            match self.is_dry {
+                true => self.tally.foresee(step),
+                false => object.take(step).await?,
+            }
             job.steps.pop_front();
         }
         Ok(())

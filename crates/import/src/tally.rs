@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
+use crate::plan::Step;
 use crate::remote::Failure;
 
 /// Beyond this many lines, a list is only counted.
@@ -27,8 +28,7 @@ pub struct Tally {
     pub updated: AtomicU64,
     pub deleted: AtomicU64,
     pub unchanged: AtomicU64,
-    /// Listed, but expired or deleted by the time of reading.
-    pub gone: AtomicU64,
+    gone: Mutex<List>,
     failures: Mutex<List>,
     notes: Mutex<List>,
 }
@@ -72,6 +72,23 @@ impl Tally {
         self.notes.lock().add(path, what);
     }
 
+    /// For what was listed, but had expired or was deleted by the time of reading.
+    pub fn miss(&self, path: &str) {
+        self.gone.lock().add(path, "listed, and then not found");
+    }
+
+    /// Counts a step that a dry run doesn't take.
+    pub fn foresee(&self, step: &Step) {
+        let (counter, bytes) = match step {
+            Step::Copy(row) => (&self.copied, row.bytes),
+            Step::Refresh { row, old } if row.fingerprint != old.fingerprint => (&self.copied, row.bytes),
+            Step::Refresh { .. } | Step::Restore(_) => (&self.updated, 0),
+            Step::Remove(_) => (&self.deleted, 0),
+        };
+        counter.fetch_add(1, Relaxed);
+        self.bytes.fetch_add(bytes, Relaxed);
+    }
+
     /// Never ends.
     pub async fn show_progress(&self) {
         let (bar, start) = (ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear), Instant::now());
@@ -92,9 +109,10 @@ impl Tally {
             "{}Objects: {}, {} gone from the source. Containers: {} changed.\n",
             if is_dry { "A dry run: nothing was written, and this is what would be.\n" } else { "" },
             self.counts(),
-            self.gone.load(Relaxed),
+            self.gone.lock().count,
             self.containers.load(Relaxed),
         );
+        self.gone.lock().write("Gone from the source, which expiry or a deletion should explain", &mut text);
         self.notes.lock().write("Carried with a difference", &mut text);
         let mut failures = self.failures.lock();
         failures.write("Not carried", &mut text);

@@ -74,8 +74,11 @@ def make_certificate(stem: Path, *options: Word) -> None:
 
 
 @contextmanager
-def behind_tls(url: str, folder: Path) -> Iterator[str]:
-    """The URL of a front for a server on loopback, which authority.pem in the folder vouches for."""
+def behind_tls(url: str, folder: Path, rewrite: Callable[[bytes], bytes] = bytes) -> Iterator[str]:
+    """The URL of a front for a server on loopback, which authority.pem in the folder vouches for.
+
+    What clients send passes through `rewrite`.
+    """
     make_certificate(folder / "authority")
     signer: list[Word] = ["-CA", folder / "authority.pem", "-CAkey", folder / "authority.key"]
     extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
@@ -95,7 +98,10 @@ def behind_tls(url: str, folder: Path) -> Iterator[str]:
                     source = select.select([front, back], [], [])[0][0]
                     if not (data := source.recv(1 << 16)):
                         return
-                    (back if source is front else front).sendall(data)
+                    if source is front:
+                        back.sendall(rewrite(data))
+                    else:
+                        front.sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
         threading.Thread(target=server.serve_forever).start()

@@ -221,3 +221,31 @@ class FromSwift(rig.Case):
             self.run_import("--account=AUTH_expiry")
             self.assertEqual(destination.status("HEAD", "/c/a"), 404)
         self.assertEqual(destination.ok("GET", "/c/a", query=version).body, b"kept")
+
+    def test_a_restored_version_stays_current_across_a_page_boundary(self) -> None:
+        source, destination = self.source.at("AUTH_pages"), self.destination.at("AUTH_pages")
+        source.ok("PUT", "/c", {"X-Versions-Enabled": "true"})
+        for name in ("/c/restored", "/c/restored-past-a-marker"):
+            oldest = sample.version(source, name, b"oldest")
+            for body in (b"2", b"3"):
+                source.ok("PUT", name, body=body)
+            if name.endswith("marker"):
+                source.ok("DELETE", name)
+            source.ok("PUT", name, query=oldest)
+
+        def in_short_pages(request: bytes) -> bytes:
+            return request.replace(b"&versions", b"&versions&limit=2")
+
+        url = f"http://127.0.0.1:{self.source.port}/v1"
+        with rig.scratch() as folder, rig.behind_tls(url, folder, in_short_pages) as front:
+            for _ in range(2):
+                self.run_import("--account=AUTH_pages", "--delete", f"--from-endpoint={front}", "--insecure")
+                for name in ("/c/restored", "/c/restored-past-a-marker"):
+                    self.assertEqual(destination.ok("GET", name).body, b"oldest")
+
+    def test_an_account_that_the_source_never_had_is_not_emptied(self) -> None:
+        destination = self.destination.at("AUTH_mistyped")
+        destination.ok("PUT", "/c")
+        destination.ok("PUT", "/c/a")
+        self.assertIn("no such account", self.run_import("--account=AUTH_mistyped", "--delete", status=1))
+        destination.ok("HEAD", "/c/a")

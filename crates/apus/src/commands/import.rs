@@ -50,6 +50,9 @@ pub struct Arguments {
     /// Also delete whatever the destination has and the source doesn't
     #[arg(long)]
     delete: bool,
+    /// Believe the source's listings where its own counts of objects or containers disagree
+    #[arg(long)]
+    ignore_counts: bool,
     /// Count what would be done, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -82,6 +85,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         accounts,
         parallel: arguments.parallel,
         deletes: arguments.delete,
+        ignores_counts: arguments.ignore_counts,
         is_dry: arguments.dry_run,
     };
     let summary = crate::process::block_on(import.run())?;

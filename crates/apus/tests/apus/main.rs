@@ -15,6 +15,7 @@ mod disk_faults;
 mod formats;
 mod full_catalog;
 mod hangup;
+mod import;
 mod listings;
 mod objects;
 mod ranges;

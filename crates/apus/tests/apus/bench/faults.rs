@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::mock::{Mock, answer};
 use super::{bench, measure};
+use crate::harness::mock::{Mock, answer};
 
 #[test]
 fn errors_are_neither_retried_nor_throughput() {

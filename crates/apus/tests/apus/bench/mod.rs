@@ -2,7 +2,6 @@
 
 mod doctor;
 mod faults;
-mod mock;
 mod reports;
 mod workloads;
 

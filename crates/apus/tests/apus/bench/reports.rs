@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::mock::{Mock, answer};
 use super::{bench, measure};
+use crate::harness::mock::{Mock, answer};
 use crate::harness::{KEY, Node, USER};
 
 #[test]

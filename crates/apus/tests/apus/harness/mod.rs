@@ -11,6 +11,7 @@
 mod client;
 mod cluster;
 mod connection;
+pub mod mock;
 mod node;
 mod programs;
 
