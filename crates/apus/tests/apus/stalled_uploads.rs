@@ -1,7 +1,5 @@
 //! Clients that begin an upload and then send nothing.
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
 use crate::harness::{Launch, md5_hex, noise};
 use crate::uploads::peak_memory_bytes;
 
@@ -10,8 +8,7 @@ const ANNOUNCED_BYTES: usize = 2 << 20;
 
 #[test]
 fn two_thousand_stalled_uploads_stay_within_the_budget_and_hold_up_nobody() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    crate::stalls::allow_many_sockets();
     let node = Launch::serve().env("APUS_HTTP_CLIENT_TIMEOUT", "1h").start();
     let client = node.client();
     client.put("/c").expect(201);

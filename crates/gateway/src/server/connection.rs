@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::Either;
 use http::header::CONNECTION;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use hyper::body::Incoming;
@@ -23,11 +24,12 @@ use tokio::time::timeout;
 use super::buffers::{Buffers, NARROW_BYTES, WIDE_BYTES};
 use super::exchange::{Download, Exchange, Upload};
 use super::link::Link;
+use super::places::Place;
 use super::refusal::{MAX_HEADERS, refuse, replay_escaped};
 use super::socket::Socket;
 use super::supervisor::{Interruption, Orders, Supervisor};
 use super::watch::Watch;
-use super::{Connections, Network, Transport, escape, forwarded};
+use super::{Connections, Network, Transport, escape, forwarded, long_head};
 use crate::{Api, Context, Pipeline, Response};
 
 /// How long a closing connection waits for the client to stop sending: in all, and in silence.
@@ -69,14 +71,21 @@ pub(super) async fn serve<T: Transport>(
         }
         let transaction = context.transaction.clone();
         let wants_keep_alive = request.headers().get(CONNECTION).is_some_and(is_keep_alive);
-        pipeline.handle(request.map(|body| Upload::body(body, exchange)), context).map(move |mut response| {
+        let request = request.map(|body| Upload::body(body, exchange));
+        let answering = if long_head::is_long(request.headers()) {
+            let answer = move || pipeline.handle(request, context);
+            Either::Left(Box::pin(long_head::answer_within_budget(connections, watch, answer)))
+        } else {
+            Either::Right(pipeline.handle(request, context).map(|response| (response, None)))
+        };
+        answering.map(move |(mut response, long_head)| {
             transaction.stamp(response.headers_mut());
             if connections.places.is_crowded()
                 || (exchange.has_large_head.load(Relaxed) && connections.large_heads.is_crowded())
             {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
-            Ok::<_, Infallible>(hand_over(response, exchange, wants_keep_alive))
+            Ok::<_, Infallible>(hand_over(response, exchange, wants_keep_alive, long_head))
         })
     });
 
@@ -140,6 +149,7 @@ fn hand_over(
     mut response: Response,
     exchange: &Arc<Exchange>,
     wants_keep_alive: bool,
+    long_head: Option<Place>,
 ) -> http::Response<Download> {
     exchange.is_answered.store(true, Relaxed);
     let headers = response.headers_mut();
@@ -152,7 +162,13 @@ fn hand_over(
         exchange.head_is_escaped.store(true, Relaxed);
     }
     let states_empty_length = matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
-    response.map(|body| Download { body, exchange: Arc::clone(exchange), failure: None, states_empty_length })
+    response.map(|body| Download {
+        body,
+        exchange: Arc::clone(exchange),
+        failure: None,
+        states_empty_length,
+        _long_head: long_head,
+    })
 }
 
 /// Closing a socket with unread bytes resets it, and a client that is still sending would lose the answer.

@@ -14,6 +14,7 @@ use hyper::body::Incoming;
 
 use super::buffers::NARROW_BYTES;
 use super::pace::{Flow, Progress};
+use super::places::Place;
 use crate::Body;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,6 +195,8 @@ pub(super) struct Download {
     pub failure: Option<io::Error>,
     /// Swift's clients expect `Content-Length: 0` on a 204, which hyper drops if it knows of no body.
     pub states_empty_length: bool,
+    /// A streamed answer may keep its request's headers.
+    pub _long_head: Option<Place>,
 }
 
 impl http_body::Body for Download {

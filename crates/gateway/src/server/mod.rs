@@ -8,6 +8,7 @@ mod exchange;
 mod forwarded;
 mod link;
 mod listener;
+mod long_head;
 mod pace;
 mod places;
 mod refusal;

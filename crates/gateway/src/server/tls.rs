@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fs, io};
 
+use futures_util::TryFutureExt;
 use parking_lot::RwLock;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
@@ -68,18 +69,24 @@ impl Transport for Tls {
         self.acceptor.read().accept(stream)
     }
 
-    async fn link(&self, stream: TcpStream) -> io::Result<Link<impl AsyncRead + AsyncWrite + Send + Unpin>> {
+    fn link(
+        &self,
+        stream: TcpStream,
+    ) -> impl Future<Output = io::Result<Link<impl AsyncRead + AsyncWrite + Send + Unpin>>> + Send {
         let (input, output) = stream.into_split();
         let handshake = self.acceptor.read().accept(join(input.take(UNDECODED_BYTES_MAX), output));
-        let mut stream = handshake.await?;
-        allow_another_record(&mut stream);
-        Ok(Link::new(stream, |stream| Some(stream.get_ref().0.writer().as_ref()), poll_read_records))
+        // A session's state is large, and a connection's future would have room for it several times over.
+        Box::pin(handshake).map_ok(|stream| {
+            let mut stream = Box::new(stream);
+            allow_another_record(&mut stream);
+            Link::new(stream, |stream| Some(stream.get_ref().0.writer().as_ref()), poll_read_records)
+        })
     }
 }
 
 /// Reads as the stream itself would, but renews the limit after each record.
 fn poll_read_records(
-    mut stream: Pin<&mut BoundedStream>,
+    mut stream: Pin<&mut Box<BoundedStream>>,
     context: &mut Context<'_>,
     buffer: &mut ReadBuf<'_>,
 ) -> Poll<io::Result<()>> {

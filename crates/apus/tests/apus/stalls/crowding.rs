@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use super::kinds::{Kind, Over, fill, stall};
+use super::kinds::{Kind, Over, fill, headers, stall};
 use super::site::{Site, Stream, send, status};
-use crate::harness::{Launch, noise};
+use crate::harness::{Launch, eventually, noise};
 
 const PLACES: usize = 8;
 const BEAT: Duration = Duration::from_millis(100);
@@ -119,4 +119,17 @@ fn a_large_head_gets_its_turn_among_stalled_ones() {
     let unfinished = (Kind::named("large head").bytes)(&site);
     let _stalled = Vec::from_iter((0..600).map(|_| stall(&site, Over::Http, &unfinished)));
     assert_eq!(status(&mut site.send(&[&unfinished[..], b"\r\n"].concat())), 200);
+}
+
+#[test]
+fn a_request_with_many_headers_gets_its_turn_among_stalled_ones() {
+    crate::stalls::allow_many_sockets();
+    let site = Site::start(Launch::serve(), false, fill);
+    let headers = headers(60, 20);
+    let upload = site.head("PUT", "/c/o", &format!("Content-Length: 10\r\n{headers}"));
+    let _stalled = Vec::from_iter((0..1100).map(|_| stall(&site, Over::Http, &upload)));
+    let answer = eventually("one makes way", || {
+        Some(status(&mut site.send(&site.head("HEAD", "/c", &headers)))).filter(|status| *status != 503)
+    });
+    assert_eq!(answer, 204);
 }

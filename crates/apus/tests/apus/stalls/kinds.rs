@@ -89,7 +89,7 @@ pub fn stall(site: &Site, over: Over, bytes: &[u8]) -> Box<dyn Stream> {
     stream
 }
 
-fn headers(count: usize, line_bytes: usize) -> String {
+pub fn headers(count: usize, line_bytes: usize) -> String {
     (0..count).map(|number| format!("X-Filler-{number:03}: {}\r\n", "a".repeat(line_bytes - 16))).collect()
 }
 

@@ -5,8 +5,6 @@
 
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
 use super::kinds::{KINDS, Kind, Over, fill, stall};
 use super::site::Site;
 use crate::harness::{Launch, eventually};
@@ -15,9 +13,12 @@ use crate::uploads::peak_memory_bytes;
 const PROMISED_CONNECTIONS: usize = 10_000;
 const PROMISED_BYTES: usize = 1 << 30;
 /// The first half uses up the server's budgets, so that the second shows what each further connection costs.
-const CONNECTIONS_BY_DEFAULT: usize = 1600;
-const KINDS_BY_DEFAULT: [(&str, Over); 3] =
-    [("large handshake", Over::RawHttps), ("large head", Over::Http), ("upload", Over::Http)];
+const CONNECTIONS_BY_DEFAULT: usize = 2400;
+const KINDS_BY_DEFAULT: [(&str, Over); 3] = [
+    ("large handshake", Over::RawHttps),
+    ("large head", Over::Http),
+    ("upload with many headers", Over::Http),
+];
 
 /// The peak, once the server has taken in all that it was sent.
 fn settled_peak_bytes(site: &Site) -> usize {
@@ -52,8 +53,7 @@ fn peak_bytes(kind: &Kind, over: Over, count: usize) -> usize {
 
 #[test]
 fn ten_thousand_stalled_connections_of_any_kind_fit_in_a_gibibyte_and_hold_up_nobody() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    super::allow_many_sockets();
     let count = std::env::var("STALLED").ok().map(|count| count.parse().unwrap());
     let wanted = std::env::var("STALLED_KIND").unwrap_or_default();
     let mut cases =

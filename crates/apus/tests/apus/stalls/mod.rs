@@ -5,3 +5,10 @@ mod kinds;
 mod leaving;
 mod memory;
 mod site;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+pub fn allow_many_sockets() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+}
