@@ -57,6 +57,11 @@ pub trait Disk: Send + Sync + 'static {
         0
     }
 
+    /// The same for this process's disks that share a file system. Unknown for a disk of another.
+    fn device(&self) -> Option<u64> {
+        None
+    }
+
     /// Makes an empty copy, durably. It fails if the copy exists: a volume is never reopened.
     async fn create(&self, name: CopyName) -> Result<()>;
 

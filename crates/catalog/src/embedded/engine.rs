@@ -64,7 +64,7 @@ impl Engine {
     fn at(path: &Path) -> fjall::Result<Self> {
         let database = Database::builder(path)
             .cache_size(BLOCK_CACHE_BYTES)
-            .max_cached_files(Some(OPEN_TABLES_MAX))
+            .max_cached_files(Some(open_tables()))
             .max_journaling_size(64 << 20)
             .worker_threads(1)
             .open()?;
@@ -147,4 +147,10 @@ fn options() -> KeyspaceCreateOptions {
             CompressionType::None,
             CompressionType::Lz4,
         ]))
+}
+
+/// An eighth of the process's descriptors, since the rest are for connections and volumes.
+fn open_tables() -> usize {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit.map_or(OPEN_TABLES_MAX, |limit| (limit / 8).clamp(10, OPEN_TABLES_MAX as u64) as usize)
 }

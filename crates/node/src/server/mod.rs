@@ -8,8 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_volume::Disk;
+use apus_volume::fs::descriptor_limit;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -18,6 +20,7 @@ use self::disks::Disks;
 use crate::wire::within_patience;
 use crate::{ConnectError, Credentials, Offer, Stream};
 
+const HANDSHAKES_MAX: usize = 1024;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Whoever is refused tries again and again.
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
@@ -56,9 +59,13 @@ impl Server {
     /// Serves until it is dropped, which closes every connection.
     pub async fn listen(self, listener: TcpListener) {
         let mut connections = JoinSet::new();
-        loop {
+        // Whoever hasn't proved itself yet can't take the descriptors that the disks need.
+        let strangers = Arc::new(Semaphore::new((descriptor_limit() / 16).clamp(4, HANDSHAKES_MAX)));
+        while let Ok(turn) = strangers.clone().acquire_owned().await {
             match listener.accept().await.and_then(|client| client.0.set_nodelay(true).map(|()| client)) {
-                Ok((stream, from)) => drop(connections.spawn(self.clone().serve(Box::new(stream), from))),
+                Ok((stream, from)) => {
+                    drop(connections.spawn(self.clone().serve_holding(turn, Box::new(stream), from)))
+                }
                 Err(error) => {
                     self.complain(format_args!("cannot accept a connection: {error}"));
                     tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -70,7 +77,14 @@ impl Server {
 
     /// Serves one connection until it ends.
     pub async fn serve(self, stream: Box<dyn Stream>, from: impl Display) {
-        match within_patience(self.0.credentials.accept(stream)).await {
+        self.serve_holding((), stream, from).await;
+    }
+
+    /// Gives `turn` up once the handshake has ended.
+    async fn serve_holding(self, turn: impl Send, stream: Box<dyn Stream>, from: impl Display) {
+        let accepted = within_patience(self.0.credentials.accept(stream)).await;
+        drop(turn);
+        match accepted {
             Ok((session, traffic, lane)) => {
                 let allowance = self.0.memory.allowance(traffic, lane);
                 match connection::serve(session, &self.0.disks, allowance).await {

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::real::RealFs;
+pub use self::real::{RealFs, descriptor_limit};
 use crate::Space;
 
 /// Work that may wait for a device.
@@ -17,10 +17,13 @@ pub type Job = Box<dyn FnOnce() + Send>;
 /// Holds a lock until it is dropped.
 pub type Lock = Box<dyn Send + Sync>;
 
-/// Every method but [`Fs::spawn`] may block, and so is called only from a [`Job`].
+/// Every method but [`Fs::spawn`] and [`Fs::descriptors_per_disk`] may block, and so is called only from a [`Job`].
 pub trait Fs: Send + Sync + 'static {
     /// Runs `job`, which works in `folder`, where it holds up no async task.
     fn spawn(&self, folder: &Path, job: Job);
+
+    /// How many files each of the folders that this process has locked may have open.
+    fn descriptors_per_disk(&self) -> usize;
 
     /// Makes a folder and those above it, durably.
     fn create_folder(&self, path: &Path) -> io::Result<()>;
@@ -39,8 +42,14 @@ pub trait Fs: Send + Sync + 'static {
     /// Where the file system that holds `path` is mounted.
     fn mount_point(&self, path: &Path) -> io::Result<PathBuf>;
 
+    /// A number that the folders of one file system share, wherever it is mounted.
+    fn device(&self, path: &Path) -> io::Result<u64>;
+
     /// Makes a new file, for writes of aligned batches. It fails if the file exists.
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>>;
+
+    /// Opens a file that [`Fs::create`] made, for more such writes.
+    fn reopen(&self, path: &Path) -> io::Result<Arc<dyn File>>;
 
     /// Opens a file for reading.
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>>;

@@ -3,9 +3,11 @@ use std::io::{self, IoSliceMut};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::fs::OFlags;
 use rustix::io::{Errno, ReadWriteFlags};
+use rustix::process::{Resource, getrlimit};
 
 use super::{File, Fs, Job, Lock};
 use crate::Space;
@@ -13,9 +15,41 @@ use crate::Space;
 /// The operating system's own files.
 pub struct RealFs;
 
+/// The disks share one descriptor in this many. Connections take half, and the catalog an eighth.
+const DISKS_SHARE: usize = 4;
+
+static LOCKED_FOLDERS: AtomicUsize = AtomicUsize::new(0);
+
+struct FolderLock {
+    _folder: fs::File,
+}
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        LOCKED_FOLDERS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// How many files and sockets this process may have open.
+pub fn descriptor_limit() -> usize {
+    getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+}
+
+fn with_direct_writes(file: fs::File) -> io::Result<Arc<dyn File>> {
+    match rustix::fs::fcntl_setfl(&file, OFlags::DIRECT) {
+        // A file system without direct I/O answers EINVAL, and gets buffered writes.
+        Ok(()) | Err(Errno::INVAL) => Ok(Arc::new(file)),
+        Err(error) => Err(error.into()),
+    }
+}
+
 impl Fs for RealFs {
     fn spawn(&self, _: &Path, job: Job) {
         tokio::task::spawn_blocking(job);
+    }
+
+    fn descriptors_per_disk(&self) -> usize {
+        descriptor_limit() / DISKS_SHARE / LOCKED_FOLDERS.load(Ordering::Relaxed).max(1)
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {
@@ -32,7 +66,8 @@ impl Fs for RealFs {
     fn lock_folder(&self, path: &Path) -> io::Result<Lock> {
         let folder = fs::File::open(path)?;
         folder.try_lock()?;
-        Ok(Box::new(folder))
+        LOCKED_FOLDERS.fetch_add(1, Ordering::Relaxed);
+        Ok(Box::new(FolderLock { _folder: folder }))
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<(String, u64)>> {
@@ -66,13 +101,16 @@ impl Fs for RealFs {
         Ok(same.last().unwrap_or(&path).to_owned())
     }
 
+    fn device(&self, path: &Path) -> io::Result<u64> {
+        Ok(fs::metadata(path)?.dev())
+    }
+
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-        match rustix::fs::fcntl_setfl(&file, OFlags::DIRECT) {
-            // A file system without direct I/O answers EINVAL, and gets buffered writes.
-            Ok(()) | Err(Errno::INVAL) => Ok(Arc::new(file)),
-            Err(error) => Err(error.into()),
-        }
+        with_direct_writes(OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?)
+    }
+
+    fn reopen(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        with_direct_writes(OpenOptions::new().write(true).open(path)?)
     }
 
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>> {

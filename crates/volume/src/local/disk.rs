@@ -8,21 +8,20 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
+use super::allowance::Allowance;
 use super::jobs::Jobs;
 use super::{Folder, Label};
 use crate::fs::{File, Lock};
 use crate::{Batch, CopyFile, CopyName, Disk, DiskId, Error, Purpose, Result, Space};
 
 pub(super) const VOLUMES_FOLDER: &str = "volumes";
-const READS_AT_ONCE: usize = 32;
-const WRITES_AT_ONCE: usize = 8;
-const OPEN_FILES_MAX: usize = 256;
 /// Only upkeep reads this much at once.
 const BULK_READ_BYTES: usize = 2 << 20;
 
 pub struct LocalDisk {
     id: DiskId,
     path: PathBuf,
+    device: u64,
     volumes: Arc<Path>,
     label: Arc<Mutex<Label>>,
     // Reads and writes queue apart, so that a flood of one can't starve the other.
@@ -30,27 +29,32 @@ pub struct LocalDisk {
     writes: Jobs,
     /// The unsealed copies. `None` while an append is under way, and for good if it fails.
     tails: Mutex<BTreeMap<CopyName, Option<Tail>>>,
+    open_tails_max: usize,
     readers: Arc<Cache<CopyName, Arc<dyn File>>>,
     client_calls: AtomicU64,
     lock: Mutex<Option<Lock>>,
 }
 
 struct Tail {
-    file: Arc<dyn File>,
+    /// Closed between appends while there are too many tails. All that was written is flushed by then.
+    file: Option<Arc<dyn File>>,
     offset: u64,
 }
 
 impl LocalDisk {
-    pub(super) fn new(folder: Folder, label: Label) -> Self {
+    pub(super) fn new(folder: Folder, label: Label, device: u64) -> Self {
+        let allowance = Allowance::of(folder.fs.descriptors_per_disk());
         Self {
+            device,
+            open_tails_max: allowance.tails,
             id: label.disk,
             volumes: folder.path.join(VOLUMES_FOLDER).into(),
             label: Arc::new(Mutex::new(label)),
-            reads: Jobs::new(folder.fs.clone(), &folder.path, READS_AT_ONCE),
-            writes: Jobs::new(folder.fs, &folder.path, WRITES_AT_ONCE),
+            reads: Jobs::new(folder.fs.clone(), &folder.path, allowance.reads_at_once),
+            writes: Jobs::new(folder.fs, &folder.path, allowance.writes_at_once),
             path: folder.path,
             tails: Mutex::default(),
-            readers: Arc::new(Cache::new(OPEN_FILES_MAX)),
+            readers: Arc::new(Cache::new(allowance.readers)),
             client_calls: AtomicU64::new(0),
             lock: Mutex::new(Some(folder.lock)),
         }
@@ -101,6 +105,10 @@ impl Disk for LocalDisk {
         self.id
     }
 
+    fn device(&self) -> Option<u64> {
+        Some(self.device)
+    }
+
     fn client_calls(&self) -> u64 {
         self.client_calls.load(Ordering::Relaxed)
     }
@@ -113,13 +121,18 @@ impl Disk for LocalDisk {
             Ok(file)
         });
         let file = create.await?;
-        self.tails.lock().insert(name, Some(Tail { file, offset: 0 }));
+        let mut tails = self.tails.lock();
+        let file = (tails.len() < self.open_tails_max).then_some(file);
+        tails.insert(name, Some(Tail { file, offset: 0 }));
         Ok(())
     }
 
     async fn append(&self, name: CopyName, offset: u64, batch: Batch, purpose: Purpose) -> Result<()> {
         self.client_calls.fetch_add(u64::from(purpose == Purpose::Client), Ordering::Relaxed);
-        let tail = self.tails.lock().get_mut(&name).and_then(Option::take);
+        let (tail, stays_open) = {
+            let mut tails = self.tails.lock();
+            (tails.get_mut(&name).and_then(Option::take), tails.len() <= self.open_tails_max)
+        };
         let Some(Tail { file, .. }) = tail.filter(|tail| tail.offset == offset) else {
             return Err(Error::Failed(format!("volume {} takes no append at {offset}", name.volume)));
         };
@@ -130,9 +143,10 @@ impl Disk for LocalDisk {
             if fs.space(&volumes)?.usable_bytes(purpose) < bytes.len() as u64 {
                 return Err(Error::Full);
             }
+            let file = file.map_or_else(|| fs.reopen(&file_path(&volumes, name)), Ok)?;
             file.write_at(offset, bytes)?;
             file.flush()?;
-            Ok(Tail { file, offset: offset + bytes.len() as u64 })
+            Ok(Tail { file: stays_open.then_some(file), offset: offset + bytes.len() as u64 })
         });
         let tail = append.await?;
         if let Some(unsealed) = self.tails.lock().get_mut(&name) {
@@ -145,16 +159,16 @@ impl Disk for LocalDisk {
         let is_bulk = length >= BULK_READ_BYTES;
         self.client_calls.fetch_add(u64::from(!is_bulk), Ordering::Relaxed);
         let mut buffer = vec![0; length];
-        let open = self.readers.get(&name);
         // Copying megabytes, even from memory, would hold up the calling thread's other tasks.
-        let cached = open.as_ref().filter(|_| !is_bulk);
+        let cached = self.readers.get(&name).filter(|_| !is_bulk);
         let filled = cached.map_or(0, |file| file.read_cached_at(offset, &mut buffer));
         if filled == length {
             return Ok(buffer);
         }
         let (volumes, readers) = (self.volumes.clone(), self.readers.clone());
         let read = self.reads.run(move |fs| {
-            let file = match open {
+            // Looked up again, so that reads which wait for their turn hold no descriptor.
+            let file = match readers.get(&name) {
                 Some(file) => file,
                 None => match fs.open(&file_path(&volumes, name)) {
                     Ok(file) => {

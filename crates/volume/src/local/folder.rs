@@ -92,7 +92,8 @@ impl Folder {
                 Some(label) => label,
                 None => fresh.write(fs, &self.path).map(|()| fresh)?,
             };
-            Ok(LocalDisk::new(self, label))
+            let device = fs.device(&self.path)?;
+            Ok(LocalDisk::new(self, label, device))
         })
         .await
     }

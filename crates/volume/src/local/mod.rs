@@ -1,5 +1,6 @@
 //! A disk on this machine: a folder with a label and a file for each copy.
 
+mod allowance;
 mod disk;
 mod folder;
 mod jobs;

@@ -56,6 +56,7 @@ pub(super) struct State {
     /// The number of the only process that may still act.
     pub run: u64,
     pub locks: BTreeSet<String>,
+    pub descriptors_per_disk: usize,
     /// How many more calls succeed, and what happens then.
     pub doom: Option<(u32, Crash)>,
 }
@@ -81,7 +82,8 @@ impl Faults {
 impl Machine {
     pub fn new(seed: u64) -> Self {
         let random = Rng::with_seed(seed);
-        let state = State { random, devices: Vec::new(), run: 0, locks: BTreeSet::new(), doom: None };
+        let (devices, locks) = Default::default();
+        let state = State { random, devices, run: 0, locks, descriptors_per_disk: 1024, doom: None };
         Self(Arc::new(Shared { state: Mutex::new(state), changed: Notify::new() }))
     }
 
@@ -98,6 +100,11 @@ impl Machine {
             beneath,
         });
         root.into()
+    }
+
+    /// Holds for the disks that are opened from now on.
+    pub fn limit_descriptors(&self, per_disk: usize) {
+        self.0.state.lock().descriptors_per_disk = per_disk;
     }
 
     /// Starts a process, killing the one before it.

@@ -125,6 +125,10 @@ impl Fs for Process {
         });
     }
 
+    fn descriptors_per_disk(&self) -> usize {
+        self.machine.0.state.lock().descriptors_per_disk
+    }
+
     fn create_folder(&self, path: &Path) -> io::Result<()> {
         self.call_at(path, |device, path| {
             device.tree().create_folder(path);
@@ -165,6 +169,14 @@ impl Fs for Process {
             device.tree().require_folder(path)?;
             Ok(Path::new(path).components().take(if device.faults.unmounted { 1 } else { 2 }).collect())
         })
+    }
+
+    fn device(&self, path: &Path) -> io::Result<u64> {
+        self.device_of(path).map(|device| device as u64)
+    }
+
+    fn reopen(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        self.open(path)
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
@@ -230,6 +242,8 @@ impl File for OpenFile {
         let mut state = self.process.machine.0.state.lock();
         let cached = [0, 0, buffer.len() / 2, buffer.len()][state.random.usize(..4)];
         let readable = state.run == self.process.run
+            // A disk that fails every call must not pass for one that serves.
+            && state.devices[self.device].faults.error_share < 1.0
             && !state.devices[self.device].faults.spoil_read(offset, cached)
             && self.copy_out(offset, &mut buffer[..cached]).is_ok();
         if readable { cached } else { 0 }
