@@ -111,7 +111,7 @@ impl Claims {
         })
     }
 
-    fn labels(&self) -> impl Iterator<Item = Label> {
+    pub fn labels(&self) -> impl Iterator<Item = Label> {
         self.0.iter().filter_map(
             |(_, claim)| if let Claim::Held { folder, .. } = claim { folder.label() } else { None },
         )

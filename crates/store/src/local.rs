@@ -31,7 +31,7 @@ impl Store {
             if let Some(copies) = policy.copies.filter(|&copies| usize::from(copies) > paths.len()) {
                 return Err(Error::Unusable(format!(
                     "the storage policy {:?} keeps {copies} copies, which takes as many data folders, \
-                     and there are {}; add folders or lower its copies",
+                     and there are {}; add folders, or lower its copies in the settings and with `apus policy set`",
                     policy.name,
                     paths.len()
                 )));

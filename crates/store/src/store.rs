@@ -7,6 +7,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::activity::{Activity, TimedCatalog};
 use crate::berths::Berth;
+use crate::health::Probe;
 use crate::policy::Policies;
 use crate::rows::{self, Identity, keys};
 use crate::transfer::{Budget, Hasher};
@@ -35,6 +36,7 @@ pub(crate) struct Parts {
     pub turns: Turns,
     pub berths: OnceLock<Vec<Berth>>,
     pub upkeep: Upkeep,
+    pub probe: Probe,
 }
 
 /// What every layer of the store needs.
@@ -142,6 +144,7 @@ impl Store {
             turns: Turns::new(),
             berths: OnceLock::new(),
             upkeep: Upkeep::new(&context.entropy),
+            probe: Probe::default(),
             context,
         })))
     }
@@ -181,6 +184,11 @@ impl Store {
     /// The policy that a new container can get by this name or alias, in any letter case.
     pub fn policy_named(&self, name: &str) -> Option<&Policy> {
         self.policies().iter().find(|policy| !policy.retired && policy.is_named(name))
+    }
+
+    /// Whether no other process shares the catalog.
+    pub(crate) fn is_lone(&self) -> bool {
+        self.context().disks.here().is_none()
     }
 
     pub(crate) fn context(&self) -> &Context {

@@ -2,13 +2,14 @@
 //! that only they can't reach.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Weak;
+use std::sync::Arc;
 use std::time::Duration;
 
 use apus_catalog::{Catalog, ROUTINE_KEYS_MAX, Transaction};
 use apus_volume::DiskId;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
 
 use super::roster;
 use crate::rows::{self, keys};
@@ -23,9 +24,19 @@ pub(super) struct Heartbeat {
     pub disks: Vec<DiskId>,
 }
 
-/// A second, or longer in a cluster so large that its members would crowd the catalog.
+impl Heartbeat {
+    pub fn new(at: Timestamp, count: u64, disks: Vec<DiskId>) -> Self {
+        Self { at, count, disks }
+    }
+}
+
 pub(super) fn interval(context: &Context) -> Duration {
-    Duration::from_millis(2 * context.disks.count() as u64).max(Duration::from_secs(1))
+    interval_for(context.disks.count())
+}
+
+/// A second, or longer in a cluster so large that its members would crowd the catalog.
+pub(super) fn interval_for(disks: usize) -> Duration {
+    Duration::from_millis(2 * disks as u64).max(Duration::from_secs(1))
 }
 
 /// The last heartbeat of each node, by its address.
@@ -34,18 +45,31 @@ pub(super) async fn read_all(catalog: &dyn Catalog) -> Result<BTreeMap<String, H
     rows.iter().map(|(node, row)| Ok((String::from_utf8_lossy(node).into(), rows::decode(row)?))).collect()
 }
 
-pub(super) async fn keep_beating(context: Weak<Context>, node: String) {
-    for count in 0.. {
-        let Some(context) = context.upgrade() else { return };
-        let pause = tokio::time::sleep(interval(&context));
-        let heartbeat = Heartbeat { at: context.clock.now(), count, disks: working_disks(&context).await };
-        let mut transaction = Transaction::default();
-        transaction.put(keys::heartbeat(&node), rows::encode(&heartbeat));
-        if let Err(error) = context.catalog.commit(transaction).await {
-            tracing::debug!(%error, "a heartbeat was missed");
+/// The disks that worked at their nodes' last heartbeats.
+pub(crate) async fn vouched_disks(catalog: &dyn Catalog) -> Result<BTreeSet<DiskId>> {
+    Ok(read_all(catalog).await?.into_values().flat_map(|heartbeat| heartbeat.disks).collect())
+}
+
+/// Beats once before it returns, and then for as long as the store is open.
+pub(super) async fn start(context: &Arc<Context>, node: String) {
+    let (mut pause, weak) = (Box::pin(sleep(interval(context))), Arc::downgrade(context));
+    beat(context, &node, 1).await;
+    tokio::spawn(async move {
+        for count in 2.. {
+            pause.await;
+            let Some(context) = weak.upgrade() else { return };
+            pause = Box::pin(sleep(interval(&context)));
+            beat(&context, &node, count).await;
         }
-        drop(context);
-        pause.await;
+    });
+}
+
+async fn beat(context: &Context, node: &str, count: u64) {
+    let heartbeat = Heartbeat::new(context.clock.now(), count, working_disks(context).await);
+    let mut transaction = Transaction::default();
+    transaction.put(keys::heartbeat(node), rows::encode(&heartbeat));
+    if let Err(error) = context.catalog.commit(transaction).await {
+        tracing::debug!(%error, "a heartbeat was missed");
     }
 }
 

@@ -3,6 +3,7 @@
 //! The catalog is the only register of members: a node joins by writing its disks' rows, and every
 //! process reads them.
 
+mod address;
 mod heartbeat;
 mod roster;
 
@@ -13,11 +14,12 @@ use apus_catalog::Catalog;
 use apus_volume::fs::Fs;
 use apus_volume::{Disk, DiskId};
 
+pub(crate) use self::heartbeat::vouched_disks;
 use self::roster::Roster;
 use crate::berths::Claims;
 use crate::local::COPIES_BY_DEFAULT;
 use crate::rows::{DiskRow, Place};
-use crate::{Environment, Error, Policy, Result, Settings, Store, policy};
+use crate::{Environment, Error, Result, Settings, Store, policy};
 
 /// Gives the disk with this id, on the node at this address, without waiting for the node.
 pub type Reach = Arc<dyn Fn(DiskId, &str) -> Arc<dyn Disk> + Send + Sync>;
@@ -33,7 +35,7 @@ pub struct Membership {
     pub folders: Vec<PathBuf>,
 }
 
-/// Whoever serves clients sets the storage policies, and the others follow the catalog.
+/// Whoever serves clients registers its storage policies, and the others follow the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeRole {
     Proxy,
@@ -75,12 +77,17 @@ impl Store {
             None => environment.found_cluster().await?,
         };
 
+        if !folders.is_empty() {
+            address::claim(&environment, &place.node, claims.labels().map(|label| label.disk).collect())
+                .await?;
+        }
+
         let mut policies = policy::registered(catalog).await?;
         let default_copies = match role {
             NodeRole::Proxy => Some(COPIES_BY_DEFAULT as u8),
             NodeRole::ProxyAndStorage => {
                 let listed = roster::disk_rows(catalog).await?.len();
-                Some(copies_for(listed + claims.new_disks(), &policies))
+                Some(copies_for(listed + claims.new_disks()))
             }
             NodeRole::Storage | NodeRole::Visitor => None,
         };
@@ -96,7 +103,7 @@ impl Store {
         let context = &store.0.context;
         if store.has_folders() {
             heartbeat::forget_departed(context).await?;
-            tokio::spawn(heartbeat::keep_beating(Arc::downgrade(context), place.node));
+            heartbeat::start(context, place.node).await;
         }
         tokio::spawn(roster.follow(Arc::downgrade(context), context.disks.take_rechecks()));
         Ok(store)
@@ -109,9 +116,7 @@ impl Store {
     }
 }
 
-/// A node that grows into a cluster keeps a copy on each disk, up to the default, and never fewer
-/// than it once did.
-fn copies_for(disks: usize, policies: &[Policy]) -> u8 {
-    let kept = policies.iter().map(|policy| usize::from(policy.copies)).max().unwrap_or(1);
-    disks.max(kept).clamp(1, COPIES_BY_DEFAULT) as u8
+/// A node that grows into a cluster keeps a copy on each disk, up to the default.
+fn copies_for(disks: usize) -> u8 {
+    disks.clamp(1, COPIES_BY_DEFAULT) as u8
 }

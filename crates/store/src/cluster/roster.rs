@@ -101,10 +101,15 @@ impl Roster {
     async fn adopt_policies(&mut self, context: &Context, disks: usize) -> Result<()> {
         let catalog = &*context.catalog;
         let mut policies = policy::registered(catalog).await?;
-        let copies = copies_for(disks, &policies);
+        let copies = copies_for(disks);
         if self.default_copies.is_some_and(|given| given < copies) {
             policies = policy::register(catalog, &context.settings.policies, copies).await?;
             self.default_copies = Some(copies);
+        }
+        for (before, policy) in context.policies.all().iter().zip(&policies) {
+            if policy.copies < before.copies {
+                tracing::warn!(name = %policy.name, from = before.copies, to = policy.copies, "a storage policy's copies were lowered");
+            }
         }
         context.policies.replace(policies);
         Ok(())

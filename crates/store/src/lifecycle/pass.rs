@@ -54,9 +54,10 @@ impl Store {
             let page = self.catalog().scan(rest.clone(), Direction::Forward, CONTAINERS_PER_SCAN).await?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             rest = rest.after(last);
+            let frozen = self.frozen().await?;
             for (key, stored) in page {
                 let row: LifecycleRow = rows::decode(&stored)?;
-                if row.due > self.now() {
+                if row.due > self.now() || frozen.covers(&row.account) {
                     continue;
                 }
                 let found = self.lookup(&row.account, Some(&row.container), None).await?;
@@ -78,8 +79,11 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Whether the turn is still this pass's. It isn't once the rules have changed.
+    /// Whether the turn is still this pass's. It isn't once the rules have changed, or the account is read-only.
     async fn postpone(&mut self, by: Duration) -> Result<bool> {
+        if self.store.frozen().await?.covers(&self.row.account) {
+            return Ok(false);
+        }
         self.row.due = Timestamp::from(self.store.now().since_epoch() + by);
         let mut transaction = Transaction::freeing_space();
         let before = std::mem::replace(&mut self.stored, rows::encode(&self.row));

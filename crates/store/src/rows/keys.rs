@@ -14,6 +14,12 @@ use crate::{AccountName, ContainerName, Error, ObjectName, PolicyId, Result, Tim
 /// Ends a name inside a key. It sorts before every byte that a name can hold.
 const END: &[u8] = &[0];
 
+// Notices lie among the jobs' leases, and have a lease's row.
+const CHOSEN_COPIES: &[u8] = b"jjcopies/";
+const READ_ONLY: &[u8] = b"jjread-only/";
+const STALL: &[u8] = b"jjstall/";
+const UNREACHABLE: &[u8] = b"jjunreachable/";
+
 fn key(parts: &[&[u8]]) -> Bytes {
     parts.concat().into()
 }
@@ -252,6 +258,59 @@ pub fn flaw(volume: VolumeId) -> Bytes {
 
 pub fn job_lease(job: &str) -> Bytes {
     key(&[b"jj", job.as_bytes()])
+}
+
+/// Written to learn whether the catalog takes commits.
+pub fn probe() -> Bytes {
+    job_lease("probe")
+}
+
+pub fn all_chosen_copies() -> Range {
+    Range::prefix(CHOSEN_COPIES)
+}
+
+/// Marks a policy whose copies a command has set.
+pub fn chosen_copies(policy: PolicyId) -> Bytes {
+    key(&[CHOSEN_COPIES, &[policy.0]])
+}
+
+pub fn read_only_holds() -> Range {
+    Range::prefix(READ_ONLY)
+}
+
+pub fn read_only(holder: [u8; 8], entry: &[u8]) -> Bytes {
+    key(&[READ_ONLY, &holder, entry])
+}
+
+/// The holder and the entry.
+pub fn read_only_place(key: &Bytes) -> Result<([u8; 8], Bytes)> {
+    let (holder, entry) =
+        key.strip_prefix(READ_ONLY).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
+    Ok((*holder, key.slice_ref(entry)))
+}
+
+pub fn stalls() -> Range {
+    Range::prefix(STALL)
+}
+
+/// Marks a process whose uploads are stalled.
+pub fn stall(holder: [u8; 8]) -> Bytes {
+    key(&[STALL, &holder])
+}
+
+pub fn all_unreachable() -> Range {
+    Range::prefix(UNREACHABLE)
+}
+
+/// Says that `node` can't reach the disk.
+pub fn unreachable(disk: DiskId, node: &str) -> Bytes {
+    key(&[UNREACHABLE, &disk.0, node.as_bytes()])
+}
+
+pub fn unreachable_place(key: &[u8]) -> Result<(DiskId, String)> {
+    let (disk, node) =
+        key.strip_prefix(UNREACHABLE).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
+    Ok((DiskId(*disk), String::from_utf8_lossy(node).into_owned()))
 }
 
 pub fn volume_lease(volume: VolumeId) -> Bytes {

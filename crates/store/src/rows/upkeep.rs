@@ -1,9 +1,11 @@
 //! What upkeep notes in the catalog. None of it is needed to read an object.
 
+use apus_catalog::Transaction;
 use apus_volume::{CopyId, DiskId, Pointer, VolumeId};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::{encode, keys};
 use crate::{DamagedObject, Timestamp};
 
 /// Keeps other processes from doing the same work.
@@ -18,7 +20,7 @@ pub(crate) struct LeaseRow {
 pub(crate) enum Stray {
     /// It is being made, and joins the list only if this row still says so.
     Filling,
-    /// It will never be listed again.
+    /// It goes once its replacements have been seen. Only its own node may list it again.
     Doomed,
 }
 
@@ -29,6 +31,16 @@ pub(crate) struct FlawRow {
     /// When the last search ended for what no copy holds intact.
     pub searched: Option<Timestamp>,
     pub losses: Vec<Loss>,
+}
+
+impl FlawRow {
+    /// Goes with a change to a volume's copies, after which what was thought lost may not be.
+    pub fn reset(transaction: &mut Transaction, volume: VolumeId, copies: Vec<CopyId>) {
+        match copies.is_empty() {
+            true => transaction.delete(keys::flaw(volume)),
+            false => transaction.put(keys::flaw(volume), encode(&Self { copies, ..Self::default() })),
+        }
+    }
 }
 
 /// A live record that no copy holds intact.

@@ -1,15 +1,20 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
 
 /// Bytes of memory, lent first come, first served.
 pub(crate) struct Budget {
     bytes: Arc<Semaphore>,
     waiters: AtomicUsize,
     pressed: Notify,
+    /// When a waiter was last served, or the first began to wait.
+    moved: Mutex<Instant>,
 }
 
 /// Gives its bytes back when dropped.
@@ -20,7 +25,12 @@ struct Waiter<'a>(&'a AtomicUsize);
 impl Budget {
     pub fn new(bytes: usize) -> Self {
         let bytes = Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)));
-        Self { bytes, waiters: AtomicUsize::new(0), pressed: Notify::new() }
+        Self {
+            bytes,
+            waiters: AtomicUsize::new(0),
+            pressed: Notify::new(),
+            moved: Mutex::new(Instant::now()),
+        }
     }
 
     pub fn try_borrow(&self, bytes: usize) -> Option<Loan> {
@@ -29,10 +39,23 @@ impl Budget {
 
     /// The caller must hold no loan that only it can give back, or two could wait for each other.
     pub async fn borrow(&self, bytes: usize) -> Loan {
-        self.waiters.fetch_add(1, Ordering::SeqCst);
+        {
+            let mut moved = self.moved.lock();
+            if self.waiters.fetch_add(1, Ordering::SeqCst) == 0 {
+                *moved = Instant::now();
+            }
+        }
         let _waiter = Waiter(&self.waiters);
         self.pressed.notify_waiters();
-        self.bytes.clone().acquire_many_owned(bytes as u32).await.expect("the semaphore is never closed")
+        let loan = self.bytes.clone().acquire_many_owned(bytes as u32).await;
+        *self.moved.lock() = Instant::now();
+        loan.expect("the semaphore is never closed")
+    }
+
+    /// How long somebody has been waiting, with nobody served.
+    pub fn stalled_for(&self) -> Duration {
+        let moved = self.moved.lock();
+        if self.waiters.load(Ordering::SeqCst) == 0 { Duration::ZERO } else { moved.elapsed() }
     }
 
     /// Returns when somebody is waiting for memory.

@@ -7,7 +7,7 @@ use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
 use futures_util::future::join_all;
 
-use super::fleet::{Fleet, Standing};
+use super::fleet::Fleet;
 use super::lease::Lease;
 use super::survey::Shortlist;
 use super::throttle::{Share, Throttle};
@@ -23,7 +23,7 @@ pub(super) const DUE_GARBAGE_PERCENT: u64 = 50;
 const SMALL_SHARE: u64 = 16;
 const MERGED_VOLUMES_MIN: usize = 8;
 /// Clients' commits queue behind these swaps.
-const RECORDS_AT_ONCE: usize = 512;
+pub(super) const RECORDS_AT_ONCE: usize = 512;
 const SWAP_ROUNDS_MAX: usize = 8;
 
 /// A live record on its way to another volume.
@@ -55,9 +55,11 @@ impl Candidates {
         let has_settled = matches!(volume.row.state, VolumeState::Closed { since }
             if store.now().since(since) >= settings.linger);
         // With a disk away, the records could end up with fewer copies than they have.
-        let is_awaited =
-            volume.row.copies.iter().any(|&copy| fleet.standing(volume, copy) == Standing::Awaited);
+        let is_awaited = fleet.awaited_copies(volume) > 0;
         if !(is_tight || (has_settled && !is_awaited)) || !fleet.holds_locally(volume) {
+            return;
+        }
+        if fleet.count_taking_records(settings.chunk_bytes) < store.copies_to_keep(fleet, volume) {
             return;
         }
         let garbage_percent = volume.garbage_percent();
@@ -66,14 +68,16 @@ impl Candidates {
             DUE_GARBAGE_PERCENT.. => self.due.offer(Reverse(garbage_percent), volume.id),
             10.. if is_tight && has_settled => self.due.offer(Reverse(garbage_percent), volume.id),
             _ if !has_settled => {}
-            _ if volume.length < limit_bytes / SMALL_SHARE && garbage_percent < 25 => {
-                self.small
-                    .entry(volume.row.policy)
-                    .or_insert_with(Shortlist::new)
-                    .offer(volume.length, volume.id);
+            _ => {
+                // A tiny volume is largely padding, so its share of garbage says nothing.
+                if volume.length < limit_bytes / SMALL_SHARE {
+                    let small = self.small.entry(volume.row.policy).or_insert_with(Shortlist::new);
+                    small.offer(volume.length, volume.id);
+                }
+                if garbage_percent >= 25 {
+                    self.middling.offer(Reverse(garbage_percent), volume.id);
+                }
             }
-            25.. => self.middling.offer(Reverse(garbage_percent), volume.id),
-            _ => {}
         }
     }
 
@@ -114,6 +118,11 @@ impl Store {
         let Some(volume) = self.close_volume(id).await?.filter(|volume| !volume.is_empty) else {
             return Ok(false);
         };
+        if fleet.count_taking_records(self.context().settings.chunk_bytes)
+            < self.copies_to_keep(fleet, &volume)
+        {
+            return Ok(false);
+        }
         let failure = self.evacuate(fleet, &volume, lease).await?;
         match (Surveyed::read(self.catalog(), id).await?.filter(|rest| !rest.is_empty), failure) {
             (None, _) => self.count(Counter::CompactedVolumes, 1),
@@ -125,6 +134,11 @@ impl Store {
             }
         }
         Ok(true)
+    }
+
+    /// A record that moves gets at least as many copies as it has.
+    fn copies_to_keep(&self, fleet: &Fleet, volume: &Surveyed) -> usize {
+        fleet.good_copies(volume).min(self.copies_wanted(volume))
     }
 
     /// Moves every live record that is intact out of a closed volume. If a copy couldn't be read, it says why.
@@ -145,7 +159,7 @@ impl Store {
                 lease.keep().await?;
                 let cargo = self.live_among(&stretch, records).await?;
                 unseen_records = unseen_records.saturating_sub(cargo.len() as u64);
-                self.relocate(volume.row.policy, cargo).await?;
+                self.relocate(volume.row.policy, cargo, self.copies_to_keep(fleet, volume)).await?;
                 throttle.rest().await;
             }
         }
@@ -173,7 +187,12 @@ impl Store {
     }
 
     /// Copies, flushes and swaps. A record whose row has changed meanwhile goes again, if it still lives.
-    pub(super) async fn relocate(&self, policy: PolicyId, mut cargo: Vec<Cargo>) -> Result<()> {
+    pub(super) async fn relocate(
+        &self,
+        policy: PolicyId,
+        mut cargo: Vec<Cargo>,
+        copies_min: usize,
+    ) -> Result<()> {
         for _ in 0..SWAP_ROUNDS_MAX {
             if cargo.is_empty() {
                 return Ok(());
@@ -181,6 +200,12 @@ impl Store {
             let records =
                 cargo.iter().map(|record| (record.descriptor.clone(), record.data.clone())).collect();
             let placed = self.0.volumes.write_together(policy, Class::Compacted, records).await?;
+            if let Some(short) = placed.iter().find(|placed| placed.copies() < copies_min) {
+                short.abandon_volume();
+                return Err(Error::Unavailable(
+                    "too few disks take writes to move records without losing a copy".into(),
+                ));
+            }
             let swaps = cargo.iter().zip(&placed).map(|(record, placed)| record.holder.swap(placed.pointer));
             let swaps: Vec<_> = swaps.map(|swap| self.commit(swap)).collect();
             let mut refused = Vec::new();

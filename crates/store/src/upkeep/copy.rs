@@ -12,7 +12,7 @@ use super::throttle::{Share, Throttle};
 use super::{Counter, Survey, Surveyed, Tasks};
 use crate::rows::{self, CopyRow, FlawRow, Stray, VolumeRow, keys};
 use crate::volumes::{Member, Scanner};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, policy};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Aim {
@@ -86,7 +86,7 @@ impl Store {
         let filled = self.fill(&target, added.name(id), &mut scanner, lease, share).await;
         let swapped = match filled {
             // After an unknown outcome the copy may be listed, so it is left alone.
-            Ok(true) => self.swap_copies(&volume, Some(added), dropped).await?,
+            Ok(true) => self.swap_copies(volume.guarded(), &volume, Some(added), dropped).await?,
             _ => false,
         };
         if swapped {
@@ -173,17 +173,34 @@ impl Store {
                 return Ok(true);
             }
         }
-        self.swap_copies(volume, None, dropped).await
+        // The copies may have been raised since this process last heard.
+        let (policies, stored) = policy::read(self.catalog()).await?;
+        self.context().policies.replace(policies);
+        if self
+            .plan(Aim::Repair, fleet, volume)
+            .is_none_or(|plan| plan.target.is_some() || plan.dropped != dropped)
+        {
+            return Ok(false);
+        }
+        let mut transaction = volume.guarded();
+        transaction.check(keys::policies(), stored);
+        let trimmed = self.swap_copies(transaction, volume, None, dropped).await?;
+        if let Some(copy) = dropped.filter(|_| trimmed) {
+            let wanted = self.copies_wanted(volume);
+            tracing::info!(volume = %volume.id, disk = %copy.disk, wanted, "a copy beyond the policy's number was dropped");
+        }
+        Ok(trimmed)
     }
 
+    /// `transaction` guards the volume.
     async fn swap_copies(
         &self,
+        mut transaction: Transaction,
         volume: &Surveyed,
         added: Option<CopyRow>,
         dropped: Option<CopyRow>,
     ) -> Result<bool> {
         let id = volume.id;
-        let mut transaction = volume.guarded();
         let mut copies = volume.row.copies.clone();
         let mut flawed = volume.flaw.copies.clone();
         if let Some(dropped) = dropped {
@@ -199,12 +216,7 @@ impl Store {
             copies.push(added);
         }
         transaction.put(keys::volume(id), rows::encode(&VolumeRow { copies, ..volume.row.clone() }));
-        // A whole copy exists, so whatever was thought lost isn't.
-        match flawed.is_empty() {
-            true => transaction.delete(keys::flaw(id)),
-            false => transaction
-                .put(keys::flaw(id), rows::encode(&FlawRow { copies: flawed, ..FlawRow::default() })),
-        }
+        FlawRow::reset(&mut transaction, id, flawed);
         let swapped = self.commit(transaction).await?;
         self.0.volumes.forget_location(id);
         Ok(swapped)

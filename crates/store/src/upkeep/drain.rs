@@ -20,7 +20,7 @@ impl Store {
         let offered = self.policies().iter().filter(|policy| !policy.retired);
         if staying.count() < offered.map(|policy| usize::from(policy.copies)).max().unwrap_or(1) {
             return Err(Error::Invalid(
-                "the other disks are too few for the copies that a storage policy keeps; add a disk first, or lower its copies",
+                "the other disks are too few for the copies that a storage policy keeps; add a disk first, or lower them with `apus policy set`",
             ));
         }
         let mut transaction = Transaction::freeing_space();

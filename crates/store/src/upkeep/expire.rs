@@ -12,6 +12,9 @@ use crate::model::ContainerId;
 use crate::rows::{self, Pages, keys};
 use crate::{AccountName, Container, ContainerName, ObjectName, Result, Store, Timestamp};
 
+/// The names of an object that expires, and when it was created.
+type Entry = (AccountName, ContainerName, ObjectName, Timestamp);
+
 impl Store {
     /// How long an expired object can still be reached with `X-Open-Expired`, and a deleted account is
     /// known as such.
@@ -23,25 +26,36 @@ impl Store {
         let due_seconds = self.now().seconds().saturating_sub(self.afterlife().as_secs());
         let mut pages = Pages::new(self.catalog(), keys::expiries_until(due_seconds));
         let (mut tasks, mut throttle) = (Tasks::new(), Throttle::new(self, Share::Half));
-        let mut page = pages.next().await?;
-        if page.is_none() {
-            return Ok(false);
-        }
-        let Some(mut lease) = Lease::take(self, keys::job_lease("expire")).await? else { return Ok(false) };
-        while let Some(entries) = page {
+        let mut lease = None;
+        while let Some(page) = pages.next().await? {
+            let frozen = self.frozen().await?;
+            if frozen.covers_all() {
+                break;
+            }
+            let mut due: Vec<_> =
+                page.into_iter().map(|(key, entry)| (key, rows::decode::<Entry>(&entry))).collect();
+            due.retain(|(_, entry)| !entry.as_ref().is_ok_and(|(account, ..)| frozen.covers(account)));
+            if due.is_empty() {
+                continue;
+            }
+            if lease.is_none() {
+                lease = Lease::take(self, keys::job_lease("expire")).await?;
+            }
+            let Some(lease) = &mut lease else { return Ok(false) };
             lease.keep().await?;
             let removals: Vec<_> =
-                entries.into_iter().map(|(key, entry)| self.expire_entry(key, entry)).collect();
+                due.into_iter().map(|(key, entry)| self.expire_entry(key, entry)).collect();
             tasks.add(Tasks::from_iter(join_all(removals).await).0);
             throttle.rest().await;
-            page = pages.next().await?;
         }
-        lease.end(tasks.0).await
+        match lease {
+            Some(lease) => lease.end(tasks.0).await,
+            None => Ok(false),
+        }
     }
 
-    async fn expire_entry(&self, key: Bytes, entry: Bytes) -> Result<bool> {
-        let (account, container, name, created): (AccountName, ContainerName, ObjectName, Timestamp) =
-            rows::decode(&entry)?;
+    async fn expire_entry(&self, key: Bytes, entry: Result<Entry>) -> Result<bool> {
+        let (account, container, name, created) = entry?;
         let container_key = keys::container(&account, &container);
         let Some(stored) = rows::get_raw(self.catalog(), container_key.clone()).await? else {
             return Ok(false);

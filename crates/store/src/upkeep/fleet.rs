@@ -50,6 +50,8 @@ pub(super) struct Sighting {
     pub member: Option<Arc<Member>>,
     /// Set by [`Fleet::seek_last_resorts`] if the disk isn't up, but answers.
     last_resort: Option<Arc<Member>>,
+    /// Whether it answered this process, whatever the others say.
+    pub answers: bool,
     pub space: Space,
     pub is_overdue: bool,
 }
@@ -63,10 +65,13 @@ pub(crate) async fn departures(catalog: &dyn Catalog) -> Result<BTreeMap<DiskId,
 impl Fleet {
     pub async fn observe(store: &Store) -> Result<Self> {
         let departures = departures(store.catalog()).await?;
-        let mut sightings = Vec::new();
+        let mut disks = BTreeMap::new();
         for (key, stored) in Pages::new(store.catalog(), keys::disks()).all().await? {
-            let id = DiskId(keys::last_id(&key)?);
-            sightings.push(Sighting::of(store, id, rows::decode(&stored)?, departures.get(&id).copied()));
+            disks.insert(DiskId(keys::last_id(&key)?), rows::decode(&stored)?);
+        }
+        let (cut_off, mut sightings) = (store.cut_off(&disks).await?, Vec::new());
+        for (id, row) in disks {
+            sightings.push(Sighting::of(store, id, row, departures.get(&id).copied(), cut_off.contains(&id)));
         }
         Ok(Self(join_all(sightings).await.into_iter().collect()))
     }
@@ -124,6 +129,26 @@ impl Fleet {
         volume.row.copies.iter().filter(|&&copy| self.standing(volume, copy) <= Standing::Leaving).count()
     }
 
+    /// How many copies are on disks that may yet come back.
+    pub fn awaited_copies(&self, volume: &Surveyed) -> usize {
+        volume.row.copies.iter().filter(|&&copy| self.standing(volume, copy) == Standing::Awaited).count()
+    }
+
+    /// How many disks would take a new volume from compaction just now.
+    pub fn count_taking_records(&self, chunk_bytes: usize) -> usize {
+        let takes = |disk: &&Sighting| {
+            disk.departure.is_none()
+                && disk.member.as_ref().is_some_and(|member| !member.is_shunned())
+                && disk.space.usable_bytes(Purpose::Compaction) > chunk_bytes as u64
+        };
+        self.0.values().filter(takes).count()
+    }
+
+    /// This process's disks that are up.
+    pub fn local_members(&self) -> Vec<&Member> {
+        self.0.values().filter_map(|disk| disk.member.as_deref()).filter(|member| member.is_local()).collect()
+    }
+
     /// The volume's disks that are up.
     pub fn members<'a>(&'a self, volume: &'a Surveyed) -> impl Iterator<Item = &'a Arc<Member>> {
         volume.row.copies.iter().filter_map(|copy| self.member(copy.disk))
@@ -161,7 +186,13 @@ async fn probe(store: &Store, member: &Member) -> Option<Space> {
 }
 
 impl Sighting {
-    async fn of(store: &Store, id: DiskId, row: DiskRow, departure: Option<Departure>) -> (DiskId, Self) {
+    async fn of(
+        store: &Store,
+        id: DiskId,
+        row: DiskRow,
+        departure: Option<Departure>,
+        is_cut_off: bool,
+    ) -> (DiskId, Self) {
         let context = store.context();
         let member = context.disks.get(id);
         let space = match member.as_ref().filter(|member| !member.is_failing()) {
@@ -169,7 +200,7 @@ impl Sighting {
             None => None,
         };
         let away_for = match (&member, space) {
-            // Only a disk's own node can give it up, or one that is cut off would give up all the others.
+            // This process may be the one that is cut off, so it goes by the word of the disk's own node.
             (Some(member), _) if !member.is_local() => {
                 Some(context.disks.silent_for(id)).filter(|silence| !silence.is_zero())
             }
@@ -181,7 +212,7 @@ impl Sighting {
         };
         let is_overdue = away_for.is_some_and(|away_for| away_for >= context.settings.repair_delay);
         let state = match away_for {
-            _ if is_overdue => DiskState::Lost,
+            _ if is_overdue || is_cut_off => DiskState::Lost,
             _ if space.is_some() => DiskState::Up,
             Some(_) if departure.is_some() => DiskState::Lost,
             _ => DiskState::Away,
@@ -195,6 +226,7 @@ impl Sighting {
                 departure,
                 member,
                 last_resort: None,
+                answers: space.is_some(),
                 space: space.unwrap_or_default(),
                 is_overdue,
             },

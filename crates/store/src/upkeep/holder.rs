@@ -23,6 +23,28 @@ pub(crate) async fn holders(
     catalog: &dyn Catalog,
     records: &[(Pointer, &Descriptor<'_>)],
 ) -> Result<Vec<Option<Holder>>> {
+    find(catalog, records, |holder, pointer, _| holder.pointer == pointer).await
+}
+
+/// The row that points at each record's bytes now, wherever they have moved: `None` for garbage.
+pub(super) async fn heirs(
+    catalog: &dyn Catalog,
+    records: &[(Pointer, &Descriptor<'_>)],
+) -> Result<Vec<Option<Holder>>> {
+    // A content id and an offset name the same bytes for ever.
+    let is_heir = |holder: &Holder, pointer: Pointer, descriptor: &Descriptor<'_>| {
+        !matches!(descriptor.role, Role::Retraction)
+            && holder.pointer.data_bytes == pointer.data_bytes
+            && holder.object.as_ref().is_none_or(|object| object.content == descriptor.content)
+    };
+    find(catalog, records, is_heir).await
+}
+
+async fn find(
+    catalog: &dyn Catalog,
+    records: &[(Pointer, &Descriptor<'_>)],
+    matches: impl Fn(&Holder, Pointer, &Descriptor<'_>) -> bool,
+) -> Result<Vec<Option<Holder>>> {
     let mut found = vec![None; records.len()];
     // A pointer moves from an object's row to a chunk row and never back, hence this order.
     for key_of in [object_key, chunk_key] {
@@ -32,7 +54,8 @@ pub(crate) async fn holders(
         let values = catalog.get(&keys).await?;
         for ((index, key), stored) in indexes.into_iter().zip(keys).zip(values) {
             let Some(stored) = stored else { continue };
-            found[index] = Holder::of_row(key, stored)?.filter(|holder| holder.pointer == records[index].0);
+            let (pointer, descriptor) = records[index];
+            found[index] = Holder::of_row(key, stored)?.filter(|holder| matches(holder, pointer, descriptor));
         }
     }
     Ok(found)

@@ -1,4 +1,5 @@
-//! Comparing the files on this process's disks with the catalog. A file that it doesn't know is only reported.
+//! Comparing the files on this process's disks with the catalog. A file that it doesn't know is never
+//! deleted: it is reported, or listed if nothing else is left of its volume.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +7,7 @@ use apus_catalog::Transaction;
 use apus_volume::{CopyName, DiskId};
 
 use super::fleet::Fleet;
+use super::strays::StrayFile;
 use super::{Survey, Tasks};
 use crate::rows::{self, VolumeRow, keys};
 use crate::volumes::Member;
@@ -19,8 +21,7 @@ type Files = BTreeMap<CopyName, u64>;
 impl Store {
     pub(super) async fn take_inventory(&self) -> Result<bool> {
         let fleet = Fleet::observe(self).await?;
-        let own =
-            fleet.0.values().filter_map(|disk| disk.member.as_deref()).filter(|member| member.is_local());
+        let own = fleet.local_members().into_iter();
         let mut disks: BTreeMap<_, _> =
             own.map(|member| (member.disk.id(), (member, Files::new()))).collect();
         let mut survey = Survey::new(self.catalog());
@@ -34,20 +35,23 @@ impl Store {
         // The disks are listed after the catalog was read, so they already held all that it counted.
         let mut tasks = Tasks::new();
         for (member, expected) in disks.into_values() {
-            tasks.add(self.compare_files(member, expected).await);
+            tasks.add(self.compare_files(&fleet, member, expected).await);
         }
         tasks.0
     }
 
-    async fn compare_files(&self, member: &Member, expected: Files) -> Result<bool> {
+    async fn compare_files(&self, fleet: &Fleet, member: &Member, expected: Files) -> Result<bool> {
         let (mut files, mut flagged) = (self.files_on(member).await?, false);
         for (name, length) in expected {
             if files.remove(&name).unwrap_or(0) < length {
                 flagged |= self.flag_copies(name.volume, &[name.copy]).await?;
             }
         }
-        let unknown = self.unknown_among(member, files.into_keys().collect()).await?;
+        let unknown = self.unknown_among(member, files.keys().copied().collect()).await?;
         self.report_unknown(member, &unknown).await?;
+        for name in unknown {
+            flagged |= self.adopt_if_needed(StrayFile { member, name, bytes: files[&name] }, fleet).await?;
+        }
         Ok(flagged)
     }
 
@@ -66,7 +70,7 @@ impl Store {
         Ok(unknown)
     }
 
-    async fn files_on(&self, member: &Member) -> Result<Files> {
+    pub(super) async fn files_on(&self, member: &Member) -> Result<Files> {
         let files = member.watch(self.context().settings.disk_timeout, member.disk.list()).await;
         let files = files.map_err(|error| {
             Error::Unavailable(format!("disk {} can't be listed: {error}", member.disk.id()))

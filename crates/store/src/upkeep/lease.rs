@@ -16,6 +16,13 @@ pub(super) struct Lease<'a> {
     renewed: Timestamp,
 }
 
+impl Store {
+    /// The row of a notice: a lease that only says who posted it, and when.
+    pub(crate) fn notice(&self) -> Bytes {
+        rows::encode(&LeaseRow { holder: self.0.upkeep.holder, renewed: self.now() })
+    }
+}
+
 impl<'a> Lease<'a> {
     /// `None` if somebody else has it.
     pub async fn take(store: &'a Store, key: Bytes) -> Result<Option<Self>> {

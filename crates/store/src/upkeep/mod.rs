@@ -15,24 +15,29 @@ mod fleet;
 mod holder;
 mod inventory;
 mod lease;
+mod moved;
 mod plan;
 mod progress;
+mod read_only;
 mod reap;
 mod reclaim;
 mod rescue;
 mod save;
 mod status;
+mod strays;
 mod survey;
 mod sweep;
 mod tend;
 mod throttle;
+mod unreachable;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
-use apus_volume::{DiskId, VolumeId};
+use apus_volume::{CopyName, DiskId, VolumeId};
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -41,6 +46,7 @@ pub(crate) use self::fleet::departures;
 pub(crate) use self::holder::{Holder, holders};
 pub use self::progress::Counter;
 use self::progress::Progress;
+pub use self::read_only::ReadOnlyAccounts;
 pub use self::status::{DamagedObject, DiskStatus, Status};
 pub(crate) use self::survey::{Survey, Surveyed};
 use crate::{Entropy, Result, Store, Timestamp};
@@ -50,7 +56,7 @@ const VOLUMES_PER_STEP: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
-    /// Looks after this process's own open volumes and disks, and reports the damage that reads met.
+    /// Looks after this process's own open volumes and disks, and reports the trouble that it met.
     Tend,
     /// Removes objects whose time has come.
     Expire,
@@ -74,7 +80,7 @@ pub enum Job {
     Compact,
     /// Moves copies to the disks that placement would now choose.
     Rebalance,
-    /// Deletes empty volumes, and copies that are no longer listed.
+    /// Deletes empty volumes, and unlisted copies whose replacements it sees. One that is needed is listed again.
     Delete,
     /// Writes the catalog to the data disks, for salvage.
     Snapshot,
@@ -100,12 +106,18 @@ impl Job {
 }
 
 /// What one process remembers between steps. Losing it only delays work.
+#[derive(Default)]
 pub(crate) struct Upkeep {
     /// Names this process in leases.
-    holder: [u8; 8],
+    pub holder: [u8; 8],
     leases: Mutex<BTreeSet<Bytes>>,
     away_since: Mutex<BTreeMap<DiskId, Timestamp>>,
+    unanswered_since: Mutex<BTreeMap<DiskId, Instant>>,
+    read_only: OnceLock<ReadOnlyAccounts>,
     empty_since: Mutex<BTreeMap<VolumeId, Timestamp>>,
+    clearing_strays: tokio::sync::Mutex<()>,
+    /// The volume that each stray is kept for, so that it isn't read again meanwhile.
+    kept_strays: Mutex<BTreeMap<CopyName, VolumeId>>,
     /// From when the first snapshot is awaited.
     started: OnceLock<Timestamp>,
     progress: Progress,
@@ -115,8 +127,7 @@ pub(crate) struct Upkeep {
 
 impl Upkeep {
     pub fn new(entropy: &Entropy) -> Self {
-        let (leases, away_since, empty_since, started, progress, stop, loops) = Default::default();
-        Self { holder: entropy.bytes(), leases, away_since, empty_since, started, progress, stop, loops }
+        Self { holder: entropy.bytes(), ..Self::default() }
     }
 }
 

@@ -43,8 +43,7 @@ impl Fleet {
             };
             return Some(Plan { target: None, dropped: Some(dropped?), is_crowded: false });
         }
-        let awaited = copies.iter().filter(|&&copy| self.standing(volume, copy) == Standing::Awaited).count();
-        if sound.len() + awaited >= wanted {
+        if sound.len() + self.awaited_copies(volume) >= wanted {
             return None;
         }
 

@@ -28,7 +28,9 @@ impl Store {
         let key = keys::account(name);
         let Some(stored) = rows::get_raw(self.catalog(), key.clone()).await? else { return Ok(false) };
         let Account { deleted, .. } = rows::decode(&stored)?;
-        if deleted.is_none_or(|deleted| self.now().since(deleted) < self.afterlife()) {
+        if deleted.is_none_or(|deleted| self.now().since(deleted) < self.afterlife())
+            || self.frozen().await?.covers(name)
+        {
             return Ok(false);
         }
         let Some(mut lease) = Lease::take(self, keys::job_lease("reap")).await? else { return Ok(false) };
@@ -71,6 +73,9 @@ impl Store {
             let mut pages = Pages::new(self.catalog(), Range::prefix(&prefix));
             while let Some(page) = pages.next().await? {
                 lease.keep().await?;
+                if self.frozen().await?.covers(&container.account) {
+                    return Err(Error::Unavailable("the account has become read-only".into()));
+                }
                 let removals: Vec<_> =
                     page.into_iter().map(|row| self.reap_row(container, prefix.len(), row)).collect();
                 join_all(removals).await.into_iter().collect::<Result<()>>()?;

@@ -3,16 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use apus_catalog::Transaction;
-use apus_volume::{CopyName, DiskId, VolumeId};
-use bytes::Bytes;
-use futures_util::future::join_all;
+use apus_volume::DiskId;
 
 use super::fleet::{DiskState, Fleet, Standing};
-use super::lease::Lease;
 use super::{Counter, Survey, Surveyed, Tasks};
 use crate::rows::{self, Departure, Pages, Stray, keys};
-use crate::volumes::Member;
-use crate::{Error, Result, Store};
+use crate::{Result, Store};
 
 impl Store {
     pub(super) async fn close_abandoned(&self) -> Result<bool> {
@@ -52,10 +48,7 @@ impl Store {
         }
         *self.0.upkeep.empty_since.lock() = empty_since;
 
-        let own =
-            fleet.0.values().filter_map(|disk| disk.member.as_deref()).filter(|member| member.is_local());
-        let cleared: Vec<_> = own.map(|member| self.delete_strays(member)).collect();
-        join_all(cleared).await.into_iter().for_each(|outcome| tasks.add(outcome));
+        tasks.add(self.clear_strays(&fleet).await);
         for (&id, disk) in &fleet.0 {
             let is_gone = disk.state == DiskState::Lost
                 && (disk.is_overdue || disk.departure == Some(Departure::Replaced));
@@ -80,45 +73,6 @@ impl Store {
         let deleted = !self.is_rolled_back() && self.commit(transaction).await?;
         self.count(Counter::DeletedVolumes, deleted.into());
         Ok(deleted)
-    }
-
-    async fn delete_strays(&self, member: &Member) -> Result<bool> {
-        let (mut pages, mut deleted) = (Pages::new(self.catalog(), keys::strays(member.disk.id())), false);
-        while let Some(page) = pages.next().await? {
-            for (key, stored) in page {
-                let name = keys::stray_name(&key)?;
-                if rows::decode::<Stray>(&stored)? == Stray::Doomed
-                    || self.doom(name.volume, &key, stored).await?
-                {
-                    deleted |= self.delete_stray(member, name, key).await?;
-                }
-            }
-        }
-        Ok(deleted)
-    }
-
-    /// Gives up a copy that was being made, unless its maker is still at work.
-    async fn doom(&self, volume: VolumeId, key: &Bytes, filling: Bytes) -> Result<bool> {
-        let Some(lease) = Lease::take(self, keys::volume_lease(volume)).await? else { return Ok(false) };
-        let mut transaction = Transaction::freeing_space();
-        transaction.check(key.clone(), Some(filling));
-        transaction.put(key.clone(), rows::encode(&Stray::Doomed));
-        lease.end(self.commit(transaction).await).await
-    }
-
-    async fn delete_stray(&self, member: &Member, name: CopyName, key: Bytes) -> Result<bool> {
-        if self.is_rolled_back() {
-            return Ok(false);
-        }
-        // Freeing a big file's blocks can be slow, which is no reason to shun the disk.
-        let patience = self.context().settings.disk_timeout;
-        let failed =
-            |cause| Error::Unavailable(format!("disk {} can't delete a copy: {cause}", member.disk.id()));
-        let deleted = tokio::time::timeout(patience, member.disk.delete(name)).await;
-        deleted.map_err(|late| failed(late.to_string()))?.map_err(|error| failed(error.to_string()))?;
-        let mut transaction = Transaction::default();
-        transaction.delete(key);
-        self.commit(transaction).await
     }
 
     /// Drops the rows of a disk that was drained or replaced, holds nothing, and is gone.

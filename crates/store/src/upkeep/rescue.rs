@@ -237,7 +237,7 @@ impl Store {
             return Ok(());
         };
         let descriptor = self.stored_descriptor(pointer).await?.unwrap_or_else(|| rows::encode(&rebuilt));
-        self.relocate(wreck.volume.row.policy, vec![Cargo { holder, descriptor, data }]).await
+        self.relocate(wreck.volume.row.policy, vec![Cargo { holder, descriptor, data }], 1).await
     }
 
     async fn record_losses(&self, Wreck { volume, losses }: Wreck) -> Result<()> {

@@ -11,7 +11,7 @@ use super::fleet::{DiskState, Fleet, Sighting};
 use super::{Holder, Surveyed};
 use crate::model::ContentId;
 use crate::rows::{self, Departure, keys};
-use crate::{AccountName, ContainerName, ObjectName, Result, Store};
+use crate::{AccountName, ContainerName, ObjectName, PolicyStatus, Result, Store};
 
 const DAMAGED_LISTED_MAX: usize = 1000;
 
@@ -68,6 +68,7 @@ pub struct DamagedObject {
 }
 
 impl Status {
+    /// Whether the copies are in order. [`Store::health`] also asks whether a write can commit.
     pub fn is_healthy(&self) -> bool {
         [self.short_volumes, self.crowded_volumes, self.lacking_disks] == [0; 3]
             && self.damaged.is_empty()
@@ -93,6 +94,11 @@ impl DiskStatus {
             live_bytes: 0,
             unknown_files,
         }
+    }
+
+    /// Whether it can get new copies.
+    pub(crate) fn is_serving(&self) -> bool {
+        self.state == DiskState::Up && !self.draining
     }
 
     /// It holds no copy, and can get none.
@@ -126,6 +132,12 @@ impl fmt::Display for DamagedObject {
 impl Store {
     /// Asks every disk for its space and its files, and reads every volume's row.
     pub async fn status(&self) -> Result<Status> {
+        Ok(self.status_by_policy().await?.0)
+    }
+
+    /// The status, and each policy's share of it.
+    #[doc(hidden)]
+    pub async fn status_by_policy(&self) -> Result<(Status, Vec<PolicyStatus>)> {
         let fleet = Fleet::observe(self).await?;
         let unknown = self
             .catalog()
@@ -137,6 +149,9 @@ impl Store {
         }
 
         let (mut status, mut damaged) = (Status::default(), BTreeSet::new());
+        let serving = disks.values().filter(|disk| disk.is_serving()).count();
+        let mut policies: Vec<_> =
+            self.policies().iter().map(|policy| PolicyStatus::new(policy, serving)).collect();
         let mut census = Census::begin(self, &fleet).await;
         while let Some(volume) = census.next().await? {
             let (good, wanted) = (fleet.good_copies(&volume), self.copies_wanted(&volume));
@@ -145,6 +160,11 @@ impl Store {
             status.live_bytes += volume.live_bytes;
             status.short_volumes += u64::from(!volume.is_empty && good < wanted);
             status.unreadable_volumes += u64::from(!volume.is_empty && good == 0);
+            if let Some(policy) =
+                policies.get_mut(usize::from(volume.row.policy.0)).filter(|_| !volume.is_empty)
+            {
+                policy.count(good);
+            }
             if let Some(plan) = fleet.plan_rebalance(&volume, wanted) {
                 status.misplaced_volumes += 1;
                 status.crowded_volumes += u64::from(plan.is_crowded);
@@ -161,15 +181,14 @@ impl Store {
         }
         let offered = self.policies().iter().filter(|policy| !policy.retired);
         let needed = offered.map(|policy| u64::from(policy.copies_min())).max().unwrap_or(1);
-        let serving = fleet.0.values().filter(|disk| disk.state == DiskState::Up && disk.departure.is_none());
-        status.lacking_disks = needed.saturating_sub(serving.count() as u64);
+        status.lacking_disks = needed.saturating_sub(serving as u64);
         status.damaged = damaged.into_iter().take(DAMAGED_LISTED_MAX).collect();
         status.rollback = self.catalog().rollback().map(|rollback| rollback.to_string());
         status.disks = disks.into_values().collect();
         status
             .disks
             .sort_by_key(|disk| [&disk.region, &disk.zone, &disk.node, &disk.path].map(String::clone));
-        Ok(status)
+        Ok((status, policies))
     }
 
     /// Leaves out the objects that were deleted or written again since they were found damaged.

@@ -1,5 +1,6 @@
 //! What every process does for itself.
 
+use super::Tasks;
 use crate::{Result, Store};
 
 impl Store {
@@ -12,6 +13,7 @@ impl Store {
         if self.is_rolled_back() {
             return Ok(false);
         }
-        self.flag_suspects().await
+        let stall = self.post_stall().await.map(|()| false);
+        Tasks::from_iter([stall, self.flag_suspects().await, self.report_unreachable().await]).0
     }
 }

@@ -91,6 +91,11 @@ impl Disks {
         self.here.get_or_init(|| place);
     }
 
+    /// `None` on a lone node.
+    pub fn here(&self) -> Option<&Place> {
+        self.here.get()
+    }
+
     pub fn take_rechecks(&self) -> mpsc::Receiver<oneshot::Sender<()>> {
         let (sender, receiver) = mpsc::channel(RECHECKS_WAITING_MAX);
         self.rechecks.get_or_init(|| sender);

@@ -203,6 +203,17 @@ impl Volumes {
     }
 }
 
+impl Placed {
+    pub fn copies(&self) -> usize {
+        self.volume.copies()
+    }
+
+    /// Makes the next batch choose its disks anew.
+    pub fn abandon_volume(&self) {
+        self.volume.abandon();
+    }
+}
+
 impl Waiting {
     fn stored_bytes(&self) -> usize {
         record::stored_bytes(self.descriptor.len(), self.data.len())

@@ -149,6 +149,10 @@ impl OpenVolume {
             || (self.copies.len() < wanted && disks.count_sound() > sound)
     }
 
+    pub fn copies(&self) -> usize {
+        self.copies.len()
+    }
+
     pub fn abandon(&self) {
         self.abandoned.store(true, Ordering::Relaxed);
     }

@@ -1,8 +1,11 @@
 use std::time::Duration;
 
-use apus_store::{Entry, Error, Expiration, Filter, Lifecycle, OldVersions, Query, Rule, Versioning};
+use apus_store::{
+    Entry, Error, Expiration, Filter, Job, Lifecycle, OldVersions, Query, ReadOnlyAccounts, Rule, Versioning,
+};
+use apus_volume::fs::simulated::Crash;
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, account};
 
 const ALL: Query<'static> = Query {
     prefix: "",
@@ -70,4 +73,25 @@ async fn an_upload_is_aborted_once_it_is_old() {
     fixture.store.apply_lifecycles().await.unwrap();
     let left = fixture.store.list_uploads(&fixture.container, &ALL, None).await.unwrap();
     assert_eq!(left.iter().map(Entry::name).collect::<Vec<_>>(), ["new"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_rules_nor_the_reaper_touch_a_read_only_account() {
+    let mut fixture = Fixture::new(1).await;
+    fixture.put("object", "kept").await.unwrap();
+    fixture.begin("upload").await;
+    let expiration = Some(Expiration::AfterDays(1));
+    fixture.set_rule(Rule { expiration, upload_days: Some(1), ..Rule::default() }).await;
+    fixture
+        .store
+        .obey_read_only(ReadOnlyAccounts { named: vec![account().to_string()], ..Default::default() });
+    assert_eq!(fixture.versions_after(72).await, ["object"]);
+    assert_eq!(fixture.store.list_uploads(&fixture.container, &ALL, None).await.unwrap().len(), 1);
+
+    fixture.store.delete_account(&account()).await.unwrap();
+    tokio::time::advance(Duration::from_hours(1)).await;
+    assert!(!fixture.store.upkeep(Job::Reap).await.unwrap());
+    assert_eq!(fixture.store.container_usage(&fixture.container).await.unwrap().objects, 1);
+    fixture.restart(Crash::Kill).await.unwrap();
+    assert!(fixture.store.upkeep(Job::Reap).await.unwrap());
 }

@@ -1,7 +1,9 @@
 #![cfg(test)]
 
+mod cluster;
 mod durability;
 mod fixture;
+mod health;
 mod lifecycle;
 mod model;
 mod multipart;

@@ -5,6 +5,7 @@
 mod chores;
 mod client;
 mod history;
+mod homecoming;
 mod ledger;
 mod parts;
 mod plan;
@@ -53,7 +54,7 @@ async fn simulate(seed: u64) -> String {
             () = trouble::cause(&site, random.fork()) => {}
         }
         trouble::end(&site).await;
-        verdict::pass(&judge).await;
+        verdict::pass(&judge, random.fork()).await;
     };
     tokio::select! {
         biased;

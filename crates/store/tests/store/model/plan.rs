@@ -50,6 +50,10 @@ pub enum Trouble {
     Pause,
     ClockJump,
     Partition,
+    /// A node restarts for a while with another number of copies in its settings.
+    OtherCopies,
+    /// A node restarts for a while without some of its folders.
+    FewerFolders,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +87,7 @@ pub struct Plan {
     pub delay_max: Duration,
     /// The share of the catalog's calls that take up to a second, for as long as there is trouble.
     pub stall_share: f64,
+    pub descriptors_per_disk: usize,
     pub settings: Settings,
 }
 
@@ -113,6 +118,7 @@ impl Plan {
             T::ClockJump,
         ]);
         troubles.extend([T::GarbledReads, T::FlippedBit, T::LostFile, T::ReplacedDisk]);
+        troubles.extend([T::OtherCopies, T::FewerFolders]);
         let share = [0.0, 0.15, 0.15, 0.3, 0.3, 0.7][random.usize(..6)];
         troubles.retain(|_| random.f64() < share);
         troubles.extend((nodes.len() > 1 && share > 0.0 && random.bool()).then_some(T::Partition));
@@ -135,6 +141,7 @@ impl Plan {
             expiring_share: [0.0, 0.3][random.usize(..2)],
             think_max: Duration::from_millis([20, 1000, 2000][random.usize(..3)]),
             delay_max: Duration::from_millis([0, 5, 50][random.usize(..3)]),
+            descriptors_per_disk: [4, 1024, 1024][random.usize(..3)],
             settings: Settings {
                 cache_bytes: [0, 0, 1 << 20][random.usize(..3)],
                 upload_memory_bytes: [2 * CHUNK_BYTES, 1 << 20, 1 << 20][random.usize(..3)],

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_store::{Error, Membership, NodeRole, Place, Result, Store};
+use apus_store::{Error, Membership, NodeRole, Place, PolicySettings, Result, Store};
 use apus_volume::fs::simulated::{Faults, Machine};
 use fastrand::Rng;
 use futures_util::future::join_all;
@@ -24,13 +24,23 @@ pub struct Site {
     pub hosts: Vec<Host>,
     pub network: Arc<Network>,
     pub stall_share: Cell<f64>,
+    /// The most copies that the policy has had.
+    copies_promised: Cell<u8>,
     started: Notify,
 }
 
 pub struct Host {
     pub address: String,
     pub node: RefCell<Node>,
+    pub changes: Cell<Changes>,
     session: RefCell<Option<Session>>,
+}
+
+/// How a node's settings differ from the plan's at its next start.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Changes {
+    pub copies: Option<u8>,
+    pub folders: Option<usize>,
 }
 
 /// One run of a node, once its store is open.
@@ -66,16 +76,18 @@ impl Site {
             if let Some(first) = hosts.first() {
                 node.catalog = first.node.borrow().catalog.clone();
             }
+            node.machine.limit_descriptors(plan.descriptors_per_disk);
             node.clock.jump(random.i64(-plan.skew_seconds_max..=plan.skew_seconds_max));
             hosts.push(Host {
                 address: format!("node-{}", hosts.len()),
                 node: node.into(),
+                changes: Cell::default(),
                 session: None.into(),
             });
         }
         let network = Network::new(random.u64(..), plan.delay_max);
-        let site =
-            Self { stall_share: plan.stall_share.into(), plan, hosts, network, started: Notify::new() };
+        let (stall_share, copies_promised) = (plan.stall_share.into(), Cell::default());
+        let site = Self { stall_share, plan, hosts, network, copies_promised, started: Notify::new() };
         site.hosts.iter().for_each(|host| site.soothe(host));
         site
     }
@@ -144,8 +156,13 @@ impl Site {
     }
 
     async fn serve(&self, host: &Host, run: &Run) -> Result<()> {
-        let disks = host.node.borrow().disks.clone();
-        let settings = self.plan.settings.clone();
+        let (mut disks, mut settings) = (host.node.borrow().disks.clone(), self.plan.settings.clone());
+        let (Changes { copies, folders }, promised) = (host.changes.get(), self.copies_promised.get());
+        disks.drain(..disks.len() - folders.unwrap_or(disks.len()));
+        if copies.is_some() {
+            settings.policies =
+                vec![PolicySettings { name: "Policy-0".into(), copies, ..Default::default() }];
+        }
         let (environment, fs) = (run.environment(), run.process.clone());
         let store = if self.hosts.len() == 1 {
             Store::open_local(environment, settings, fs, &disks).await?
@@ -155,6 +172,9 @@ impl Site {
             let reach = self.network.reach(run, &host.address);
             Store::join(environment, settings, Membership { role, place, reach, fs, folders: disks }).await?
         };
+        let copies = store.policies()[0].copies;
+        assert!(copies >= promised, "a start lowered the copies from {promised} to {copies}");
+        self.copies_promised.update(|promised| promised.max(copies));
         if matches!(self.plan.upkeep, Upkeep::ByItself) {
             store.start_upkeep();
         }

@@ -10,7 +10,7 @@ use futures_util::future::join;
 use tokio::time::sleep;
 
 use super::plan::{DISK_BYTES, GRACE, Trouble};
-use super::site::Site;
+use super::site::{Changes, Site};
 use crate::world::{CatalogFaults, Cut, LATE_COMMIT_MAX};
 
 /// Never returns.
@@ -65,6 +65,15 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
         sleep(spell).await;
         session.run.catalog.set_faults(site.sound_catalog());
     };
+    let restarted_with = async |changes| {
+        let _back = Undo(|| {
+            host.changes.take();
+            machine.crash(Crash::Kill);
+        });
+        host.changes.set(changes);
+        machine.crash(Crash::Kill);
+        sleep(spell + Duration::from_secs(1)).await;
+    };
     let (sound, catalog) = (site.sound_disk(), site.sound_catalog());
     match trouble {
         Trouble::Kill | Trouble::PowerCut => {
@@ -105,6 +114,14 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
             let _back = Undo(|| clock.jump(-seconds));
             clock.jump(seconds);
             sleep(spell).await;
+        }
+        Trouble::OtherCopies => {
+            let copies = Some(random.u8(1..=site.plan.disks() as u8));
+            restarted_with(Changes { copies, folders: None }).await;
+        }
+        Trouble::FewerFolders => {
+            let folders = (disks.len() > 1).then(|| random.usize(1..disks.len()));
+            restarted_with(Changes { copies: None, folders }).await;
         }
         Trouble::Partition => {
             let cut = [Cut::Silent, Cut::Refusing, Cut::Slow(GRACE)][random.usize(..3)];

@@ -3,13 +3,14 @@
 use apus_store::{Error, Job, Kind, Promotion, Result};
 
 use apus_volume::fs::simulated::Faults;
+use fastrand::Rng;
 
 use super::client::{Call, Client};
 use super::ledger::Meaning;
 use super::plan::Request;
 use super::reference::{Fact, Item};
 use super::site::Site;
-use super::{PATHS, PLAIN, VERSIONED, chores, trouble};
+use super::{PATHS, PLAIN, VERSIONED, chores, homecoming, trouble};
 use crate::fixture::{account, name};
 
 pub async fn prepare(judge: &Client<'_>) {
@@ -18,7 +19,7 @@ pub async fn prepare(judge: &Client<'_>) {
     judge.make_container(VERSIONED, judge.happens(0.8)).await.unwrap();
 }
 
-pub async fn pass(judge: &Client<'_>) {
+pub async fn pass(judge: &Client<'_>, random: Rng) {
     judge.site.assembled().await;
     judge.make_container(PLAIN, false).await.unwrap();
     let mut calls = Vec::new();
@@ -38,10 +39,13 @@ pub async fn pass(judge: &Client<'_>) {
     let findings = calls[0].session.store.check(|_| {}).await.unwrap();
     let has_lost = !findings.damaged_objects.is_empty() && !site.plan.may_lose_bytes();
     assert!(findings.contradictions.is_empty() && findings.rollback.is_none() && !has_lost, "{findings:#?}");
-    for call in containers {
-        delete_everything(judge, call).await.unwrap();
+    if site.plan.disks() >= 2 && judge.happens(0.4) {
+        Box::pin(homecoming::outlive_the_replacements(judge, random)).await;
     }
-    for (_, usage) in calls[0].session.store.account_usage(&account()).await.unwrap() {
+    for container in [PATHS[0], PATHS[2]] {
+        delete_everything(judge, &judge.look_up(container).await.unwrap()).await.unwrap();
+    }
+    for (_, usage) in judge.session().await.store.account_usage(&account()).await.unwrap() {
         assert_eq!(usage, Default::default(), "an empty account counts nothing");
     }
     if site.plan.settings.snapshot_interval.is_zero() && judge.happens(0.5) {

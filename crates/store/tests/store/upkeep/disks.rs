@@ -233,6 +233,7 @@ async fn a_spare_copy_goes_only_if_the_one_that_stays_is_sound() {
         fixture.node.settings.policies[0].copies = Some(1);
         fixture.node.settings.audit_bytes_per_second = 0;
         fixture.restart(Crash::Kill).await.unwrap();
+        fixture.store.set_policy_copies("only", 1, true).await.unwrap();
         fixture.upkeep_for(2).await;
         assert_eq!(fixture.volume_files(0).len() + fixture.volume_files(1).len(), 1);
         assert_eq!(fixture.unreadable(1..3).await, []);

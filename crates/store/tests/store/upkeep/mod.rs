@@ -2,6 +2,7 @@
 
 mod damage;
 mod disks;
+mod returning;
 mod space;
 mod wide;
 

@@ -128,6 +128,25 @@ async fn very_small_volumes_are_merged() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn small_volumes_are_merged_whatever_their_share_of_padding() {
+    let settings = Settings { volume_bytes: 1 << 20, ..settings() };
+    let fixture = Fixture::on(Node::new(0, 1, DISK_BYTES, settings)).await;
+    // So that garbage is no large share of the store.
+    fixture.put("large", pattern(0, 4 << 20)).await.unwrap();
+    fixture.upkeep_for(8).await;
+    let before = fixture.status().await.volumes;
+    for volume in 0..20 {
+        for object in 0..3 {
+            fixture.put(&format!("{volume}-{object}"), "tiny").await.unwrap();
+        }
+        fixture.store.close_open_volumes().await.unwrap();
+    }
+    fixture.upkeep_for(16).await;
+    assert!(fixture.status().await.volumes <= before + 2, "{:?}", fixture.status().await);
+    assert_eq!(fixture.get("19-2").await.unwrap(), "tiny");
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_upload_that_a_crash_cut_short_is_swept() {
     let mut fixture = on_disks(1).await;
     let staged = fixture.store.stage_bytes(&fixture.container, pattern(0, 2 << 20)).await.unwrap();

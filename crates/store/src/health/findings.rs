@@ -1,0 +1,133 @@
+//! What a survey of the disks and volumes means to an operator.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{PolicyStatus, Problem};
+use crate::rows::{self, BerthRow, keys};
+use crate::{DiskState, DiskStatus, Result, Status, Store};
+
+/// There is one whenever [`Status::is_healthy`] is false.
+pub(super) fn problems_in(status: &Status, policies: &[PolicyStatus]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    if let Some(rollback) = &status.rollback {
+        let advice = "Run `apus check`, which says what was lost and how to get it back.";
+        problems.push(Problem::new("rollback", format!("Upkeep is suspended: {rollback}."), advice));
+    }
+    if status.lacking_disks > 0 {
+        problems.push(Problem::too_few_disks(status.lacking_disks));
+    }
+    let serving = serving_disks(status);
+    // Its writes are short of copies from the start, whether or not there has been one yet.
+    let is_starved =
+        |policy: &&PolicyStatus| is_in_use(policy) && usize::from(policy.wanted_copies) > serving;
+    if let Some(policy) = policies.iter().filter(is_starved).max_by_key(|policy| policy.wanted_copies) {
+        problems.push(Problem::policy_lacks_disks(&policy.name, policy.wanted_copies, serving));
+    }
+    if status.unreadable_volumes > 0 {
+        problems.push(Problem::new(
+            "unreadable_volumes",
+            format!("Volumes with no sound copy in reach: {}.", status.unreadable_volumes),
+            "Bring back every missing disk as it is, even one that was replaced, and wipe none. \
+             Then run `apus check`.",
+        ));
+    }
+    if !status.damaged.is_empty() {
+        problems.push(Problem::new(
+            "damaged_objects",
+            format!("Objects with no intact copy in reach: {}.", status.damaged.len()),
+            "Bring back any missing disk, and run `apus check`. Upload again what it still names.",
+        ));
+    }
+    if status.short_volumes > 0 {
+        problems.push(Problem::new(
+            "short_volumes",
+            format!("Volumes that are short of copies: {}.", status.short_volumes),
+            "Bring back the disks that aren't up, or wait for repair. That begins after repair_delay, or at \
+             once with `apus drain`, and needs enough other disks with room.",
+        ));
+    }
+    if status.crowded_volumes > 0 {
+        problems.push(Problem::new(
+            "crowded_volumes",
+            format!("Volumes whose copies share a region, zone or node: {}.", status.crowded_volumes),
+            "Wait for rebalancing to part them, which it does while no disk is away.",
+        ));
+    }
+    problems
+}
+
+pub(super) fn warnings_in(status: &Status, policies: &[PolicyStatus]) -> Vec<Problem> {
+    let serving = serving_disks(status);
+    let unused = policies.iter().filter(|policy| !policy.retired && !is_in_use(policy));
+    let mut warnings: Vec<_> = (unused.filter(|policy| usize::from(policy.wanted_copies) > serving))
+        .map(|policy| Problem::policy_lacks_disks(&policy.name, policy.wanted_copies, serving))
+        .collect();
+    let down = status.disks.iter().filter(|disk| disk.state != DiskState::Up && !disk.draining).count();
+    if down > 0 {
+        warnings.push(Problem::new(
+            "disks_down",
+            format!("Disks that aren't up: {down}."),
+            "Bring them back or replace them. `apus drain` removes one for good.",
+        ));
+    }
+    for disk in status.disks.iter().filter(|disk| disk.unknown_files > 0) {
+        warnings.push(Problem::new(
+            "unknown_files",
+            format!("Disk {} has {} files that the catalog doesn't know.", disk.id, disk.unknown_files),
+            "`apus check` names them.",
+        ));
+    }
+    warnings
+}
+
+fn serving_disks(status: &Status) -> usize {
+    status.disks.iter().filter(|disk| disk.is_serving()).count()
+}
+
+fn is_in_use(policy: &PolicyStatus) -> bool {
+    policy.default || policy.volumes > 0
+}
+
+impl Store {
+    /// What takes more than the survey to know: other processes' stalled uploads, and the warnings.
+    pub(super) async fn further_findings(&self, status: &Status) -> Result<(Option<Problem>, Vec<Problem>)> {
+        let mut warnings = self.shared_file_systems(&status.disks).await?;
+        if self.frozen().await?.covers_any() {
+            warnings.push(Problem::new(
+                "read_only",
+                "Expiry, lifecycle rules and reaping wait in the accounts that are read-only.",
+                "They go on once no running process has those accounts in swift.read_only.",
+            ));
+        }
+        Ok((self.stalls_elsewhere().await?.then(Problem::uploads_stalled), warnings))
+    }
+
+    /// Another process's folders are known by their mount points, which miss a file system that is mounted twice.
+    async fn shared_file_systems(&self, disks: &[DiskStatus]) -> Result<Vec<Problem>> {
+        let up: Vec<_> = disks.iter().filter(|disk| disk.state == DiskState::Up).collect();
+        let berths: Vec<_> = up.iter().map(|disk| keys::berth(&disk.node, Path::new(&disk.path))).collect();
+        let mut file_systems = BTreeMap::<_, Vec<&str>>::new();
+        for (disk, berth) in up.into_iter().zip(self.catalog().get(&berths).await?) {
+            let device = self.context().disks.get(disk.id).and_then(|member| member.disk.device());
+            let berth: Option<BerthRow> = berth.as_deref().map(rows::decode).transpose()?;
+            let mount_point = berth.map(|berth| berth.mount_point).filter(|_| device.is_none());
+            if device.is_some() || mount_point.is_some() {
+                file_systems.entry((&disk.node, device, mount_point)).or_default().push(&disk.path);
+            }
+        }
+        file_systems.retain(|_, folders| folders.len() > 1);
+        let warnings = file_systems.into_iter().map(|((node, ..), folders)| {
+            let place = if node.is_empty() { String::new() } else { format!(" on {node}") };
+            Problem::new(
+                "shared_file_system",
+                format!(
+                    "The folders {}{place} share a file system, so their copies are lost together.",
+                    folders.join(", ")
+                ),
+                "Give each data folder a disk of its own.",
+            )
+        });
+        Ok(warnings.collect())
+    }
+}
