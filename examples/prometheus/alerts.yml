@@ -14,7 +14,14 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} can't reach its catalog, and answers 503"
+          summary: "{{ $labels.instance }} can't commit to its catalog; see `apus status`"
+
+      - alert: ApusNotReady
+        expr: apus_ready == 0 and apus_catalog_up == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} can't take writes; see `apus status`"
 
       - alert: ApusCatalogWentBackwards
         expr: max without (instance) (apus_catalog_rolled_back) > 0

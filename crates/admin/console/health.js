@@ -6,6 +6,7 @@ import { admin, poll } from "./server.js";
 
 const STATUS_MILLISECONDS = 3000;
 const DISKS_NAMED = 3;
+const STOPS_WRITES = ["catalog", "catalog_full", "too_few_disks", "disks_full", "uploads_stalled"];
 
 export const isUp = (disk) => disk.state === "up";
 
@@ -21,10 +22,11 @@ function verdictOn(status) {
   const faults = [
     status.unreadable_volumes && `No copy of ${counted(status.unreadable_volumes, "volume")} can be read.`,
     status.damaged.length && `Damaged in every copy: ${counted(status.damaged.length, "object")}. apus status names them.`,
-    status.lacking_disks && "Too few disks are up to take writes.",
+    ...status.problems.filter(({ kind }) => STOPS_WRITES.includes(kind)).map(({ summary, advice }) => `${summary} ${advice}`),
     status.rollback && "The catalog went backwards, so nothing is deleted until you reconcile it.",
   ].filter(Boolean);
   const worries = [
+    status.problems.find(({ kind }) => kind === "policy_lacks_disks")?.summary,
     status.short_volumes && `${counted(status.short_volumes, "volume")} short of copies.`,
     status.crowded_volumes && `${counted(status.crowded_volumes, "volume")} with copies too close together.`,
     down.length && `${counted(down.length, "disk")} out of service: ${names.join(", ")}${down.length > DISKS_NAMED ? "…" : "."}`,

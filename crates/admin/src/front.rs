@@ -77,7 +77,7 @@ impl<A: Api> Front<A> {
         let visit = admin.observer.begin(&mut request, &context);
         let outcome = match route {
             "live" => Ok(api::text(StatusCode::OK, "live\n")),
-            "ready" => Ok(readiness(admin)),
+            "ready" => Ok(readiness(admin).await),
             "metrics" => metrics::answer(self, request, &mut context).await,
             _ => match route.strip_prefix("v1/") {
                 Some(route) => api::answer(self, route, request, &mut context).await,
@@ -106,13 +106,12 @@ fn is_browsing(request: &Request) -> bool {
         && request.headers().get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"))
 }
 
-/// Anyone may ask, so it answers from memory.
-fn readiness(admin: &Shared) -> Response {
-    if !admin.roster.catalog_answers() {
-        api::text(StatusCode::SERVICE_UNAVAILABLE, "not ready: the catalog doesn't answer\n")
-    } else if !admin.node.store.has_working_disk() {
-        api::text(StatusCode::SERVICE_UNAVAILABLE, "not ready: no disk works\n")
-    } else {
-        api::text(StatusCode::OK, "ready\n")
+/// Anyone may ask, so it gives no cause that could name a host or a path.
+async fn readiness(admin: &Shared) -> Response {
+    match admin.node.store.readiness().await.problems.first() {
+        Some(problem) => {
+            api::text(StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", problem.summary))
+        }
+        None => api::text(StatusCode::OK, "ready\n"),
     }
 }

@@ -1,29 +1,22 @@
 //! Keeps `Auth`'s table of users in step with the catalog, so that no request reads a user from there.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
 
 use apus_auth::{Key, User};
 use apus_store::{Error, Result, StoredUser, UsersRevision};
 
 use crate::Node;
 
-/// A catalog that has not answered for this long counts as away.
-const SILENCE_MAX: Duration = Duration::from_secs(5);
-
 #[derive(Default)]
 pub(crate) struct Roster {
     /// Held through a refresh, so that an older table never replaces a newer one.
     revision: tokio::sync::Mutex<UsersRevision>,
-    last_answer: parking_lot::Mutex<Option<Instant>>,
 }
 
 impl Roster {
     pub async fn refresh(&self, node: &Node) -> Result<()> {
         let mut loaded = self.revision.lock().await;
-        let revision = node.store.users_revision().await;
-        *self.last_answer.lock() = revision.is_ok().then(Instant::now);
-        let revision = revision?;
+        let revision = node.store.users_revision().await?;
         if revision != *loaded {
             let mut users = node.configured_users.clone();
             users.extend(managed_users(node).await?.iter().map(as_user));
@@ -31,10 +24,6 @@ impl Roster {
             *loaded = revision;
         }
         Ok(())
-    }
-
-    pub fn catalog_answers(&self) -> bool {
-        self.last_answer.lock().is_some_and(|moment| moment.elapsed() < SILENCE_MAX)
     }
 }
 

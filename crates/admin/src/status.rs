@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use apus_store::{Result, Status, Store};
+use apus_store::{Health, Store};
 use tokio::sync::Mutex;
 
 /// After a survey comes a rest this many times as long, within the bounds below.
@@ -17,12 +17,12 @@ const REST_MAX: Duration = Duration::from_mins(1);
 pub(crate) struct RecentStatus {
     /// When the next survey is due. It is locked while one runs.
     due: Arc<Mutex<Option<Instant>>>,
-    latest: parking_lot::Mutex<Option<Result<Arc<Status>>>>,
+    latest: parking_lot::Mutex<Option<Arc<Health>>>,
 }
 
 impl RecentStatus {
     /// `None` if the first survey is still running.
-    pub async fn get(self: &Arc<Self>, store: &Store) -> Option<Result<Arc<Status>>> {
+    pub async fn get(self: &Arc<Self>, store: &Store) -> Option<Arc<Health>> {
         let refreshed = async {
             let mut due = Arc::clone(&self.due).lock_owned().await;
             if due.is_some_and(|due| Instant::now() < due) {
@@ -32,9 +32,12 @@ impl RecentStatus {
             // As a task it runs to its end, even once nobody waits.
             let survey = tokio::spawn(async move {
                 let started = Instant::now();
-                let status = store.status().await;
-                *recent.latest.lock() = Some(status.map(Arc::new));
-                *due = Some(Instant::now() + (started.elapsed() * REST_FACTOR).clamp(REST_MIN, REST_MAX));
+                let health = store.health().await;
+                // Waiting for a catalog that is down is no work to rest from.
+                let is_working = health.problems.iter().all(|problem| problem.kind != "catalog");
+                let rest = if is_working { started.elapsed() * REST_FACTOR } else { REST_MIN };
+                *recent.latest.lock() = Some(Arc::new(health));
+                *due = Some(Instant::now() + rest.clamp(REST_MIN, REST_MAX));
             });
             let _ = survey.await;
         };

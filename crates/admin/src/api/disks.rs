@@ -1,8 +1,9 @@
-use apus_store::Status;
+use apus_store::{Health, Status};
 use apus_volume::DiskId;
+use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
-use super::Result;
+use super::{Refusal, Result};
 use crate::Node;
 
 #[derive(Serialize, Deserialize)]
@@ -12,6 +13,14 @@ pub struct Drain {
     /// Lets the disks take copies again.
     #[serde(default)]
     pub cancel: bool,
+}
+
+/// For callers that count on the disks and volumes being there.
+pub(super) fn surveyed(health: &Health) -> Result<&Health> {
+    match health.problems.first().filter(|_| health.status.is_none()) {
+        Some(problem) => Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem)),
+        None => Ok(health),
+    }
 }
 
 pub(super) async fn drain(node: &Node, actor: &str, Drain { disks, cancel }: Drain) -> Result<Status> {

@@ -3,6 +3,7 @@
 mod accounts;
 mod disks;
 mod link;
+mod policies;
 mod refusal;
 mod session;
 mod users;
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::accounts::{AccountPage, AccountSummary, QuotaChange};
 pub use self::disks::Drain;
+pub use self::policies::{NewPolicy, PolicyCopies};
 pub(crate) use self::refusal::{Complaint, Refusal, Result};
 pub(crate) use self::session::{Right, TOKEN, authorize};
 pub use self::session::{Session, SignIn};
@@ -62,11 +64,18 @@ pub(crate) async fn answer(
         ("POST", ["accounts", name, "quota"]) => {
             json(accounts::set_quota(node, actor, name, read(request).await?).await)
         }
-        ("GET", ["status"]) => json(Ok(node.store.status().await?)),
+        ("GET", ["policies"]) => json(Ok(node.store.status_by_policy().await?.1)),
+        ("POST", ["policies"]) => json(policies::add(node, actor, read(request).await?).await),
+        ("POST", ["policies", name, "copies"]) => {
+            json(policies::set_copies(node, actor, name, read(request).await?).await)
+        }
+        ("POST", ["policies", name, "retire"]) => json(policies::retire(node, actor, name).await),
+        ("GET", ["health"]) => json(Ok(node.store.health().await)),
+        ("GET", ["status"]) => json(disks::surveyed(&node.store.health().await)),
         ("GET", ["recent-status"]) => {
             let unfinished =
                 || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the disks are still being surveyed");
-            json(Ok(admin.status.get(&node.store).await.ok_or_else(unfinished)??))
+            json(disks::surveyed(&*admin.status.get(&node.store).await.ok_or_else(unfinished)?))
         }
         ("POST", ["drain"]) => json(disks::drain(node, actor, read(request).await?).await),
         ("GET", ["traffic"]) => {
@@ -89,7 +98,7 @@ fn json(outcome: Result<impl Serialize>) -> Result<Response> {
     Ok(content(StatusCode::OK, "application/json", bytes))
 }
 
-pub(crate) fn text(status: StatusCode, text: &'static str) -> Response {
+pub(crate) fn text(status: StatusCode, text: impl Into<Body>) -> Response {
     content(status, "text/plain; charset=utf-8", text)
 }
 

@@ -43,11 +43,18 @@ pub(crate) async fn answer(
     for (counter, count) in admin.node.store.upkeep_progress() {
         page.counter(&format!("apus_upkeep_{}_total", counter.name()), counter.help()).value(count);
     }
-    let status = admin.status.get(&admin.node.store).await.and_then(|survey| survey.ok());
+    let (readiness, health) = tokio::join!(admin.node.store.readiness(), admin.status.get(&admin.node.store));
+    page.gauge("apus_catalog_up", "Whether the catalog has just taken a commit.")
+        .value(u8::from(readiness.catalog_commits));
+    page.gauge("apus_ready", "Whether this process can take a write.").value(u8::from(readiness.is_ready()));
+    let survey = health.as_deref().and_then(|health| Some((health, health.status.as_ref()?)));
     page.gauge("apus_status_up", "Whether the disks and volumes could be surveyed.")
-        .value(u8::from(status.is_some()));
-    if let Some(status) = status {
-        status::volumes(&mut page, &status);
+        .value(u8::from(survey.is_some()));
+    if let Some((health, status)) = survey {
+        page.gauge("apus_healthy", "Whether the status shows no problem.")
+            .value(u8::from(health.healthy && readiness.is_ready()));
+        status::volumes(&mut page, status);
+        status::policies(&mut page, &health.policies);
         status::disks(&mut page, &status.disks);
     }
     Ok(api::content(StatusCode::OK, CONTENT_TYPE, page.text))
@@ -74,7 +81,7 @@ fn requests(page: &mut Exposition, traffic: &Traffic) {
 }
 
 fn process(page: &mut Exposition, admin: &Shared) {
-    let Shared { node, observer, roster, .. } = admin;
+    let Shared { node, observer, .. } = admin;
     page.gauge("apus_build_info", "The version of Apus.")
         .sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
     page.gauge("apus_connections", "Clients' open connections.").value(node.connections.open());
@@ -83,7 +90,6 @@ fn process(page: &mut Exposition, admin: &Shared) {
         .value(node.auth.failed_sign_ins());
     page.counter("apus_access_log_dropped_lines_total", "Lines that the log's destination didn't take.")
         .value(observer.log.as_ref().map_or(0, |log| log.dropped_lines()));
-    page.gauge("apus_catalog_up", "Whether the catalog answers.").value(u8::from(roster.catalog_answers()));
 }
 
 fn store(page: &mut Exposition, activity: &Activity) {

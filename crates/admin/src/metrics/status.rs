@@ -1,6 +1,6 @@
 //! Metrics of the whole store, which every proxy reports alike.
 
-use apus_store::{DiskState, DiskStatus, Status};
+use apus_store::{DiskState, DiskStatus, PolicyStatus, Status};
 
 use super::exposition::Exposition;
 
@@ -18,6 +18,27 @@ pub(super) fn volumes(page: &mut Exposition, status: &Status) {
     ] {
         page.gauge(name, help).value(value);
     }
+}
+
+pub(super) fn policies(page: &mut Exposition, policies: &[PolicyStatus]) {
+    // A retired policy's name may have passed to another, and a series must be unique.
+    let is_outranked = |index: usize, policy: &PolicyStatus| {
+        let mut others = policies.iter().enumerate();
+        others.any(|(position, other)| {
+            other.name == policy.name && (other.retired, position) < (policy.retired, index)
+        })
+    };
+    let mut gauge = |name, help, read: fn(&PolicyStatus) -> u8| {
+        page.gauge(name, help);
+        for (_, policy) in policies.iter().enumerate().filter(|(index, policy)| !is_outranked(*index, policy))
+        {
+            page.sample(&[("policy", &policy.name)], read(policy));
+        }
+    };
+    gauge("apus_policy_wanted_copies", "The copies that the policy asks for.", |policy| policy.wanted_copies);
+    gauge("apus_policy_actual_copies", "The fewest that any of its volumes has.", |policy| {
+        policy.actual_copies
+    });
 }
 
 pub(super) fn disks(page: &mut Exposition, disks: &[DiskStatus]) {

@@ -13,6 +13,7 @@ mod import_config;
 mod man_pages;
 mod output;
 mod overseer;
+mod policy;
 mod proxy;
 mod report;
 mod salvage;
@@ -43,10 +44,12 @@ enum Command {
     Proxy(proxy::Arguments),
     /// Give this machine's disks to a cluster
     Storage(storage::Arguments),
-    /// Show the nodes and disks, and whether every volume has its copies
+    /// Show whether writes work and every volume has its copies, and what to do if not
     Status(status::Arguments),
     /// Empty a disk or a node, and say when it may be pulled
     Drain(drain::Arguments),
+    /// List and add storage policies, and set their copies
+    Policy(policy::Arguments),
     /// Add, list and remove users, and rotate their keys
     User(user::Arguments),
     /// See what accounts store, and set their quotas
@@ -82,6 +85,7 @@ pub fn main() -> ExitCode {
         Command::Storage(arguments) => storage::run(arguments),
         Command::Status(arguments) => status::run(arguments),
         Command::Drain(arguments) => drain::run(arguments),
+        Command::Policy(arguments) => policy::run(arguments),
         Command::User(arguments) => user::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

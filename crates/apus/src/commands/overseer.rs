@@ -1,9 +1,10 @@
-//! How `apus status` and `apus drain` reach a store: through a cluster's catalog, or a node's admin API.
+//! How `apus status`, `apus drain` and `apus policy` reach a store: through a cluster's catalog, or a
+//! node's admin API.
 
 use anyhow::Result;
-use apus_admin::Client;
-use apus_admin::api::Drain;
-use apus_store::{Status, Store};
+use apus_admin::api::{Drain, NewPolicy, PolicyCopies};
+use apus_admin::{Client, ClientError};
+use apus_store::{Health, Policy, PolicyStatus, Status, Store};
 use apus_volume::DiskId;
 
 use super::admin_flags::NodeFlags;
@@ -42,6 +43,47 @@ impl Overseer {
         Ok(match self {
             Self::Cluster(store) => store.status().await?,
             Self::Node(client) => client.get(&["status"]).await?,
+        })
+    }
+
+    pub async fn health(&self) -> Result<Health> {
+        Ok(match self {
+            Self::Cluster(store) => store.health().await,
+            Self::Node(client) => match client.get(&["health"]).await {
+                // A node of an earlier release has no such route.
+                Err(ClientError::Refused { status, .. }) if status == 404 => {
+                    Health::of_status(self.status().await?)
+                }
+                health => health?,
+            },
+        })
+    }
+
+    pub async fn policies(&self) -> Result<Vec<PolicyStatus>> {
+        Ok(match self {
+            Self::Cluster(store) => store.status_by_policy().await?.1,
+            Self::Node(client) => client.get(&["policies"]).await?,
+        })
+    }
+
+    pub async fn add_policy(&self, policy: NewPolicy) -> Result<Policy> {
+        Ok(match self {
+            Self::Cluster(store) => store.add_policy(&policy.name, policy.copies).await?,
+            Self::Node(client) => client.post(&["policies"], &policy).await?,
+        })
+    }
+
+    pub async fn set_copies(&self, name: &str, change: PolicyCopies) -> Result<Policy> {
+        Ok(match self {
+            Self::Cluster(store) => store.set_policy_copies(name, change.copies, change.yes).await?,
+            Self::Node(client) => client.post(&["policies", name, "copies"], &change).await?,
+        })
+    }
+
+    pub async fn retire_policy(&self, name: &str) -> Result<Policy> {
+        Ok(match self {
+            Self::Cluster(store) => store.retire_policy(name).await?,
+            Self::Node(client) => client.post(&["policies", name, "retire"], &()).await?,
         })
     }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use apus_store::{DiskState, DiskStatus, Status};
+use anyhow::{Result, bail};
+use apus_store::{DiskState, DiskStatus, Error, Health, Problem, Status};
 use bytesize::ByteSize;
-use serde::Serialize;
 
-use super::output::{OutputFlags, table};
+use super::output::{OutputFlags, harmless, table};
 use super::overseer::OverseerFlags;
+use super::policy;
 use crate::process;
 
 #[derive(clap::Args)]
@@ -25,28 +25,54 @@ pub struct Arguments {
     overseer: OverseerFlags,
 }
 
-#[derive(Serialize)]
-struct Report {
-    healthy: bool,
-    #[serde(flatten)]
-    status: Status,
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let health = process::block_on(async {
+        match arguments.overseer.connect().await {
+            Ok(overseer) => overseer.health().await,
+            Err(error) => outage_in(&error).map(|cause| Health::without_catalog(&cause)).ok_or(error),
+        }
+    })?;
+    arguments.output.print(&health, describe)?;
+    if let Some(problem) = health.problems.first().filter(|_| health.status.is_none()) {
+        bail!("cannot survey the disks: {}", problem.cause.as_ref().unwrap_or(&problem.summary));
+    }
+    Ok(if arguments.check && !health.healthy { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let status = process::block_on(async { arguments.overseer.connect().await?.status().await })?;
-    let report = Report { healthy: status.is_healthy(), status };
-    arguments.output.print(&report, |report| describe(&report.status))?;
-    Ok(if arguments.check && !report.healthy { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+/// A cluster's catalog that is down is a state of the store, and no mistake in the command.
+fn outage_in(error: &anyhow::Error) -> Option<Error> {
+    let of_catalog = || error.downcast_ref::<apus_catalog::Error>().cloned().map(Error::from);
+    let cause = error.downcast_ref::<Error>().cloned().or_else(of_catalog)?;
+    matches!(cause, Error::Unavailable(_) | Error::UnknownOutcome(_) | Error::Full).then_some(cause)
 }
 
 /// The word "healthy" appears only when it is true, so that a script can't find it in a denial.
-fn describe(status: &Status) -> String {
-    let verdict = if status.is_healthy() { "healthy" } else { "degraded" };
+fn describe(health: &Health) -> String {
+    let mut lines = vec![format!("Status:  {}", if health.healthy { "healthy" } else { "degraded" })];
+    lines.extend(health.status.iter().flat_map(survey));
+    lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
+    for (label, problems) in [("Problem:", &health.problems), ("Warning:", &health.warnings)] {
+        for Problem { summary, cause, advice, .. } in problems {
+            lines.push(harmless(format!("{label} {summary}")));
+            lines.extend(cause.iter().map(|cause| harmless(format!("  Cause: {cause}"))));
+            lines.push(harmless(format!("  To do: {advice}")));
+        }
+    }
+    if let Some(status) = health.status.as_ref().filter(|status| !status.damaged.is_empty()) {
+        lines.push(String::new());
+        lines.push(table(
+            ["DAMAGED, WITH NO INTACT COPY WITHIN REACH"],
+            status.damaged.iter().map(|it| [it.to_string()]),
+        ));
+    }
+    lines.join("\n")
+}
+
+fn survey(status: &Status) -> Vec<String> {
     let nodes: BTreeSet<_> = status.disks.iter().map(|disk| &disk.node).collect();
     let up: Vec<_> = status.disks.iter().filter(|disk| disk.state == DiskState::Up).collect();
     let nodes_up: BTreeSet<_> = up.iter().map(|disk| &disk.node).collect();
-    let mut lines = vec![
-        format!("Status:  {verdict}"),
+    vec![
         format!("Nodes:   {} of {} up", nodes_up.len(), nodes.len()),
         format!("Disks:   {} of {} up", up.len(), status.disks.len()),
         format!(
@@ -63,32 +89,7 @@ fn describe(status: &Status) -> String {
             ["REGION", "ZONE", "NODE", "DISK", "FOLDER", "STATE", "COPIES", "STORED", "FREE", "SIZE"],
             status.disks.iter().map(row),
         ),
-    ];
-    if status.lacking_disks > 0 {
-        lines.push(format!("Too few disks are up to take writes: it takes {} more.", status.lacking_disks));
-    }
-    if status.crowded_volumes > 0 {
-        lines.push(format!(
-            "Volumes whose copies share a region, zone or node, until rebalancing parts them: {}.",
-            status.crowded_volumes
-        ));
-    }
-    for disk in status.disks.iter().filter(|disk| disk.unknown_files > 0) {
-        lines.push(format!(
-            "Disk {} has {} files that the catalog doesn't know; `apus check` names them.",
-            disk.id, disk.unknown_files
-        ));
-    }
-    if let Some(rollback) = &status.rollback {
-        lines.push(format!("Upkeep is suspended: {rollback}. Run `apus check`."));
-    }
-    if !status.damaged.is_empty() {
-        lines.push(table(
-            ["DAMAGED, WITH NO INTACT COPY WITHIN REACH"],
-            status.damaged.iter().map(|it| [it.to_string()]),
-        ));
-    }
-    lines.join("\n")
+    ]
 }
 
 fn row(disk: &DiskStatus) -> [String; 10] {

@@ -92,6 +92,8 @@ impl Server {
         let is_lone = cluster.is_none();
         let listener = listen(&settings).await?;
         let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
+        store.obey_read_only(settings.read_only_accounts());
+        store.post_read_only().await?;
 
         let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;
         // A folder whose disk is away is left untouched, and keeps no node from starting.

@@ -20,6 +20,7 @@ pub(crate) fn serve_disks(settings: Settings, for_salvage: bool) -> Result<()> {
                 let cluster = Cluster::wait_for(&settings).await?;
                 let (store, sharing) =
                     backing::open_shared(&settings, &cluster, NodeRole::Storage, listen, "--listen").await?;
+                store.obey_read_only(settings.read_only_accounts());
                 store.start_upkeep();
                 return anyhow::Ok((Some(store), sharing));
             }

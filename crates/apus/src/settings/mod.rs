@@ -86,6 +86,18 @@ impl Settings {
         apus_store::Settings { repair_delay: self.repair_delay, ..self.store.with_policies(&self.policies) }
     }
 
+    /// The accounts whose clients may not delete, and in which upkeep then doesn't either.
+    pub(crate) fn read_only_accounts(&self) -> apus_store::ReadOnlyAccounts {
+        match self.swift.read_only.clone() {
+            mode if mode.allow_deletes => apus_store::ReadOnlyAccounts::default(),
+            mode => apus_store::ReadOnlyAccounts {
+                all: mode.enabled,
+                except: mode.writable_accounts,
+                named: mode.accounts,
+            },
+        }
+    }
+
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.
     pub fn load(file: Option<&Path>) -> Result<Settings> {
         let read = |path: &Path| {

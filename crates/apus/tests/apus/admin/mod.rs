@@ -2,7 +2,7 @@
 
 mod access_log;
 mod edge;
-mod metrics;
+pub mod metrics;
 mod users;
 
 use std::time::{SystemTime, UNIX_EPOCH};

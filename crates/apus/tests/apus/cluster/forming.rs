@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::load::{verify, write};
-use crate::harness::{Cluster, Launch, Node, eventually, output_of};
+use crate::harness::{Cluster, Launch, Node, Overseen, eventually, output_of};
 
 #[test]
 fn a_token_and_a_write_from_one_proxy_hold_on_another() {
@@ -186,4 +186,17 @@ fn a_catalog_is_not_moved_into_another_clusters_database() {
     node.restart();
     node.client().head("/kept").expect(204);
     cluster.client(0).head("/kept").expect(404);
+}
+
+#[test]
+fn an_address_is_refused_to_a_second_node_until_the_first_has_stopped() {
+    let mut cluster = Cluster::start(1, 1, &[]);
+    let address = cluster.storage[0].address().to_string();
+    let twin = cluster.storage_in(1).args(["--data", "other", "--advertise", &address]);
+    let refusal = twin.refusal();
+    assert!(refusal.contains(&format!("another node is running as {address}")), "{refusal}");
+    assert_eq!(cluster.status()["disks"].as_array().unwrap().len(), 1);
+
+    cluster.storage[0].kill();
+    twin.start();
 }

@@ -1,28 +1,14 @@
 //! Repair, rebalancing, and the commands that watch and steer them.
 
 use std::fs;
+use std::net::TcpListener;
 
 use serde_json::Value;
 
 use super::load::{verify, write};
-use crate::harness::{Cluster, Launch, eventually, output_of};
+use crate::harness::{Cluster, Launch, Overseen, output_of};
 
 const BRISK: &[(&str, &str)] = &[("APUS_REPAIR_DELAY", "2s"), ("APUS_STORE_UPKEEP_INTERVAL", "500ms")];
-
-fn command(cluster: &Cluster, words: &[&str]) -> Launch {
-    cluster.member(Launch::new(words[0]).args(&words[1..]))
-}
-
-fn status(cluster: &Cluster) -> Value {
-    serde_json::from_str(&output_of(&mut command(cluster, &["status", "--json"]).command())).unwrap()
-}
-
-fn wait_for_status(cluster: &Cluster, what: &str, holds: impl Fn(&Value) -> bool) {
-    eventually(what, || {
-        std::thread::sleep(std::time::Duration::from_millis(300));
-        holds(&status(cluster)).then_some(())
-    });
-}
 
 fn copies_at(status: &Value, node: &str) -> u64 {
     let disks = status["disks"].as_array().unwrap().iter().filter(|disk| disk["node"] == node);
@@ -56,7 +42,7 @@ fn after_a_disk_is_wiped_and_repaired_any_two_other_nodes_may_stop() {
     cluster.storage[wiped].kill();
     fs::remove_dir_all(cluster.storage[wiped].launch().path("disk")).unwrap();
     cluster.storage[wiped].restart();
-    wait_for_status(&cluster, "the cluster is healthy", |status| status["healthy"] == true);
+    cluster.wait_for_status("the cluster is healthy", |status| status["healthy"] == true);
 
     // The survivors are the wiped node and one other, and between them they have everything.
     for node in (0..4).filter(|&node| node != wiped).take(2) {
@@ -74,7 +60,7 @@ fn copies_that_vanish_under_a_running_node_are_counted_and_made_again() {
     let mut cluster = Cluster::start(3, 1, BRISK);
     fill(&mut cluster, 0..3);
     cluster.copies_on(0).iter().for_each(|copy| fs::remove_file(copy).unwrap());
-    wait_for_status(&cluster, "the cluster is healthy", |status| status["healthy"] == true);
+    cluster.wait_for_status("the cluster is healthy", |status| status["healthy"] == true);
     cluster.storage[1..].iter_mut().for_each(|node| node.kill());
     (0..3).for_each(|number| verify(&cluster.client(0), number));
 }
@@ -83,19 +69,19 @@ fn copies_that_vanish_under_a_running_node_are_counted_and_made_again() {
 fn status_counts_exactly_the_volumes_that_are_short_of_copies() {
     let mut cluster = Cluster::start(4, 1, &[("APUS_STORE_UPKEEP_INTERVAL", "1h")]);
     fill(&mut cluster, 0..4);
-    let text = output_of(&mut command(&cluster, &["status", "--check"]).command());
+    let text = output_of(&mut cluster.command(&["status", "--check"]).command());
     assert!(text.contains("healthy") && text.contains("4 of 4 up") && text.contains(" 0 short"), "{text}");
 
     let stopped = fullest(&cluster);
     cluster.storage[stopped].kill();
-    let after = status(&cluster);
+    let after = cluster.status();
     let held = copies_at(&after, &cluster.storage[stopped].address().to_string());
     assert!(held > 0 && after["short_volumes"] == held && after["healthy"] == false, "{after}");
-    let text = command(&cluster, &["status", "--check"]).refusal();
+    let text = cluster.command(&["status", "--check"]).refusal();
     assert!(!text.contains("healthy") && text.contains("away"), "{text}");
 
     cluster.storage[stopped].restart();
-    assert_eq!(status(&cluster)["healthy"], true);
+    assert_eq!(cluster.status()["healthy"], true);
 }
 
 #[test]
@@ -106,15 +92,15 @@ fn a_drained_node_may_be_pulled() {
     let drained = fullest(&cluster);
     let address = cluster.storage[drained].address().to_string();
     for (target, cause) in [("nowhere", "no disk or node is called"), ("127.0.0.1", "on several nodes")] {
-        assert!(command(&cluster, &["drain", target]).refusal().contains(cause));
+        assert!(cluster.command(&["drain", target]).refusal().contains(cause));
     }
-    let said = output_of(&mut command(&cluster, &["drain", &address]).command());
+    let said = output_of(&mut cluster.command(&["drain", &address]).command());
     assert!(said.contains("may be pulled"), "{said}");
 
     cluster.storage.remove(drained).kill();
-    assert_eq!(status(&cluster)["healthy"], true);
+    assert_eq!(cluster.status()["healthy"], true);
     let next = cluster.storage[0].address().to_string();
-    assert!(command(&cluster, &["drain", &next]).refusal().contains("too few"));
+    assert!(cluster.command(&["drain", &next]).refusal().contains("too few"));
     cluster.storage.truncate(1);
     (0..6).for_each(|number| verify(&cluster.client(0), number));
 }
@@ -129,7 +115,7 @@ fn a_new_zone_gets_its_copies_by_itself() {
 
     cluster.storage.push(cluster.storage_in(2).start());
     let address = cluster.storage[3].address().to_string();
-    wait_for_status(&cluster, "every volume has a copy in the new zone", |status| {
+    cluster.wait_for_status("every volume has a copy in the new zone", |status| {
         status["volumes"] == copies_at(status, &address)
     });
     cluster.storage.drain(..3);
@@ -147,7 +133,7 @@ fn copies_that_share_a_node_are_parted_before_the_cluster_is_healthy() {
     write(&cluster.client(0), 1);
 
     cluster.storage.extend([1, 2].map(|zone| cluster.storage_in(zone).start()));
-    wait_for_status(&cluster, "the cluster is healthy", |status| status["healthy"] == true);
+    cluster.wait_for_status("the cluster is healthy", |status| status["healthy"] == true);
     cluster.storage.drain(..2);
     (0..2).for_each(|number| verify(&cluster.client(0), number));
 }
@@ -155,10 +141,10 @@ fn copies_that_share_a_node_are_parted_before_the_cluster_is_healthy() {
 #[test]
 fn a_cluster_that_can_take_no_write_is_not_healthy() {
     let mut cluster = Cluster::start(1, 1, &[]);
-    let alone = status(&cluster);
+    let alone = cluster.status();
     assert!(alone["lacking_disks"] == 1 && alone["healthy"] == false, "{alone}");
     cluster.storage.push(cluster.storage_in(1).start());
-    wait_for_status(&cluster, "two disks are enough", |status| status["lacking_disks"] == 0);
+    cluster.wait_for_status("two disks are enough", |status| status["lacking_disks"] == 0);
 }
 
 #[test]
@@ -181,4 +167,52 @@ fn status_and_drain_reach_a_lone_node_through_its_admin_api() {
     fs::remove_dir_all(node.launch().path("a/volumes")).unwrap();
     node.restart();
     (0..6).for_each(|number| verify(&node.client(), number));
+}
+
+#[test]
+fn a_node_that_returns_with_the_last_copy_keeps_it() {
+    let mut cluster = Cluster::start(4, 1, BRISK);
+    write(&cluster.client(0), 1);
+    let away = fullest(&cluster);
+    cluster.storage[away].kill();
+    cluster.wait_for_status("repair is done", |status| status["healthy"] == true);
+
+    for node in (0..4).filter(|&node| node != away) {
+        cluster.storage[node].kill();
+        fs::remove_dir_all(cluster.storage[node].launch().path("disk/volumes")).unwrap();
+        fs::create_dir(cluster.storage[node].launch().path("disk/volumes")).unwrap();
+    }
+    cluster.storage.iter_mut().for_each(|node| node.restart());
+    cluster.wait_for_status("the cluster is healthy", |status| {
+        assert!(
+            !cluster.copies_on(away).is_empty() || status["unreadable_volumes"] == 0,
+            "the last copy is gone"
+        );
+        status["healthy"] == true
+    });
+    verify(&cluster.client(0), 1);
+}
+
+#[test]
+fn a_node_that_runs_but_cannot_be_reached_is_repaired_around_until_it_can() {
+    let mut cluster = Cluster::start(4, 1, BRISK);
+    fill(&mut cluster, 0..4);
+    let hidden = fullest(&cluster);
+    let launch = cluster.storage[hidden].launch().clone();
+    // Nothing answers on this port.
+    let dead_end = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = dead_end.local_addr().unwrap().to_string();
+    std::thread::spawn(move || dead_end.incoming().for_each(drop));
+    cluster.storage[hidden].stop();
+    cluster.storage[hidden] = launch.clone().args(["--advertise", &address]).start();
+    cluster.wait_for_status("its copies are made again", |status| {
+        status["healthy"] == true && copies_at(status, &address) == 0
+    });
+    (0..4).for_each(|number| verify(&cluster.client(0), number));
+
+    cluster.storage[hidden].stop();
+    cluster.storage[hidden] = launch.start();
+    cluster.wait_for_status("every disk is up", |status| {
+        status["disks"].as_array().unwrap().iter().all(|disk| disk["state"] == "up")
+    });
 }

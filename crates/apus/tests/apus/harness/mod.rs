@@ -14,6 +14,7 @@ mod connection;
 pub mod mock;
 mod node;
 mod programs;
+mod status;
 
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,7 @@ pub use cluster::Cluster;
 pub use connection::{Connection, Response};
 pub use node::{KEY, Launch, Node, USER};
 pub use programs::{installed, output_of, repository};
+pub use status::{Overseen, kinds};
 
 /// Longer than anything takes on a machine that is busy with much else.
 pub const PATIENCE: Duration = Duration::from_secs(120);
