@@ -6,10 +6,13 @@
 mod access;
 mod account_acl;
 mod container_acl;
+mod decision;
 mod identity;
 mod keystone;
+mod operation;
 mod path_pattern;
 mod reseller;
+mod s3_acl;
 mod settings;
 mod throttle;
 mod token;
@@ -26,3 +29,11 @@ pub use settings::{Settings, SettingsError};
 pub use throttle::{Proof, Throttled};
 pub use token::{Auth, Session, SignInError};
 pub use user::{Key, User};
+
+/// For the object service. It is no part of the supported API.
+#[doc(hidden)]
+pub mod rights {
+    pub use crate::decision::{Credentials, Facts, Standing};
+    pub use crate::operation::{Intent, Needs, Operation, S3Grant};
+    pub use crate::s3_acl::{Grantee, Permission, S3Acl};
+}

@@ -2,6 +2,7 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use apus_service::memory::{self, Loan, Uncollected};
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
@@ -61,17 +62,21 @@ impl Body {
     }
 
     /// Reads the whole body, failing with `FileTooLarge` as soon as it is known to pass `limit_bytes`.
-    pub async fn read_to_end(mut self, limit_bytes: usize) -> io::Result<Bytes> {
-        let mut whole = Vec::new();
-        loop {
-            if self.remaining().unwrap_or(0).saturating_add(whole.len() as u64) > limit_bytes as u64 {
-                return Err(io::ErrorKind::FileTooLarge.into());
-            }
-            match self.next().await {
-                Some(chunk) => whole.extend_from_slice(&chunk?),
-                None => return Ok(whole.into()),
-            }
-        }
+    /// If the server stays short of memory for it, it fails with `OutOfMemory`.
+    pub async fn read_to_end(self, limit_bytes: usize) -> io::Result<Bytes> {
+        let (whole, loan) = self.read_to_parse(limit_bytes, 1).await?;
+        Ok(loan.backing(whole))
+    }
+
+    /// As [`Body::read_to_end`], with a loan of `factor` times its length for what is made of it.
+    #[doc(hidden)]
+    pub async fn read_to_parse(self, limit_bytes: usize, factor: usize) -> io::Result<(Vec<u8>, Loan)> {
+        let length = self.remaining();
+        memory::collect(self, (length, limit_bytes), factor).await.map_err(|reason| match reason {
+            Uncollected::TooLong => io::ErrorKind::FileTooLarge.into(),
+            Uncollected::Short(short) => short.into(),
+            Uncollected::Body(error) => error,
+        })
     }
 }
 

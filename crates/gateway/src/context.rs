@@ -1,9 +1,10 @@
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::Arc;
+
 use std::time::{Duration, SystemTime};
 
 use apus_auth::Identity;
+use apus_service::Caller;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
@@ -25,16 +26,6 @@ pub struct Context {
     pub arrival: Duration,
     pub transaction: TransactionId,
     pub caller: Caller,
-}
-
-#[derive(Clone, Debug, Default)]
-pub enum Caller {
-    /// No credentials were offered, or they have not been looked at yet.
-    #[default]
-    Anonymous,
-    /// The credentials are wrong or expired.
-    Rejected,
-    Known(Arc<Identity>),
 }
 
 impl Context {

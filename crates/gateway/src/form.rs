@@ -3,6 +3,7 @@
 
 use std::io;
 
+use apus_service::memory::Loan;
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::StreamExt;
 use memchr::memmem;
@@ -11,6 +12,8 @@ use crate::Body;
 
 const MAX_HEAD_BYTES: usize = 8192;
 const MAX_PART_HEADERS: usize = 16;
+/// No API keeps more of a form's fields than this.
+const MAX_KEPT_BYTES: usize = 64 << 10;
 
 pub struct Form {
     body: Body,
@@ -18,6 +21,9 @@ pub struct Form {
     /// A line break, two hyphens and the boundary.
     delimiter: Vec<u8>,
     has_begun: bool,
+    /// For all the fields so far, which the reader keeps.
+    loan: Loan,
+    text_bytes: usize,
 }
 
 /// The head of one field or file.
@@ -40,7 +46,14 @@ impl Form {
     }
 
     pub fn new(body: Body, boundary: &str) -> Self {
-        Self { body, buffer: "\r\n".into(), delimiter: format!("\r\n--{boundary}").into(), has_begun: false }
+        Self {
+            body,
+            buffer: "\r\n".into(),
+            delimiter: format!("\r\n--{boundary}").into(),
+            has_begun: false,
+            loan: Loan::default(),
+            text_bytes: 0,
+        }
     }
 
     /// Skips to the next part. A malformed form fails with `InvalidData`.
@@ -95,6 +108,8 @@ impl Form {
             if text.len() + chunk.len() > limit_bytes {
                 return Err(invalid(&format!("a field is longer than {limit_bytes} bytes")));
             }
+            self.text_bytes += chunk.len();
+            self.loan.cover(self.text_bytes.min(MAX_KEPT_BYTES)).await?;
             text.extend_from_slice(&chunk);
         }
         String::from_utf8(text).map_err(|_| invalid("a field is not UTF-8"))
@@ -123,6 +138,8 @@ impl Form {
     }
 
     async fn try_fill(&mut self) -> io::Result<bool> {
+        // A client that stalls here keeps only what is unread, and not the room that its last chunk took.
+        self.buffer = BytesMut::from(&self.buffer[..]);
         let chunk = self.body.next().await.transpose()?;
         Ok(chunk.map(|chunk| self.buffer.extend_from_slice(&chunk)).is_some())
     }

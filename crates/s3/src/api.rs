@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use apus_auth::Auth;
+use apus_gateway::header::Headers;
 use apus_gateway::{Api, Caller, Context, Request, Response, Restrictions};
+use apus_service::{Protocol, Requester, Service};
 use apus_store::{PARTS_MAX, Store};
 use futures_util::future::Either;
-use http::header::ORIGIN;
+use http::header::{ORIGIN, REFERER};
 use http::{Method, Uri};
 use serde_json::{Value, json};
 
 use crate::address::{self, Address};
 use crate::bucket::cors;
-use crate::call::Call;
+use crate::call::{Call, Shared};
 use crate::error::Result;
 use crate::query::Query;
+use crate::settings::Settings;
 use crate::signature::{self, Keys, Proof};
-use crate::{Settings, limits, reply, route};
+use crate::{limits, reply, route};
 
 /// What this API shares with the rest of the server.
 pub struct Foundation {
@@ -30,15 +33,6 @@ pub struct Foundation {
 /// The S3 API on a store. Clones share everything.
 #[derive(Clone)]
 pub struct S3(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub settings: Settings,
-    pub auth: Arc<Auth>,
-    pub store: Store,
-    pub restrictions: Arc<Restrictions>,
-    pub upload_bytes_max: u64,
-    pub keys: Keys,
-}
 
 /// S3 and another API on one port.
 #[derive(Clone)]
@@ -60,7 +54,8 @@ impl S3 {
     pub fn new(settings: Settings, foundation: Foundation) -> Self {
         let Foundation { auth, store, restrictions, upload_bytes_max } = foundation;
         let keys = Keys::new(Arc::clone(&auth));
-        Self(Arc::new(Shared { settings, auth, store, restrictions, upload_bytes_max, keys }))
+        let service = Service::new(store, auth, restrictions, upload_bytes_max);
+        Self(Arc::new(Shared { settings, service, keys }))
     }
 
     /// S3 gets what is signed in its way or sent to one of its domains. Of the rest it gets what names
@@ -101,14 +96,16 @@ impl S3 {
         Ok(caller)
     }
 
-    async fn respond(&self, request: Request, envelope: Option<Envelope>, context: Context) -> Response {
+    async fn respond(&self, request: Request, envelope: Option<Envelope>, mut context: Context) -> Response {
         let Envelope { address, query, proof } = match envelope.map_or_else(|| self.open(&request), Ok) {
             Ok(envelope) => envelope,
             Err(error) => return finish(Err(error), request.method(), request.uri(), &context),
         };
         let (head, body) = request.into_parts();
         let (method, uri, headers) = (head.method, head.uri, head.headers);
-        let call = Call { shared: &self.0, method, uri, headers, address, query, proof, context };
+        let requester =
+            Requester::new(std::mem::take(&mut context.caller), Protocol::S3, headers.text(REFERER));
+        let call = Call { shared: &self.0, method, uri, headers, address, query, proof, context, requester };
         let outcome = match route::handler(&call, body) {
             Ok(handler) => handler.await,
             Err(error) => Err(error),

@@ -1,31 +1,44 @@
-use apus_gateway::Context;
 use apus_gateway::header::Headers;
-use apus_store::{ContainerName, ObjectName, Store, VersionId};
+use apus_gateway::{Context, Place};
+use apus_service::acl::bucket_owner;
+use apus_service::{Operation, Permit, Requester, Service};
+use apus_store::{ContainerName, Found, ObjectName, VersionId};
 use http::header::HOST;
-use http::{HeaderMap, Method, Uri};
+use http::{HeaderMap, HeaderName, Method, Uri};
 use percent_encoding::utf8_percent_encode;
 
-use crate::address::{Address, RESERVED_IN_PATH};
-use crate::api::Shared;
-use crate::error::{METHOD_NOT_ALLOWED, Result, invalid_argument};
+use crate::address::{Address, RESERVED_IN_PATH, invalid_bucket_name, is_usable_name};
+use crate::error::{ACCESS_DENIED, METHOD_NOT_ALLOWED, NO_SUCH_BUCKET, Result, invalid_argument};
 use crate::query::Query;
-use crate::signature::Proof;
+use crate::settings::Settings;
+use crate::signature::{Keys, Proof};
+
+const EXPECTED_OWNER: HeaderName = HeaderName::from_static("x-amz-expected-bucket-owner");
+
+/// What every call shares.
+pub struct Shared {
+    pub settings: Settings,
+    pub service: Service,
+    pub keys: Keys,
+}
 
 /// One client request without its body.
 pub struct Call<'a> {
-    pub shared: &'a std::sync::Arc<Shared>,
+    pub shared: &'a Shared,
     pub method: Method,
     pub uri: Uri,
     pub headers: HeaderMap,
     pub address: Address,
     pub query: Query,
     pub proof: Proof,
+    /// Its caller has moved to `requester`.
     pub context: Context,
+    pub requester: Requester,
 }
 
 impl Call<'_> {
-    pub fn store(&self) -> &Store {
-        &self.shared.store
+    pub fn service(&self) -> &Service {
+        &self.shared.service
     }
 
     pub fn bucket(&self) -> Result<&ContainerName> {
@@ -38,6 +51,54 @@ impl Call<'_> {
 
     pub fn version(&self) -> Result<Option<VersionId>> {
         self.query.get("versionId").map(version_id).transpose()
+    }
+
+    /// A bucket that exists, and what has the key in it.
+    pub async fn find(&self, names: (&ContainerName, Option<&ObjectName>)) -> Result<Found> {
+        let found = self
+            .service()
+            .find_bucket(&self.requester, names, self.shared.settings.global_bucket_names)
+            .await?;
+        found.ok_or_else(|| match self.requester.identity() {
+            // A private bucket and a missing one look the same from outside.
+            None => ACCESS_DENIED.into(),
+            Some(_) if is_usable_name(names.0) => NO_SUCH_BUCKET.with("BucketName", names.0),
+            Some(_) => invalid_bucket_name(names.0),
+        })
+    }
+
+    /// Authorizes the call at its own bucket or key.
+    pub async fn admit(&self, operation: Operation) -> Result<Permit> {
+        self.admit_at(operation, (self.bucket()?, self.address.key.as_ref(), None), EXPECTED_OWNER).await
+    }
+
+    /// Authorizes the call at a key in its own bucket, or at one version of that.
+    pub async fn admit_version(
+        &self,
+        operation: Operation,
+        key: &ObjectName,
+        version: Option<VersionId>,
+    ) -> Result<Permit> {
+        self.admit_at(operation, (self.bucket()?, Some(key), version), EXPECTED_OWNER).await
+    }
+
+    /// The header `expectation` may name the owner that the bucket must have.
+    pub async fn admit_at(
+        &self,
+        operation: Operation,
+        (bucket, key, version): (&ContainerName, Option<&ObjectName>, Option<VersionId>),
+        expectation: HeaderName,
+    ) -> Result<Permit> {
+        let found = self.find((bucket, key)).await?;
+        let account = found.container.as_ref().ok_or(NO_SUCH_BUCKET)?.account.clone();
+        let place = Place { account: &account, container: Some(bucket), object: key };
+        let permit = self.service().authorize(&self.requester, operation, (place, version), found).await?;
+        match self.headers.get(expectation) {
+            Some(owner) if owner != bucket_owner(permit.container()?) => {
+                Err(ACCESS_DENIED.saying("The bucket has another owner than was expected."))
+            }
+            _ => Ok(permit),
+        }
     }
 
     /// The URL of an object in the call's bucket, by the way that the client reached the server.

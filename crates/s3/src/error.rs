@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io;
 
-use apus_gateway::archive::Unarchived;
 use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted, TransactionId};
+use apus_service::memory::Short;
 use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -35,12 +35,8 @@ pub const ENTITY_TOO_SMALL: Code = code(400, "EntityTooSmall", "The upload is sm
 pub const INCOMPLETE_BODY: Code = code(400, "IncompleteBody", "The request body terminated unexpectedly");
 pub const INVALID_ARGUMENT: Code = code(400, "InvalidArgument", "Invalid Argument.");
 pub const INVALID_BUCKET_NAME: Code = code(400, "InvalidBucketName", "The specified bucket is not valid.");
-pub const INVALID_PART: Code = code(
-    400,
-    "InvalidPart",
-    "One or more of the specified parts could not be found.  The part may not have been uploaded, or the \
-     specified entity tag may not match the part's entity tag.",
-);
+pub const INVALID_PART: Code =
+    code(400, "InvalidPart", "A listed part wasn't uploaded, or has another ETag or checksum.");
 pub const INVALID_RANGE: Code = code(416, "InvalidRange", "The requested range is not satisfiable");
 pub const INVALID_REQUEST: Code = code(400, "InvalidRequest", "Invalid Request.");
 pub const INVALID_URI: Code = code(400, "InvalidURI", "The path must start with a slash.");
@@ -130,13 +126,16 @@ impl Error {
         xml.text("Message", &self.0.message);
     }
 
-    pub fn into_response(self, transaction: &TransactionId, is_head: bool) -> Response {
-        let document = Writer::error(|xml| {
+    pub fn to_document(&self, transaction: &TransactionId) -> Vec<u8> {
+        Writer::error(|xml| {
             self.write(xml);
             self.0.fields.iter().for_each(|(name, value)| xml.text(name, value));
             xml.text("RequestId", transaction);
-        });
-        let document = if is_head { String::new() } else { document };
+        })
+    }
+
+    pub fn into_response(self, transaction: &TransactionId, is_head: bool) -> Response {
+        let document = if is_head { Vec::new() } else { self.to_document(transaction) };
         let length = document.len();
         let mut response = reply::xml(document);
         *response.status_mut() = StatusCode::from_u16(self.0.code.status).unwrap_or(StatusCode::BAD_REQUEST);
@@ -193,12 +192,23 @@ impl From<Restricted> for Error {
     }
 }
 
-impl From<Unarchived> for Error {
-    fn from(reason: Unarchived) -> Self {
-        match reason {
-            Unarchived::NoLocation => INVALID_REQUEST.saying(reason.to_string()),
-            Unarchived::Store(error) => error.into(),
+impl From<apus_service::Error> for Error {
+    fn from(error: apus_service::Error) -> Self {
+        use apus_service::Error as Service;
+        match error {
+            Service::Denied(_) => ACCESS_DENIED.into(),
+            Service::Restricted(restricted) => restricted.into(),
+            Service::Unresolved { reason, .. } => reason.into(),
+            Service::NoArchive | Service::Stale => INVALID_REQUEST.saying(error.to_string()),
+            Service::WrongDigest { expected } => BAD_DIGEST.with("ExpectedDigest", expected),
+            Service::Store(error) => error.into(),
         }
+    }
+}
+
+impl From<Short> for Error {
+    fn from(short: Short) -> Self {
+        io::Error::from(short).into()
     }
 }
 
@@ -219,6 +229,7 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         error.downcast::<Self>().unwrap_or_else(|error| match error.kind() {
             io::ErrorKind::TimedOut => code(400, "RequestTimeout", "The request's body stalled.").into(),
+            io::ErrorKind::OutOfMemory => code(503, "SlowDown", "").saying(error.to_string()),
             io::ErrorKind::InvalidData => INVALID_REQUEST.saying(format!("The body is malformed: {error}.")),
             _ => INCOMPLETE_BODY.into(),
         })

@@ -1,16 +1,18 @@
 //! The S3 API, on the same users and objects as Swift's. A bucket is a container.
 //!
-//! [`S3::beside`] puts it on one port with another API. A request's signature is checked, its operation
-//! is picked in `route`, and the handler authorizes it, calls the store and renders the answer.
+//! [`S3::beside`] puts it on one port with another API. A request's signature is checked, and its operation
+//! is picked in `route`. The handler gets a permit, has the object service do the work, and renders the answer.
 
-mod access;
+mod acl;
 mod address;
 mod api;
 mod bucket;
 mod call;
 mod checksum;
+mod document;
 mod error;
 mod form;
+mod keep_alive;
 mod limits;
 mod listing;
 mod multipart;
@@ -21,8 +23,9 @@ mod reply;
 mod route;
 mod settings;
 mod signature;
-mod tagging;
+mod tags;
 mod time;
+mod unsupported;
 mod xml;
 
 pub use api::{Beside, Foundation, S3};

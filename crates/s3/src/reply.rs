@@ -1,7 +1,8 @@
 //! Answers that many operations have in common.
 
 use apus_gateway::{Body, Response, header};
-use apus_store::{Container, Object, Versioning};
+use apus_service::memory;
+use apus_store::{Object, Versioning};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -41,15 +42,15 @@ pub fn document(root: &str, write: impl FnOnce(&mut Writer)) -> Response {
     xml(Writer::document(root, write))
 }
 
-pub fn xml(text: impl Into<Body>) -> Response {
-    let mut response = Response::new(text.into());
+pub fn xml(text: impl Into<Vec<u8>>) -> Response {
+    let mut response = Response::new(memory::held(text.into()).into());
     response.headers_mut().insert(CONTENT_TYPE, XML);
     response
 }
 
 /// Adds an object's version, unless its bucket has never had any.
-pub fn show_version(name: HeaderName, container: &Container, object: &Object, headers: &mut HeaderMap) {
-    if container.versioning != Versioning::Off {
+pub fn show_version(name: HeaderName, versioning: Versioning, object: &Object, headers: &mut HeaderMap) {
+    if versioning != Versioning::Off {
         headers.insert(name, header::value(object.version_id().to_string()));
     }
 }

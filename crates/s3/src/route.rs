@@ -1,18 +1,16 @@
 //! From a method, an address and a sub-resource to a handler. What isn't known is refused, so that a
 //! request for something that Apus lacks never becomes a plain PUT or DELETE.
 
-use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::Method;
 
-use crate::access::acl_api;
 use crate::bucket::{self, cors, lacking, lifecycle, versioning};
 use crate::call::Call;
-use crate::error::{METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result, code};
+use crate::error::{METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
 use crate::object::{self, COPY_SOURCE};
-use crate::{form, listing, multipart, tagging};
+use crate::{form, listing, multipart, unsupported};
 
 const SUB_RESOURCES: [&str; 11] = [
     "acl",
@@ -32,16 +30,6 @@ const QUALIFIERS: &str = "AWSAccessKeyId Expires Signature bucket-region content
     continuation-token delimiter encoding-type fetch-owner key-marker list-type marker max-buckets max-keys \
     max-parts max-uploads part-number-marker partNumber prefix start-after upload-id-marker version-id-marker \
     versionId";
-/// A write that asks for one of these features must not succeed without it.
-const LACKING_HEADERS: [&str; 7] = [
-    "x-amz-copy-source-server-side-encryption",
-    "x-amz-if-match-",
-    "x-amz-mfa",
-    "x-amz-object-lock-",
-    "x-amz-server-side-encryption",
-    "x-amz-website-redirect-location",
-    "x-amz-write-offset-bytes",
-];
 
 pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Result<Response>>> {
     if call.method == Method::OPTIONS {
@@ -49,9 +37,7 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
     }
     let resource = sub_resource(call)?;
     let method = call.method.as_str();
-    if matches!(method, "PUT" | "POST" | "DELETE") {
-        refuse_lacking_features(&call.headers)?;
-    }
+    unsupported::refuse(&call.method, &call.headers, &call.query)?;
     if !resource.is_empty() && !SUB_RESOURCES.contains(&resource) {
         return Ok(lacking::answer(call, resource).boxed());
     }
@@ -64,8 +50,8 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "") => bucket::create(call, body).boxed(),
             ("POST", "") => form::receive(call, body).boxed(),
             ("DELETE", "") => bucket::delete(call).boxed(),
-            ("GET", "acl") => acl_api::get_of_bucket(call).boxed(),
-            ("PUT", "acl") => acl_api::put_on_bucket(call, body).boxed(),
+            ("GET", "acl") => bucket::acl::get(call).boxed(),
+            ("PUT", "acl") => bucket::acl::put(call, body).boxed(),
             ("GET", "cors") => cors::get(call).boxed(),
             ("PUT", "cors") => cors::put(call, body).boxed(),
             ("DELETE", "cors") => cors::delete(call).boxed(),
@@ -74,9 +60,9 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "lifecycle") => lifecycle::put(call, body).boxed(),
             ("DELETE", "lifecycle") => lifecycle::delete(call).boxed(),
             ("GET", "location") => bucket::location(call).boxed(),
-            ("GET", "tagging") => tagging::get_of_bucket(call).boxed(),
-            ("PUT", "tagging") => tagging::set_on_bucket(call, Some(body)).boxed(),
-            ("DELETE", "tagging") => tagging::set_on_bucket(call, None).boxed(),
+            ("GET", "tagging") => bucket::tagging::get(call).boxed(),
+            ("PUT", "tagging") => bucket::tagging::set(call, Some(body)).boxed(),
+            ("DELETE", "tagging") => bucket::tagging::set(call, None).boxed(),
             ("GET", "uploads") => listing::uploads(call).boxed(),
             ("GET", "versioning") => versioning::get(call).boxed(),
             ("PUT", "versioning") => versioning::put(call, body).boxed(),
@@ -90,12 +76,12 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "") if call.headers.contains_key(COPY_SOURCE) => object::copy(call).boxed(),
             ("PUT", "") => object::put(call, body).boxed(),
             ("DELETE", "") => object::delete(call).boxed(),
-            ("GET", "acl") => acl_api::get_of_object(call).boxed(),
-            ("PUT", "acl") => acl_api::put_on_object(call, body).boxed(),
+            ("GET", "acl") => object::acl::get(call).boxed(),
+            ("PUT", "acl") => object::acl::put(call, body).boxed(),
             ("GET", "attributes") => object::describe(call).boxed(),
-            ("GET", "tagging") => tagging::get_of_object(call).boxed(),
-            ("PUT", "tagging") => tagging::set_on_object(call, Some(body)).boxed(),
-            ("DELETE", "tagging") => tagging::set_on_object(call, None).boxed(),
+            ("GET", "tagging") => object::tagging::get(call).boxed(),
+            ("PUT", "tagging") => object::tagging::set(call, Some(body)).boxed(),
+            ("DELETE", "tagging") => object::tagging::set(call, None).boxed(),
             ("POST", "uploads") => multipart::begin(call).boxed(),
             ("PUT", "uploadId") => multipart::put_part(call, body).boxed(),
             ("GET", "uploadId") => multipart::list_parts(call).boxed(),
@@ -124,20 +110,4 @@ fn sub_resource<'a>(call: &'a Call<'_>) -> Result<&'a str> {
         Some((other, _)) => Err(NOT_IMPLEMENTED.saying(format!("?{first} can't be combined with ?{other}."))),
         None => Ok(first),
     }
-}
-
-pub fn refuse_lacking_features(headers: &http::HeaderMap) -> Result<()> {
-    for name in headers.keys().map(|name| name.as_str()).filter(|name| name.starts_with("x-amz-")) {
-        if LACKING_HEADERS.iter().any(|start| name.starts_with(start))
-            || (name == "x-amz-bucket-object-lock-enabled" && headers.is_true(name))
-        {
-            return Err(NOT_IMPLEMENTED
-                .saying(format!("{name} is not supported; leave it out."))
-                .with("Header", name));
-        }
-        if name == "x-amz-storage-class" && headers.text(name) != Some(object::STORAGE_CLASS) {
-            return Err(code(400, "InvalidStorageClass", "The only storage class is STANDARD.").into());
-        }
-    }
-    Ok(())
 }

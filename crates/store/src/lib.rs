@@ -18,6 +18,7 @@ mod local;
 mod lookup;
 mod model;
 mod multipart;
+mod name_queue;
 mod objects;
 mod policy;
 
@@ -40,12 +41,16 @@ pub use crate::entropy::Entropy;
 pub use crate::error::{Error, Result};
 pub use crate::health::{Health, PolicyStatus, Problem, Readiness};
 pub use crate::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
+#[doc(hidden)]
+pub use crate::listing::Pages;
 pub use crate::listing::{Entry, Folders, ListedVersion, Query};
 pub use crate::lookup::Found;
 pub use crate::model::{
     Account, AccountName, Assembly, Attributes, Container, ContainerName, Etag, Kind, Metadata, Object,
     ObjectName, Properties, Symlink, Usage, VersionId, Versioning, Whole,
 };
+#[doc(hidden)]
+pub use crate::model::{Archive, Rules};
 pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
 pub use crate::policy::{Policy, PolicyId, PolicySettings};

@@ -8,9 +8,10 @@ use tokio_util::task::TaskTracker;
 use crate::activity::{Activity, TimedCatalog};
 use crate::berths::Berth;
 use crate::health::Probe;
+use crate::name_queue::NameQueue;
 use crate::policy::Policies;
 use crate::rows::{self, Identity, keys};
-use crate::transfer::{Budget, Hasher};
+use crate::transfer::{Budget, DownloadMemory, Hasher};
 use crate::turns::{Turns, contended};
 use crate::upkeep::Upkeep;
 use crate::volumes::{Disks, Volumes};
@@ -32,7 +33,8 @@ pub(crate) struct Parts {
     pub volumes: Arc<Volumes>,
     pub hasher: Arc<Hasher>,
     pub upload_memory: Budget,
-    pub download_memory: Budget,
+    pub download_memory: DownloadMemory,
+    pub archiving: NameQueue,
     pub turns: Turns,
     pub berths: OnceLock<Vec<Berth>>,
     pub upkeep: Upkeep,
@@ -140,7 +142,8 @@ impl Store {
             volumes: Arc::new(Volumes::new(context.clone())),
             hasher: Arc::new(Hasher::new()),
             upload_memory: Budget::new(context.settings.upload_memory_bytes),
-            download_memory: Budget::new(context.settings.download_memory_bytes),
+            download_memory: DownloadMemory::new(context.settings.download_memory_bytes),
+            archiving: NameQueue::default(),
             turns: Turns::new(),
             berths: OnceLock::new(),
             upkeep: Upkeep::new(&context.entropy),

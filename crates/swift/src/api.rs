@@ -6,35 +6,27 @@ use std::sync::Arc;
 
 use apus_auth::Auth;
 use apus_gateway::{Api, Body, Caller, Context, Request, Response, Restrictions};
+use apus_service::{Protocol, Requester, Service};
 use apus_store::Store;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::header::{ALLOW, HOST, ORIGIN, WWW_AUTHENTICATE};
-use http::{HeaderMap, Method, StatusCode};
+use http::header::{ORIGIN, REFERER, WWW_AUTHENTICATE};
+use http::{Method, StatusCode};
 use parking_lot::RwLock;
 use serde_json::{Map, Value};
 
-use crate::access::{cors, form_post, keystone, sign_in, temp_url};
-use crate::call::Call;
-use crate::filters::{self, FromFilter};
-use crate::header::{self, Headers};
+use crate::access::{cors, form_post, keystone, question, sign_in, temp_url};
+use crate::call::{Call, FromFilter, Shared};
+use crate::header::Headers;
 use crate::path::{self, Target};
 use crate::query::Query;
 use crate::refusal::{Refusal, Result};
-use crate::{Settings, account, bulk, container, copy, domain_remap, info, limits, object, reply, web};
+use crate::settings::Settings;
+use crate::{account, bulk, container, info, limits, object, reply, web};
 
 /// The Swift API on a store. Clones share everything.
 #[derive(Clone)]
 pub struct Swift(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub settings: Settings,
-    pub auth: Arc<Auth>,
-    pub store: Store,
-    pub restrictions: Arc<Restrictions>,
-    /// Sections of `/info` from beyond this API.
-    pub advertised: RwLock<Map<String, Value>>,
-}
 
 impl Swift {
     pub fn new(settings: Settings, auth: Arc<Auth>, store: Store) -> Self {
@@ -42,25 +34,13 @@ impl Swift {
             Arc::new(Restrictions::new(settings.read_only.clone(), settings.rate_limits.clone()));
         let advertised = auth.keystone().map(|_| ("keystoneauth".to_owned(), Map::new().into()));
         let advertised = RwLock::new(advertised.into_iter().collect());
-        Self(Arc::new(Shared { settings, auth, store, restrictions, advertised }))
+        let service = Service::new(store, auth, restrictions, settings.max_file_size.as_u64());
+        Self(Arc::new(Shared { settings, service, advertised }))
     }
 
     /// Read-only mode and the rate limits, for another API on the same store to obey too.
     pub fn restrictions(&self) -> Arc<Restrictions> {
-        Arc::clone(&self.0.restrictions)
-    }
-
-    /// The path that the request's host stands for, if it lies under a storage domain.
-    pub(crate) fn domain_root(&self, headers: &HeaderMap) -> Result<Option<String>> {
-        let Shared { settings, auth, .. } = &*self.0;
-        if settings.storage_domains.is_empty() {
-            return Ok(None);
-        }
-        domain_remap::root(
-            headers.text(HOST).unwrap_or_default(),
-            &settings.storage_domains,
-            auth.resellers(),
-        )
+        Arc::clone(self.0.service.restrictions())
     }
 
     /// Adds a section to `/info`.
@@ -71,26 +51,30 @@ impl Swift {
 
 impl Api for Swift {
     async fn authenticate(&self, request: &mut Request, context: &Context) -> Result<Caller, Box<Response>> {
-        let auth = &self.0.auth;
+        let auth = self.0.service.auth();
         if let Some(service) = auth.keystone()
             && let Some(token) =
                 sign_in::token(request.headers()).filter(|it| !auth.recognises(it.as_bytes()))
         {
-            return Box::pin(keystone::identify(self, service, token.clone(), request)).await;
+            return Box::pin(keystone::identify(&self.0, service, token.clone(), request)).await;
         }
         Ok(sign_in::identify(auth, request.headers(), context))
     }
 
-    fn respond(&self, request: Request, context: Context) -> impl Future<Output = Response> + Send {
+    fn respond(&self, request: Request, mut context: Context) -> impl Future<Output = Response> + Send {
         let (mut head, body) = request.into_parts();
+        let mut requester =
+            Requester::new(std::mem::take(&mut context.caller), Protocol::Swift, head.headers.text(REFERER));
+        requester.opens_expired =
+            self.0.settings.allow_open_expired && head.headers.is_true("x-open-expired");
         let mut call = Call {
-            swift: self.clone(),
+            shared: Arc::clone(&self.0),
             method: head.method,
             uri: head.uri,
             query: Query::default(),
             headers: head.headers,
             context,
-            signed: None,
+            requester,
             filter: head.extensions.remove().map(Box::new),
         };
         async move {
@@ -100,7 +84,7 @@ impl Api for Swift {
                 Err(refusal) => return refusal.into_response(),
             };
             let mut response = if call.headers.contains_key(ORIGIN) && call.method != Method::OPTIONS {
-                Box::pin(cors::serve(&mut call, &target, body)).await
+                Box::pin(serve_across_origins(&mut call, &target, body)).await
             } else {
                 serve(&mut call, &target, body).await.unwrap_or_else(|refusal| call.refuse(refusal))
             };
@@ -109,14 +93,6 @@ impl Api for Swift {
             }
             response
         }
-    }
-}
-
-impl Call {
-    /// The answer for a refusal, which is logged if the fault is the server's.
-    pub fn refuse(&self, refusal: Refusal) -> Response {
-        refusal.log(format_args!("{} {} {}", self.context.transaction, self.method, self.uri.path()));
-        refusal.into_response()
     }
 }
 
@@ -138,7 +114,7 @@ fn route(call: &mut Call) -> Result<Route> {
         return Ok(Route::Answered(reply::content(StatusCode::OK, "text/plain", "OK")));
     }
     let settings = call.settings();
-    if let Some(root) = call.swift.domain_root(&call.headers)? {
+    if let Some(root) = call.shared.domain_root(&call.headers)? {
         path = (root + &path).into();
     }
     Ok(match &*path {
@@ -151,10 +127,31 @@ fn route(call: &mut Call) -> Result<Route> {
     })
 }
 
+/// Lets the request's origin read the answer, if the container allows it.
+async fn serve_across_origins(call: &mut Call, target: &Target, body: Body) -> Response {
+    let permission = match cors::Permission::find(call, target).await {
+        Ok(permission) => permission,
+        Err(refusal) => return call.refuse(refusal),
+    };
+    let mut response = serve(call, target, body).await.unwrap_or_else(|refusal| call.refuse(refusal));
+    if let Some(permission) = permission {
+        permission.show(&call.settings().cors_expose_headers, response.headers_mut());
+    }
+    response
+}
+
+async fn serve_temp_url(call: &mut Call, target: &Target, body: Body) -> Result<Response> {
+    let expiry = temp_url::admit(call, target).await?;
+    let response =
+        if call.is_read() { web::serve(call, target).await } else { dispatch(call, target, body).await }?;
+    let is_listing = response.extensions().get::<web::Listing>().is_some();
+    temp_url::finish(call, target, (expiry, is_listing), response)
+}
+
 /// Features that a request asks for by its query take it over from here.
-pub(crate) async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Response> {
+async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Response> {
     if let Some(FromFilter::Question { acl }) = call.filter.as_deref() {
-        return Box::pin(filters::answer_question(call, target, acl.as_deref())).await;
+        return Box::pin(question::answer(call, target, acl.as_deref())).await;
     }
     if call.method == Method::OPTIONS {
         return Box::pin(cors::options(call, target)).await;
@@ -164,7 +161,7 @@ pub(crate) async fn serve(call: &mut Call, target: &Target, body: Body) -> Resul
             return Ok(Box::pin(operation.run(call, target, body)).await);
         }
         if temp_url::is_offered(&call.query) {
-            return Box::pin(temp_url::serve(call, target, body)).await;
+            return Box::pin(serve_temp_url(call, target, body)).await;
         }
     }
     if call.is_read() && web::is_wanted(call) {
@@ -177,11 +174,7 @@ pub(crate) async fn serve(call: &mut Call, target: &Target, body: Body) -> Resul
 }
 
 /// The handler for a method and a target.
-pub(crate) fn dispatch<'a>(
-    call: &'a Call,
-    target: &'a Target,
-    body: Body,
-) -> BoxFuture<'a, Result<Response>> {
+fn dispatch<'a>(call: &'a Call, target: &'a Target, body: Body) -> BoxFuture<'a, Result<Response>> {
     if call.method == Method::POST
         && let Some(boundary) = form_post::boundary(call)
     {
@@ -189,12 +182,8 @@ pub(crate) fn dispatch<'a>(
     }
     match (target, call.method.as_str()) {
         (Target::Object(path), "GET" | "HEAD") => object::get(call, path).boxed(),
-        (Target::Object(path), "PUT")
-            if call.headers.get(copy::FROM).is_some_and(|from| !from.is_empty()) =>
-        {
-            copy::pull(call, path, body).boxed()
-        }
-        (Target::Object(path), "COPY") => copy::push(call, path).boxed(),
+        (Target::Object(path), "PUT") if object::is_copy(call) => object::pull(call, path, body).boxed(),
+        (Target::Object(path), "COPY") => object::push(call, path).boxed(),
         (Target::Object(path), "PUT") => object::put(call, path, body).boxed(),
         (Target::Object(path), "POST") => object::post(call, path).boxed(),
         (Target::Object(path), "DELETE") => object::delete_requested(call, path).boxed(),
@@ -205,21 +194,10 @@ pub(crate) fn dispatch<'a>(
         (Target::Account(name), "GET" | "HEAD") => account::get(call, name).boxed(),
         (Target::Account(name), "PUT" | "POST") => account::put_or_post(call, name).boxed(),
         (Target::Account(name), "DELETE") => account::delete(call, name).boxed(),
-        _ => std::future::ready(Err(not_allowed(allowed_methods(target)))).boxed(),
+        _ => std::future::ready(Err(Refusal::not_allowed(target.methods()))).boxed(),
     }
 }
 
 fn no_content(outcome: Result<()>) -> Result<Response> {
     outcome.map(|()| reply::status(StatusCode::NO_CONTENT))
-}
-
-pub(crate) fn allowed_methods(target: &Target) -> &'static str {
-    match target {
-        Target::Object(_) => "OPTIONS, GET, HEAD, PUT, POST, DELETE, COPY",
-        Target::Account(_) | Target::Container(_) => "OPTIONS, GET, HEAD, PUT, POST, DELETE",
-    }
-}
-
-pub(crate) fn not_allowed(allowed: &str) -> Refusal {
-    Refusal::from(StatusCode::METHOD_NOT_ALLOWED).with_header(ALLOW, header::value(allowed))
 }

@@ -2,15 +2,16 @@
 
 use apus_gateway::resolve::LINKS_MAX;
 use apus_gateway::{Rate, RateStep, Response};
-use apus_store::{Policy, Store};
+use apus_store::Policy;
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ALLOW, ORIGIN};
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use crate::access::temp_url;
 use crate::call::Call;
-use crate::refusal::Result;
-use crate::{Settings, api, bulk, header, limits, reply};
+use crate::refusal::{Refusal, Result};
+use crate::settings::Settings;
+use crate::{header, limits, reply, report};
 
 const METHODS: &str = "HEAD, GET, OPTIONS";
 /// The release of Swift whose API this is. Clients compare it to find out what they may use.
@@ -23,10 +24,10 @@ pub fn answer(call: &Call) -> Result<Response> {
         return Ok(response);
     }
     if !call.is_read() {
-        return Err(api::not_allowed(METHODS));
+        return Err(Refusal::not_allowed(METHODS));
     }
-    let mut info = capabilities(call.settings(), call.store());
-    for (name, section) in call.swift.0.advertised.read().iter() {
+    let mut info = capabilities(call.settings(), call.service().policies());
+    for (name, section) in call.shared.advertised.read().iter() {
         info[name] = section.clone();
     }
     let mut response = reply::content(StatusCode::OK, "application/json; charset=UTF-8", info.to_string());
@@ -47,13 +48,13 @@ pub fn cross_domain_policy(settings: &Settings) -> Response {
     reply::content(StatusCode::OK, "application/xml", document)
 }
 
-fn capabilities(settings: &Settings, store: &Store) -> Value {
+fn capabilities(settings: &Settings, policies: &[Policy]) -> Value {
     let rates = &settings.rate_limits;
     let steps =
         |steps: &[RateStep]| Value::from_iter(steps.iter().map(|step| json!([step.objects, step.rate])));
     let mut info = json!({
         "apus": {"version": env!("CARGO_PKG_VERSION")},
-        "swift": core(settings, store),
+        "swift": core(settings, policies),
         "account_quotas": {},
         "bulk_delete": {"max_deletes_per_request": limits::BULK_DELETES, "max_failed_deletes": limits::BULK_FAILURES},
         "bulk_upload": {
@@ -75,7 +76,7 @@ fn capabilities(settings: &Settings, store: &Store) -> Value {
             "max_manifest_segments": limits::MANIFEST_SEGMENTS,
             "max_manifest_size": limits::MANIFEST_BYTES,
             "min_segment_size": 1,
-            "yield_frequency": bulk::HEARTBEAT.as_secs(),
+            "yield_frequency": report::HEARTBEAT.as_secs(),
             "allow_async_delete": true,
         },
         "staticweb": {},
@@ -100,7 +101,7 @@ fn capabilities(settings: &Settings, store: &Store) -> Value {
     info
 }
 
-fn core(settings: &Settings, store: &Store) -> Value {
+fn core(settings: &Settings, policies: &[Policy]) -> Value {
     let describe = |policy: &Policy| {
         let names = [std::slice::from_ref(&policy.name), &policy.aliases].concat();
         let mut description = json!({"name": policy.name, "aliases": names.join(", ")});
@@ -111,7 +112,7 @@ fn core(settings: &Settings, store: &Store) -> Value {
     };
     json!({
         "version": SWIFT_VERSION,
-        "policies": Value::from_iter(store.policies().iter().filter(|policy| !policy.retired).map(describe)),
+        "policies": Value::from_iter(policies.iter().filter(|policy| !policy.retired).map(describe)),
         "strict_cors_mode": true,
         "allow_account_management": true,
         "account_autocreate": true,

@@ -1,22 +1,21 @@
 //! The Swift API, with a module for each feature.
 //!
-//! `api` routes a request and makes it a `Call`. Every feature then works through the same few typed
-//! steps, which check the call's rights each time: `Call::admit`, `object::open`, `object::Destination`
-//! and `object::delete`.
+//! `api` routes a request and makes it a `Call`. A handler parses that, gets a permit with `Call::admit`, has the
+//! object service do the work, and renders the answer.
 
 mod access;
 mod account;
+mod acl;
 mod api;
 mod bulk;
 mod call;
 mod container;
-mod copy;
 mod domain_remap;
 mod etag_quoter;
 mod filters;
+mod format;
 mod imported;
 mod info;
-mod large;
 mod limits;
 mod listing;
 mod metadata;
@@ -27,13 +26,13 @@ mod quota;
 mod recognise;
 mod refusal;
 mod reply;
+mod report;
 mod settings;
-mod symlink;
-mod versions;
+mod sysmeta;
+mod versioning;
 mod web;
 
-use apus_gateway::header;
-
 pub use api::Swift;
-pub use filters::FromFilter;
+use apus_gateway::header;
+pub use call::FromFilter;
 pub use settings::{Digest, Settings};

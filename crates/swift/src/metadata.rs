@@ -3,19 +3,21 @@
 //! Only headers that a feature knows by name are ever stored, and features keep their state apart from the
 //! client's. So there are no internal headers that a client could set or see.
 
-use apus_auth::Grant;
 use apus_gateway::unescaped_name_length;
+use apus_service::Permit;
 use apus_store::{Metadata, Properties};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 
-use crate::access::KEY_NAMES;
 use crate::refusal::{Refusal, Result};
 use crate::{header, limits};
 
 pub const ACCOUNT_PREFIX: &str = "x-account-meta-";
 pub const CONTAINER_PREFIX: &str = "x-container-meta-";
 pub const OBJECT_PREFIX: &str = "x-object-meta-";
+
+/// The metadata in which an account or a container keeps the keys of its temporary URLs.
+pub const KEY_NAMES: [&str; 2] = ["temp-url-key", "temp-url-key-2"];
 
 /// The metadata among `headers` whose names start with `prefix`. Repeated names are joined with commas.
 pub fn from_headers(prefix: &str, headers: &HeaderMap) -> Result<Metadata> {
@@ -42,12 +44,12 @@ pub fn show<'a>(prefix: &str, metadata: impl Iterator<Item = (&'a str, &'a Bytes
 }
 
 /// Shows an account's or a container's metadata. Only owners see its keys.
-pub fn show_properties(prefix: &str, properties: &Properties, grant: Grant, headers: &mut HeaderMap) {
-    show(prefix, properties.user.iter().filter(|(name, _)| is_open_to(grant, name)), headers);
+pub fn show_properties(prefix: &str, properties: &Properties, permit: &Permit, headers: &mut HeaderMap) {
+    show(prefix, properties.user.iter().filter(|(name, _)| is_open_to(permit, name)), headers);
 }
 
-fn is_open_to(grant: Grant, name: &str) -> bool {
-    grant == Grant::Owner || !KEY_NAMES.contains(&name)
+fn is_open_to(permit: &Permit, name: &str) -> bool {
+    permit.is_owner() || !KEY_NAMES.contains(&name)
 }
 
 pub fn check_limits(prefix: &str, metadata: &Metadata) -> Result<()> {
@@ -104,7 +106,7 @@ pub struct Edits {
 
 impl Edits {
     /// The edits to the client's own metadata. A guest's edits to keys are ignored.
-    pub fn new(prefix: &'static str, headers: &HeaderMap, grant: Grant) -> Result<Self> {
+    pub fn new(prefix: &'static str, headers: &HeaderMap, permit: &Permit) -> Result<Self> {
         let mut user = from_headers(prefix, headers)?;
         if user.iter().any(|(_, value)| str::from_utf8(value).is_err()) {
             return Err(Refusal::bad_request("Metadata must be valid UTF-8"));
@@ -115,7 +117,7 @@ impl Edits {
                 user.set(name, "");
             }
         }
-        for name in KEY_NAMES.iter().filter(|name| !is_open_to(grant, name)) {
+        for name in KEY_NAMES.iter().filter(|name| !is_open_to(permit, name)) {
             user.remove(name);
         }
         Ok(Self { prefix, user, system: Metadata::default() })

@@ -5,13 +5,11 @@ use std::borrow::Cow;
 pub use apus_gateway::{ContainerPath, ObjectPath, Place};
 use apus_store::{AccountName, ContainerName, ObjectName};
 use http::{HeaderMap, HeaderValue};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
+use percent_encoding::percent_decode;
 
 use crate::refusal::{Refusal, Result};
 
-/// What is percent-encoded in a name.
-pub const RESERVED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'_').remove(b'.').remove(b'-').remove(b'~');
+pub use crate::reply::{RESERVED, quote, url, url_of};
 
 #[derive(Clone, Debug)]
 pub enum Target {
@@ -49,6 +47,14 @@ impl Target {
         })
     }
 
+    /// The methods that it takes, as `Allow` lists them.
+    pub fn methods(&self) -> &'static str {
+        match self {
+            Self::Object(_) => "OPTIONS, GET, HEAD, PUT, POST, DELETE, COPY",
+            Self::Account(_) | Self::Container(_) => "OPTIONS, GET, HEAD, PUT, POST, DELETE",
+        }
+    }
+
     pub fn place(&self) -> Place<'_> {
         match self {
             Self::Account(account) => Place::account(account),
@@ -70,10 +76,6 @@ pub fn as_name(bytes: &[u8]) -> Result<&str> {
 
 fn not_a_name() -> Refusal {
     Refusal::precondition_failed("Invalid UTF8 or contains NULL")
-}
-
-pub fn quote(name: impl AsRef<[u8]>) -> String {
-    percent_encode(name.as_ref(), RESERVED).to_string()
 }
 
 /// Refuses to create something whose name is longer than `limit_bytes`.
@@ -116,13 +118,4 @@ pub fn check_single(kind: &str, name: &str) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Refusal::precondition_failed(format!("{kind} name cannot {fault}")))
-}
-
-/// An object's path as a URL has it.
-pub fn url(account: &str, container: &str, object: &str) -> String {
-    quote(format!("/v1/{account}/{container}/{object}"))
-}
-
-pub fn url_of(path: &ObjectPath) -> String {
-    url(&path.account, &path.container, &path.object)
 }

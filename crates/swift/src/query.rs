@@ -33,10 +33,6 @@ impl Query {
         self.0.is_empty()
     }
 
-    pub fn set(&mut self, name: &str, value: &str) {
-        self.0.push((name.to_owned(), value.to_owned()));
-    }
-
     pub fn retain(&mut self, names: &[&str]) {
         self.0.retain(|(name, _)| names.contains(&name.as_str()));
     }

@@ -1,7 +1,7 @@
 //! The headers that set and show quotas.
 
 use apus_gateway::quota::{BYTES, COUNT, key};
-use apus_store::{Properties, Store};
+use apus_store::{Policy, Properties};
 use http::{HeaderMap, StatusCode};
 
 use crate::call::Call;
@@ -29,28 +29,28 @@ pub fn edit_account(call: &Call, edits: &mut Edits) -> Result<()> {
     let before = edits.system.len();
     edits.user.remove(BYTES);
     edits.take(LEGACY, &call.headers, clean)?;
-    for (header, key) in &account_settings(call.store()) {
+    for (header, key) in &account_settings(call.service().policies()) {
         edits.take(Setting { header, key }, &call.headers, clean)?;
     }
-    if edits.system.len() > before && !call.is_reseller_admin() {
+    if edits.system.len() > before && !call.requester.is_reseller_admin() {
         return Err(StatusCode::FORBIDDEN.into());
     }
     Ok(())
 }
 
-pub fn show_account(store: &Store, properties: &Properties, headers: &mut HeaderMap) {
+pub fn show_account(policies: &[Policy], properties: &Properties, headers: &mut HeaderMap) {
     LEGACY.show(properties, headers);
-    for (header, key) in &account_settings(store) {
+    for (header, key) in &account_settings(policies) {
         Setting { header, key }.show(properties, headers);
     }
 }
 
 /// The header and the key of each quota that an account can have.
-fn account_settings(store: &Store) -> Vec<(String, String)> {
+fn account_settings(policies: &[Policy]) -> Vec<(String, String)> {
     let mut settings = Vec::new();
     for name in [BYTES, COUNT] {
         settings.push((format!("x-account-{name}"), key(name, None)));
-        for policy in store.policies() {
+        for policy in policies {
             let header = format!("x-account-{name}-policy-{}", policy.name.to_ascii_lowercase());
             settings.push((header, key(name, Some(policy.id))));
         }

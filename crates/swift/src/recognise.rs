@@ -2,7 +2,7 @@
 
 use apus_gateway::Request;
 
-use crate::Swift;
+use crate::api::Swift;
 
 const ROOTS: [&str; 6] = ["v1", "v1.0", "auth", "info", "healthcheck", "crossdomain.xml"];
 
@@ -13,6 +13,6 @@ impl Swift {
         root.is_some_and(|root| ROOTS.contains(&root))
             || headers.contains_key("x-auth-token")
             || headers.contains_key("x-storage-token")
-            || !matches!(self.domain_root(headers), Ok(None))
+            || !matches!(self.0.domain_root(headers), Ok(None))
     }
 }

@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::io;
 
 use apus_auth::Denial;
-use apus_gateway::archive::Unarchived;
 use apus_gateway::resolve::Unresolved;
-use apus_gateway::{Response, Restricted};
-use http::header::CONTENT_TYPE;
+use apus_gateway::{ObjectPath, Response, Restricted};
+use http::header::{ALLOW, CONTENT_LOCATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use hyper::ext::ReasonPhrase;
 
-use crate::reply;
+use crate::{header, reply};
 
 pub type Result<T, E = Refusal> = std::result::Result<T, E>;
 
@@ -58,6 +57,24 @@ impl Refusal {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "Your request is too large.")
     }
 
+    pub fn not_allowed(allowed: &str) -> Self {
+        Self::from(StatusCode::METHOD_NOT_ALLOWED).with_header(ALLOW, header::value(allowed))
+    }
+
+    /// The answer about an account that is deleted and not yet reaped.
+    pub fn account_deleted(status: StatusCode) -> Self {
+        Self::new(status, "Recently deleted").with_header(reply::ACCOUNT_STATUS, header::value("Deleted"))
+    }
+
+    pub fn wrong_etag() -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, "The Etag header is not the MD5 of the body.")
+    }
+
+    /// Says how far a link led.
+    pub fn at(self, path: &ObjectPath) -> Self {
+        self.with_header(CONTENT_LOCATION, header::value(reply::url_of(path)))
+    }
+
     pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
         self.0.headers.insert(name, value);
         self
@@ -89,7 +106,7 @@ impl Refusal {
         let Details { status, message, headers, .. } = *self.0;
         // A message may quote the client, so it is never sent as HTML.
         let mut response = match message {
-            Some(message) => reply::content(status, reply::PLAIN, message.into_owned()),
+            Some(message) => reply::text(status, reply::PLAIN, message.into_owned()),
             None => reply::status(status),
         };
         response.headers_mut().extend(headers);
@@ -119,7 +136,7 @@ impl From<apus_store::Error> for Refusal {
             | Error::NoSuchPart { .. } => {
                 return Self::not_found();
             }
-            Error::AccountDeleted => return crate::account::deleted(StatusCode::FORBIDDEN),
+            Error::AccountDeleted => return Self::account_deleted(StatusCode::FORBIDDEN),
             Error::ContainerNotEmpty => return StatusCode::CONFLICT.into(),
             Error::PolicyConflict => return Self::new(StatusCode::CONFLICT, error.to_string()),
             Error::ConditionFailed => return StatusCode::PRECONDITION_FAILED.into(),
@@ -174,12 +191,28 @@ impl From<Unresolved> for Refusal {
     }
 }
 
-impl From<Unarchived> for Refusal {
-    fn from(reason: Unarchived) -> Self {
-        match reason {
-            Unarchived::NoLocation => Self::precondition_failed(reason.to_string()),
-            Unarchived::Store(error) => error.into(),
+impl From<apus_service::Error> for Refusal {
+    fn from(error: apus_service::Error) -> Self {
+        use apus_service::Error;
+        match error {
+            Error::Denied(denial) => denial.into(),
+            Error::Restricted(restricted) => restricted.into(),
+            Error::Unresolved { reason, at: Some(at) } if !matches!(reason, Unresolved::TooManyLinks) => {
+                Self::from(reason).at(&at)
+            }
+            Error::Unresolved { reason, .. } => reason.into(),
+            Error::NoArchive => Self::precondition_failed(error.to_string()),
+            Error::WrongDigest { .. } => Self::wrong_etag(),
+            // Swift's answer for a write that is older than what it has.
+            Error::Stale => Self::new(StatusCode::ACCEPTED, error.to_string()),
+            Error::Store(error) => error.into(),
         }
+    }
+}
+
+impl From<apus_service::memory::Short> for Refusal {
+    fn from(short: apus_service::memory::Short) -> Self {
+        io::Error::from(short).into()
     }
 }
 
@@ -205,6 +238,7 @@ impl From<io::Error> for Refusal {
             Err(error) => match error.kind() {
                 io::ErrorKind::TimedOut => StatusCode::REQUEST_TIMEOUT.into(),
                 io::ErrorKind::FileTooLarge => Self::too_large(),
+                io::ErrorKind::OutOfMemory => Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
                 io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
                     Self::bad_request(error.to_string())
                 }

@@ -1,8 +1,16 @@
 //! Building responses.
 
-use apus_gateway::{Body, Response};
+use apus_gateway::{Body, ObjectPath, Response};
+use apus_service::memory;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, StatusCode};
+use http::{HeaderName, HeaderValue, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+
+/// What is percent-encoded in a name.
+pub const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'_').remove(b'.').remove(b'-').remove(b'~');
+
+pub const ACCOUNT_STATUS: HeaderName = HeaderName::from_static("x-account-status");
 
 pub const PLAIN: &str = "text/plain; charset=utf-8";
 pub const HTML: &str = "text/html; charset=UTF-8";
@@ -23,6 +31,24 @@ pub fn content(status: StatusCode, content_type: &'static str, body: impl Into<B
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
+}
+
+/// An answer whose size the client has a say in.
+pub fn text(status: StatusCode, content_type: &'static str, text: impl Into<Vec<u8>>) -> Response {
+    content(status, content_type, memory::held(text.into()))
+}
+
+pub fn quote(name: impl AsRef<[u8]>) -> String {
+    percent_encode(name.as_ref(), RESERVED).to_string()
+}
+
+/// An object's path as a URL has it.
+pub fn url(account: &str, container: &str, object: &str) -> String {
+    quote(format!("/v1/{account}/{container}/{object}"))
+}
+
+pub fn url_of(path: &ObjectPath) -> String {
+    url(&path.account, &path.container, &path.object)
 }
 
 /// An answer that says no more than its status.

@@ -1,7 +1,8 @@
 //! `?cors`, and what its rules tell browsers.
 
 use apus_gateway::header::{self, Headers};
-use apus_gateway::{Body, Response};
+use apus_gateway::{Body, Place, Response};
+use apus_service::Operation;
 use apus_store::{AccountName, Container};
 use http::HeaderMap;
 use http::header::{
@@ -10,11 +11,10 @@ use http::header::{
     ACCESS_CONTROL_REQUEST_HEADERS, ACCESS_CONTROL_REQUEST_METHOD, ORIGIN, VARY,
 };
 
-use crate::access::Right;
 use crate::call::Call;
+use crate::document::Element;
 use crate::error::{INVALID_REQUEST, MALFORMED_XML, Result, code};
 use crate::payload::Payload;
-use crate::xml::Element;
 use crate::{limits, reply, signature};
 
 /// The key of the document in a bucket's system metadata.
@@ -25,27 +25,28 @@ const REQUESTED_HEADERS_MAX: usize = 160;
 const METHODS: [&str; 5] = ["GET", "HEAD", "PUT", "POST", "DELETE"];
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
-    let document = call.admit(Right::INSPECT).await?.container.properties.system.remove(STORED);
+    let document =
+        call.admit(Operation::GetBucketSetting).await?.container()?.properties.system.get(STORED).cloned();
     Ok(reply::xml(document.ok_or(code(404, "NoSuchCORSConfiguration", "The bucket has no CORS rules."))?))
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let container = call.admit(Right::CONFIGURE).await?.container;
-    let rules = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
+    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let (rules, _loan) = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
     rules.allow_only(&["CORSRule"])?;
     if !(1..=RULES_MAX).contains(&rules.children.len()) {
         return Err(MALFORMED_XML.saying(format!("CORS has from 1 to {RULES_MAX} rules.")));
     }
     rules.children.iter().try_for_each(check)?;
     // A preflight has no credentials, so it finds the bucket by its public name.
-    call.store().take_public_name(&container).await?;
-    super::update(call, &container, |system, _| system.set(STORED, rules.to_document())).await?;
+    call.service().take_public_name(&permit).await?;
+    super::update(call, &permit, |system, _| system.set(STORED, rules.to_document())).await?;
     Ok(reply::ok())
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    let container = call.admit(Right::CONFIGURE).await?.container;
-    super::update(call, &container, |system, _| drop(system.remove(STORED))).await?;
+    let permit = call.admit(Operation::PutBucketSetting).await?;
+    super::update(call, &permit, |system, _| drop(system.remove(STORED))).await?;
     Ok(reply::no_content())
 }
 
@@ -100,16 +101,20 @@ pub async fn decorate(call: &Call<'_>, answer: &mut HeaderMap) {
 
 async fn container(call: &Call<'_>) -> Result<Option<Container>> {
     let name = call.bucket()?;
-    let presigner = signature::presigner(&call.query).and_then(|user| call.shared.auth.credentials(user));
+    let presigner =
+        signature::presigner(&call.query).and_then(|user| call.service().auth().credentials(user));
     if let Some((_, identity)) = presigner {
-        let found = call.store().lookup(&AccountName::new(&identity.home)?, Some(name), None).await?;
+        let found = call
+            .service()
+            .find(Place { account: &AccountName::new(&identity.home)?, container: Some(name), object: None })
+            .await?;
         if found.container.is_some() {
             return Ok(found.container);
         }
     }
-    match call.find(name, None).await {
+    match call.find((name, None)).await {
         Err(error) if error.is(crate::error::ACCESS_DENIED) => Ok(None),
-        found => Ok(Some(found?.container)),
+        found => Ok(found?.container),
     }
 }
 

@@ -2,9 +2,9 @@
 //! use the feature, since tools probe for them; anything else is not implemented.
 
 use apus_gateway::Response;
+use apus_service::Operation;
 use http::Method;
 
-use crate::access::Right;
 use crate::call::Call;
 use crate::error::{NOT_IMPLEMENTED, Result, code};
 use crate::reply;
@@ -63,6 +63,6 @@ pub async fn answer(call: &Call<'_>, resource: &str) -> Result<Response> {
         }
         Some(Unused::NoAnswer) | None => return Err(NOT_IMPLEMENTED.with("SubResource", resource)),
     };
-    call.admit(Right::INSPECT).await?;
+    call.admit(Operation::GetBucketSetting).await?;
     answer
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use apus_gateway::{Body, Response};
+use apus_service::Operation;
 use apus_store::{Expiration, Filter, Lifecycle, OldVersions, Rule, Timestamp};
 
-use crate::access::Right;
 use crate::call::Call;
+use crate::document::Element;
 use crate::error::{INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result, code};
 use crate::payload::Payload;
-use crate::xml::Element;
 use crate::{limits, reply, time};
 
 const RULES_MAX: usize = 1000;
@@ -17,22 +17,22 @@ const ACTIONS: [&str; 3] = ["Expiration", "NoncurrentVersionExpiration", "AbortI
 const CRITERIA: [&str; 4] = ["Prefix", "Tag", "ObjectSizeGreaterThan", "ObjectSizeLessThan"];
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
-    let lifecycle = call.store().lifecycle(&call.admit(Right::INSPECT).await?.container).await?;
+    let lifecycle = call.service().lifecycle(&call.admit(Operation::GetBucketSetting).await?).await?;
     let missing = code(404, "NoSuchLifecycleConfiguration", "The bucket has no lifecycle rules.");
     Ok(reply::xml(lifecycle.ok_or(missing)?.document))
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let container = call.admit(Right::CONFIGURE).await?.container;
-    let document =
+    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let (document, _loan) =
         Payload::new(call, body)?.into_xml("LifecycleConfiguration", 4 * limits::DOCUMENT_BYTES).await?;
     let lifecycle = Lifecycle { rules: enabled_rules(&document)?, document: document.to_document().into() };
-    call.store().set_lifecycle(&container, Some(lifecycle)).await?;
+    call.service().set_lifecycle(&permit, Some(lifecycle)).await?;
     Ok(reply::ok())
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    call.store().set_lifecycle(&call.admit(Right::CONFIGURE).await?.container, None).await?;
+    call.service().set_lifecycle(&call.admit(Operation::PutBucketSetting).await?, None).await?;
     Ok(reply::no_content())
 }
 
@@ -61,7 +61,7 @@ fn rule(element: &Element) -> Result<Rule> {
     if element.children.iter().any(|child| child.name.ends_with("Transition")) {
         return Err(NOT_IMPLEMENTED.saying("There is one storage class, so a rule can't have a transition."));
     }
-    allow_once(element, &[&["ID", "Status", "Prefix", "Filter"][..], &ACTIONS].concat())?;
+    element.allow_once(&[&["ID", "Status", "Prefix", "Filter"][..], &ACTIONS].concat())?;
     let [expiration, old_versions, uploads] = ACTIONS.map(|name| element.child(name));
     if expiration.or(old_versions).or(uploads).is_none() {
         return Err(INVALID_REQUEST.saying("A rule needs at least one action."));
@@ -89,7 +89,7 @@ fn rule(element: &Element) -> Result<Rule> {
         }
     }
     if let Some(action) = old_versions {
-        allow_once(action, &["NoncurrentDays", "NewerNoncurrentVersions"])?;
+        action.allow_once(&["NoncurrentDays", "NewerNoncurrentVersions"])?;
         let kept = action.value("NewerNoncurrentVersions")?.unwrap_or(0);
         rule.old_versions = Some(OldVersions { days: days(action, "NoncurrentDays")?, kept });
     }
@@ -111,7 +111,7 @@ fn filter(rule: &Element) -> Result<Filter> {
         (None, Some(filter)) if filter.children.len() <= 1 => filter.child("And").unwrap_or(filter),
         _ => return Err(MALFORMED_XML.saying("A rule has one Prefix or one Filter; join criteria with And.")),
     };
-    allow_once(criteria, &CRITERIA)?;
+    criteria.allow_once(&CRITERIA)?;
     if !criteria.text.trim().is_empty() {
         return Err(MALFORMED_XML.saying("A filter's prefix goes inside Prefix."));
     }
@@ -123,15 +123,6 @@ fn filter(rule: &Element) -> Result<Filter> {
         larger_than_bytes: criteria.value("ObjectSizeGreaterThan")?,
         smaller_than_bytes: criteria.value("ObjectSizeLessThan")?,
     })
-}
-
-/// Only tags may come more than once.
-fn allow_once(element: &Element, names: &[&str]) -> Result<()> {
-    element.allow_only(names)?;
-    match names.iter().find(|name| **name != "Tag" && element.all(name).count() > 1) {
-        Some(name) => Err(MALFORMED_XML.saying(format!("{} has more than one {name}.", element.name))),
-        None => Ok(()),
-    }
 }
 
 fn days(action: &Element, name: &str) -> Result<u32> {

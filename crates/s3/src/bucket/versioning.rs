@@ -1,9 +1,9 @@
 //! `?versioning`
 
 use apus_gateway::{Body, Response, archive};
+use apus_service::Operation;
 use apus_store::Versioning;
 
-use crate::access::Right;
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result};
 use crate::payload::Payload;
@@ -12,7 +12,7 @@ use crate::{limits, reply};
 const ROOT: &str = "VersioningConfiguration";
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
-    let status = match call.admit(Right::HEAD).await?.container.versioning {
+    let status = match call.admit(Operation::HeadBucket).await?.container()?.versioning {
         Versioning::Off => None,
         Versioning::Enabled => Some("Enabled"),
         Versioning::Suspended => Some("Suspended"),
@@ -21,8 +21,8 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let container = call.admit(Right::CONFIGURE).await?.container;
-    let configuration = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
+    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let (configuration, _loan) = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
     if configuration.word("MfaDelete") == Some("Enabled") {
         return Err(NOT_IMPLEMENTED.saying("MfaDelete is not supported; leave it out."));
     }
@@ -31,11 +31,11 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
         Some("Suspended") => Versioning::Suspended,
         _ => return Err(MALFORMED_XML.into()),
     };
-    if archive::is_set_up(&container.properties) {
+    if archive::is_set_up(&permit.container()?.properties) {
         return Err(
             INVALID_REQUEST.saying("First remove X-Versions-Location or X-History-Location, in Swift's API.")
         );
     }
-    super::update(call, &container, |_, versioning| *versioning = wanted).await?;
+    super::update(call, &permit, |_, versioning| *versioning = wanted).await?;
     Ok(reply::ok())
 }

@@ -18,11 +18,11 @@ use crate::error::{
     ACCESS_DENIED, Code, ENTITY_TOO_LARGE, ENTITY_TOO_SMALL, Error, INVALID_ARGUMENT, PRECONDITION_FAILED,
     Result, code,
 };
-use crate::object::{self, Destination, Precondition};
+use crate::object::{self, Precondition};
 use crate::payload::Payload;
 use crate::signature::{ALGORITHM, Claim, Credential, Proof};
-use crate::tagging::Tags;
-use crate::{reply, route};
+use crate::tags::Tags;
+use crate::{reply, unsupported};
 
 const MALFORMED: Code =
     code(400, "MalformedPOSTRequest", "The form needs a field named file, after all the others.");
@@ -48,11 +48,11 @@ pub async fn receive(call: &Call<'_>, body: Body) -> Result<Response> {
     let key = key_name(template)?;
     fields.insert("bucket".to_owned(), call.bucket()?.to_string());
 
-    let mut context = call.context.clone();
+    let mut requester = call.requester.clone();
     let mut sizes = 0..=u64::MAX;
     if let Some(encoded) = fields.get("policy") {
-        context.caller = signer(call, &fields, encoded).await?;
-        sizes = Policy::parse(encoded)?.admit(&fields, context.arrival.as_secs())?;
+        requester.caller = signer(call, &fields, encoded).await?;
+        sizes = Policy::parse(encoded)?.admit(&fields, call.context.arrival.as_secs())?;
     } else if !matches!(call.proof, Proof::None) {
         return Err(
             ACCESS_DENIED.saying("A form is signed by its policy, and not in its headers or its URL.")
@@ -67,19 +67,20 @@ pub async fn receive(call: &Call<'_>, body: Body) -> Result<Response> {
         address: Address { key: Some(key.clone()), ..call.address.clone() },
         query: call.query.clone(),
         proof: Proof::Simple,
-        context,
+        context: call.context.clone(),
+        requester,
     };
-    route::refuse_lacking_features(&put.headers)?;
-    let destination = Destination::admit(&put).await?;
-    let mut attributes = object::new_attributes(&put.headers, put.store().now())?;
+    unsupported::refuse(&put.method, &put.headers, &put.query)?;
+    let destination = object::destination(&put).await?;
+    let mut attributes = object::new_attributes(&put.headers, put.service().now())?;
     if let Some(document) = fields.get("tagging") {
         Tags::of_object(document.as_bytes())?.store(&mut attributes.system);
     }
-    destination.assign(&put, &put.headers, &mut attributes).await?;
+
     let payload = Payload::new(&put, content(form, sizes))?;
-    let (container, stored) =
-        destination.write(&put, &key, attributes, payload, Precondition::default()).await?;
-    answer(call, &fields, &key, object::stored(&container, &stored))
+    let stored =
+        object::write(&put, (destination, Precondition::of(&put.headers)?), attributes, payload).await?;
+    answer(call, &fields, &key, stored)
 }
 
 async fn read_fields(form: &mut Form) -> Result<(Fields, FormPart)> {

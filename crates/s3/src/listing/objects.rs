@@ -1,20 +1,24 @@
 //! ListObjects, in both its versions, and ListObjectVersions.
 
 use apus_gateway::Response;
-use apus_store::{Container, Entry, Kind, Object};
+use apus_service::Operation;
+use apus_service::acl::object_owner;
+use apus_store::{Container, Entry, Kind, ListedVersion, Object};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::page::Page;
-use crate::access::{Right, object_owner};
+
 use crate::call::{Call, version_id};
 use crate::error::{Result, invalid_argument};
-use crate::object::{STORAGE_CLASS, checksum_of, etag};
+use crate::object::{checksum_of, etag};
+use crate::unsupported::STORAGE_CLASS;
 use crate::xml::Writer;
 use crate::{reply, time};
 
 pub async fn objects(call: &Call<'_>) -> Result<Response> {
-    let (container, query) = (call.admit(Right::LIST).await?.container, &call.query);
+    let permit = call.admit(Operation::ListObjects).await?;
+    let (container, query) = (permit.container()?, &call.query);
     let mut page = Page::requested(call, "max-keys")?;
     page.delimiter = page.delimiter.filter(|text| !text.is_empty());
     let is_second = query.get("list-type") == Some("2");
@@ -26,9 +30,18 @@ pub async fn objects(call: &Call<'_>) -> Result<Response> {
             name.ok_or_else(|| invalid_argument("continuation-token", token, "No listing gave this token."))?
         }
     };
-    let entries = call.store().list_objects(&container, &page.query(&marker)).await?;
-    let (shown, last) = page.cut(&entries);
     let has_owners = !is_second || query.text("fetch-owner").eq_ignore_ascii_case("true");
+    let write = |out: &mut _, key: &str, object: &Object| {
+        Writer::append(out, "Contents", |xml| {
+            xml.text("Key", key);
+            describe(xml, object, has_owners.then_some(container));
+        });
+    };
+    let listed = call
+        .service()
+        .list_objects(&permit, page.query(&marker), |sheet, entry| page.add(sheet, entry, write))
+        .await?;
+    let last = listed.marker();
     Ok(reply::document("ListBucketResult", |xml| {
         xml.text("Name", &container.name);
         page.write_prefix(xml);
@@ -36,23 +49,19 @@ pub async fn objects(call: &Call<'_>) -> Result<Response> {
             xml.optional("NextContinuationToken", last.map(|entry| URL_SAFE_NO_PAD.encode(entry.name())));
             xml.optional("ContinuationToken", query.get("continuation-token"));
             xml.optional("StartAfter", query.get("start-after").map(|name| page.name(name)));
-            xml.text("KeyCount", shown.len());
+            xml.text("KeyCount", listed.sheet.count);
         } else {
             xml.text("Marker", page.name(&marker));
             xml.optional("NextMarker", last.map(|entry| page.name(entry.name())));
         }
         xml.text("MaxKeys", page.limit);
-        page.write(xml, &entries, |xml, key, object| {
-            xml.element("Contents", |xml| {
-                xml.text("Key", key);
-                describe(xml, object, has_owners.then_some(&container));
-            });
-        });
+        page.finish(xml, &listed);
     }))
 }
 
 pub async fn versions(call: &Call<'_>) -> Result<Response> {
-    let container = call.admit(Right::LIST).await?.container;
+    let permit = call.admit(Operation::ListVersions).await?;
+    let container = permit.container()?;
     let page = Page::requested(call, "max-keys")?;
     let (marker, id_text) = (call.query.text("key-marker"), call.query.text("version-id-marker"));
     if !id_text.is_empty() && !call.query.has("key-marker") {
@@ -60,8 +69,23 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
         return Err(invalid_argument("version-id-marker", id_text, message));
     }
     let id = (!id_text.is_empty()).then(|| version_id(id_text)).transpose()?;
-    let entries = call.store().list_versions(&container, &page.query(marker), id).await?;
-    let (_, last) = page.cut(&entries);
+    let write = |out: &mut _, key: &str, ListedVersion { object, is_latest }: &ListedVersion| {
+        Writer::append(
+            out,
+            if object.kind == Kind::DeleteMarker { "DeleteMarker" } else { "Version" },
+            |xml| {
+                xml.text("Key", key);
+                xml.text("VersionId", object.version_id());
+                xml.text("IsLatest", is_latest);
+                describe(xml, object, Some(container));
+            },
+        );
+    };
+    let listed = call
+        .service()
+        .list_versions(&permit, (page.query(marker), id), |sheet, entry| page.add(sheet, entry, write))
+        .await?;
+    let last = listed.marker();
     Ok(reply::document("ListVersionsResult", |xml| {
         xml.text("Name", &container.name);
         page.write_prefix(xml);
@@ -72,15 +96,7 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
             xml.text("NextVersionIdMarker", item.object.version_id());
         }
         xml.text("MaxKeys", page.limit);
-        page.write(xml, &entries, |xml, key, version| {
-            let object = &version.object;
-            xml.element(if object.kind == Kind::DeleteMarker { "DeleteMarker" } else { "Version" }, |xml| {
-                xml.text("Key", key);
-                xml.text("VersionId", object.version_id());
-                xml.text("IsLatest", version.is_latest);
-                describe(xml, object, Some(&container));
-            });
-        });
+        page.finish(xml, &listed);
     }))
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use apus_service::{Listed, Sheet};
 use apus_store::{Entry, Folders, Query};
 use percent_encoding::utf8_percent_encode;
 
@@ -35,16 +36,9 @@ impl<'a> Page<'a> {
         })
     }
 
-    /// It asks for one entry more, which tells whether the page is the last.
     pub fn query(&self, marker: &'a str) -> Query<'a> {
         let folders = self.delimiter.filter(|text| !text.is_empty()).map_or(Folders::Flat, Folders::Folded);
-        Query { prefix: self.prefix, marker, folders, limit: self.limit + 1, ..Query::default() }
-    }
-
-    /// The page's entries, and the last of them again if more follow.
-    pub fn cut<'e, T>(&self, entries: &'e [Entry<T>]) -> (&'e [Entry<T>], Option<&'e Entry<T>>) {
-        let shown = &entries[..entries.len().min(self.limit)];
-        (shown, shown.last().filter(|_| entries.len() > self.limit))
+        Query { prefix: self.prefix, marker, folders, limit: self.limit, ..Query::default() }
     }
 
     pub fn name<'n>(&self, name: &'n str) -> Cow<'n, str> {
@@ -55,26 +49,27 @@ impl<'a> Page<'a> {
         xml.text("Prefix", self.name(self.prefix));
     }
 
-    /// Writes the rest of the document: items as `write_item` does, and then folders.
-    pub fn write<T>(
+    /// Adds a folder to the page, or an item as `write_item` does.
+    pub fn add<T>(
         &self,
-        xml: &mut Writer,
-        entries: &[Entry<T>],
-        mut write_item: impl FnMut(&mut Writer, &str, &T),
+        sheet: &mut Sheet,
+        entry: &Entry<T>,
+        write_item: impl FnOnce(&mut Vec<u8>, &str, &T),
     ) {
-        let (shown, last) = self.cut(entries);
+        match entry {
+            Entry::Item { name, item } => write_item(&mut sheet.items, &self.name(name), item),
+            Entry::Folder(name) => Writer::append(&mut sheet.folders, "CommonPrefixes", |xml| {
+                xml.text("Prefix", self.name(name))
+            }),
+        }
+    }
+
+    /// Writes the rest of the document.
+    pub fn finish<T>(&self, xml: &mut Writer, listed: &Listed<T>) {
         xml.optional("Delimiter", self.delimiter.map(|text| self.name(text)));
         xml.optional("EncodingType", self.is_encoded.then_some("url"));
-        xml.text("IsTruncated", last.is_some());
-        for entry in shown {
-            if let Entry::Item { name, item } = entry {
-                write_item(xml, &self.name(name), item);
-            }
-        }
-        for entry in shown {
-            if let Entry::Folder(name) = entry {
-                xml.element("CommonPrefixes", |xml| xml.text("Prefix", self.name(name)));
-            }
-        }
+        xml.text("IsTruncated", listed.marker().is_some());
+        xml.include(&listed.sheet.items);
+        xml.include(&listed.sheet.folders);
     }
 }

@@ -1,23 +1,41 @@
 //! ListMultipartUploads.
 
 use apus_gateway::Response;
-use apus_store::Entry;
+use apus_service::Operation;
+use apus_service::acl::object_owner;
+use apus_store::{Entry, Upload};
 
 use super::page::Page;
-use crate::access::{Right, object_owner};
+
 use crate::call::Call;
 use crate::error::{Result, invalid_argument};
-use crate::object::STORAGE_CLASS;
+use crate::unsupported::STORAGE_CLASS;
+use crate::xml::Writer;
 use crate::{reply, time};
 
 pub async fn uploads(call: &Call<'_>) -> Result<Response> {
-    let container = call.admit(Right::LIST).await?.container;
+    let permit = call.admit(Operation::ListUploads).await?;
+    let container = permit.container()?;
     let page = Page::requested(call, "max-uploads")?;
     let (marker, id_text) = (call.query.text("key-marker"), call.query.text("upload-id-marker"));
     let id = (!marker.is_empty() && !id_text.is_empty()).then(|| id_text.parse()).transpose();
     let id = id.map_err(|_| invalid_argument("upload-id-marker", id_text, "No upload has such an id."))?;
-    let entries = call.store().list_uploads(&container, &page.query(marker), id).await?;
-    let last = page.cut(&entries).0.last();
+    let write = |out: &mut _, key: &str, upload: &Upload| {
+        Writer::append(out, "Upload", |xml| {
+            xml.text("Key", key);
+            xml.text("UploadId", upload.id);
+            for role in ["Initiator", "Owner"] {
+                xml.user(role, object_owner(&upload.attributes.system, container));
+            }
+            xml.text("StorageClass", STORAGE_CLASS);
+            xml.text("Initiated", time::iso(upload.begun));
+        });
+    };
+    let listed = call
+        .service()
+        .list_uploads(&permit, (page.query(marker), id), |sheet, entry| page.add(sheet, entry, write))
+        .await?;
+    let last = listed.last.as_ref();
     Ok(reply::document("ListMultipartUploadsResult", |xml| {
         xml.text("Bucket", &container.name);
         xml.text("KeyMarker", page.name(marker));
@@ -30,16 +48,6 @@ pub async fn uploads(call: &Call<'_>) -> Result<Response> {
         });
         page.write_prefix(xml);
         xml.text("MaxUploads", page.limit);
-        page.write(xml, &entries, |xml, key, upload| {
-            xml.element("Upload", |xml| {
-                xml.text("Key", key);
-                xml.text("UploadId", upload.id);
-                for role in ["Initiator", "Owner"] {
-                    xml.user(role, object_owner(&upload.attributes.system, &container));
-                }
-                xml.text("StorageClass", STORAGE_CLASS);
-                xml.text("Initiated", time::iso(upload.begun));
-            });
-        });
+        page.finish(xml, &listed);
     }))
 }

@@ -1,87 +1,90 @@
 //! Making an object of an upload's parts.
 
-use apus_gateway::archive::{self, Archive};
 use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
-use apus_store::{Attributes, Kind, Object, Part, PartChoice, Upload};
+use apus_store::{Attributes, Kind, Part, PartChoice, Upload, UploadId};
 
-use super::{Plan, find, upload_id};
+use super::{Plan, upload_id};
 use crate::call::Call;
 use crate::checksum::{Algorithm, Checksum, TYPE_HEADER};
+use crate::document::Element;
 use crate::error::{ENTITY_TOO_SMALL, Error, INVALID_PART, INVALID_REQUEST, MALFORMED_XML, Result, code};
-use crate::object::{CHECKSUM, Destination, Precondition, checksum_of, etag};
+use crate::object::{CHECKSUM, Precondition, checksum_of, destination, early_version, etag};
 use crate::payload::Payload;
-use crate::xml::Element;
-use crate::{limits, reply};
+use crate::{keep_alive, limits, reply};
 
 pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     let mut payload = Payload::new(call, body)?;
     let (promised, precondition) = (payload.take_checksum(), Precondition::of(&call.headers)?);
-    let destination = Destination::admit(call).await?;
-    let (container, current) = (&destination.bucket.container, destination.bucket.current.as_ref());
-    let (key, id) = (call.key()?, upload_id(call)?);
+    let (service, destination, id) = (call.service().clone(), destination(call).await?, upload_id(call)?);
+    let current = destination.present(service.now());
     // A client that missed the answer sends its completion again, and the store lets that succeed.
     let is_repeat = current
         .is_some_and(|object| matches!(object.kind, Kind::Multipart(assembly) if assembly.upload == id));
     if !is_repeat {
-        find(call, container).await?;
-        precondition.check(current, call.store().now())?;
+        service.upload(&destination, id).await?;
+        precondition.check(current)?;
     }
 
-    let document = payload.into_xml("CompleteMultipartUpload", limits::LIST_DOCUMENT_BYTES).await?;
-    let listed = Vec::from_iter(document.all("Part"));
-    let choices: Vec<_> = listed.iter().map(|part| choice(call, part)).collect::<Result<_>>()?;
+    let (mut document, loan) =
+        payload.into_xml("CompleteMultipartUpload", limits::LIST_DOCUMENT_BYTES).await?;
+    document.children.retain(|child| child.name == "Part");
+    let choices: Vec<_> = document.children.iter().map(|part| choice(id, part)).collect::<Result<_>>()?;
     if choices.is_empty() {
         return Err(MALFORMED_XML.into());
     }
     if !choices.is_sorted_by(|one, next| one.number < next.number) {
         return Err(code(400, "InvalidPartOrder", "List the parts in rising order of number.").into());
     }
-    if !is_repeat && archive::is_set_up(&container.properties) {
-        let archive = Archive::of(call.store(), container).await?;
-        archive.keep(key, current).await?;
-    }
-
-    let finish = |upload: &Upload, parts: &[Part]| {
-        check_sizes(call, &destination, parts)?;
-        listed.iter().zip(parts).try_for_each(|(listed, part)| check_checksum(call, listed, part))?;
-        // As in Swift, a checksum counts for nothing unless the upload, or its type here, announces it.
-        let is_announced = Plan::of(upload).is_some() || call.headers.contains_key(TYPE_HEADER);
-        attributes(upload, parts, promised.as_ref().filter(|_| is_announced))
+    let (location, versioning) = (call.location(call.key()?)?, destination.container().versioning);
+    let expected_size = call.headers.text("x-amz-mp-object-size").map(String::from);
+    let has_type = call.headers.contains_key(TYPE_HEADER);
+    // It takes long only if what it replaces is archived.
+    let work = async move {
+        let _loan = loan;
+        let finish = |upload: &Upload, parts: &[Part]| {
+            check_sizes(parts, expected_size.as_deref())?;
+            document
+                .children
+                .iter()
+                .zip(parts)
+                .try_for_each(|(listed, part)| check_checksum(id, listed, part))?;
+            // As in Swift, a checksum counts for nothing unless the upload, or its type here, announces it.
+            attributes(upload, parts, promised.as_ref().filter(|_| Plan::of(upload).is_some() || has_type))
+        };
+        let holds = |current: Option<&_>| precondition.holds(current);
+        let wanted = ((id, &choices[..]), precondition.is_set().then_some(&holds as _));
+        let object = service.complete_upload(&destination, wanted, finish).await?;
+        let mut response = reply::document("CompleteMultipartUploadResult", |xml| {
+            xml.text("Location", location);
+            xml.text("Bucket", &destination.container().name);
+            xml.text("Key", destination.name());
+            xml.optional("ETag", etag(&object).to_str().ok());
+            if let Some(checksum) = checksum_of(&object) {
+                checksum.write(xml);
+                xml.text("ChecksumType", checksum.kind());
+            }
+        });
+        reply::show_version(reply::VERSION_ID, versioning, &object, response.headers_mut());
+        Ok(response)
     };
-    let test = |current: Option<&Object>| precondition.holds(current);
-    let condition = precondition.with(&test, current.cloned());
-    let object = call.store().complete_upload(container, key, (id, &choices), condition, finish).await?;
-
-    let location = call.location(key)?;
-    let mut response = reply::document("CompleteMultipartUploadResult", |xml| {
-        xml.text("Location", location);
-        xml.text("Bucket", &container.name);
-        xml.text("Key", key);
-        xml.optional("ETag", etag(&object).to_str().ok());
-        if let Some(checksum) = checksum_of(&object) {
-            checksum.write(xml);
-            xml.text("ChecksumType", checksum.kind());
-        }
-    });
-    reply::show_version(reply::VERSION_ID, container, &object, response.headers_mut());
-    Ok(response)
+    keep_alive::answer(call.context.transaction.clone(), work, || {
+        early_version(versioning, None, call.service().now())
+    })
+    .await
 }
 
-fn choice(call: &Call<'_>, part: &Element) -> Result<PartChoice> {
+fn choice(id: UploadId, part: &Element) -> Result<PartChoice> {
     let (number, etag) = part.value("PartNumber")?.zip(part.word("ETag")).ok_or(MALFORMED_XML)?;
-    Ok(PartChoice { number, etag: etag.trim_matches('"').parse().map_err(|_| invalid_part(call, part))? })
+    Ok(PartChoice { number, etag: etag.trim_matches('"').parse().map_err(|_| invalid_part(id, part))? })
 }
 
-fn invalid_part(call: &Call<'_>, part: &Element) -> Error {
+fn invalid_part(id: UploadId, part: &Element) -> Error {
     let field = |name| part.word(name).unwrap_or_default();
-    INVALID_PART
-        .with("UploadId", call.query.text("uploadId"))
-        .with("PartNumber", field("PartNumber"))
-        .with("ETag", field("ETag"))
+    INVALID_PART.with("UploadId", id).with("PartNumber", field("PartNumber")).with("ETag", field("ETag"))
 }
 
-fn check_sizes(call: &Call<'_>, destination: &Destination, parts: &[Part]) -> Result<()> {
+fn check_sizes(parts: &[Part], expected: Option<&str>) -> Result<()> {
     if let Some(part) = parts.iter().rev().skip(1).rfind(|part| part.size < limits::PART_BYTES_MIN) {
         return Err(ENTITY_TOO_SMALL
             .saying("Every part but the last must have at least 5 MiB.")
@@ -90,23 +93,19 @@ fn check_sizes(call: &Call<'_>, destination: &Destination, parts: &[Part]) -> Re
             .with("MinSizeAllowed", limits::PART_BYTES_MIN));
     }
     let size: u64 = parts.iter().map(|part| part.size).sum();
-    if call.headers.text("x-amz-mp-object-size").is_some_and(|expected| expected.parse() != Ok(size)) {
+    if expected.is_some_and(|expected| expected.parse() != Ok(size)) {
         return Err(INVALID_REQUEST
             .saying(format!("The parts have {size} bytes, which is not x-amz-mp-object-size.")));
     }
-    destination
-        .room
-        .as_ref()
-        .filter(|room| size > room.bytes)
-        .map_or(Ok(()), |room| Err(room.exceeded.clone().into()))
+    Ok(())
 }
 
-fn check_checksum(call: &Call<'_>, listed: &Element, part: &Part) -> Result<()> {
+fn check_checksum(id: UploadId, listed: &Element, part: &Part) -> Result<()> {
     let differs = |own: Checksum| {
         listed.word(&own.algorithm.element()).is_some_and(|value| !value.is_empty() && value != own.value())
     };
     if Checksum::from_stored(&part.checksum).is_some_and(differs) {
-        Err(invalid_part(call, listed))
+        Err(invalid_part(id, listed))
     } else {
         Ok(())
     }

@@ -5,16 +5,17 @@ mod parts;
 
 use apus_gateway::Response;
 use apus_gateway::header::Headers;
-use apus_store::{Container, Upload, UploadId};
+use apus_service::Operation;
+use apus_store::{Upload, UploadId};
 use http::{HeaderMap, HeaderValue};
 
 pub use self::complete::complete;
 pub use self::parts::{list_parts, put_part};
-use crate::access::Right;
+
 use crate::call::Call;
 use crate::checksum::{ALGORITHM_HEADER, Algorithm, COMPOSITE, FULL_OBJECT, TYPE_HEADER};
 use crate::error::{INVALID_REQUEST, NO_SUCH_UPLOAD, Result};
-use crate::object::{CHECKSUM, Destination, new_attributes};
+use crate::object::{CHECKSUM, assign, destination, new_attributes};
 use crate::reply;
 
 /// The checksum that an upload's object is to have. Until then it stands in that checksum's place, as
@@ -26,17 +27,16 @@ struct Plan {
 }
 
 pub async fn begin(call: &Call<'_>) -> Result<Response> {
-    let (destination, key) = (Destination::admit(call).await?, call.key()?);
-    let mut attributes = new_attributes(&call.headers, call.store().now())?;
+    let (destination, key) = (destination(call).await?, call.key()?);
+    let mut attributes = new_attributes(&call.headers, call.service().now())?;
     let plan = Plan::requested(&call.headers)?;
     if let Some(plan) = plan {
         attributes.system.set(CHECKSUM, format!("{} {}", plan.algorithm.name(), plan.kind()));
     }
-    destination.assign(call, &call.headers, &mut attributes).await?;
-    let container = &destination.bucket.container;
-    let upload = call.store().begin_upload(container, key, attributes).await?;
+    assign(call, &destination, &mut attributes).await?;
+    let upload = call.service().begin_upload(&destination, attributes).await?;
     let mut response = reply::document("InitiateMultipartUploadResult", |xml| {
-        xml.text("Bucket", &container.name);
+        xml.text("Bucket", &destination.container().name);
         xml.text("Key", key);
         xml.text("UploadId", upload.id);
     });
@@ -48,18 +48,13 @@ pub async fn begin(call: &Call<'_>) -> Result<Response> {
 }
 
 pub async fn abort(call: &Call<'_>) -> Result<Response> {
-    let container = call.admit(Right::DELETE).await?.container;
-    call.store().abort_upload(&find(call, &container).await?).await?;
+    call.service().abort_upload(&call.admit(Operation::AbortUpload).await?, upload_id(call)?).await?;
     Ok(reply::no_content())
 }
 
 fn upload_id(call: &Call<'_>) -> Result<UploadId> {
     let text = call.query.text("uploadId");
     text.parse().map_err(|_| NO_SUCH_UPLOAD.with("UploadId", text))
-}
-
-async fn find(call: &Call<'_>, container: &Container) -> Result<Upload> {
-    Ok(call.store().upload(container, call.key()?, upload_id(call)?).await?)
 }
 
 impl Plan {

@@ -1,41 +1,38 @@
 //! Uploading, copying and listing parts.
 
 use apus_gateway::{Body, Response, header};
+use apus_service::acl::object_owner;
+use apus_service::{Destination, Operation};
+use apus_store::{Etag, Upload};
 use http::header::{ETAG, LAST_MODIFIED};
 
-use super::{Plan, find};
-use crate::access::{Right, object_owner};
+use super::{Plan, upload_id};
 use crate::call::Call;
 use crate::checksum::Checksum;
 use crate::error::Result;
 use crate::object::{
-    COPY_SOURCE, Destination, STORAGE_CLASS, Source, check_framing, copy_result, part_number,
+    CHECKSUM, COPY_SOURCE, Recomputed, Source, check_framing, copy_result, destination, part_number,
 };
 use crate::payload::Payload;
-use crate::{limits, reply, time};
+use crate::unsupported::STORAGE_CLASS;
+use crate::{keep_alive, limits, reply, time};
 
 pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
-    let number = part_number(call.query.text("partNumber"))?;
-    let destination = Destination::admit(call).await?;
-    let upload = find(call, &destination.bucket.container).await?;
-    let source = if call.headers.contains_key(COPY_SOURCE) { Some(Source::open(call).await?) } else { None };
-    let payload = match &source {
-        Some(source) => source.read(call).await?,
-        None => check_framing(call).and_then(|()| Payload::new(call, body))?,
-    };
-    let mut payload = payload.computing(Plan::of(&upload).map(|plan| plan.algorithm));
-    let staged = destination.stage(call, &mut payload).await?;
-    let stored = payload.checksum.as_ref().map(Checksum::to_string).unwrap_or_default();
-    let part = call.store().put_part(&upload, number, staged, stored.into()).await?;
-
-    let etag = header::etag(part.etag, true);
-    if let Some(source) = source {
-        let mut response = copy_result("CopyPartResult", part.written, &etag, payload.checksum);
-        source.show_version(response.headers_mut());
-        return Ok(response);
+    let (service, number) = (call.service(), part_number(call.query.text("partNumber"))?);
+    let destination = destination(call).await?;
+    let upload = service.upload(&destination, upload_id(call)?).await?;
+    if call.headers.contains_key(COPY_SOURCE) {
+        return Box::pin(copy_part(call, destination, upload, number)).await;
     }
+    check_framing(call)?;
+    let mut payload = Payload::new(call, body)?.computing(Plan::of(&upload).map(|plan| plan.algorithm));
+    let wanted =
+        apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..Default::default() };
+    let staged = service.stage(&destination, (&wanted, None), &mut payload).await?;
+    let stored = payload.checksum.as_ref().map(Checksum::to_string).unwrap_or_default();
+    let part = service.put_part((&destination, &upload), number, staged, stored.into()).await?;
     let mut response = reply::ok();
-    response.headers_mut().insert(ETAG, etag);
+    response.headers_mut().insert(ETAG, header::etag(part.etag, true));
     response.headers_mut().insert(LAST_MODIFIED, header::last_modified(part.written));
     response
         .headers_mut()
@@ -43,12 +40,37 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     Ok(response)
 }
 
+async fn copy_part(
+    call: &Call<'_>,
+    destination: Destination,
+    upload: Upload,
+    number: u16,
+) -> Result<Response> {
+    let (service, source) = (call.service().clone(), Source::open(call).await?);
+    let early_headers = source.headers.clone();
+    let work = async move {
+        let (mut wanted, mut digest) =
+            (apus_service::Upload::default(), Recomputed::new(Plan::of(&upload).map(|plan| plan.algorithm)));
+        let staged = service
+            .stage_copy((&source.opened, source.range), &destination, (&mut wanted, None), Some(&mut digest))
+            .await?;
+        let checksum = wanted.new.attributes.system.remove(CHECKSUM).unwrap_or_default();
+        let part = service.put_part((&destination, &upload), number, staged, checksum).await?;
+        let etag = header::etag(part.etag, true);
+        let mut response =
+            copy_result("CopyPartResult", part.written, &etag, Checksum::from_stored(&part.checksum));
+        response.headers_mut().extend(source.headers);
+        Ok(response)
+    };
+    keep_alive::answer(call.context.transaction.clone(), work, || Some(early_headers)).await
+}
+
 pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
-    let (container, key) = (call.admit(Right::LIST_PARTS).await?.container, call.key()?);
-    let upload = find(call, &container).await?;
+    let permit = call.admit(Operation::ListParts).await?;
+    let (container, key, id) = (permit.container()?, call.key()?, upload_id(call)?);
     let limit = call.query.count("max-parts")?.unwrap_or(usize::MAX).min(limits::LISTING_ENTRIES);
     let marker = call.query.count("part-number-marker")?.unwrap_or(0).try_into().unwrap_or(u16::MAX);
-    let mut parts = call.store().list_parts(upload.id, marker, limit + 1).await?;
+    let (upload, mut parts) = call.service().list_parts(&permit, id, marker, limit + 1).await?;
     let is_truncated = limit > 0 && parts.len() > limit;
     parts.truncate(limit);
     Ok(reply::document("ListPartsResult", |xml| {
@@ -56,7 +78,7 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
         xml.text("Key", key);
         xml.text("UploadId", upload.id);
         for role in ["Initiator", "Owner"] {
-            xml.user(role, object_owner(&upload.attributes.system, &container));
+            xml.user(role, object_owner(&upload.attributes.system, container));
         }
         xml.text("StorageClass", STORAGE_CLASS);
         xml.optional("ChecksumAlgorithm", Plan::of(&upload).map(|plan| plan.algorithm.name()));

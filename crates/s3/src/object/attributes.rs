@@ -11,9 +11,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use crate::checksum::Checksum;
 use crate::error::{INVALID_ARGUMENT, Result, code};
 use crate::limits;
-use crate::tagging::{self, Tags};
-
-pub const STORAGE_CLASS: &str = "STANDARD";
+use crate::tags::{self, Tags};
 /// The key of an object's [`Checksum`] in its system metadata.
 pub const CHECKSUM: &str = "s3-checksum";
 const METADATA_PREFIX: &str = "x-amz-meta-";
@@ -39,7 +37,7 @@ pub fn new_attributes(headers: &HeaderMap, now: Timestamp) -> Result<Attributes>
         } else if let Some(own) = text.strip_prefix(METADATA_PREFIX).filter(|own| !own.is_empty()) {
             metadata_bytes += unescaped_name_length(own) + value.len();
             attributes.user.set(own, joined(attributes.user.get(own), value));
-        } else if name == tagging::HEADER {
+        } else if name == tags::HEADER {
             Tags::from_header(value.as_bytes())?.store(&mut attributes.system);
         } else if text.starts_with("x-delete-a") {
             attributes.expires =

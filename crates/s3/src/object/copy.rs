@@ -1,30 +1,58 @@
 //! Copying an object, or a range of one into a part.
 
-use apus_gateway::header::Headers;
+use std::ops::Range;
+
+use apus_gateway::header::{self, Headers};
 use apus_gateway::{Conditions, Precedence, Response, Verdict};
-use apus_store::{Attributes, Metadata, Timestamp, VersionId};
+use apus_service::{Digest, Opened, Operation, Upload, VersionPromise};
+use apus_store::{Attributes, Metadata, Timestamp, VersionId, Versioning};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::attributes::{checksum_of, etag, new_attributes};
-use super::open::Opened;
-use super::put::{Destination, Precondition};
+use super::attributes::{CHECKSUM, checksum_of, etag, new_attributes};
+use super::open::{Reading, absence};
+use super::precondition::Precondition;
+use super::put::{assign, destination};
 use crate::address::{bucket_name, decode, key_name};
 use crate::call::{Call, version_id};
-use crate::checksum::{Algorithm, Checksum};
+use crate::checksum::{Algorithm, Checksum, Hasher};
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, PRECONDITION_FAILED, Result, invalid_argument};
-use crate::payload::Payload;
 use crate::query::Query;
-use crate::tagging::Tags;
-use crate::{reply, time};
+use crate::tags::Tags;
+use crate::{keep_alive, reply, time};
 
 pub const COPY_SOURCE: HeaderName = HeaderName::from_static("x-amz-copy-source");
 const SOURCE_RANGE: &str = "x-amz-copy-source-range";
 
 /// The object that `x-amz-copy-source` names, which the caller may read.
 pub struct Source {
-    opened: Opened,
+    pub opened: Opened,
+    /// All of its bytes, or those of `x-amz-copy-source-range`.
+    pub range: Range<u64>,
+    /// What the answer says of it.
+    pub headers: HeaderMap,
     /// Whether it is the current object of the call's own key.
     is_destination: bool,
+}
+
+/// The checksum of a copy, if it is to have one.
+pub struct Recomputed(Option<Hasher>);
+
+impl Recomputed {
+    pub fn new(algorithm: Option<Algorithm>) -> Self {
+        Self(algorithm.map(Algorithm::hasher))
+    }
+}
+
+impl Digest for Recomputed {
+    fn update(&mut self, bytes: &[u8]) {
+        self.0.iter_mut().for_each(|hasher| hasher.update(bytes));
+    }
+
+    fn record(&mut self, attributes: &mut Attributes) {
+        if let Some(hasher) = self.0.take() {
+            attributes.system.set(CHECKSUM, hasher.finish().to_string());
+        }
+    }
 }
 
 pub async fn copy(call: &Call<'_>) -> Result<Response> {
@@ -34,7 +62,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     let replaces_metadata = replaces(&call.headers, "x-amz-metadata-directive")?;
     let replaces_tags = replaces(&call.headers, "x-amz-tagging-directive")?;
     let (precondition, algorithm) = (Precondition::of(&call.headers)?, Algorithm::requested(&call.headers)?);
-    let destination = Destination::admit(call).await?;
+    let mut destination = destination(call).await?;
     let source = Source::open(call).await?;
     if source.is_destination && !replaces_metadata && algorithm.is_none() {
         let message = "This copy request is illegal because it is trying to copy an object to itself without \
@@ -42,22 +70,51 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
         return Err(INVALID_REQUEST.saying(message));
     }
 
-    let (requested, original) = (new_attributes(&call.headers, call.store().now())?, source.opened.shown());
+    let (requested, original) = (new_attributes(&call.headers, call.service().now())?, &source.opened.object);
     let tags = Tags::stored(if replaces_tags { &requested.system } else { &original.attributes.system });
     let expires = requested.expires;
     let base = if replaces_metadata { requested } else { original.attributes.clone() };
     let mut attributes =
         Attributes { system: Metadata::default(), expires: expires.or(base.expires), ..base };
     tags.store(&mut attributes.system);
-    destination.assign(call, &call.headers, &mut attributes).await?;
+    precondition.check(destination.present(call.service().now()))?;
+    assign(call, &destination, &mut attributes).await?;
+    let mut digest = Recomputed::new(algorithm.or(checksum_of(original).map(|checksum| checksum.algorithm)));
 
-    let algorithm = algorithm.or(checksum_of(original).map(|checksum| checksum.algorithm));
-    let payload = source.read(call).await?.computing(algorithm);
-    let (container, object) = destination.write(call, call.key()?, attributes, payload, precondition).await?;
-    let mut response = copy_result("CopyObjectResult", object.created, &etag(&object), checksum_of(&object));
-    reply::show_version(reply::VERSION_ID, &container, &object, response.headers_mut());
-    source.show_version(response.headers_mut());
-    Ok(response)
+    let (versioning, promise) = (destination.container().versioning, destination.offer_promise());
+    let (service, mut early_headers) = (call.service().clone(), source.headers.clone());
+    let work = async move {
+        let mut upload = Upload::default();
+        upload.new.attributes = attributes;
+        let holds = |current: Option<&_>| precondition.holds(current);
+        let wanted = (upload, precondition.is_set().then_some(&holds as _));
+        let object =
+            service.copy((&source.opened, source.range), destination, wanted, Some(&mut digest)).await?;
+        let mut response =
+            copy_result("CopyObjectResult", object.created, &etag(&object), checksum_of(&object));
+        reply::show_version(reply::VERSION_ID, versioning, &object, response.headers_mut());
+        response.headers_mut().extend(source.headers);
+        Ok(response)
+    };
+    let early_headers = || {
+        early_headers.extend(early_version(versioning, promise, call.service().now())?);
+        Some(early_headers)
+    };
+    keep_alive::answer(call.context.transaction.clone(), work, early_headers).await
+}
+
+/// The header that names the version of a write that hasn't ended, if that can be known.
+pub fn early_version(
+    versioning: Versioning,
+    promise: Option<VersionPromise>,
+    now: Timestamp,
+) -> Option<HeaderMap> {
+    let id = match versioning {
+        Versioning::Off => return Some(HeaderMap::new()),
+        Versioning::Suspended => VersionId::Null,
+        Versioning::Enabled => promise?.make(now)?,
+    };
+    Some(HeaderMap::from_iter([(reply::VERSION_ID, header::value(id.to_string()))]))
 }
 
 pub fn copy_result(root: &str, time: Timestamp, etag: &HeaderValue, checksum: Option<Checksum>) -> Response {
@@ -96,7 +153,12 @@ impl Source {
         let (bucket, key) =
             names.filter(|(bucket, key)| !bucket.is_empty() && !key.is_empty()).ok_or_else(invalid)?;
         let (bucket, key) = (bucket_name(bucket)?, key_name(key)?);
-        let opened = Opened::new(call, (&bucket, &key), version).await?;
+        let expectation = HeaderName::from_static("x-amz-source-expected-bucket-owner");
+        let permit = call.admit_at(Operation::GetObject, (&bucket, Some(&key), version), expectation).await?;
+        if permit.object().is_none() {
+            return Err(absence(call, &permit, &key, version).await?);
+        }
+        let reading = Reading::new(call, permit).await?;
 
         let condition = |name: &str| call.headers.get(format!("{COPY_SOURCE}-if-{name}"));
         let conditions = Conditions {
@@ -106,31 +168,27 @@ impl Source {
             if_unmodified_since: condition("unmodified-since"),
             if_range: None,
         };
-        if conditions.judge(opened.validators(), Precedence::Standard) != Verdict::Proceed {
+        if conditions.judge(reading.validators(), Precedence::Standard) != Verdict::Proceed {
             return Err(PRECONDITION_FAILED.into());
         }
-        Ok(Self { opened, is_destination: (&bucket, &key, version) == (call.bucket()?, call.key()?, None) })
+        let mut headers = HeaderMap::new();
+        reading.show_version(HeaderName::from_static("x-amz-copy-source-version-id"), &mut headers);
+        let is_destination = (&bucket, &key, version) == (call.bucket()?, call.key()?, None);
+        Ok(Self {
+            range: requested_range(call, reading.opened.size)?,
+            opened: reading.opened,
+            headers,
+            is_destination,
+        })
     }
+}
 
-    /// All of its bytes, or those of `x-amz-copy-source-range`.
-    pub async fn read(&self, call: &Call<'_>) -> Result<Payload> {
-        let mut range = 0..self.opened.size;
-        if let Some(text) = call.headers.text(SOURCE_RANGE) {
-            let ends = text.strip_prefix("bytes=").and_then(|ends| ends.split_once('-'));
-            let ends = ends.and_then(|(first, last)| first.parse::<u64>().ok().zip(last.parse::<u64>().ok()));
-            let (first, last) = ends.filter(|(first, last)| first <= last).ok_or_else(|| {
-                invalid_argument(SOURCE_RANGE, text, "Write the range as bytes=FIRST-LAST.")
-            })?;
-            if last >= range.end {
-                return Err(INVALID_RANGE.with("ActualObjectSize", range.end));
-            }
-            range = first..last + 1;
-        }
-        Ok(Payload::plain(self.opened.read(call.store(), &call.context.transaction, range).await?))
-    }
-
-    pub fn show_version(&self, headers: &mut HeaderMap) {
-        let name = HeaderName::from_static("x-amz-copy-source-version-id");
-        reply::show_version(name, &self.opened.bucket.container, &self.opened.stored, headers);
+fn requested_range(call: &Call<'_>, size: u64) -> Result<Range<u64>> {
+    let Some(text) = call.headers.text(SOURCE_RANGE) else { return Ok(0..size) };
+    let ends = text.strip_prefix("bytes=").and_then(|ends| ends.split_once('-'));
+    match ends.and_then(|(first, last)| first.parse::<u64>().ok().zip(last.parse::<u64>().ok())) {
+        Some((first, last)) if first <= last && last < size => Ok(first..last + 1),
+        Some((first, last)) if first <= last => Err(INVALID_RANGE.with("ActualObjectSize", size)),
+        _ => Err(invalid_argument(SOURCE_RANGE, text, "Write the range as bytes=FIRST-LAST.")),
     }
 }

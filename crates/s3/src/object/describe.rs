@@ -2,12 +2,13 @@
 
 use apus_gateway::Response;
 use apus_gateway::header::{self, Headers};
+use apus_service::Operation;
 use http::header::LAST_MODIFIED;
 
-use super::attributes::STORAGE_CLASS;
-use super::open::Opened;
+use super::open::{Reading, admit};
 use crate::call::Call;
 use crate::error::{Result, invalid_argument};
+use crate::unsupported::STORAGE_CLASS;
 use crate::xml::Writer;
 use crate::{limits, reply};
 
@@ -15,7 +16,8 @@ const WANTED: &str = "x-amz-object-attributes";
 const KNOWN: [&str; 5] = ["ETag", "Checksum", "ObjectParts", "StorageClass", "ObjectSize"];
 
 pub async fn describe(call: &Call<'_>) -> Result<Response> {
-    let opened = Opened::new(call, (call.bucket()?, call.key()?), call.version()?).await?;
+    let reading = Reading::new(call, admit(call, Operation::GetObject).await?).await?;
+    let opened = &reading.opened;
     let lists = call.headers.get_all(WANTED).into_iter().filter_map(|list| list.to_str().ok());
     let wanted = Vec::from_iter(lists.flat_map(|list| list.split(',')).map(str::trim));
     if wanted.is_empty() || !wanted.iter().all(|name| KNOWN.contains(name)) {
@@ -26,10 +28,10 @@ pub async fn describe(call: &Call<'_>) -> Result<Response> {
         ));
     }
     let [etag, checksum, parts, class, size] = KNOWN.map(|name| wanted.contains(&name));
-    let parts = if parts { opened.parts(call).await? } else { None };
+    let parts = if parts { call.service().part_ranges(opened).await? } else { None };
     let mut response = reply::document("GetObjectAttributesResponse", |xml| {
-        xml.optional("ETag", opened.etag.to_str().ok().filter(|_| etag).map(|text| text.trim_matches('"')));
-        if let Some(checksum) = opened.checksum().filter(|_| checksum) {
+        xml.optional("ETag", reading.etag.to_str().ok().filter(|_| etag).map(|text| text.trim_matches('"')));
+        if let Some(checksum) = reading.checksum().filter(|_| checksum) {
             xml.element("Checksum", |xml| {
                 crate::checksum::Checksum { parts: None, ..checksum.clone() }.write(xml);
                 xml.text("ChecksumType", checksum.kind());
@@ -41,8 +43,8 @@ pub async fn describe(call: &Call<'_>) -> Result<Response> {
         xml.optional("StorageClass", class.then_some(STORAGE_CLASS));
         xml.optional("ObjectSize", size.then_some(opened.size));
     });
-    response.headers_mut().insert(LAST_MODIFIED, header::last_modified(opened.shown().created));
-    reply::show_version(reply::VERSION_ID, &opened.bucket.container, &opened.stored, response.headers_mut());
+    response.headers_mut().insert(LAST_MODIFIED, header::last_modified(opened.object.created));
+    reading.show_version(reply::VERSION_ID, response.headers_mut());
     Ok(response)
 }
 

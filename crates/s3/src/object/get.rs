@@ -1,20 +1,17 @@
 //! GET and HEAD: conditions, ranges, parts and headers.
 
-use std::io;
-use std::ops::Range;
-use std::sync::Arc;
-
 use apus_gateway::header::{self, Headers};
 use apus_gateway::{
-    Body, ByteRanges, Conditions, Multipart, Precedence, Response, Selection, Verdict, content_range,
+    Body, ByteRanges, Conditions, Precedence, Response, Selection, Verdict, content_range, download,
 };
+use apus_service::Operation;
 use apus_store::PARTS_MAX;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, LAST_MODIFIED, RANGE};
+
+use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, ETAG, LAST_MODIFIED, RANGE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::attributes;
-use super::open::{Opened, cut_off};
+use super::open::{Reading, admit};
 use crate::call::Call;
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, PRECONDITION_FAILED, Result, code, invalid_argument};
 use crate::reply;
@@ -35,17 +32,18 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
         return Err(INVALID_REQUEST.saying("Cannot specify both Range header and partNumber query parameter"));
     }
     let part = part.map(part_number).transpose()?;
-    let opened = Opened::new(call, (call.bucket()?, call.key()?), call.version()?).await?;
-    let (size, conditions) = (opened.size, Conditions::of(&call.headers));
-    let mut headers = describe(call, &opened)?;
+    let reading = Reading::new(call, admit(call, Operation::GetObject).await?).await?;
+    let (size, conditions) = (reading.opened.size, Conditions::of(&call.headers));
+    let (service, transaction, mut headers) =
+        (call.service(), &call.context.transaction, describe(call, &reading)?);
 
-    let selection = match conditions.judge(opened.validators(), Precedence::Standard) {
+    let selection = match conditions.judge(reading.validators(), Precedence::Standard) {
         Verdict::Failed => return Err(PRECONDITION_FAILED.into()),
         Verdict::NotModified => return Ok(answer(StatusCode::NOT_MODIFIED, headers, 0, Body::empty())),
         Verdict::Proceed => match part {
-            Some(number) => Box::pin(select_part(call, &opened, number, &mut headers)).await?,
+            Some(number) => Box::pin(select_part(call, &reading, number, &mut headers)).await?,
             None => {
-                let ranges = call.headers.get(RANGE).filter(|_| conditions.allow_range(opened.validators()));
+                let ranges = call.headers.get(RANGE).filter(|_| conditions.allow_range(reading.validators()));
                 let ranges = ranges.and_then(|ranges| ByteRanges::parse(ranges.as_bytes()));
                 ranges.map_or(Selection::Whole, |ranges| ranges.select(size))
             }
@@ -57,7 +55,15 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
             let error = INVALID_RANGE.with("ActualObjectSize", size);
             return Err(error.with_header(CONTENT_RANGE, content_range(None, size)));
         }
-        Selection::Many(ranges) if !is_head => return Ok(ranges_answer(call, opened, ranges, headers)),
+        Selection::Many(ranges) if !is_head => {
+            let body = download::ranges_body(service, (reading.opened, ranges), transaction, &mut headers);
+            return Ok(answer(
+                StatusCode::PARTIAL_CONTENT,
+                headers,
+                body.remaining().unwrap_or_default(),
+                body,
+            ));
+        }
         Selection::One(range) => {
             headers.extend((!range.is_empty()).then(|| (CONTENT_RANGE, content_range(Some(&range), size))));
             (StatusCode::PARTIAL_CONTENT, range)
@@ -66,7 +72,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     };
     if range == (0..size)
         && call.headers.text(CHECKSUM_MODE) == Some("ENABLED")
-        && let Some(checksum) = opened.checksum()
+        && let Some(checksum) = reading.checksum()
     {
         checksum.show(&mut headers);
     }
@@ -74,7 +80,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     let body = if is_head {
         Body::empty()
     } else {
-        opened.read(call.store(), &call.context.transaction, range).await?
+        download::body(service, &reading.opened, range, transaction).await?
     };
     Ok(answer(status, headers, length, body))
 }
@@ -89,11 +95,11 @@ pub fn part_number(text: &str) -> Result<u16> {
 /// An object that wasn't uploaded in parts is its own first part.
 async fn select_part(
     call: &Call<'_>,
-    opened: &Opened,
+    Reading { opened, .. }: &Reading,
     number: u16,
     headers: &mut HeaderMap,
 ) -> Result<Selection> {
-    let range = match opened.parts(call).await? {
+    let range = match call.service().part_ranges(opened).await? {
         Some(parts) => {
             headers.insert("x-amz-mp-parts-count", parts.len().into());
             parts.into_iter().nth(usize::from(number) - 1)
@@ -104,18 +110,18 @@ async fn select_part(
     Ok(if opened.size == 0 { Selection::Whole } else { Selection::One(range) })
 }
 
-fn describe(call: &Call<'_>, opened: &Opened) -> Result<HeaderMap> {
+fn describe(call: &Call<'_>, reading: &Reading) -> Result<HeaderMap> {
     let mut headers = HeaderMap::with_capacity(reply::USUAL_HEADERS);
-    attributes::show(&opened.shown().attributes, &mut headers);
-    headers.insert(ETAG, opened.etag.clone());
-    headers.insert(LAST_MODIFIED, header::last_modified(opened.shown().created));
+    attributes::show(&reading.opened.object.attributes, &mut headers);
+    headers.insert(ETAG, reading.etag.clone());
+    headers.insert(LAST_MODIFIED, header::last_modified(reading.opened.object.created));
     headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
-    reply::show_version(reply::VERSION_ID, &opened.bucket.container, &opened.stored, &mut headers);
+    reading.show_version(reply::VERSION_ID, &mut headers);
     for (name, value) in call.query.iter() {
         let name = name.strip_prefix("response-");
         if let Some(name) = name.and_then(|name| OVERRIDABLE.into_iter().find(|known| *known == name)) {
             // Else anyone could have a public file served as a page.
-            if call.context.identity().is_none() {
+            if call.requester.identity().is_none() {
                 return Err(INVALID_REQUEST.saying("Only a signed request can set the response's headers."));
             }
             headers.insert(name, header::value(value));
@@ -129,28 +135,4 @@ fn answer(status: StatusCode, mut headers: HeaderMap, length: u64, body: Body) -
     let mut response = Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     response
-}
-
-/// A `multipart/byteranges` body, which reads each range when its turn comes.
-fn ranges_answer(
-    call: &Call<'_>,
-    opened: Opened,
-    ranges: Vec<Range<u64>>,
-    mut headers: HeaderMap,
-) -> Response {
-    let framing = Multipart::new(ranges, opened.shown().attributes.content_type.as_bytes(), opened.size);
-    let length = framing.length();
-    headers.insert(CONTENT_TYPE, framing.content_type);
-    let source = Arc::new((call.store().clone(), call.context.transaction.clone(), opened));
-    let parts = stream::iter(framing.parts).then(move |(head, range)| {
-        let source = Arc::clone(&source);
-        async move {
-            let (store, transaction, opened) = &*source;
-            let bytes =
-                opened.read(store, transaction, range).await.map_err(|error| cut_off(transaction, error))?;
-            Ok::<_, io::Error>(Body::from(head).chain(bytes))
-        }
-    });
-    let body = Body::from_stream(parts.try_flatten().chain(Body::from(framing.tail)), Some(length));
-    answer(StatusCode::PARTIAL_CONTENT, headers, length, body)
 }

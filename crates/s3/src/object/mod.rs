@@ -1,17 +1,20 @@
 //! Objects.
 
+pub mod acl;
 mod attributes;
 mod copy;
 mod delete;
 mod describe;
 mod get;
 mod open;
+mod precondition;
 mod put;
+pub mod tagging;
 
-pub use self::attributes::{CHECKSUM, STORAGE_CLASS, checksum_of, etag, new_attributes};
-pub use self::copy::{COPY_SOURCE, Source, copy, copy_result};
+pub use self::attributes::{CHECKSUM, checksum_of, etag, new_attributes};
+pub use self::copy::{COPY_SOURCE, Recomputed, Source, copy, copy_result, early_version};
 pub use self::delete::{delete, delete_many};
 pub use self::describe::describe;
 pub use self::get::{get, part_number};
-pub use self::open::{admit, update};
-pub use self::put::{Destination, Precondition, check_framing, put, stored};
+pub use self::precondition::Precondition;
+pub use self::put::{assign, check_framing, destination, put, write};

@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use apus_gateway::Body;
+use apus_service::memory::{self, Loan, Uncollected};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
@@ -15,10 +16,13 @@ use md5::Md5;
 use sha2::{Digest, Sha256};
 
 use self::chunked::Decoder;
-pub use self::promises::CONTENT_MD5;
+
 use crate::checksum::{Algorithm, Checksum, Hasher};
+use crate::document::Element;
 use crate::error::{BAD_DIGEST, INVALID_REQUEST, MALFORMED_XML, Result, code};
-use crate::xml::Element;
+
+/// A document's text, and the elements that are made of it.
+const MEMORY_FACTOR: usize = 4;
 
 /// A stream of the bytes that the client means. If they aren't what was promised, it ends in an error.
 pub struct Payload {
@@ -42,7 +46,7 @@ struct Checks {
 
 impl Payload {
     /// Bytes of which nothing is promised.
-    pub fn plain(body: Body) -> Self {
+    fn plain(body: Body) -> Self {
         Self { length: body.remaining(), body, md5: None, checksum: None, checks: None }
     }
 
@@ -67,26 +71,28 @@ impl Payload {
         self.md5.is_some() || self.checks.as_ref().is_some_and(|checks| checks.hasher.is_some())
     }
 
-    pub async fn into_bytes(mut self, limit_bytes: usize) -> Result<Vec<u8>> {
-        let too_long = || MALFORMED_XML.saying(format!("The XML is longer than {limit_bytes} bytes."));
-        if self.length.is_some_and(|length| length > limit_bytes as u64) {
-            return Err(too_long());
-        }
-        let mut bytes = Vec::new();
-        while let Some(frame) = self.next().await {
-            bytes.extend_from_slice(&frame?);
-            if bytes.len() > limit_bytes {
-                return Err(too_long());
-            }
-        }
+    /// The loan covers what is parsed from the bytes too.
+    pub async fn into_bytes(mut self, limit_bytes: usize) -> Result<(Vec<u8>, Loan)> {
+        let length = self.length;
+        let (bytes, loan) =
+            memory::collect(&mut self, (length, limit_bytes), MEMORY_FACTOR).await.map_err(|reason| {
+                match reason {
+                    Uncollected::TooLong => {
+                        MALFORMED_XML.saying(format!("The XML is longer than {limit_bytes} bytes."))
+                    }
+                    Uncollected::Short(short) => short.into(),
+                    Uncollected::Body(error) => error,
+                }
+            })?;
         match self.md5.filter(|expected| Md5::digest(&bytes)[..] != *expected) {
             Some(expected) => Err(BAD_DIGEST.with("ExpectedDigest", STANDARD.encode(expected))),
-            None => Ok(bytes),
+            None => Ok((bytes, loan)),
         }
     }
 
-    pub async fn into_xml(self, root: &str, limit_bytes: usize) -> Result<Element> {
-        Element::parse(&self.into_bytes(limit_bytes).await?, root)
+    pub async fn into_xml(self, root: &str, limit_bytes: usize) -> Result<(Element, Loan)> {
+        let (bytes, loan) = self.into_bytes(limit_bytes).await?;
+        Ok((Element::parse(&bytes, root)?, loan))
     }
 }
 

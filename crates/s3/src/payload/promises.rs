@@ -12,9 +12,8 @@ use super::{Checks, Payload};
 use crate::call::Call;
 use crate::checksum::{Algorithm, Checksum, HEADER_PREFIX};
 use crate::error::{INVALID_REQUEST, MALFORMED_TRAILER, MISSING_LENGTH, NOT_IMPLEMENTED, Result, code};
-use crate::signature::{CONTENT_SHA256, Proof, UNSIGNED_PAYLOAD};
+use crate::signature::{CONTENT_MD5, CONTENT_SHA256, Proof, UNSIGNED_PAYLOAD};
 
-pub const CONTENT_MD5: HeaderName = HeaderName::from_static("content-md5");
 const DECODED_LENGTH: HeaderName = HeaderName::from_static("x-amz-decoded-content-length");
 const TRAILER: HeaderName = HeaderName::from_static("x-amz-trailer");
 const SDK_ALGORITHM: HeaderName = HeaderName::from_static("x-amz-sdk-checksum-algorithm");

@@ -12,15 +12,20 @@ use http::HeaderName;
 use http::header::AUTHORIZATION;
 
 pub use self::keys::{Claim, Keys};
-pub use self::v4::{ALGORITHM, CONTENT_SHA256, Chain, Credential, UNSIGNED_PAYLOAD};
+pub use self::v4::{ALGORITHM, CONTENT_SHA256, Chain, Credential, UNSIGNED_PAYLOAD, is_own_parameter};
 use crate::address::Address;
 use crate::error::{ACCESS_DENIED, Error, Result, code};
 use crate::query::Query;
 
 const AMZ_DATE: HeaderName = HeaderName::from_static("x-amz-date");
+pub const CONTENT_MD5: HeaderName = HeaderName::from_static("content-md5");
 const SKEW_SECONDS_MAX: u64 = 15 * 60;
 /// Headers that presigners move into the query.
-const HOISTED: [&str; 10] = [
+const HOISTED: [&str; 14] = [
+    "x-amz-bucket-object-lock-enabled",
+    "x-amz-expected-bucket-owner",
+    "x-amz-object-ownership",
+    "x-amz-source-expected-bucket-owner",
     "x-amz-acl",
     "x-amz-copy-source",
     "x-amz-grant-",
@@ -68,10 +73,12 @@ pub async fn verify(
     if query.has("X-Amz-Algorithm") || query.has("X-Amz-Credential") {
         let signed = v4::Signed::in_query(request, query, now_seconds)?;
         let (caller, _) = signed.verify(keys, context).await?;
+        refuse_unsigned_expiry(request, query.text("X-Amz-SignedHeaders"))?;
         lower_hoisted(query, request);
         return Ok((caller, Proof::Simple));
     }
     if query.has("AWSAccessKeyId") {
+        refuse_unsigned_expiry(request, "")?;
         lower_hoisted(query, request);
         let signed = v2::Signed::in_query(request, address, query, now_seconds)?;
         return Ok((signed.verify(keys, context).await?, Proof::Simple));
@@ -93,6 +100,17 @@ pub async fn verify(
             Err(ACCESS_DENIED.saying("Sign the request with AWS4-HMAC-SHA256, or with Signature Version 2."))
         }
     }
+}
+
+/// The holder of a link may store an object, and not have it deleted.
+fn refuse_unsigned_expiry(request: &Request, signed: &str) -> Result<()> {
+    let is_unsigned = |name: &&str| {
+        request.headers().contains_key(*name) && !signed.split(';').any(|listed| listed == *name)
+    };
+    ["x-delete-after", "x-delete-at"]
+        .into_iter()
+        .find(is_unsigned)
+        .map_or(Ok(()), |name| Err(v4::unsigned_header(name)))
 }
 
 fn lower_hoisted(query: &Query, request: &mut Request) {

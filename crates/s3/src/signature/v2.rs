@@ -4,10 +4,10 @@ use apus_gateway::{Caller, Context, Request};
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderName, HeaderValue};
 
-use super::{AMZ_DATE, Claim, Keys, expired, signing_time};
+use super::{AMZ_DATE, CONTENT_MD5, Claim, Keys, expired, signing_time};
 use crate::address::Address;
 use crate::error::{ACCESS_DENIED, Result};
-use crate::payload::CONTENT_MD5;
+
 use crate::query::Query;
 
 /// The parameters that are signed, besides those that start with `response-`.

@@ -257,7 +257,7 @@ fn canonical_request(request: &Request, query: &Query, signed: &str, payload: &s
     Ok(text)
 }
 
-fn unsigned_header(name: &str) -> Error {
+pub fn unsigned_header(name: &str) -> Error {
     let message = "There were headers present in the request which were not signed";
     ACCESS_DENIED.saying(message).with("HeadersNotSigned", name)
 }

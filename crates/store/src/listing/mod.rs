@@ -7,25 +7,30 @@ mod walk;
 
 use apus_catalog::{Direction, Range};
 use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
 
 pub use self::query::{Entry, Folders, Query};
 pub use self::versions::ListedVersion;
-pub(crate) use self::walk::{Page, Walk, name_in};
+pub use self::walk::Pages;
+pub(crate) use self::walk::{Page, Walk, all, name_in};
 use crate::model::ContainerId;
 use crate::rows::keys;
 use crate::{AccountName, Container, ContainerName, Object, Result, Store, Usage};
 
 impl Store {
     pub async fn list_objects(&self, container: &Container, query: &Query<'_>) -> Result<Vec<Entry<Object>>> {
+        all(self.object_pages(container, query)).await
+    }
+
+    #[doc(hidden)]
+    pub fn object_pages<'a>(&'a self, container: &Container, query: &'a Query<'a>) -> Pages<'a, Object> {
         let now = self.now();
-        let mut walk = Walk::new(keys::objects_prefix(container.id), query);
-        while let Some((range, direction, count)) = walk.next_scan() {
-            let page = self.page(range, direction, count).await?;
-            walk.take(page, |key, stored| {
+        Walk::new(keys::objects_prefix(container.id), query).pages(
+            |range, direction, count| self.page(range, direction, count),
+            move |key, stored| {
                 Ok(Some(Object::decode(key.clone(), stored)?).filter(|object| !object.is_expired(now)))
-            })?;
-        }
-        Ok(walk.into_entries())
+            },
+        )
     }
 
     pub async fn list_containers(
@@ -33,23 +38,31 @@ impl Store {
         account: &AccountName,
         query: &Query<'_>,
     ) -> Result<Vec<Entry<(Container, Usage)>>> {
-        let prefix = keys::containers_prefix(account);
-        let mut walk = Walk::new(prefix.clone(), query);
-        while let Some((range, direction, count)) = walk.next_scan() {
-            let page = self.page(range, direction, count).await?;
-            walk.take(page, |key, stored| {
-                let name = ContainerName::new(name_in(key, prefix.len())?)?;
-                let container = Container::decode(
-                    account.clone(),
-                    name,
-                    (key.clone(), ContainerId::of_key(key)),
-                    stored,
-                )?;
-                Ok(Some((container, Usage::default())))
-            })?;
-        }
+        all(self.container_pages(account, query)).await
+    }
 
-        let mut entries = walk.into_entries();
+    #[doc(hidden)]
+    pub fn container_pages<'a>(
+        &'a self,
+        account: &'a AccountName,
+        query: &'a Query<'a>,
+    ) -> Pages<'a, (Container, Usage)> {
+        let prefix = keys::containers_prefix(account);
+        let name_start = prefix.len();
+        let decode = move |key: &Bytes, stored| {
+            let (name, place) =
+                (ContainerName::new(name_in(key, name_start)?)?, (key.clone(), ContainerId::of_key(key)));
+            Ok(Some((Container::decode(account.clone(), name, place, stored)?, Usage::default())))
+        };
+        let pages = Walk::new(prefix, query)
+            .pages(|range, direction, count| self.page(range, direction, count), decode);
+        pages.and_then(|entries| self.with_usage(entries)).boxed()
+    }
+
+    async fn with_usage(
+        &self,
+        mut entries: Vec<Entry<(Container, Usage)>>,
+    ) -> Result<Vec<Entry<(Container, Usage)>>> {
         let mut listed: Vec<_> = entries.iter_mut().filter_map(Entry::item_mut).collect();
         let counters: Vec<_> =
             listed.iter().map(|(container, _)| keys::container_usage(container.id)).collect();

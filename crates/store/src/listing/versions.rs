@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use apus_catalog::{Direction, Range};
 use bytes::Bytes;
+use futures_util::{StreamExt, TryFutureExt};
 
-use super::walk::{Page, Walk, name_in};
+use super::walk::{Page, Pages, Walk, all, name_in};
 use super::{Entry, Query};
 use crate::rows::keys;
 use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
@@ -26,6 +27,25 @@ impl Store {
         query: &Query<'_>,
         version_marker: Option<VersionId>,
     ) -> Result<Vec<Entry<ListedVersion>>> {
+        all(self.version_pages(container, query, version_marker)).await
+    }
+
+    #[doc(hidden)]
+    pub fn version_pages<'a>(
+        &'a self,
+        container: &'a Container,
+        query: &'a Query<'a>,
+        version_marker: Option<VersionId>,
+    ) -> Pages<'a, ListedVersion> {
+        self.start_versions(container, query, version_marker).try_flatten_stream().boxed()
+    }
+
+    async fn start_versions<'a>(
+        &'a self,
+        container: &'a Container,
+        query: &'a Query<'a>,
+        version_marker: Option<VersionId>,
+    ) -> Result<Pages<'a, ListedVersion>> {
         let mut walk = Walk::new(keys::versions_prefix(container.id), query);
         if let (Some(id), Ok(name)) = (version_marker, ObjectName::new(query.marker)) {
             let id = match id {
@@ -39,14 +59,10 @@ impl Store {
             walk.resume_past(keys::version(container.id, &name, id));
         }
         let now = self.now();
-        while let Some((range, direction, count)) = walk.next_scan() {
-            let page = self.merged_page(container, range, direction, count).await?;
-            walk.take(
-                page,
-                |_, version| Ok(Some(version).filter(|version| !version.object.is_expired(now))),
-            )?;
-        }
-        Ok(walk.into_entries())
+        Ok(walk.pages(
+            |range, direction, count| self.merged_page(container, range, direction, count),
+            move |_, version| Ok(Some(version).filter(|version| !version.object.is_expired(now))),
+        ))
     }
 
     /// A page in the key space of versions, as far as both scans reach.

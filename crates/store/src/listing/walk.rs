@@ -1,11 +1,16 @@
+use std::marker::PhantomData;
+
 use apus_catalog::{Direction, KEY_BYTES_MAX, Range};
 use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 
 use super::{Entry, Folders, Query};
 use crate::{Error, Result};
 
 const SCAN_ROWS_MIN: usize = 4;
-const SCAN_ROWS_MAX: usize = 1000;
+/// A row may take 64 KiB, and a page's rows are in memory together.
+const SCAN_ROWS_MAX: usize = 256;
 const FIRST_FOLDED_SCAN_ROWS: usize = 64;
 
 /// Rows in the order of a listing, and what is left of their range if it didn't end.
@@ -13,6 +18,9 @@ pub(crate) struct Page<T> {
     pub rows: Vec<(Bytes, T)>,
     pub rest: Option<Range>,
 }
+
+/// A listing, a few entries at a time.
+pub type Pages<'a, T> = BoxStream<'a, Result<Vec<Entry<T>>>>;
 
 /// Turns pages of keys into a listing, seeking past folders so that their size costs nothing.
 ///
@@ -22,7 +30,8 @@ pub(crate) struct Walk<'a, T> {
     query: &'a Query<'a>,
     rest: Option<Range>,
     scan_rows: usize,
-    entries: Vec<Entry<T>>,
+    listed: usize,
+    entries: PhantomData<T>,
 }
 
 /// The name that starts at `start` of a key.
@@ -43,6 +52,10 @@ fn bound(base: &[u8], text: &str, end: &[u8]) -> Bytes {
     key.into()
 }
 
+pub(crate) async fn all<T>(pages: Pages<'_, T>) -> Result<Vec<Entry<T>>> {
+    pages.try_concat().await
+}
+
 impl<'a, T> Walk<'a, T> {
     pub fn new(base: Bytes, query: &'a Query<'a>) -> Self {
         let mut range = Range::prefix(&bound(&base, query.prefix, &[]));
@@ -56,7 +69,7 @@ impl<'a, T> Walk<'a, T> {
         }
         let scan_rows = if query.folders == Folders::Flat { query.limit } else { FIRST_FOLDED_SCAN_ROWS };
         let rest = Some(range).filter(|_| !query.prefix.contains('\0'));
-        Self { base, query, rest, scan_rows, entries: Vec::new() }
+        Self { base, query, rest, scan_rows, listed: 0, entries: PhantomData }
     }
 
     /// Starts just past `key`, which lies among the keys of the marker's name, and not past them all.
@@ -68,24 +81,42 @@ impl<'a, T> Walk<'a, T> {
         });
     }
 
-    pub fn next_scan(&self) -> Option<(Range, Direction, usize)> {
-        let wanted = self.query.limit - self.entries.len();
+    /// Runs the listing. `decode` gives a row's item, or `None` to leave the row out.
+    pub fn pages<R, F: Future<Output = Result<Page<R>>> + Send + 'a>(
+        self,
+        scan: impl Fn(Range, Direction, usize) -> F + Copy + Send + Sync + 'a,
+        decode: impl Fn(&Bytes, R) -> Result<Option<T>> + Copy + Send + Sync + 'a,
+    ) -> Pages<'a, T>
+    where
+        T: Send + 'a,
+    {
+        let step = move |mut walk: Self| async move {
+            let Some((range, direction, count)) = walk.next_scan() else { return Ok(None) };
+            let entries = walk.take(scan(range, direction, count).await?, decode)?;
+            walk.listed += entries.len();
+            Ok(Some((entries, walk)))
+        };
+        stream::try_unfold(self, step).boxed()
+    }
+
+    fn next_scan(&self) -> Option<(Range, Direction, usize)> {
+        let wanted = self.query.limit - self.listed;
         let range = self.rest.clone().filter(|range| wanted > 0 && !range.is_empty())?;
         let direction = if self.query.reverse { Direction::Backward } else { Direction::Forward };
         Some((range, direction, self.scan_rows.clamp(SCAN_ROWS_MIN, SCAN_ROWS_MAX)))
     }
 
-    /// Adds a page. `decode` gives a row's item, or `None` to leave the row out.
-    pub fn take<R>(
+    fn take<R>(
         &mut self,
         page: Page<R>,
-        mut decode: impl FnMut(&Bytes, R) -> Result<Option<T>>,
-    ) -> Result<()> {
-        let Some(mut unskipped) = self.rest.take() else { return Ok(()) };
+        decode: impl Fn(&Bytes, R) -> Result<Option<T>>,
+    ) -> Result<Vec<Entry<T>>> {
+        let mut entries = Vec::with_capacity(page.rows.len());
+        let Some(mut unskipped) = self.rest.take() else { return Ok(entries) };
         let mut examined = 0;
         for (key, row) in page.rows {
-            if self.entries.len() == self.query.limit {
-                return Ok(());
+            if self.listed + entries.len() == self.query.limit {
+                return Ok(entries);
             }
             if !unskipped.contains(&key) {
                 continue;
@@ -96,23 +127,19 @@ impl<'a, T> Walk<'a, T> {
             match (self.folder_of(name), self.query.folders) {
                 (Some(folder), Folders::Folded(_)) => {
                     if folder != self.query.marker {
-                        self.entries.push(Entry::Folder(folder.into()));
+                        entries.push(Entry::Folder(folder.into()));
                     }
                     unskipped = self.skip(unskipped, folder, &[]);
                 }
                 (Some(folder), _) if folder != name => unskipped = self.skip(unskipped, folder, &[1]),
                 (_, Folders::Hidden) if name == self.query.prefix => {}
-                _ => self.entries.push(Entry::Item { name: name.into(), item }),
+                _ => entries.push(Entry::Item { name: name.into(), item }),
             }
         }
         // Scans shrink where big folders waste them, and grow where every row counts.
         self.scan_rows = 2 * examined;
         self.rest = page.rest.map(|rest| rest.from(unskipped.start).before(unskipped.end));
-        Ok(())
-    }
-
-    pub fn into_entries(self) -> Vec<Entry<T>> {
-        self.entries
+        Ok(entries)
     }
 
     fn folder_of<'n>(&self, name: &'n str) -> Option<&'n str> {

@@ -1,7 +1,10 @@
+use std::sync::Arc;
+
 use apus_catalog::Transaction;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::{Archive, Rules};
 use crate::rows::{self, keys};
 use crate::{AccountName, ContainerName, PolicyId, Properties, Result, Timestamp};
 
@@ -45,6 +48,7 @@ pub struct Container {
     pub properties: Properties,
     /// Whether `versioning` was set by [`Container::treated_as`].
     pub(crate) is_treated: bool,
+    pub(crate) rules: Option<Arc<Rules>>,
     pub(crate) id: ContainerId,
     pub(crate) key: Bytes,
     /// The row as it was read, for compare-and-swap. Empty if it isn't stored yet.
@@ -63,6 +67,7 @@ impl Container {
             modified: now,
             properties: Properties::default(),
             is_treated: false,
+            rules: None,
             id: ContainerId::of_key(&key),
             key,
             stored: Bytes::new(),
@@ -85,6 +90,7 @@ impl Container {
             modified,
             properties,
             is_treated: false,
+            rules: None,
             id,
             key,
             stored,
@@ -98,6 +104,27 @@ impl Container {
             return self.clone();
         }
         Self { versioning, is_treated: true, ..self.clone() }
+    }
+
+    /// Makes every write through this handle obey `rules`.
+    #[doc(hidden)]
+    pub fn bind(&mut self, rules: Rules) {
+        self.rules = Some(Arc::new(rules));
+    }
+
+    #[doc(hidden)]
+    pub fn rules(&self) -> Option<&Rules> {
+        self.rules.as_deref()
+    }
+
+    pub(crate) fn archive(&self) -> Option<&Archive> {
+        self.rules()?.archive.as_ref()
+    }
+
+    /// The same container as it was just read, treated and bound as this handle is.
+    pub(crate) fn refreshed(&self, fresh: Self) -> Self {
+        let fresh = if self.is_treated { fresh.treated_as(self.versioning) } else { fresh };
+        Self { rules: self.rules.clone(), ..fresh }
     }
 
     pub(crate) fn encode(&self) -> Bytes {

@@ -6,6 +6,7 @@ mod container;
 mod metadata;
 mod names;
 mod object;
+mod rules;
 
 pub use self::account::{Account, Properties, Usage};
 pub(crate) use self::container::ContainerId;
@@ -14,3 +15,4 @@ pub use self::metadata::Metadata;
 pub use self::names::{AccountName, ContainerName, ObjectName};
 pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
 pub(crate) use self::object::{Body, ContentId};
+pub use self::rules::{Archive, Rules};

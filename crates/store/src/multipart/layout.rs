@@ -7,14 +7,23 @@ use futures_util::future::BoxFuture;
 
 use super::Part;
 use crate::model::ContentId;
-use crate::{Assembly, Error, Etag, Kind, Object, Result, Store};
+use crate::{Assembly, Attributes, Error, Etag, Kind, Object, Result, Store, UploadId};
 
 /// Where the part ends in the whole (8 bytes), its number (2), its content id (16) and its ETag (16).
 /// Entries have one length, so a read finds its part without decoding the others.
 const ENTRY_BYTES: usize = 42;
 
+const WINDOW_PARTS: usize = 64;
+
 #[derive(Clone)]
 pub(crate) struct Layout(pub Bytes);
+
+/// The next few parts of a download, since a whole list is too much to hold for a client that stalls.
+pub(crate) struct PartWindow {
+    pub upload: UploadId,
+    list: Object,
+    spans: Vec<Span>,
+}
 
 /// A part in its place.
 pub(crate) struct Span {
@@ -49,13 +58,34 @@ impl Layout {
         })
     }
 
-    /// The part that holds the byte at `offset` of the whole.
-    pub fn span_at(&self, offset: u64) -> Option<Span> {
-        self.span(self.entries().partition_point(|entry| (&entry[..]).get_u64() <= offset))
+    /// The parts from the one that holds the byte at `offset` of the whole.
+    fn spans_from(&self, offset: u64) -> impl Iterator<Item = Span> {
+        let first = self.entries().partition_point(|entry| (&entry[..]).get_u64() <= offset);
+        (first..).map_while(|index| self.span(index))
+    }
+
+    fn spans_from_first(&self) -> impl Iterator<Item = Span> {
+        (0..).map_while(|index| self.span(index))
     }
 
     fn entries(&self) -> &[[u8; ENTRY_BYTES]] {
         self.0.as_chunks().0
+    }
+}
+
+impl PartWindow {
+    pub fn of(object: &Object) -> Option<Self> {
+        let Kind::Multipart(assembly) = &object.kind else { return None };
+        Some(Self { upload: assembly.upload, list: object.list_of_parts(), spans: Vec::new() })
+    }
+
+    /// The content that holds the byte at `offset` of the whole, and where that content begins.
+    pub async fn content_at(&mut self, store: &Store, offset: u64) -> Result<Option<(ContentId, u64)>> {
+        if self.spans.last().is_none_or(|last| last.bytes.end <= offset) {
+            self.spans = store.layout(&self.list).await?.spans_from(offset).take(WINDOW_PARTS).collect();
+        }
+        let span = self.spans.iter().find(|span| span.bytes.contains(&offset));
+        Ok(span.map(|span| (span.content, span.bytes.start)))
     }
 }
 
@@ -66,6 +96,11 @@ impl Assembly {
 }
 
 impl Object {
+    /// Its own content, as an object that reads like any other.
+    fn list_of_parts(&self) -> Self {
+        let (attributes, stored, key) = (Attributes::default(), Bytes::new(), self.key.clone());
+        Self { size: self.content_bytes(), kind: Kind::Plain, attributes, stored, key, ..*self }
+    }
     /// How many bytes lie under its own content id.
     pub(crate) fn content_bytes(&self) -> u64 {
         if let Kind::Multipart(assembly) = &self.kind { assembly.list_bytes() } else { self.size }
@@ -75,8 +110,11 @@ impl Object {
 impl Store {
     /// Boxed, because reading the whole begins with reading this.
     pub(crate) fn layout(&self, object: &Object) -> BoxFuture<'_, Result<Layout>> {
-        let list = Object { size: object.content_bytes(), kind: Kind::Plain, ..object.clone() };
-        Box::pin(async move { Ok(Layout(self.read(&list, 0..list.size).await?.into_bytes().await?)) })
+        let list = object.list_of_parts();
+        Box::pin(async move {
+            let _turn = self.0.download_memory.turn_for_list().await;
+            Ok(Layout(self.read(&list, 0..list.size).await?.into_bytes().await?))
+        })
     }
 
     /// The number that each part of a multipart object was uploaded with, and where it lies.
@@ -91,12 +129,22 @@ impl Store {
         Ok((0..).map_while(move |index| layout.span(index)).map(|span| (span.number, span.bytes)))
     }
 
-    /// The ETags of the parts that [`Store::part_ranges`] places.
-    pub async fn part_etags(&self, object: &Object) -> Result<Vec<Etag>> {
+    /// Each part's number, where it lies, and its ETag.
+    #[doc(hidden)]
+    pub async fn numbered_parts(&self, object: &Object) -> Result<Vec<(u16, Range<u64>, Etag)>> {
         if !matches!(object.kind, Kind::Multipart(_)) {
             return Ok(Vec::new());
         }
-        let layout = self.layout(object).await?;
-        Ok((0..).map_while(|index| layout.span(index)).map(|span| span.etag).collect())
+        Ok(self
+            .layout(object)
+            .await?
+            .spans_from_first()
+            .map(|span| (span.number, span.bytes, span.etag))
+            .collect())
+    }
+
+    /// The ETags of the parts that [`Store::part_ranges`] places.
+    pub async fn part_etags(&self, object: &Object) -> Result<Vec<Etag>> {
+        Ok(self.numbered_parts(object).await?.into_iter().map(|(_, _, etag)| etag).collect())
     }
 }

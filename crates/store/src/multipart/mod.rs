@@ -13,7 +13,7 @@ mod uploads;
 
 pub(crate) use self::complete::Completion;
 pub use self::complete::PartChoice;
-pub(crate) use self::layout::Layout;
+pub(crate) use self::layout::{Layout, PartWindow};
 pub(crate) use self::leftovers::Leftovers;
 pub use self::parts::{PARTS_MAX, Part};
 pub use self::uploads::{Upload, UploadId};

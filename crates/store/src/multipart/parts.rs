@@ -68,7 +68,7 @@ impl Store {
             rows::claim_record(&mut transaction, placed.pointer);
             transaction.put(keys::chunk(content, offset), rows::encode(&placed.pointer));
             staged.make_live(&mut transaction, now);
-            if self.commit_staged(&mut staged, transaction).await? {
+            if self.commit_staged(&mut [&mut staged], transaction).await? {
                 return Ok(part);
             }
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Leftovers;
-use crate::listing::Walk;
+use crate::listing::{Pages, Walk, all};
 use crate::model::ContentId;
 use crate::rows::{self, keys};
 use crate::{Attributes, Container, Entry, Error, ObjectName, Query, Result, Store, Timestamp};
@@ -85,15 +85,24 @@ impl Store {
         query: &Query<'_>,
         id_marker: Option<UploadId>,
     ) -> Result<Vec<Entry<Upload>>> {
+        all(self.upload_pages(container, query, id_marker)).await
+    }
+
+    #[doc(hidden)]
+    pub fn upload_pages<'a>(
+        &'a self,
+        container: &Container,
+        query: &'a Query<'a>,
+        id_marker: Option<UploadId>,
+    ) -> Pages<'a, Upload> {
         let mut walk = Walk::new(keys::uploads_prefix(container.id), query);
         if let (Some(id), Ok(name)) = (id_marker, ObjectName::new(query.marker)) {
             walk.resume_past(keys::upload(container.id, &name, id));
         }
-        while let Some((range, direction, count)) = walk.next_scan() {
-            let page = self.page(range, direction, count).await?;
-            walk.take(page, |key, stored| Upload::decode(key.clone(), stored).map(Some))?;
-        }
-        Ok(walk.into_entries())
+        walk.pages(
+            |range, direction, count| self.page(range, direction, count),
+            |key, stored| Upload::decode(key.clone(), stored).map(Some),
+        )
     }
 
     /// Gives up an upload and its parts. It fails, and harms nothing, if the upload was completed.

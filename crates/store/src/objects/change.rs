@@ -18,8 +18,8 @@ pub(crate) struct Target<'a> {
     pub current: Option<Object>,
     /// Whether `current` was read here, and not just guessed by the caller.
     pub is_fresh: bool,
-    key: Bytes,
-    attempts: Attempts<'a>,
+    pub key: Bytes,
+    pub attempts: Attempts<'a>,
 }
 
 /// A transaction on one name. It holds only if the container and the current row are as they were
@@ -52,13 +52,14 @@ impl<'a> Target<'a> {
 
     pub async fn refresh(&mut self) -> Result<()> {
         let (container, current) = self.store.reread(&self.container, self.key.clone()).await?;
-        let container = if self.container.is_treated {
-            container.treated_as(self.container.versioning)
-        } else {
-            container
-        };
+        let container = self.container.refreshed(container);
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
         Ok(())
+    }
+
+    /// The current object, unless it has expired.
+    pub fn present(&self) -> Option<&Object> {
+        self.current.as_ref().filter(|current| !current.is_expired(self.store.now()))
     }
 
     pub async fn after_conflict(&mut self) -> Result<()> {

@@ -1,3 +1,4 @@
+use apus_catalog::Transaction;
 use bytes::Bytes;
 
 use super::change::Target;
@@ -38,6 +39,9 @@ impl Store {
         time: Option<Timestamp>,
     ) -> Result<Deleted> {
         let mut target = Target::guessed(self, container, name, condition.seen);
+        if let Some(archive) = container.archive() {
+            return Box::pin(self.delete_archiving(archive, target, condition.test)).await;
+        }
         loop {
             let keep = target.container.versioning == Versioning::Enabled;
             let accepted = accepts(condition.test, target.current.as_ref(), self.now());
@@ -50,20 +54,31 @@ impl Store {
                 return if accepted { Ok(Deleted::default()) } else { Err(Error::ConditionFailed) };
             }
 
-            let marker =
-                if keep { Some(target.next_id(time.unwrap_or_else(|| self.now())).await?) } else { None };
-            let mut change = target.change();
-            change.displace_current(keep);
-            if let Some(id) = marker {
-                change.transaction.amends = true;
-                change.check_no_version_from(id);
-                change.put_version(&mut self.delete_marker(id));
-            }
-            if self.commit(change.finish(None)).await? {
+            let (transaction, marker) = self.removal(&target, time).await?;
+            if self.commit(transaction).await? {
                 return Ok(Deleted { removed: target.current, marker });
             }
             Box::pin(target.after_conflict()).await?;
         }
+    }
+
+    /// The transaction that leaves a name without a current object, and the id of any marker that it adds.
+    pub(super) async fn removal(
+        &self,
+        target: &Target<'_>,
+        time: Option<Timestamp>,
+    ) -> Result<(Transaction, Option<Timestamp>)> {
+        let keep = target.container.versioning == Versioning::Enabled;
+        let marker =
+            if keep { Some(target.next_id(time.unwrap_or_else(|| self.now())).await?) } else { None };
+        let mut change = target.change();
+        change.displace_current(keep);
+        if let Some(id) = marker {
+            change.transaction.amends = true;
+            change.check_no_version_from(id);
+            change.put_version(&mut self.delete_marker(id));
+        }
+        Ok((change.finish(None), marker))
     }
 
     /// Removes the current object if it was `created` then and has expired. Its version, if any, stays.

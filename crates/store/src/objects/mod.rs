@@ -1,14 +1,16 @@
 //! Every change to an object: each is one catalog transaction, built by [`change::Change`].
 
+mod archive;
 mod change;
 mod delete;
+mod publication;
 mod publish;
 mod update;
 mod versions;
 
 pub(crate) use self::change::Target;
 pub use self::delete::Deleted;
-pub use self::publish::{NewObject, Published};
+pub use self::publication::{NewObject, Published};
 pub use self::versions::Promotion;
 use crate::{Object, Timestamp};
 

@@ -82,7 +82,7 @@ impl Store {
         }
         transaction.check(keys::snapshot(), previous);
         transaction.put(keys::snapshot(), rows::encode(&SnapshotRow { content, size, taken }));
-        if self.commit_staged(&mut staged, transaction).await? {
+        if self.commit_staged(&mut [&mut staged], transaction).await? {
             return Ok(());
         }
         self.0.volumes.is_closed(&placed).await?;

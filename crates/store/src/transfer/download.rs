@@ -5,18 +5,19 @@ use std::ops::Range;
 
 use apus_catalog::{Direction, Transaction};
 use apus_volume::Pointer;
-use apus_volume::record::BLOCK_BYTES;
+
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::PIECE_BYTES;
 use super::budget::{Loan, backed_by};
 use crate::model::{Body, ContentId};
-use crate::multipart::{Layout, Leftovers};
+use crate::multipart::{Leftovers, PartWindow};
 use crate::rows::{self, ContentState, keys};
-use crate::{Error, Kind, Object, Result, Store, UploadId};
+use crate::{Error, Object, Result, Store};
 
 const READS_AHEAD_MAX: usize = 2;
 const CHUNK_ROWS_PER_SCAN: usize = 64;
@@ -66,12 +67,12 @@ struct Source {
     row_key: Option<Bytes>,
     /// Small objects are cached. Large ones would only push them out.
     cacheable: bool,
-    /// Set if the bytes are in parts.
-    parts: Option<(UploadId, Layout)>,
 }
 
 struct Reader {
     source: Source,
+    /// Set if the bytes are in parts.
+    parts: Option<Box<PartWindow>>,
     /// The bytes that no read has been started for.
     rest: Range<u64>,
     chunks: VecDeque<Chunk>,
@@ -104,17 +105,12 @@ impl Store {
 
     async fn read_from_disks(&self, object: &Object, range: Range<u64>) -> Result<Download> {
         let cacheable = object.size <= self.context().settings.chunk_bytes as u64;
-        let parts = match &object.kind {
-            Kind::Multipart(assembly) => Some((assembly.upload, self.layout(object).await?)),
-            _ => None,
-        };
-        let mut source =
-            Source { store: self.clone(), content: object.content, row_key: None, cacheable, parts };
+        let mut source = Source { store: self.clone(), content: object.content, row_key: None, cacheable };
         let mut chunks = VecDeque::new();
         if let Body::Record(pointer) = object.body {
             source.row_key = Some(object.key.clone());
             let chunk = Chunk { offset: 0, content: (object.content, 0), pointer };
-            if object.size <= BLOCK_BYTES as u64 {
+            if object.size <= PIECE_BYTES as u64 {
                 return source
                     .read(chunk, range.start as usize..range.end as usize, None)
                     .await
@@ -122,10 +118,9 @@ impl Store {
             }
             chunks.push_back(chunk);
         }
-
-        let length = range.end - range.start;
+        let (length, parts) = (range.end - range.start, PartWindow::of(object).map(Box::new));
         let mut reader =
-            Reader { source, rest: range, chunks, ahead: VecDeque::new(), renewed: Instant::now() };
+            Reader { source, parts, rest: range, chunks, ahead: VecDeque::new(), renewed: Instant::now() };
         let first = reader.next().await?.ok_or_else(gone)?;
         if first.len() as u64 == length {
             return Ok(Download::Whole(first));
@@ -142,11 +137,7 @@ impl Reader {
         self.renew();
         if self.ahead.is_empty() {
             let Some((chunk, mut within)) = self.next_stretch().await? else { return Ok(None) };
-            let loan = self.source.store.0.download_memory.try_borrow(within.len());
-            // Short of memory, a download slows to one block at a time but never waits for another.
-            if loan.is_none() {
-                within.end = within.end.min((within.start + 1).next_multiple_of(BLOCK_BYTES));
-            }
+            let loan = self.source.store.0.download_memory.lend(&mut within, chunk.bytes());
             self.rest.start += within.len() as u64;
             self.read_ahead().await?;
             return self.source.read(chunk, within, loan).await.map(Some);
@@ -159,7 +150,9 @@ impl Reader {
     async fn read_ahead(&mut self) -> Result<()> {
         while self.ahead.len() < READS_AHEAD_MAX {
             let Some((chunk, within)) = self.next_stretch().await? else { break };
-            let Some(loan) = self.source.store.0.download_memory.try_borrow(within.len()) else { break };
+            let Some(loan) = self.source.store.0.download_memory.lend_all(&within, chunk.bytes()) else {
+                break;
+            };
             self.rest.start += within.len() as u64;
             let source = self.source.clone();
             let read = tokio::spawn(async move { source.read(chunk, within, Some(loan)).await });
@@ -177,7 +170,13 @@ impl Reader {
             self.chunks.pop_front();
         }
         if self.chunks.is_empty() {
-            self.chunks = self.source.chunks_of(self.rest.clone()).await?;
+            let content = match &mut self.parts {
+                Some(parts) => {
+                    parts.content_at(&self.source.store, self.rest.start).await?.ok_or_else(gone)?
+                }
+                None => (self.source.content, 0),
+            };
+            self.chunks = self.source.chunks_of(content, self.rest.clone()).await?;
         }
         let holds_start = |chunk: &&Chunk| (chunk.offset..chunk.end()).contains(&self.rest.start);
         let chunk = *self.chunks.front().filter(holds_start).ok_or_else(gone)?;
@@ -193,21 +192,28 @@ impl Reader {
         }
         self.renewed = Instant::now();
         let (store, content) = (store.clone(), self.source.content);
-        let upload = self.source.parts.as_ref().map(|(upload, _)| *upload);
+        let upload = self.parts.as_ref().map(|parts| parts.upload);
         self.source.store.context().spawn(async move {
-            let mut transaction = Transaction::default();
-            match upload {
-                Some(upload) => Leftovers::renew(&mut transaction, upload, store.now()),
-                None => ContentState::Dead.renew(&mut transaction, content, store.now()),
+            // Parts and their list die apart, so each has a transaction of its own.
+            let mut renewals = vec![Transaction::default(); 1 + usize::from(upload.is_some())];
+            ContentState::Dead.renew(&mut renewals[0], content, store.now());
+            if let Some(upload) = upload {
+                Leftovers::renew(&mut renewals[1], upload, store.now());
             }
-            if let Err(error) = store.commit(transaction).await {
-                tracing::debug!(%content, %error, "a download could not renew its content");
+            for renewal in renewals {
+                if let Err(error) = store.commit(renewal).await {
+                    tracing::debug!(%content, %error, "a download could not renew its content");
+                }
             }
         });
     }
 }
 
 impl Chunk {
+    fn bytes(&self) -> usize {
+        self.pointer.data_bytes as usize
+    }
+
     fn end(&self) -> u64 {
         self.offset.saturating_add(self.pointer.data_bytes.into())
     }
@@ -219,14 +225,12 @@ impl Chunk {
 }
 
 impl Source {
-    /// The first chunks that hold bytes of `range`.
-    async fn chunks_of(&self, range: Range<u64>) -> Result<VecDeque<Chunk>> {
-        let (content, base) = match &self.parts {
-            Some((_, layout)) => {
-                layout.span_at(range.start).map(|span| (span.content, span.bytes.start)).ok_or_else(gone)?
-            }
-            None => (self.content, 0),
-        };
+    /// The first chunks that hold bytes of `range`, of the content that begins at `base`.
+    async fn chunks_of(
+        &self,
+        (content, base): (ContentId, u64),
+        range: Range<u64>,
+    ) -> Result<VecDeque<Chunk>> {
         let (catalog, all) = (self.store.catalog(), keys::chunks_of(content));
         let start = keys::chunk(content, range.start.saturating_sub(base));
         let onward =
@@ -243,11 +247,14 @@ impl Source {
         if self.cacheable
             && let Some(bytes) = volumes.cached(chunk.pointer, within.clone())
         {
-            return Ok(backed_by(bytes, loan));
+            return Ok(bytes);
         }
+        let is_piece = loan.is_none() && chunk.bytes() > PIECE_BYTES;
+        let _turn = if is_piece { Some(self.store.0.download_memory.turn_for_piece().await) } else { None };
         let mut moves = 0;
         loop {
             let error = match volumes.read(chunk.pointer, within.clone(), self.cacheable).await {
+                Ok(bytes) if is_piece => return Ok(Bytes::copy_from_slice(&bytes)),
                 Ok(bytes) if loan.is_none() => return Ok(bytes),
                 Ok(bytes) => return Ok(backed_by(bytes, loan)),
                 Err(error) => error,

@@ -60,6 +60,35 @@ impl Staged {
         self.size - self.tail.len() as u64
     }
 
+    /// Runs `work`, which may take long or need memory itself. Meanwhile this keeps the sweeper away, and
+    /// writes its last chunk out if anybody waits for memory, so that no two wait for each other.
+    pub(crate) async fn outlast<T>(&mut self, store: &Store, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = pin!(work);
+        loop {
+            let renewal = self.pending.as_ref().map(|pending| pending.renewal_due());
+            tokio::select! {
+                biased;
+                output = &mut work => return Ok(output),
+                () = store.0.upload_memory.pressure(), if !self.tail.is_empty() => self.spill(store).await?,
+                () = async { sleep_until(renewal.unwrap_or_else(Instant::now)).await }, if renewal.is_some() => {
+                    if let Some(pending) = &mut self.pending {
+                        pending.renew().await?;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn spill(&mut self, store: &Store) -> Result<()> {
+        let offset = self.tail_offset();
+        let pending = match &mut self.pending {
+            Some(pending) => pending,
+            None => self.pending.insert(Box::new(Pending::begin(store, self.content, self.policy).await?)),
+        };
+        pending.add(offset, std::mem::take(&mut self.tail)).await?;
+        pending.drain_to(0).await
+    }
+
     /// Goes with the write that gives its chunk rows an owner.
     pub(crate) fn make_live(&self, transaction: &mut Transaction, now: Timestamp) {
         match self.pending {

@@ -27,6 +27,7 @@ pub(crate) use self::scan::{Scanned, Scanner, Stretch};
 use crate::PolicyId;
 use crate::rows::{Class, CopyRow};
 use crate::store::Context;
+use crate::transfer::Budget;
 
 const LOCATED_VOLUMES_MAX: usize = 32 << 10;
 const TYPICAL_RECORD_BYTES: u64 = 4096;
@@ -38,6 +39,8 @@ pub(crate) struct Volumes {
     locations: Cache<VolumeId, Arc<[CopyRow]>>,
     /// The data of whole records. Those bytes never change, so no entry is ever stale.
     cache: Cache<Pointer, Bytes, RecordWeigher>,
+    /// For the larger entries, which a client that stalls keeps in memory after the cache has let them go.
+    cache_memory: Budget,
     /// Copies in which a read met damage, waiting for repair.
     pub suspects: Mutex<BTreeSet<CopyName>>,
     /// Reads that ended in an error, which may be the copy's fault, the disk's or the network's.
@@ -55,6 +58,7 @@ impl Volumes {
                 cache_bytes,
                 RecordWeigher,
             ),
+            cache_memory: Budget::new(cache_bytes.saturating_mul(2) as usize),
             suspects: Mutex::default(),
             failed_reads: Mutex::default(),
             context,

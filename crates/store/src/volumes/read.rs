@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout};
 use super::disks::Distance;
 use super::{Member, Volumes};
 use crate::rows::{self, CopyRow, VolumeRow, keys};
+use crate::transfer::{PIECE_BYTES, backed_by};
 use crate::{Error, Result};
 
 /// What an entry costs beyond its data.
@@ -63,8 +64,12 @@ impl Volumes {
         }
         let mut stored = self.read_span(span).await?;
         record::strip_checksums(&mut stored);
-        let data = Bytes::from(stored);
-        if keep && data.len() == pointer.data_bytes as usize {
+        let is_whole = keep && stored.len() == pointer.data_bytes as usize;
+        let is_small = stored.len() <= PIECE_BYTES;
+        let loan = (is_whole && !is_small).then(|| self.cache_memory.try_borrow(stored.len())).flatten();
+        let is_kept = loan.is_some() || (is_whole && is_small);
+        let data = if loan.is_some() { backed_by(stored, loan) } else { Bytes::from(stored) };
+        if is_kept {
             self.cache.insert(pointer, data.clone());
         }
         Ok(data.slice(within))

@@ -1,6 +1,6 @@
 //! Cross-origin requests, by the rules in a container's metadata.
 
-use apus_gateway::{Body, Response};
+use apus_gateway::Response;
 use apus_store::Metadata;
 use http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
@@ -11,22 +11,22 @@ use http::{HeaderMap, StatusCode};
 
 use crate::call::Call;
 use crate::header::{self, Headers};
-use crate::path::Target;
+use crate::path::{Place, Target};
 use crate::refusal::Result;
-use crate::{api, reply};
+use crate::reply;
 
 const ALWAYS_EXPOSED: &str = "cache-control content-language content-type etag expires last-modified pragma \
     x-openstack-request-id x-timestamp x-trans-id";
 
 /// The rules of a container that allows the request's origin.
-struct Permission {
+pub struct Permission {
     origin: String,
     rules: Metadata,
 }
 
 /// Answers OPTIONS, which needs no token.
 pub async fn options(call: &Call, target: &Target) -> Result<Response> {
-    let methods = api::allowed_methods(target);
+    let methods = target.methods();
     let mut response = reply::status(StatusCode::OK);
     response.headers_mut().insert(ALLOW, header::value(methods));
     if !call.headers.contains_key(ORIGIN) || matches!(target, Target::Account(_)) {
@@ -54,27 +54,13 @@ pub async fn options(call: &Call, target: &Target) -> Result<Response> {
     Ok(response)
 }
 
-/// Serves a request that has an `Origin`, and lets that origin read the answer if the container allows it.
-pub async fn serve(call: &mut Call, target: &Target, body: Body) -> Response {
-    let permission = match Permission::find(call, target).await {
-        Ok(permission) => permission,
-        Err(refusal) => return call.refuse(refusal),
-    };
-    let mut response = api::serve(call, target, body).await.unwrap_or_else(|refusal| call.refuse(refusal));
-    if let Some(permission) = permission {
-        permission.allow_origin(response.headers_mut());
-        permission.expose(&call.settings().cors_expose_headers, response.headers_mut());
-    }
-    response
-}
-
 impl Permission {
-    async fn find(call: &Call, target: &Target) -> Result<Option<Self>> {
+    pub async fn find(call: &Call, target: &Target) -> Result<Option<Self>> {
         let place = target.place();
         let (Some(origin), Some(_)) = (call.headers.text(ORIGIN), place.container) else {
             return Ok(None);
         };
-        let found = call.store().lookup(place.account, place.container, None).await?;
+        let found = call.service().find(Place { object: None, ..place }).await?;
         let rules = found.container.map(|container| container.properties.user).unwrap_or_default();
         let own = rules.text("access-control-allow-origin").unwrap_or_default();
         let everywhere = call.settings().cors_allow_origin.iter().map(String::as_str);
@@ -91,7 +77,9 @@ impl Permission {
         }
     }
 
-    fn expose(&self, everywhere: &[String], headers: &mut HeaderMap) {
+    /// Lets the origin read an answer, with the headers that are exposed `everywhere` and by the container.
+    pub fn show(&self, everywhere: &[String], headers: &mut HeaderMap) {
+        self.allow_origin(headers);
         let own = self.rules.text("access-control-expose-headers").unwrap_or_default();
         let metadata = headers.keys().map(|name| name.as_str());
         let metadata = metadata

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::io;
 
 use apus_gateway::{Body, Form, FormPart, Response};
+use apus_service::Scope;
 use futures_util::stream;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderName, StatusCode};
 use quick_xml::escape::escape;
 
-use super::Scope;
 use super::signature::Signature;
 use crate::call::Call;
-use crate::object::{self, DELETE_AFTER, DELETE_AT, Destination, Upload};
+use crate::object::{self, DELETE_AFTER, DELETE_AT};
 use crate::path::{self, ContainerPath, Target, quote};
 use crate::refusal::{Refusal, Result};
 use crate::{header, reply};
@@ -103,7 +103,7 @@ impl Submission<'_> {
             if self.number("expires", "expired")? <= self.call.context.arrival.as_secs().into() {
                 return Err(Refusal::new(StatusCode::UNAUTHORIZED, "FormPost: Form Expired"));
             }
-            self.call.signed = Some(self.verify().await?);
+            self.call.requester.signed = Some(self.verify().await?);
             if let Err(refusal) = self.store_file(&mut form, part, room).await? {
                 return Ok(Outcome::Refused(refusal));
             }
@@ -146,9 +146,9 @@ impl Submission<'_> {
         });
         let call = &self.call;
         let stored = async {
-            let destination = Destination::admit(call, &container.object(&name)?).await?;
-            let upload = Upload::new(object::new_attributes(call, &headers, &name)?, None);
-            destination.write(call, upload, content).await.map(drop)
+            let destination = object::destination(call, &container.object(&name)?).await?;
+            let attributes = object::new_attributes(call, &headers, &name)?;
+            object::store(call, destination, (attributes, None), content).await
         };
         let stored = stored.await;
         fault.map_or(Ok(stored), Err)
@@ -170,7 +170,7 @@ impl Submission<'_> {
             number("max_file_count"),
             number("expires"),
         );
-        let found = self.call.store().lookup(&container.account, Some(&container.container), None).await?;
+        let found = self.call.service().find(container.place()).await?;
         signature.and_then(|signature| signature.scope(&[message], &container, &found)).ok_or_else(unsigned)
     }
 

@@ -7,7 +7,6 @@ use apus_gateway::{Caller, Context, Response};
 use http::header::{CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
-use crate::api::not_allowed;
 use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::quote;
@@ -39,7 +38,7 @@ pub fn identify(auth: &Auth, headers: &HeaderMap, context: &Context) -> Caller {
 /// Answers a request for `/auth/` followed by `path`.
 pub fn sign_in(call: &Call, path: &str) -> Result<Response> {
     if call.method != Method::GET {
-        return Err(not_allowed("GET"));
+        return Err(Refusal::not_allowed("GET"));
     }
     let named_account = match path.trim_end_matches('/').split('/').collect::<Vec<_>>()[..] {
         ["v1.0" | "auth", ..] => None,
@@ -56,7 +55,7 @@ pub fn sign_in(call: &Call, path: &str) -> Result<Response> {
     let key = either("x-auth-key", "x-storage-pass");
     let Context { client, arrival, .. } = call.context;
     let session = if named_account.is_none() || named_account == account {
-        call.swift.0.auth.sign_in_from(client.ip(), &name, key.as_bytes(), arrival)
+        call.service().auth().sign_in_from(client.ip(), &name, key.as_bytes(), arrival)
     } else {
         Err(SignInError::Wrong)
     };

@@ -1,35 +1,16 @@
 //! The HMAC signatures of temporary URLs and forms.
 
-use apus_store::{AccountName, Found, Properties};
+use apus_service::Scope;
+use apus_store::{Found, Properties};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use hmac::{KeyInit, Mac};
 use sha1::Sha1;
 use sha2::{Sha256, Sha512};
 
-use crate::path::{ContainerPath, Place};
+use crate::metadata::KEY_NAMES;
+use crate::path::ContainerPath;
 use crate::settings::Digest;
-
-/// The metadata in which an account or a container keeps its keys.
-pub const KEY_NAMES: [&str; 2] = ["temp-url-key", "temp-url-key-2"];
-
-/// How far a signature reaches through manifests and links: as far as the key that made it.
-#[derive(Clone, Debug)]
-pub enum Scope {
-    Account(AccountName),
-    Container(ContainerPath),
-}
-
-impl Scope {
-    pub fn covers(&self, place: Place<'_>) -> bool {
-        match self {
-            Self::Account(account) => account == place.account,
-            Self::Container(path) => {
-                path.account == *place.account && Some(&path.container) == place.container
-            }
-        }
-    }
-}
 
 pub struct Signature {
     digest: Digest,

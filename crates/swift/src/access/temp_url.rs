@@ -3,19 +3,19 @@
 use std::net::IpAddr;
 use std::time::UNIX_EPOCH;
 
-use apus_gateway::{Body, Response};
+use apus_gateway::Response;
+use apus_service::Scope;
 use http::header::{CONTENT_DISPOSITION, EXPIRES};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use ipnet::IpNet;
 use percent_encoding::utf8_percent_encode;
 
-use super::Scope;
 use super::signature::Signature;
 use crate::call::Call;
+use crate::header;
 use crate::path::{RESERVED, Target, quote};
 use crate::query::Query;
 use crate::refusal::{Refusal, Result};
-use crate::{api, header, web};
 
 pub const METHODS: [&str; 5] = ["GET", "HEAD", "PUT", "POST", "DELETE"];
 pub const IGNORED_HEADERS: [&str; 2] = ["x-timestamp", "x-open-expired"];
@@ -34,11 +34,13 @@ pub fn is_offered(query: &Query) -> bool {
     query.get(SIGNATURE).is_some() || query.get(EXPIRY).is_some()
 }
 
-pub async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Response> {
+/// Gives the call the rights of its signature, and returns when that expires.
+pub async fn admit(call: &mut Call, target: &Target) -> Result<u64> {
     let expiry = expiry(&call.query)
         .filter(|&seconds| seconds > call.context.arrival.as_secs())
         .ok_or_else(invalid)?;
-    call.signed = Some(verify(call, target, expiry).await?);
+    call.requester.signed = Some(verify(call, target, expiry).await?);
+    call.requester.opens_expired = false;
     if !call.is_read()
         && let Some(name) = FORBIDDEN_HEADERS.iter().find(|name| call.headers.contains_key(**name))
     {
@@ -50,14 +52,18 @@ pub async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Respo
         call.headers.remove(name);
     }
 
-    let mut response = if call.is_read() {
-        web::serve(call, target).await
-    } else {
-        api::dispatch(call, target, body).await
-    }?;
+    Ok(expiry)
+}
+
+/// Makes an answer fit for the holder of a temporary URL.
+pub fn finish(
+    call: &Call,
+    target: &Target,
+    (expiry, is_listing): (u64, bool),
+    mut response: Response,
+) -> Result<Response> {
     hide_private_metadata(response.headers_mut());
     if call.is_read() && response.status().is_success() {
-        let is_listing = response.extensions().get::<web::Listing>().is_some();
         let name = match target {
             Target::Object(path) => path.object.trim_end_matches('/').rsplit('/').next().unwrap_or_default(),
             _ if is_listing => "",
@@ -81,7 +87,7 @@ pub async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Respo
 
 /// The prefix that the call's signature covers, and the query that carries it to another name under that.
 pub fn shared_prefix(call: &Call) -> Option<(&str, String)> {
-    let prefix = call.signed.as_ref().and(call.query.get(PREFIX))?;
+    let prefix = call.requester.signed.as_ref().and(call.query.get(PREFIX))?;
     let pair = |name| Some(format!("{name}={}", quote(call.query.get(name)?)));
     let mut pairs: Vec<_> = [PREFIX, EXPIRY, SIGNATURE, ADDRESSES].into_iter().filter_map(pair).collect();
     pairs.extend(call.query.get("inline").map(|_| "inline".to_owned()));
@@ -115,7 +121,7 @@ async fn verify(call: &Call, target: &Target, expiry: u64) -> Result<Scope> {
         &[call.method.as_str()]
     };
     let messages: Vec<_> = methods.iter().map(message).collect();
-    let found = call.store().lookup(&path.account, Some(&path.container), None).await?;
+    let found = call.service().find(path.place()).await?;
     signature.scope(&messages, &path, &found).ok_or_else(invalid)
 }
 

@@ -2,6 +2,8 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use apus_gateway::Body;
 use async_compression::tokio::bufread::{BzDecoder, GzipDecoder};
@@ -16,6 +18,9 @@ use crate::refusal::Refusal;
 const BLOCK_BYTES: u64 = 512;
 const CHUNK_BYTES: usize = 64 * 1024;
 const MAX_EXTENSION_BYTES: u64 = 64 * 1024;
+/// What isn't stored may unpack to this much, and to this many times the bytes that were sent.
+const SKIPPED_BYTES_FREE: u64 = 16 << 20;
+const SKIPPED_FACTOR: u64 = 100;
 
 #[derive(Clone, Copy)]
 pub enum Compression {
@@ -28,6 +33,20 @@ pub struct Archive {
     /// Limited to what is left of the current entry.
     reader: Take<Pin<Box<dyn AsyncRead + Send>>>,
     padding: u64,
+    received_bytes: Arc<AtomicU64>,
+    skipped_bytes: u64,
+}
+
+impl Compression {
+    /// What unpacking takes, with a chunk and an extended header.
+    pub fn memory_bytes(self) -> usize {
+        let state_bytes = match self {
+            Self::None => 0,
+            Self::Gzip => 64 << 10,
+            Self::Bzip2 => 4 << 20,
+        };
+        state_bytes + CHUNK_BYTES + 2 * MAX_EXTENSION_BYTES as usize
+    }
 }
 
 /// A regular file, whose content is next in the archive.
@@ -42,6 +61,9 @@ pub struct Member {
 impl Archive {
     pub fn new(body: Body, compression: Compression) -> Self {
         // Faults of the connection stay apart from faults of the archive.
+        let received_bytes = Arc::<AtomicU64>::default();
+        let counter = Arc::clone(&received_bytes);
+        let body = body.inspect_ok(move |frame| _ = counter.fetch_add(frame.len() as u64, Ordering::Relaxed));
         let bytes = StreamReader::new(body.map_err(Refusal::from));
         // Parallel compressors write several streams in a row.
         let reader: Pin<Box<dyn AsyncRead + Send>> = match compression {
@@ -57,7 +79,7 @@ impl Archive {
                 Box::pin(decoder)
             }
         };
-        Self { reader: reader.take(0), padding: 0 }
+        Self { reader: reader.take(0), padding: 0, received_bytes, skipped_bytes: 0 }
     }
 
     /// Skips to the next regular file.
@@ -67,6 +89,8 @@ impl Archive {
 
     /// The current file's bytes. It ends in an error if the archive ends first.
     pub fn content(&mut self) -> impl Stream<Item = io::Result<Bytes>> + Send + Unpin {
+        // The file's headers were worth reading.
+        self.skipped_bytes = self.skipped_bytes.saturating_sub(8 * BLOCK_BYTES);
         let mut missing = self.reader.limit();
         let mut chunks =
             ReaderStream::with_capacity(&mut self.reader, CHUNK_BYTES.min(missing as usize).max(1));
@@ -119,6 +143,7 @@ impl Archive {
             while has_more_holes {
                 let mut holes = tar::GnuExtSparseHeader::new();
                 self.reader.get_mut().read_exact(holes.as_mut_bytes()).await?;
+                self.count_skipped(BLOCK_BYTES)?;
                 has_more_holes = holes.is_extended();
             }
             self.enter(size);
@@ -140,10 +165,12 @@ impl Archive {
         self.reader.set_limit(self.reader.limit().saturating_add(self.padding));
         while self.reader.limit() > 0 {
             let mut piece = (&mut self.reader).take(16 * CHUNK_BYTES as u64);
-            if tokio::io::copy(&mut piece, &mut tokio::io::sink()).await? == 0 {
-                return Err(truncated());
+            match tokio::io::copy(&mut piece, &mut tokio::io::sink()).await? {
+                0 => return Err(truncated()),
+                count => self.count_skipped(count)?,
             }
         }
+        self.count_skipped(BLOCK_BYTES)?;
         tokio::task::coop::consume_budget().await;
 
         let mut block = Vec::new();
@@ -164,6 +191,20 @@ impl Archive {
         Ok(Some(header.clone()))
     }
 
+    /// A few kilobytes can unpack to gigabytes, which is work for nothing unless they are stored.
+    fn count_skipped(&mut self, bytes: u64) -> io::Result<()> {
+        self.skipped_bytes += bytes;
+        if self.skipped_bytes
+            > SKIPPED_BYTES_FREE + SKIPPED_FACTOR * self.received_bytes.load(Ordering::Relaxed)
+        {
+            return Err(Refusal::bad_request(
+                "Too much of the archive can't be stored; leave those files out.",
+            )
+            .into());
+        }
+        Ok(())
+    }
+
     fn enter(&mut self, size: u64) {
         self.reader.set_limit(size);
         self.padding = size.wrapping_neg() % BLOCK_BYTES;
@@ -175,6 +216,7 @@ impl Archive {
                 "an extended header is longer than {MAX_EXTENSION_BYTES} bytes"
             )));
         }
+        self.count_skipped(size)?;
         let mut bytes = Vec::new();
         self.enter(size);
         self.reader.read_to_end(&mut bytes).await?;

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::io;
 
 use apus_gateway::{Body, escaped_name, quota};
+use apus_service::Operation;
+use apus_service::memory::{self, Loan};
 use apus_store::{AccountName, Attributes, ContainerName};
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -12,18 +14,20 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, StatusCode};
 
 use super::archive::{Archive, Compression, Member};
-use super::{CONCURRENCY, Report};
-use crate::access::Intent;
+
 use crate::call::Call;
 use crate::metadata::OBJECT_PREFIX;
-use crate::object::{self, DELETE_AFTER, DELETE_AT, Destination, Upload};
+use crate::object::{self, DELETE_AFTER, DELETE_AT};
 use crate::path::{self, ObjectPath, Target};
 use crate::refusal::{Refusal, Result};
+use crate::report::Report;
 use crate::{container, header, limits};
 
 /// Files up to this size wait in memory, up to a total, and are then stored together.
 const SMALL_FILE_BYTES: u64 = 128 * 1024;
 const BATCH_BYTES: u64 = 1024 * 1024;
+/// The most that a failure's line of the report, or a container's name, takes in memory.
+const NOTE_BYTES: usize = 4096;
 const MAX_REPORTED_NAME_BYTES: usize = limits::CONTAINER_NAME + limits::OBJECT_NAME + 2;
 
 struct Extraction<'a> {
@@ -37,6 +41,8 @@ struct Extraction<'a> {
     /// Containers that are known to exist, and have no quota that files stored together could pass.
     open_containers: HashSet<ContainerName>,
     batch: Vec<(File, Bytes)>,
+    /// How many files may wait together.
+    batch_width: usize,
 }
 
 struct File {
@@ -50,6 +56,9 @@ pub async fn run(call: &Call, target: &Target, compression: Compression, body: R
         name == DELETE_AT || name == DELETE_AFTER || name.as_str().starts_with(OBJECT_PREFIX)
     };
     let shared = call.headers.iter().filter(|(name, _)| is_shared(name));
+    let (width, mut loan) = memory::batch_width();
+    let has_room =
+        width > 1 && loan.try_spare(width * memory::FREE_BYTES + (BATCH_BYTES + SMALL_FILE_BYTES) as usize);
     let mut extraction = Extraction {
         call,
         account: target.place().account,
@@ -59,6 +68,7 @@ pub async fn run(call: &Call, target: &Target, compression: Compression, body: R
         new_containers: 0,
         open_containers: HashSet::new(),
         batch: Vec::new(),
+        batch_width: if has_room { width } else { 0 },
     };
     let outcome = extraction.unpack(target, compression, body).await;
     extraction.store_batch().await;
@@ -78,12 +88,14 @@ pub async fn run(call: &Call, target: &Target, compression: Compression, body: R
 impl Extraction<'_> {
     async fn unpack(&mut self, target: &Target, compression: Compression, body: Result<Body>) -> Result<()> {
         // No ACL lets a stranger write, so nothing is decompressed for one.
-        if self.call.context.identity().is_none() {
+        if self.call.requester.identity().is_none() {
             return Err(StatusCode::UNAUTHORIZED.into());
         }
         let base = target.place().in_container().map_or_else(String::new, |(path, prefix)| {
             format!("{}/", format!("{}/{prefix}", path.container).trim_end_matches('/'))
         });
+        let mut loan = Loan::default();
+        loan.cover(compression.memory_bytes()).await?;
         let mut archive = Archive::new(body?, compression);
         while self.report.errors.len() < limits::BULK_FAILURES
             && let Some(member) = archive.next_member().await?
@@ -102,6 +114,9 @@ impl Extraction<'_> {
                     self.report.fail_item(&name[..name.len().min(MAX_REPORTED_NAME_BYTES)], &refusal)
                 }
             }
+            let notes_bytes =
+                self.report.errors.len() * NOTE_BYTES + self.open_containers.len() * NOTE_BYTES / 8;
+            loan.cover(compression.memory_bytes() + notes_bytes).await?;
             if self.new_containers > limits::EXTRACTED_CONTAINERS {
                 let limit = limits::EXTRACTED_CONTAINERS;
                 return Err(Refusal::bad_request(format!(
@@ -127,9 +142,13 @@ impl Extraction<'_> {
         let attributes = object::new_attributes(self.call, &headers, &path.object)?;
 
         if !self.open_containers.contains(&path.container) {
-            self.new_containers += usize::from(container::ensure(self.call, &path.parent()).await?);
-            let found = self.call.store().lookup(&path.account, Some(&path.container), None).await?;
-            self.call.authorize(path.place(), Intent::Write, &found)?;
+            let (call, parent) = (self.call, path.parent());
+            let mut found = call.service().find(parent.place()).await?;
+            if found.container.is_none() {
+                self.new_containers += usize::from(container::create(call, &parent).await?);
+                found = call.service().find(parent.place()).await?;
+            }
+            call.service().may(&call.requester, Operation::PutObject, path.place(), &found)?;
             if found
                 .account
                 .zip(found.container)
@@ -143,11 +162,13 @@ impl Extraction<'_> {
 
     /// Stores a file now or with the next batch. An error is the archive's.
     async fn accept(&mut self, file: File, archive: &mut Archive) -> Result<()> {
-        let can_wait = file.size <= SMALL_FILE_BYTES && self.open_containers.contains(&file.path.container);
+        let can_wait = self.batch_width > 0
+            && file.size <= SMALL_FILE_BYTES
+            && self.open_containers.contains(&file.path.container);
         let waiting_bytes: u64 = self.batch.iter().map(|(waiting, _)| waiting.size).sum();
         // Of two files with one name, the later must be stored later.
         let is_repeat = self.batch.iter().any(|(waiting, _)| waiting.path == file.path);
-        if is_repeat || self.batch.len() == CONCURRENCY || waiting_bytes >= BATCH_BYTES {
+        if is_repeat || self.batch.len() == self.batch_width || waiting_bytes >= BATCH_BYTES {
             self.store_batch().await;
         }
         if can_wait {
@@ -186,9 +207,10 @@ async fn store(
     file: File,
     content: impl Stream<Item = io::Result<Bytes>>,
 ) -> (ObjectPath, Result<()>) {
-    let upload = Upload::new(file.attributes, Some(file.size));
-    let outcome = match Destination::admit(call, &file.path).await {
-        Ok(destination) => destination.write(call, upload, content).await.map(drop),
+    let outcome = match object::destination(call, &file.path).await {
+        Ok(destination) => {
+            object::store(call, destination, (file.attributes, Some(file.size)), content).await
+        }
         Err(refusal) => Err(refusal),
     };
     (file.path, outcome)

@@ -5,21 +5,18 @@
 mod archive;
 mod delete;
 mod extract;
-mod report;
 
 use apus_gateway::{Body, Response};
 use http::{Method, StatusCode};
 
 use self::archive::Compression;
-pub use self::delete::Tally;
-pub use self::report::{HEARTBEAT, Report};
+
 use crate::call::Call;
-use crate::listing::Format;
+use crate::format::Format;
 use crate::path::Target;
 use crate::refusal::{Refusal, Result};
 
-/// How many writes one request has under way, so that they share flushes.
-pub const CONCURRENCY: usize = 64;
+use crate::report::Report;
 
 pub enum Operation {
     Delete,

@@ -1,42 +1,52 @@
 //! Listings of accounts and containers: what to list, and how to write it out.
 
-mod format;
 mod render;
 mod row;
+mod selection;
+mod versions;
 
-use apus_store::Folders;
+use apus_gateway::Response;
+use apus_service::{Permit, Sheet};
+use apus_store::{Folders, Query};
 use http::Method;
 
-pub use self::format::Format;
-pub use self::render::{respond, rows};
-pub use self::row::{ContainerRow, ObjectRow, iso_time};
-use crate::access::Intent;
+use self::render::{respond, write};
+use self::row::{ContainerRow, ObjectRow};
+pub use self::row::{is_static, iso_time};
+use self::selection::{folder, selection};
+pub use self::versions::versions;
 use crate::call::Call;
-use crate::limits;
-use crate::query::Query;
-use crate::refusal::{Refusal, Result};
+use crate::format::Format;
+use crate::refusal::Result;
 
 /// A HEAD lists nothing.
-pub fn intent(call: &Call) -> Intent {
-    if call.method == Method::GET { Intent::List } else { Intent::Read }
+pub async fn containers(call: &Call, permit: &Permit, format: Format, account: &str) -> Result<Response> {
+    if call.method == Method::HEAD {
+        return Ok(respond::<ContainerRow>(call, format, account, Sheet::default()));
+    }
+    let listing = call.service().list_containers(
+        permit,
+        selection(&call.query)?,
+        |_| true,
+        |sheet, entry| {
+            write(format, sheet, entry, |name, (container, usage)| {
+                ContainerRow::new(call.service(), name, container, *usage)
+            });
+        },
+    );
+    Ok(respond::<ContainerRow>(call, format, account, listing.await?.sheet))
 }
 
-/// The names that a request's parameters select.
-pub fn selection(query: &Query) -> Result<apus_store::Query<'_>> {
-    let limit = match query.non_empty("limit").filter(|text| text.bytes().all(|byte| byte.is_ascii_digit())) {
-        Some(digits) => digits.parse().unwrap_or(usize::MAX),
-        None => limits::LISTING_ENTRIES,
-    };
-    if limit > limits::LISTING_ENTRIES {
-        return Err(Refusal::precondition_failed(format!("Maximum limit is {}", limits::LISTING_ENTRIES)));
+pub async fn objects(call: &Call, permit: &Permit, format: Format) -> Result<Response> {
+    let container = permit.container()?;
+    if call.method == Method::HEAD {
+        return Ok(respond::<ObjectRow>(call, format, &container.name, Sheet::default()));
     }
-    let text = |name| query.get(name).unwrap_or_default();
-    Ok(apus_store::Query {
-        prefix: text("prefix"),
-        marker: text("marker"),
-        end_marker: text("end_marker"),
-        folders: query.non_empty("delimiter").map_or(Folders::Flat, Folders::Folded),
-        reverse: query.is_true("reverse"),
-        limit,
-    })
+    let (selection, folder) = (selection(&call.query)?, folder(&call.query));
+    let query =
+        folder.as_deref().map_or(selection, |prefix| Query { prefix, folders: Folders::Hidden, ..selection });
+    let listing = call.service().list_objects(permit, query, |sheet, entry| {
+        write(format, sheet, entry, |name, object| ObjectRow::current(container, name, object));
+    });
+    Ok(respond::<ObjectRow>(call, format, &container.name, listing.await?.sheet))
 }

@@ -1,55 +1,71 @@
-use std::fmt::Write;
+use std::io::Write;
 
 use apus_gateway::Response;
+use apus_service::Sheet;
 use apus_store::Entry;
 use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, VARY};
 use http::{Method, StatusCode};
 use quick_xml::escape::{escape, partial_escape};
-use serde::{Serialize, Serializer};
+use serde_json::json;
 
-use super::Format;
 use super::row::Row;
 use crate::call::Call;
+use crate::format::Format;
 use crate::{header, reply};
 
-#[derive(Serialize)]
-#[serde(untagged)]
-pub enum Line<'a, R> {
-    Row(R),
-    Folder { subdir: &'a str },
+/// Adds an entry to a listing.
+pub fn write<'a, T, R: Row>(
+    format: Format,
+    sheet: &mut Sheet,
+    entry: &'a Entry<T>,
+    row: impl FnOnce(&'a str, &'a T) -> R,
+) {
+    let out = &mut sheet.items;
+    if format == Format::Json && sheet.count > 0 {
+        out.push(b',');
+    }
+    // Writing to memory can't fail.
+    let _ = match (format, entry) {
+        (Format::Text, _) => writeln!(out, "{}", entry.name()),
+        (Format::Json, Entry::Item { name, item }) => {
+            serde_json::to_writer(out, &row(name, item)).map_err(Into::into)
+        }
+        (Format::Json, Entry::Folder(name)) => write!(out, "{}", json!({"subdir": name})),
+        (_, Entry::Folder(name)) if R::IS_ACCOUNT => writeln!(out, "<subdir name=\"{}\" />", escape(name)),
+        (_, Entry::Folder(name)) => {
+            write!(out, "<subdir name=\"{0}\"><name>{0}</name></subdir>", escape(name))
+        }
+        (_, Entry::Item { name, item }) => write_xml(out, &row(name, item)),
+    };
 }
 
-/// The store's entries as the lines of a listing, each made only when it is written.
-pub fn rows<'a, T, R>(
-    entries: &'a [Entry<T>],
-    row: impl Fn(&'a str, &'a T) -> R,
-) -> impl Iterator<Item = Line<'a, R>> {
-    entries.iter().map(move |entry| match entry {
-        Entry::Item { name, item } => Line::Row(row(name, item)),
-        Entry::Folder(name) => Line::Folder { subdir: name },
-    })
+fn write_xml<R: Row>(out: &mut Vec<u8>, row: &R) -> std::io::Result<()> {
+    write!(out, "<{}>", R::ELEMENT)?;
+    for (tag, value) in row.xml_fields() {
+        write!(out, "<{tag}>{}</{tag}>", partial_escape(value.to_string()))?;
+    }
+    write!(out, "</{}>{}", R::ELEMENT, if R::IS_ACCOUNT { "\n" } else { "" })
 }
 
 /// The listing of the account or container `name`. An empty text and any HEAD are 204.
-pub fn respond<'a, R: Row>(
-    call: &Call,
-    format: Format,
-    name: &str,
-    lines: impl Iterator<Item = Line<'a, R>>,
-) -> Response {
+pub fn respond<R: Row>(call: &Call, format: Format, name: &str, sheet: Sheet) -> Response {
     let body = match format {
         _ if call.method == Method::HEAD => Vec::new(),
-        Format::Text => text(lines).into(),
-        Format::Json => {
-            let mut json = serde_json::Serializer::new(Vec::new());
-            json.collect_seq(lines).expect("rows are plain data, written to memory");
-            json.into_inner()
+        Format::Text => sheet.items,
+        Format::Json => [b"[", &*sheet.items, b"]"].concat(),
+        Format::Xml | Format::TextXml => {
+            let start =
+                format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<{} name=\"{}\"", R::ROOT, escape(name));
+            let (opening, end) = match (R::IS_ACCOUNT, sheet.count) {
+                (false, 0) => (" />", String::new()),
+                _ => (if R::IS_ACCOUNT { ">\n" } else { ">" }, format!("</{}>", R::ROOT)),
+            };
+            [start.as_bytes(), opening.as_bytes(), &sheet.items, end.as_bytes()].concat()
         }
-        Format::Xml | Format::TextXml => xml(name, lines).into(),
     };
     let (status, length) =
         (if body.is_empty() { StatusCode::NO_CONTENT } else { StatusCode::OK }, body.len());
-    let mut response = reply::content(status, format.content_type(), body);
+    let mut response = reply::text(status, format.content_type(), body);
     let headers = response.headers_mut();
     headers.insert(CONTENT_LENGTH, length.into());
     headers.insert(ACCEPT_RANGES, header::value("bytes"));
@@ -57,43 +73,4 @@ pub fn respond<'a, R: Row>(
         headers.insert(VARY, header::value("Accept"));
     }
     response
-}
-
-fn text<'a, R: Row>(lines: impl Iterator<Item = Line<'a, R>>) -> String {
-    lines.fold(String::new(), |text, line| match &line {
-        Line::Row(row) => text + row.name() + "\n",
-        Line::Folder { subdir } => text + subdir + "\n",
-    })
-}
-
-fn xml<'a, R: Row>(name: &str, lines: impl Iterator<Item = Line<'a, R>>) -> String {
-    // Swift lays the two kinds of listing out differently, and some clients read them by line.
-    let is_account = R::ROOT == "account";
-    let line_end = if is_account { "\n" } else { "" };
-    let mut xml =
-        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<{} name=\"{}\"", R::ROOT, escape(name));
-    let mut lines = lines.peekable();
-    if !is_account && lines.peek().is_none() {
-        return xml + " />";
-    }
-    xml.extend([">", line_end]);
-    for line in lines {
-        match line {
-            Line::Folder { subdir } if is_account => {
-                _ = write!(xml, "<subdir name=\"{}\" />", escape(subdir))
-            }
-            Line::Folder { subdir } => {
-                _ = write!(xml, "<subdir name=\"{0}\"><name>{0}</name></subdir>", escape(subdir))
-            }
-            Line::Row(row) => {
-                xml.extend(["<", R::ELEMENT, ">"]);
-                for (tag, value) in row.xml_fields() {
-                    xml.extend(["<", tag, ">", &partial_escape(value.to_string()), "</", tag, ">"]);
-                }
-                xml.extend(["</", R::ELEMENT, ">"]);
-            }
-        }
-        xml.push_str(line_end);
-    }
-    xml + "</" + R::ROOT + ">"
 }

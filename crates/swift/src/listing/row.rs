@@ -5,19 +5,20 @@ use std::fmt::Display;
 use std::time::UNIX_EPOCH;
 
 use apus_gateway::resolve::link_target;
-use apus_store::{Container, Kind, Object, Store, Timestamp, Usage};
+use apus_service::Service;
+use apus_store::{Container, Kind, Object, Timestamp, Usage};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::{large, path};
+use crate::path;
 
 /// Its fields are its JSON.
 pub trait Row: Serialize {
     /// The XML elements of the listing, and of one row.
     const ROOT: &str;
     const ELEMENT: &str;
-
-    fn name(&self) -> &str;
+    /// Swift lays the two kinds of listing out differently, and some clients read them by line.
+    const IS_ACCOUNT: bool;
     fn xml_fields(&self) -> [(&'static str, &dyn Display); 5];
 }
 
@@ -31,13 +32,13 @@ pub struct ContainerRow<'a> {
 }
 
 impl<'a> ContainerRow<'a> {
-    pub fn new(store: &'a Store, name: &'a str, container: &Container, usage: Usage) -> Self {
+    pub fn new(service: &'a Service, name: &'a str, container: &Container, usage: Usage) -> Self {
         Self {
             name,
             count: usage.objects,
             bytes: usage.bytes,
             last_modified: iso_time(container.modified),
-            storage_policy: store.policy(container.policy).map_or("", |policy| &policy.name),
+            storage_policy: service.policy(container.policy).map_or("", |policy| &policy.name),
         }
     }
 }
@@ -45,10 +46,7 @@ impl<'a> ContainerRow<'a> {
 impl Row for ContainerRow<'_> {
     const ROOT: &'static str = "account";
     const ELEMENT: &'static str = "container";
-
-    fn name(&self) -> &str {
-        self.name
-    }
+    const IS_ACCOUNT: bool = true;
 
     fn xml_fields(&self) -> [(&'static str, &dyn Display); 5] {
         [
@@ -76,7 +74,7 @@ pub struct ObjectRow<'a> {
 impl<'a> ObjectRow<'a> {
     pub fn new(container: &Container, name: &'a str, object: &'a Object) -> Self {
         let mut extra = Map::new();
-        let mut large_etag = large::is_static(object).then(|| object.whole().etag);
+        let mut large_etag = is_static(object).then(|| object.whole().etag);
         if let Kind::Symlink(link) = &object.kind {
             extra.insert("symlink_path".into(), path::url_of(&link_target(&container.account, link)).into());
             if let Some(pinned) = &link.pinned {
@@ -111,10 +109,7 @@ impl<'a> ObjectRow<'a> {
 impl Row for ObjectRow<'_> {
     const ROOT: &'static str = "container";
     const ELEMENT: &'static str = "object";
-
-    fn name(&self) -> &str {
-        self.name
-    }
+    const IS_ACCOUNT: bool = false;
 
     fn xml_fields(&self) -> [(&'static str, &dyn Display); 5] {
         [
@@ -125,6 +120,11 @@ impl Row for ObjectRow<'_> {
             ("last_modified", &self.last_modified),
         ]
     }
+}
+
+/// Whether it shows as a static large object, as S3's multipart objects do.
+pub fn is_static(object: &Object) -> bool {
+    matches!(object.kind, Kind::Manifest(_) | Kind::Multipart(_))
 }
 
 /// Swift lists a type without the spaces around its parameters.

@@ -1,21 +1,19 @@
 //! An object's type, expiry and metadata, between headers and the store.
 
 use apus_gateway::requested_expiry;
-use apus_store::{Attributes, Object};
+use apus_gateway::resolve::SEGMENT_PREFIX;
+use apus_store::Attributes;
 use http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_LANGUAGE, CONTENT_TYPE, EXPIRES,
 };
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderValue};
 
+use super::names::{DELETE_AFTER, DELETE_AT, DYNAMIC};
 use crate::call::Call;
-use crate::filters;
 use crate::header::{self, Headers};
-use crate::large;
 use crate::metadata::{self, OBJECT_PREFIX};
 use crate::refusal::{Refusal, Result};
-
-pub const DELETE_AT: HeaderName = HeaderName::from_static("x-delete-at");
-pub const DELETE_AFTER: HeaderName = HeaderName::from_static("x-delete-after");
+use crate::{path, sysmeta};
 
 /// The attributes of a new object. Without a `Content-Type`, the ending of its name gives one.
 pub fn new_attributes(call: &Call, headers: &HeaderMap, name: &str) -> Result<Attributes> {
@@ -29,7 +27,7 @@ pub fn new_attributes(call: &Call, headers: &HeaderMap, name: &str) -> Result<At
             });
         guess.unwrap_or("application/octet-stream").clone_into(&mut attributes.content_type);
     }
-    filters::take_sysmeta(call, filters::OBJECT_SYSMETA, headers, &mut attributes.system);
+    sysmeta::take(call, sysmeta::OBJECT, headers, &mut attributes.system);
     Ok(attributes)
 }
 
@@ -46,14 +44,14 @@ pub fn parse(call: &Call, headers: &HeaderMap) -> Result<Attributes> {
             }
             _ if name == "x-robots-tag" => attributes.headers.set(name.as_str(), value.as_bytes().to_vec()),
             _ if name == DELETE_AT || name == DELETE_AFTER => has_expiry = true,
-            _ if name == large::DYNAMIC => large::set_segment_prefix(&mut attributes, value)?,
+            _ if name == DYNAMIC => set_segment_prefix(&mut attributes, value)?,
             _ => {}
         }
     }
     if has_expiry {
-        attributes.expires = requested_expiry(headers, call.store().now()).map_err(Refusal::bad_request)?;
+        attributes.expires = requested_expiry(headers, call.service().now()).map_err(Refusal::bad_request)?;
     }
-    filters::take_sysmeta(call, filters::TRANSIENT_SYSMETA, headers, &mut attributes.system);
+    sysmeta::take(call, sysmeta::TRANSIENT, headers, &mut attributes.system);
     Ok(attributes)
 }
 
@@ -66,13 +64,21 @@ pub fn show(attributes: &Attributes, headers: &mut HeaderMap) {
     }
 }
 
-/// Whether the object has expired, and the call doesn't reach it all the same with `X-Open-Expired`.
-pub fn is_gone(call: &Call, object: &Object) -> bool {
-    object.attributes.expires.is_some() && object.is_expired(call.store().now()) && !call.opens_expired()
-}
-
-pub fn present(call: &Call, object: Option<Object>) -> Option<Object> {
-    object.filter(|object| !is_gone(call, object))
+/// Makes `attributes` those of a dynamic large object.
+fn set_segment_prefix(attributes: &mut Attributes, value: &HeaderValue) -> Result<()> {
+    let is_valid = |text: &str| {
+        text.split_once('/').is_some_and(|(container, prefix)| {
+            !container.is_empty() && !prefix.is_empty() && !prefix.starts_with('/')
+        })
+    };
+    let encoded = value.as_bytes();
+    if encoded.iter().any(|byte| b"?&".contains(byte))
+        || !path::decode(encoded).is_ok_and(|text| is_valid(&text))
+    {
+        return Err(Refusal::bad_request("X-Object-Manifest must be in the format container/prefix"));
+    }
+    attributes.system.set(SEGMENT_PREFIX, encoded.to_vec());
+    Ok(())
 }
 
 fn content_type(value: &HeaderValue) -> Result<String> {

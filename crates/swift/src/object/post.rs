@@ -2,45 +2,41 @@
 
 use apus_gateway::Response;
 use apus_gateway::resolve::SEGMENT_PREFIX;
+use apus_service::Operation;
 use apus_store::{Attributes, Kind, Object};
 use http::StatusCode;
 
-use super::attributes;
-use crate::access::Intent;
+use super::names::{LINK_TARGET, STATIC, VERSION_PARAMETER};
+use super::{attributes, symlink, upload, versions};
 use crate::call::Call;
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
-use crate::{filters, imported, large, reply, symlink, versions};
+use crate::{imported, reply, sysmeta};
 
 pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
-    let container = call.admit(path.place(), Intent::Update).await?.into_container()?;
-    if call.headers.contains_key(symlink::TARGET) {
+    let time = imported::time(call)?;
+    let version = if time.is_some() { versions::requested(call)? } else { None };
+    let permit = call.admit_version(Operation::UpdateObject, path.place(), version).await?;
+    permit.container()?;
+    if call.headers.contains_key(LINK_TARGET) {
         return Err(Refusal::bad_request("A PUT request is required to set a symlink target"));
     }
-    if call.headers.contains_key(large::STATIC) {
-        return Err(large::reserved_header());
+    if call.headers.contains_key(STATIC) {
+        return Err(upload::reserved_header());
     }
-    let time = imported::time(call)?;
-    if time.is_none() && call.query.non_empty(versions::PARAMETER).is_some() {
+    if time.is_none() && call.query.non_empty(VERSION_PARAMETER).is_some() {
         return Err(Refusal::bad_request("POST to a specific version is not allowed"));
     }
     let stated = attributes::parse(call, &call.headers)?;
     let replace = |old: &Object| {
-        if attributes::is_gone(call, old) {
-            return Err(Refusal::not_found());
-        }
         let typed = if stated.content_type.is_empty() { &old.attributes } else { &stated };
         // Of what features keep, a POST states only a dynamic large object's prefix, and filters' transient items.
-        let kept = old
-            .attributes
-            .system
-            .iter()
-            .filter(|(name, _)| *name != SEGMENT_PREFIX && !name.starts_with(filters::TRANSIENT_SYSMETA));
+        let is_kept = |name: &str| name != SEGMENT_PREFIX && !name.starts_with(sysmeta::TRANSIENT);
+        let kept = old.attributes.system.iter().filter(|(name, _)| is_kept(name));
         let system = kept.chain(stated.system.iter()).map(|(name, value)| (name, value.clone())).collect();
-        Ok(Attributes { content_type: typed.content_type.clone(), system, ..stated.clone() })
+        Attributes { content_type: typed.content_type.clone(), system, ..stated.clone() }
     };
-    let version = versions::requested(call)?;
-    Ok(match call.store().update_object_at(&container, &path.object, version, time, replace).await?.kind {
+    Ok(match call.service().update_object((&call.requester, &permit), time, replace).await?.kind {
         Kind::Symlink(link) => symlink::redirect(path, &link),
         _ => reply::status(StatusCode::ACCEPTED),
     })

@@ -5,12 +5,13 @@
 mod page;
 
 use apus_gateway::Response;
+use apus_service::{Operation, Sheet};
 use apus_store::{Entry, Folders, Found, Metadata, Object, Query};
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 
 use self::page::Page;
-use crate::access::{Intent, temp_url};
+use crate::access::temp_url;
 use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::path::{ContainerPath, Target};
@@ -23,7 +24,7 @@ pub struct Listing;
 
 /// Visitors see a site, and so does a signed-in user who sends `X-Web-Mode`.
 pub fn is_wanted(call: &Call) -> bool {
-    call.context.identity().is_none() || asks_for_web_mode(call)
+    call.requester.identity().is_none() || asks_for_web_mode(call)
 }
 
 fn asks_for_web_mode(call: &Call) -> bool {
@@ -65,7 +66,7 @@ struct Site<'a> {
 
 impl<'a> Site<'a> {
     async fn load(call: &'a Call, path: ContainerPath) -> Result<Self> {
-        let found = call.store().lookup(&path.account, Some(&path.container), None).await?;
+        let found = call.service().find(path.place()).await?;
         let settings =
             found.container.as_ref().map(|container| container.properties.user.clone()).unwrap_or_default();
         Ok(Self { call, path, found, settings })
@@ -76,8 +77,10 @@ impl<'a> Site<'a> {
     }
 
     async fn root(&self) -> Result<Response> {
-        if let Err(refusal) = self.call.authorize(self.path.place(), Intent::List, &self.found) {
-            return self.error_page(refusal).await;
+        let Self { call, path, found, .. } = self;
+        if let Err(denial) = call.service().may(&call.requester, Operation::ListObjects, path.place(), found)
+        {
+            return self.error_page(denial.into()).await;
         }
         if !self.is_set_up() {
             return if asks_for_web_mode(self.call) {
@@ -109,7 +112,7 @@ impl<'a> Site<'a> {
         match self.index(&prefix).await {
             Ok(Some(index)) if has_slash => Ok(index),
             Ok(None) if has_slash => self.listing(&prefix).await,
-            Ok(None) if self.entries(&prefix, 1).await.unwrap_or_default().is_empty() => {
+            Ok(None) if self.entries(&prefix, 1, |_, _| {}).await.unwrap_or_default().count == 0 => {
                 self.error_page(Refusal::not_found()).await
             }
             Ok(_) => Ok(self.add_slash()),
@@ -132,13 +135,7 @@ impl<'a> Site<'a> {
             let reason = "This folder has no index file, and X-Container-Meta-Web-Listings is not true.";
             return self.error_page(Refusal::new(StatusCode::NOT_FOUND, reason)).await;
         }
-        let entries = match self.entries(prefix, limits::LISTING_ENTRIES).await {
-            Ok(entries) if entries.is_empty() && !prefix.is_empty() => {
-                return self.error_page(Refusal::not_found()).await;
-            }
-            Ok(entries) => entries,
-            Err(refusal) => return self.error_page(refusal).await,
-        };
+
         let root = self.settings.text("web-listings-label").map(String::from);
         let root = root.unwrap_or_else(|| format!("/v1/{}/{}", self.path.account, self.path.container));
         let (top, query) = temp_url::shared_prefix(self.call).unwrap_or_default();
@@ -149,15 +146,30 @@ impl<'a> Site<'a> {
             stylesheet: self.settings.text("web-listings-css"),
             query: &query,
         };
-        let mut response = reply::content(StatusCode::OK, reply::HTML, page.render(&entries));
+        let sheet = match self
+            .entries(prefix, limits::LISTING_ENTRIES, |sheet, entry| page.write(sheet, entry))
+            .await
+        {
+            Ok(sheet) if sheet.count == 0 && !prefix.is_empty() => {
+                return self.error_page(Refusal::not_found()).await;
+            }
+            Ok(sheet) => sheet,
+            Err(refusal) => return self.error_page(refusal).await,
+        };
+        let mut response = reply::text(StatusCode::OK, reply::HTML, page.render(&sheet));
         response.extensions_mut().insert(Listing);
         Ok(response)
     }
 
-    async fn entries(&self, prefix: &str, limit: usize) -> Result<Vec<Entry<Object>>> {
-        let container = self.call.admit(self.path.place(), Intent::List).await?.into_container()?;
+    async fn entries(
+        &self,
+        prefix: &str,
+        limit: usize,
+        write: impl Fn(&mut Sheet, &Entry<Object>),
+    ) -> Result<Sheet> {
+        let permit = self.call.admit(Operation::ListObjects, self.path.place()).await?;
         let query = Query { prefix, folders: Folders::Folded("/"), limit, ..Query::default() };
-        Ok(self.call.store().list_objects(&container, &query).await?)
+        Ok(self.call.service().list_objects(&permit, query, write).await?.sheet)
     }
 
     /// The site's own page for a refusal, such as `404error.html`, or else the refusal.

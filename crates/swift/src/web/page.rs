@@ -1,5 +1,6 @@
 //! A folder as HTML. Its ids and classes are Swift's, so that a site's stylesheet keeps working.
 
+use apus_service::Sheet;
 use apus_store::{Entry, Object};
 use percent_encoding::utf8_percent_encode;
 use quick_xml::escape::escape;
@@ -20,7 +21,7 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    pub fn render(&self, entries: &[Entry<Object>]) -> String {
+    pub fn render(&self, sheet: &Sheet) -> Vec<u8> {
         let title = escape(self.title);
         let mut html = format!(
             "<!DOCTYPE html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n\
@@ -32,28 +33,24 @@ impl Page<'_> {
         if self.has_parent {
             html += &self.row("id=\"parent\" class=\"item\"", "../", "../", "", "");
         }
-        let (folders, files): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|entry| matches!(entry, Entry::Folder(_)));
-        for entry in folders.into_iter().chain(files) {
-            let name = entry.name().strip_prefix(self.prefix).unwrap_or_default();
-            // With its dots encoded, no name reads as `..` to a client that tidies paths.
-            let link = format!("./{}", utf8_percent_encode(name, const { &RESERVED.add(b'.') }));
-            html += &match entry {
-                Entry::Folder(_) => self.row("class=\"item subdir\"", &link, name, "", ""),
-                Entry::Item { item, .. } => {
-                    let kinds = escape(item.attributes.content_type.to_lowercase().replace('/', " type-"));
-                    let date = iso_time(item.modified)[..19].replace('T', " ");
-                    self.row(
-                        &format!("class=\"item type-{kinds}\""),
-                        &link,
-                        name,
-                        &size(item.listed_size()),
-                        &date,
-                    )
-                }
-            };
+        [html.as_bytes(), &sheet.folders, &sheet.items, b"</table>\n</body>\n</html>\n"].concat()
+    }
+
+    pub fn write(&self, sheet: &mut Sheet, entry: &Entry<Object>) {
+        let name = entry.name().strip_prefix(self.prefix).unwrap_or_default();
+        // With its dots encoded, no name reads as `..` to a client that tidies paths.
+        let link = format!("./{}", utf8_percent_encode(name, const { &RESERVED.add(b'.') }));
+        match entry {
+            Entry::Folder(_) => {
+                sheet.folders.extend(self.row("class=\"item subdir\"", &link, name, "", "").bytes())
+            }
+            Entry::Item { item, .. } => {
+                let kinds = escape(item.attributes.content_type.to_lowercase().replace('/', " type-"));
+                let (class, date) =
+                    (format!("class=\"item type-{kinds}\""), iso_time(item.modified)[..19].replace('T', " "));
+                sheet.items.extend(self.row(&class, &link, name, &size(item.listed_size()), &date).bytes());
+            }
         }
-        html + "</table>\n</body>\n</html>\n"
     }
 
     fn row(&self, attributes: &str, link: &str, name: &str, size: &str, date: &str) -> String {

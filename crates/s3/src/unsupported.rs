@@ -1,0 +1,56 @@
+//! Headers that ask for what Apus lacks. A request that wants such protection must not succeed without it.
+
+use http::{HeaderMap, Method};
+
+use crate::error::{NOT_IMPLEMENTED, Result, code};
+use crate::query::Query;
+
+pub const STORAGE_CLASS: &str = "STANDARD";
+
+const ENCRYPTION: &str = "x-amz-server-side-encryption";
+const STARTS: [&str; 9] = [
+    ENCRYPTION,
+    "x-amz-bucket-namespace",
+    "x-amz-copy-source-server-side-encryption",
+    "x-amz-if-match-",
+    "x-amz-mfa",
+    "x-amz-object-lock-",
+    "x-amz-rename-source",
+    "x-amz-website-redirect-location",
+    "x-amz-write-offset-bytes",
+];
+
+/// Presigners move headers into the query, so that is looked at too.
+pub fn refuse(method: &Method, headers: &HeaderMap, query: &Query) -> Result<()> {
+    let is_amazons = |name: &str| name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-"));
+    for (name, value) in headers.iter().filter(|(name, _)| name.as_str().starts_with("x-amz-")) {
+        check(method, name.as_str(), value.to_str().unwrap_or_default())?;
+    }
+    for (name, value) in
+        query.iter().filter(|(name, _)| is_amazons(name) && !crate::signature::is_own_parameter(name))
+    {
+        check(method, &name.to_ascii_lowercase(), value)?;
+    }
+    Ok(())
+}
+
+fn check(method: &Method, name: &str, value: &str) -> Result<()> {
+    let is_lacking = match name {
+        // A reader that brings a key believes that the object is encrypted.
+        _ if matches!(*method, Method::GET | Method::HEAD) => {
+            name.starts_with(ENCRYPTION) && name.contains("-customer-")
+        }
+        "x-amz-bucket-object-lock-enabled" => !value.eq_ignore_ascii_case("false"),
+        // Whoever writes an object owns it.
+        "x-amz-object-ownership" => value != "ObjectWriter",
+        "x-amz-storage-class" if value != STORAGE_CLASS => {
+            return Err(code(400, "InvalidStorageClass", "The only storage class is STANDARD.").into());
+        }
+        _ => STARTS.iter().any(|start| name.starts_with(start)),
+    };
+    if is_lacking {
+        Err(NOT_IMPLEMENTED.saying(format!("{name} is not supported; leave it out.")).with("Header", name))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! Making, changing, counting and deleting containers, which S3 calls buckets.
+
+use apus_auth::Denial;
+use apus_auth::rights::{Operation, S3Acl};
+use apus_store::{
+    Container, ContainerName, ContainerTimes, ContainerWritten, Lifecycle, Metadata, PolicyId, Properties,
+    Usage, Versioning,
+};
+
+use crate::acl;
+use crate::error::{Error, Result};
+use crate::permit::Permit;
+use crate::requester::Requester;
+use crate::service::Service;
+
+impl Service {
+    /// Makes a container or changes the one that exists, as Swift does, and says whether it made one.
+    pub async fn put_container<E: From<Error> + From<apus_store::Error>>(
+        &self,
+        (requester, permit): (&Requester, &Permit),
+        (policy, times): (Option<PolicyId>, ContainerTimes),
+        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        let name = self.prepare_creation(requester, permit).await?;
+        Ok(self.store().put_container_at(&permit.account, name, policy, times, change).await?.created)
+    }
+
+    /// Makes a bucket unless one exists, as S3 does. `None` if `is_name_global` and another account has the name.
+    pub async fn create_bucket(
+        &self,
+        (requester, permit): (&Requester, &Permit),
+        (mut system, wanted): (Metadata, Option<S3Acl>),
+        is_name_global: bool,
+    ) -> Result<Option<ContainerWritten>> {
+        let caller = requester.identity().ok_or(Denial::Anonymous)?;
+        let wanted = wanted.filter(|acl| acl.reaches_beyond(&caller.name));
+        if permit.is_owner() {
+            system.set(acl::S3_OWNER, caller.name.clone());
+        } else if wanted.is_some() {
+            return Err(Denial::Forbidden.into());
+        }
+        if let Some(wanted) = &wanted {
+            system.set(acl::S3_ACL, wanted.encode());
+        }
+        let name = self.prepare_creation(requester, permit).await?;
+        if is_name_global && self.store().account_of_public_name(name).await?.is_some() {
+            return Ok(None);
+        }
+        let written = self.store().create_container(&permit.account, name, system).await?;
+        if written.created && (is_name_global || wanted.is_some_and(|acl| acl.is_public())) {
+            self.store().take_public_name(&written.container).await?;
+        }
+        Ok(Some(written))
+    }
+
+    /// `change` runs again if another writer comes first; if it fails, nothing is written.
+    pub async fn update_container<E: From<Error> + From<apus_store::Error>>(
+        &self,
+        permit: &Permit,
+        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+    ) -> Result<Container, E> {
+        let container =
+            permit.require(&[Operation::PutBucketSetting, Operation::PutBucketAcl])?.container()?;
+        self.store().update_container(&container.account, &container.name, change).await
+    }
+
+    pub async fn set_bucket_acl(&self, permit: &Permit, wanted: &S3Acl) -> Result<()> {
+        if wanted.is_public() {
+            self.take_public_name(permit.require(&[Operation::PutBucketAcl])?).await?;
+        }
+        let change = |properties: &mut Properties, _: &mut Versioning| {
+            properties.system.set(acl::S3_ACL, wanted.encode());
+            Ok(())
+        };
+        self.update_container(permit, change).await.map(drop)
+    }
+
+    /// Lets requests that name no account find the bucket, unless another account's came first.
+    pub async fn take_public_name(&self, permit: &Permit) -> Result<()> {
+        let container =
+            permit.require(&[Operation::PutBucketSetting, Operation::PutBucketAcl])?.container()?;
+        Ok(self.store().take_public_name(container).await?)
+    }
+
+    pub async fn delete_container(&self, permit: &Permit) -> Result<()> {
+        Ok(self.store().delete_container(permit.require(&[Operation::DeleteBucket])?.container()?).await?)
+    }
+
+    pub async fn container_usage(&self, permit: &Permit) -> Result<Usage> {
+        let permit =
+            permit.require(&[Operation::HeadBucket, Operation::ListObjects, Operation::ListVersions])?;
+        Ok(self.store().container_usage(permit.container()?).await?)
+    }
+
+    pub async fn lifecycle(&self, permit: &Permit) -> Result<Option<Lifecycle>> {
+        Ok(self.store().lifecycle(permit.require(&[Operation::GetBucketSetting])?.container()?).await?)
+    }
+
+    pub async fn set_lifecycle(&self, permit: &Permit, lifecycle: Option<Lifecycle>) -> Result<()> {
+        Ok(self
+            .store()
+            .set_lifecycle(permit.require(&[Operation::PutBucketSetting])?.container()?, lifecycle)
+            .await?)
+    }
+
+    async fn prepare_creation<'a>(
+        &self,
+        requester: &Requester,
+        permit: &'a Permit,
+    ) -> Result<&'a ContainerName> {
+        let name = permit.require(&[Operation::CreateBucket])?.container.as_ref();
+        self.record_domain(requester, permit).await?;
+        Ok(name.ok_or(apus_store::Error::NoSuchContainer)?)
+    }
+}

@@ -1,0 +1,80 @@
+//! Deleting an object, or one version of it.
+
+use apus_auth::Denial;
+use apus_auth::rights::Operation;
+use apus_store::{Condition, Deleted, Object, Promotion, Timestamp, VersionId, Versioning};
+
+use crate::error::{Error, Result};
+use crate::permit::Permit;
+use crate::put::Test;
+use crate::requester::Requester;
+use crate::service::Service;
+
+impl Service {
+    /// Leaves the name without a current object, as its container's versioning or archive has that done.
+    /// Finding none there is no error.
+    pub async fn delete(&self, mut permit: Permit, test: Test<'_>) -> Result<Deleted> {
+        permit.require(&[Operation::DeleteObject])?;
+        let mut container = permit.found.container.take().ok_or(apus_store::Error::NoSuchContainer)?;
+        self.bind(&mut container).await?;
+        let condition = Condition { test, seen: permit.found.object.take() };
+        Ok(self.store().delete_object(&container, permit.name()?, condition).await?)
+    }
+
+    /// Repeats a deletion that another store made at `time`. Any delete marker gets that as its id.
+    pub async fn import_deletion(
+        &self,
+        requester: &Requester,
+        permit: &Permit,
+        (time, versioning): (Timestamp, Option<Versioning>),
+    ) -> Result<Deleted> {
+        if !requester.is_reseller_admin() {
+            return Err(Denial::Forbidden.into());
+        }
+        let name = permit.require(&[Operation::DeleteObject])?.name()?;
+        let container = self.importing(permit.container()?, name, (time, versioning)).await?;
+        let is_older = |current: Option<&Object>| current.is_none_or(|current| current.created < time);
+        let condition = Condition { test: Some(&is_older), seen: None };
+        match self.store().delete_object_at(&container, name, condition, Some(time)).await {
+            Err(apus_store::Error::ConditionFailed) => Err(Error::Stale),
+            deleted => Ok(deleted?),
+        }
+    }
+
+    /// Removes the permit's version for good, and returns it.
+    pub async fn delete_version(
+        &self,
+        permit: &Permit,
+        promotion: Promotion,
+        test: Test<'_>,
+    ) -> Result<Object> {
+        let id = self.version_to_destroy(permit)?;
+        let (container, name) = (permit.container()?, permit.name()?);
+        if let Some(test) = test {
+            // The null version can change between a check and a deletion, and no other can.
+            if id == VersionId::Null {
+                return Err(apus_store::Error::Invalid(
+                    "To delete the null version on a condition, leave out its id.",
+                )
+                .into());
+            }
+            if !test(self.store().version(container, name, id).await?.as_ref()) {
+                return Err(apus_store::Error::ConditionFailed.into());
+            }
+        }
+        Ok(self.store().delete_version(container, name, id, promotion).await?)
+    }
+
+    /// Leaves the name without a current object, and adds no delete marker. A version stays one.
+    pub async fn remove_current(&self, permit: &Permit) -> Result<Object> {
+        self.version_to_destroy(permit)?;
+        Ok(self.store().remove_current(permit.container()?, permit.name()?).await?)
+    }
+
+    /// Only a permit that was judged as reaching history destroys a version.
+    fn version_to_destroy(&self, permit: &Permit) -> Result<VersionId> {
+        let has_versions =
+            permit.require(&[Operation::DeleteObject])?.container()?.versioning != Versioning::Off;
+        Ok(permit.version.filter(|_| has_versions).ok_or(apus_store::Error::NoSuchVersion)?)
+    }
+}

@@ -1,0 +1,62 @@
+use apus_auth::Denial;
+use apus_store::Archive;
+
+use crate::path::ObjectPath;
+use crate::resolve::Unresolved;
+use crate::restrictions::Restricted;
+
+/// Each API turns these into its own answers, in one place.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the caller has no right to it")]
+    Denied(Denial),
+    #[error("a restriction holds the request back: {0:?}")]
+    Restricted(Restricted),
+    /// A link or a large object can't be followed. For a link, `at` is how far it led.
+    #[error("{reason}")]
+    Unresolved { reason: Unresolved, at: Option<Box<ObjectPath>> },
+    #[error("{}", Archive::NO_LOCATION)]
+    NoArchive,
+    #[error("the bytes don't have the MD5 that was announced")]
+    WrongDigest { expected: apus_store::Etag },
+    /// A write from another store has arrived before, or a later one has.
+    #[error("Nothing was written: the object has a write of that time or later.")]
+    Stale,
+    #[error(transparent)]
+    Store(apus_store::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<apus_store::Error> for Error {
+    fn from(error: apus_store::Error) -> Self {
+        match error {
+            apus_store::Error::Invalid(Archive::NO_LOCATION) => Self::NoArchive,
+            error => Self::Store(error),
+        }
+    }
+}
+
+impl From<Denial> for Error {
+    fn from(denial: Denial) -> Self {
+        Self::Denied(denial)
+    }
+}
+
+impl From<Restricted> for Error {
+    fn from(restricted: Restricted) -> Self {
+        match restricted {
+            Restricted::Store(error) => error.into(),
+            restricted => Self::Restricted(restricted),
+        }
+    }
+}
+
+impl From<Unresolved> for Error {
+    fn from(reason: Unresolved) -> Self {
+        match reason {
+            Unresolved::Store(error) => error.into(),
+            reason => Self::Unresolved { reason, at: None },
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! Writing an object from a stream, under its container's quotas and archive.
+
+use std::sync::{Arc, OnceLock};
+
+use apus_auth::Denial;
+use apus_auth::rights::{Operation, S3Acl, Standing};
+use apus_store::{
+    Attributes, Condition, Container, Etag, Length, NewObject, Object, ObjectName, Rules, Staged, Timestamp,
+    VersionId, Versioning,
+};
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+
+use crate::error::{Error, Result};
+use crate::permit::Permit;
+use crate::requester::{Caller, Protocol, Requester};
+use crate::restrictions::quota::{self, Room};
+use crate::service::Service;
+use crate::{acl, archive};
+
+/// What a write asks of the object that it replaces or deletes. An expired one counts as none.
+pub type Test<'a> = Option<&'a (dyn Fn(Option<&Object>) -> bool + Sync)>;
+
+/// A name that the caller may write to, in a container that exists.
+pub struct Destination {
+    pub(crate) container: Container,
+    pub(crate) name: ObjectName,
+    /// What has the name now, even if it has expired.
+    pub(crate) current: Option<Object>,
+    /// Set if a quota on bytes applies.
+    pub(crate) room: Option<Room>,
+    standing: Standing,
+    /// Who owns the new object, unless its bucket's owner does.
+    writer: Caller,
+    may_import: bool,
+    promise: Option<VersionPromise>,
+}
+
+/// All of a new object but its bytes.
+#[derive(Default)]
+pub struct Upload {
+    /// With a time of its own, it comes from another store. Only a reseller admin brings those.
+    pub new: NewObject,
+    pub length: Option<u64>,
+    /// The MD5 that the bytes must have.
+    pub md5: Option<Etag>,
+    /// For an object from another store: the versioning under which it was written there.
+    pub versioning: Option<Versioning>,
+}
+
+/// Lets a long write name its version before it commits. Whichever of the two comes first settles it.
+#[derive(Clone)]
+pub struct VersionPromise(Arc<OnceLock<Option<Timestamp>>>);
+
+impl Service {
+    /// Checks that the container exists, and that no quota is used up.
+    pub async fn destination(&self, requester: &Requester, permit: Permit) -> Result<Destination> {
+        permit.require(&[Operation::PutObject])?;
+        let (name, found) = (permit.name.ok_or(apus_store::Error::NoSuchObject)?, permit.found);
+        let (account, mut container) =
+            found.account.zip(found.container).ok_or(apus_store::Error::NoSuchContainer)?;
+        let (may_import, mut room) = (requester.is_reseller_admin(), None);
+        if quota::exists(&account.properties, &container) {
+            room = Box::pin(quota::room(self.store(), &account.properties, &container, may_import)).await?;
+        }
+        self.bind(&mut container).await?;
+        let writer = match (&requester.caller, permit.standing) {
+            (Caller::Known(caller), Standing::Owner | Standing::Grantee)
+                if requester.protocol == Protocol::S3 && caller.name != acl::bucket_owner(&container) =>
+            {
+                requester.caller.clone()
+            }
+            _ => Caller::Anonymous,
+        };
+        let (current, standing) = (found.object, permit.standing);
+        Ok(Destination { container, name, current, room, standing, writer, may_import, promise: None })
+    }
+
+    /// Gives a new object of S3's its owner, and the ACL that was asked for. What the account's owners may do
+    /// is written in no ACL, so that it ends when they cease to be its owners.
+    pub async fn assign(
+        &self,
+        destination: &Destination,
+        wanted: Option<S3Acl>,
+        attributes: &mut Attributes,
+    ) -> Result<()> {
+        let owner = destination.owner();
+        let mut stored = wanted.filter(|acl| acl.reaches_beyond(owner));
+        if destination.standing == Standing::Guest && stored.is_some() {
+            return Err(Denial::Forbidden.into());
+        }
+        if matches!(destination.writer, Caller::Known(_)) {
+            attributes.system.set(acl::S3_OWNER, owner.to_owned());
+            if destination.standing == Standing::Grantee {
+                stored.get_or_insert_with(|| S3Acl::private(owner));
+            }
+        }
+        if let Some(stored) = stored {
+            attributes.system.set(acl::S3_ACL, stored.encode());
+            if stored.is_public() {
+                Box::pin(self.store().take_public_name(&destination.container)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores `content`. Whatever can be refused without it is refused before it is asked for.
+    pub async fn put<E: From<Error>>(
+        &self,
+        destination: Destination,
+        (upload, test): (Upload, Test<'_>),
+        content: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<Object, E> {
+        let staged = self.stage(&destination, (&upload, test), content).await?;
+        Ok(self.publish(destination, staged, (upload, test)).await?)
+    }
+
+    /// The first half of [`Service::put`]: takes in an object's or a part's bytes.
+    pub async fn stage<E: From<Error>>(
+        &self,
+        destination: &Destination,
+        (upload, test): (&Upload, Test<'_>),
+        content: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<Staged, E> {
+        let room = destination.room.as_ref().filter(|room| room.bytes < self.0.upload_bytes_max);
+        let limit_bytes = room.map_or(self.0.upload_bytes_max, |room| room.bytes);
+        let too_large = || {
+            room.map_or(apus_store::Error::TooLarge { limit_bytes }.into(), |room| {
+                Error::from(room.exceeded.clone())
+            })
+        };
+        if upload.length.is_some_and(|length| length > limit_bytes) {
+            return Err(too_large().into());
+        }
+        if test.is_some_and(|test| !test(destination.present(self.now()))) {
+            return Err(Error::from(apus_store::Error::ConditionFailed).into());
+        }
+        let length = upload.length.map_or(Length::AtMost(limit_bytes), Length::Exactly);
+        let staged =
+            match self.store().stage(&destination.container, length, content.map_err(Failure::Own)).await {
+                Ok(staged) => staged,
+                Err(Failure::Own(error)) => return Err(error),
+                Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),
+                Err(Failure::Store(error)) => return Err(Error::from(error).into()),
+            };
+        match upload.md5.filter(|expected| *expected != staged.etag()) {
+            Some(expected) => Err(Error::WrongDigest { expected }.into()),
+            None => Ok(staged),
+        }
+    }
+
+    /// The second half of [`Service::put`].
+    pub async fn publish(
+        &self,
+        mut destination: Destination,
+        staged: Staged,
+        (mut upload, test): (Upload, Test<'_>),
+    ) -> Result<Object> {
+        if let Some(time) = upload.new.created {
+            return Box::pin(self.import(destination, staged, upload, time)).await;
+        }
+        if let Some(id) = destination.promise.as_ref().and_then(|promise| *promise.0.get_or_init(|| None)) {
+            upload.new.created = Some(id);
+            let rules = destination.container.rules().cloned().unwrap_or_default();
+            destination.container.bind(Rules { is_id_promised: true, ..rules });
+        }
+        let Destination { container, name, current, .. } = destination;
+        let published =
+            self.store().publish(&container, &name, staged, upload.new, Condition { test, seen: current });
+        Ok(published.await?.object)
+    }
+
+    /// Makes a version the current object again.
+    pub async fn restore(&self, permit: &Permit) -> Result<Object> {
+        let Some(VersionId::At(id)) = permit.require(&[Operation::RestoreVersion])?.version else {
+            return Err(apus_store::Error::NoSuchVersion.into());
+        };
+        Ok(self.store().restore_version(permit.container()?, permit.name()?, id).await?)
+    }
+
+    /// Another store's archive comes by itself, so nothing is archived here.
+    async fn import(
+        &self,
+        destination: Destination,
+        staged: Staged,
+        upload: Upload,
+        time: Timestamp,
+    ) -> Result<Object> {
+        if !destination.may_import {
+            return Err(Denial::Forbidden.into());
+        }
+        let Destination { container, name, current, .. } = destination;
+        let mut container = self.importing(&container, &name, (time, upload.versioning)).await?;
+        container.bind(Rules { archive: None, ..container.rules().cloned().unwrap_or_default() });
+        let follows = |current: Option<&Object>| current.is_none_or(|current| current.created < time);
+        let condition = Condition { test: Some(&follows), seen: current };
+        match self.store().publish(&container, &name, staged, upload.new, condition).await {
+            Err(apus_store::Error::ConditionFailed) => Err(Error::Stale),
+            published => Ok(published?.object),
+        }
+    }
+
+    /// The container as a write from another store is to treat it. A write that has arrived before is refused,
+    /// so it can be repeated safely.
+    pub(crate) async fn importing(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        (time, versioning): (Timestamp, Option<Versioning>),
+    ) -> Result<Container> {
+        if container.versioning != Versioning::Off
+            && self.store().version(container, name, VersionId::At(time)).await?.is_some()
+        {
+            return Err(Error::Stale);
+        }
+        Ok(versioning.map_or_else(|| container.clone(), |versioning| container.treated_as(versioning)))
+    }
+
+    /// Has the store's commits obey the container's archive.
+    pub(crate) async fn bind(&self, container: &mut Container) -> Result<()> {
+        if archive::is_set_up(&container.properties) {
+            let archive = Some(Box::pin(archive::find(self.store(), container)).await?);
+            container.bind(Rules { archive, ..container.rules().cloned().unwrap_or_default() });
+        }
+        Ok(())
+    }
+}
+
+/// Keeps the errors of a body apart from the store's.
+enum Failure<E> {
+    Own(E),
+    Store(apus_store::Error),
+}
+
+impl<E> From<apus_store::Error> for Failure<E> {
+    fn from(error: apus_store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl Destination {
+    pub fn container(&self) -> &Container {
+        &self.container
+    }
+
+    pub fn name(&self) -> &ObjectName {
+        &self.name
+    }
+
+    /// What has the name, unless it has expired.
+    pub fn present(&self, now: Timestamp) -> Option<&Object> {
+        self.current.as_ref().filter(|current| !current.is_expired(now))
+    }
+
+    /// Who is to own the new object in S3.
+    pub fn owner(&self) -> &str {
+        if let Caller::Known(writer) = &self.writer {
+            &writer.name
+        } else {
+            acl::bucket_owner(&self.container)
+        }
+    }
+
+    /// `None` unless the write makes a version.
+    pub fn offer_promise(&mut self) -> Option<VersionPromise> {
+        self.promise =
+            (self.container.versioning == Versioning::Enabled).then(|| VersionPromise(Arc::default()));
+        self.promise.clone()
+    }
+}
+
+impl VersionPromise {
+    /// The id that the new version will have, unless the write fails. `None` if its commit has begun.
+    pub fn make(&self, now: Timestamp) -> Option<VersionId> {
+        self.0.get_or_init(|| Some(now)).map(VersionId::At)
+    }
+}

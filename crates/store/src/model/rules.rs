@@ -1,0 +1,36 @@
+//! What binds one write to a container, beyond the container's own row.
+
+use crate::{Container, ObjectName, Result, Timestamp};
+
+/// The service reads these from a container's and its account's settings, and the commit enforces them.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub archive: Option<Archive>,
+    /// The new version's id was promised to the client, so the write fails rather than take a later one.
+    pub is_id_promised: bool,
+}
+
+/// Swift's older forms of versioning, which keep what a write replaces in another container.
+#[derive(Clone, Debug)]
+pub struct Archive {
+    /// `None` if the container that is named doesn't exist.
+    pub location: Option<Container>,
+    /// Whether a delete leaves a marker among the copies. If not, it brings the newest copy back.
+    pub keeps_history: bool,
+}
+
+impl Archive {
+    /// The type by which Swift's clients know a delete marker.
+    pub const MARKER_TYPE: &str = "application/x-deleted;swift_versions_deleted=1";
+    /// The text of [`Error::Invalid`](crate::Error::Invalid) for a write that has nowhere to archive to.
+    pub const NO_LOCATION: &str = "The container that is to keep old versions doesn't exist; create it.";
+
+    /// The name in the archive of what `name` held from `time` on.
+    pub fn name_of_copy(name: &str, time: Timestamp) -> Result<ObjectName> {
+        ObjectName::new(&format!("{}{time}", Self::prefix(name)))
+    }
+
+    pub(crate) fn prefix(name: &str) -> String {
+        format!("{:03x}{name}/", name.len())
+    }
+}
