@@ -33,6 +33,13 @@ impl Changes {
                 return Ok(Outcome::Conflict);
             }
         }
+        for ceiling in &transaction.ceilings {
+            let total = |key: &Bytes| self.counters.get(key).map_or_else(|| base.counter(key), |total| Ok(*total));
+            let totals = ceiling.counters.iter().map(total).collect::<Result<Vec<_>>>()?;
+            if !ceiling.admits(&transaction.writes, totals) {
+                return Ok(Outcome::Conflict);
+            }
+        }
         // Reading can fail, so all of it precedes the first write.
         for write in &transaction.writes {
             if let Write::Add { counter, .. } | Write::Raise { counter, .. } = write

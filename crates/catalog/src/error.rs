@@ -18,4 +18,4 @@ pub enum Error {
     Unusable(String),
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;

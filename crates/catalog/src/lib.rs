@@ -22,7 +22,7 @@ pub use crate::memory::Memory;
 pub use crate::postgres::Postgres;
 pub use crate::range::{Direction, Range};
 pub use crate::rollback::Rollback;
-pub use crate::transaction::{Check, Outcome, Tally, Transaction, Write};
+pub use crate::transaction::{Ceiling, Check, Outcome, Tally, Transaction, Write};
 
 /// The longest key. Keys that start with a zero byte are the catalog's own.
 pub const KEY_BYTES_MAX: usize = 2048;

@@ -14,12 +14,35 @@ pub type Tally = [i64; 3];
 pub struct Transaction {
     pub checks: Vec<Check>,
     pub writes: Vec<Write>,
+    pub ceilings: Vec<Ceiling>,
     /// It is a step towards freeing space, or a small change that may withdraw access. A catalog that
     /// is short of room takes it as it would a delete.
     pub frees_space: bool,
     /// Like `frees_space`, for a change that clients can repeat without end. Such changes get only a
     /// share of the last room, so that they can't crowd deletes out.
     pub amends: bool,
+}
+
+/// Makes a transaction conflict if its additions would raise a field of the sum of some counters past a limit.
+/// Transactions whose ceilings start with the same counter are judged one after another.
+#[derive(Clone, Debug)]
+pub struct Ceiling {
+    pub counters: Vec<Bytes>,
+    pub most: Tally,
+}
+
+impl Ceiling {
+    /// Whether `writes` fit, if the counters have the `totals`.
+    pub fn admits(&self, writes: &[Write], totals: impl IntoIterator<Item = Tally>) -> bool {
+        let add = |sum: Tally, more: Tally| std::array::from_fn(|field| sum[field].saturating_add(more[field]));
+        let added = writes.iter().filter_map(|write| match write {
+            Write::Add { counter, amounts } if self.counters.contains(counter) => Some(*amounts),
+            _ => None,
+        });
+        let rise = added.fold(Tally::default(), add);
+        let after = totals.into_iter().fold(rise, add);
+        (0..rise.len()).all(|field| rise[field] <= 0 || after[field] <= self.most[field])
+    }
 }
 
 #[derive(Clone, Debug)]

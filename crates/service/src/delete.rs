@@ -16,7 +16,7 @@ impl Service {
     pub async fn delete(&self, mut permit: Permit, test: Test<'_>) -> Result<Deleted> {
         permit.require(&[Operation::DeleteObject])?;
         let mut container = permit.found.container.take().ok_or(apus_store::Error::NoSuchContainer)?;
-        self.bind(&mut container).await?;
+        self.bind_archive(&mut container).await?;
         let condition = Condition { test, seen: permit.found.object.take() };
         Ok(self.store().delete_object(&container, permit.name()?, condition).await?)
     }

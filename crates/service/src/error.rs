@@ -1,5 +1,5 @@
 use apus_auth::Denial;
-use apus_store::Archive;
+use apus_store::{Archive, Quota};
 
 use crate::path::ObjectPath;
 use crate::resolve::Unresolved;
@@ -32,6 +32,8 @@ impl From<apus_store::Error> for Error {
     fn from(error: apus_store::Error) -> Self {
         match error {
             apus_store::Error::Invalid(Archive::NO_LOCATION) => Self::NoArchive,
+            apus_store::Error::Invalid(Quota::EXCEEDED) => Self::Restricted(Restricted::Quota),
+            apus_store::Error::Invalid(Quota::POLICY_EXCEEDED) => Self::Restricted(Restricted::PolicyQuota),
             error => Self::Store(error),
         }
     }
@@ -57,6 +59,27 @@ impl From<Unresolved> for Error {
         match reason {
             Unresolved::Store(error) => error.into(),
             reason => Self::Unresolved { reason, at: None },
+        }
+    }
+}
+
+/// Keeps the errors of a caller's own stream or closure apart from the store's, while both pass through it.
+pub(crate) enum Failure<E> {
+    Own(E),
+    Store(apus_store::Error),
+}
+
+impl<E> From<apus_store::Error> for Failure<E> {
+    fn from(error: apus_store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl<E: From<Error>> Failure<E> {
+    pub fn into_own(self) -> E {
+        match self {
+            Self::Own(error) => error,
+            Self::Store(error) => Error::from(error).into(),
         }
     }
 }

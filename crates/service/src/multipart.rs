@@ -4,7 +4,7 @@ use apus_auth::rights::Operation;
 use apus_store::{Attributes, Condition, Object, Part, PartChoice, Staged, Upload, UploadId};
 use bytes::Bytes;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Failure, Result};
 use crate::permit::Permit;
 use crate::put::{Destination, Test};
 use crate::service::Service;
@@ -31,24 +31,16 @@ impl Service {
 
     /// Makes the chosen parts the destination's object. `finish` may refuse them, and otherwise gives the
     /// object's attributes.
-    pub async fn complete_upload<E: From<Error> + From<apus_store::Error>>(
+    pub async fn complete_upload<E: From<Error>>(
         &self,
         destination: &Destination,
         (choice, test): ((UploadId, &[PartChoice]), Test<'_>),
         finish: impl Fn(&Upload, &[Part]) -> Result<Attributes, E>,
     ) -> Result<Object, E> {
-        let within_quota = |upload: &Upload, parts: &[Part]| {
-            let (attributes, size) =
-                (finish(upload, parts)?, parts.iter().map(|part| part.size).sum::<u64>());
-            match destination.room.as_ref().filter(|room| size > room.bytes) {
-                Some(room) => Err(Error::from(room.exceeded.clone()).into()),
-                None => Ok(attributes),
-            }
-        };
+        let finish = |upload: &Upload, parts: &[Part]| finish(upload, parts).map_err(Failure::Own);
         let condition = Condition { test, seen: destination.current.clone() };
         self.store()
-            .complete_upload(&destination.container, &destination.name, choice, condition, within_quota)
-            .await
+            .complete_upload(&destination.container, &destination.name, choice, condition, finish).await.map_err(Failure::into_own)
     }
 
     /// An upload, and its first `limit` parts whose numbers come after `marker`.

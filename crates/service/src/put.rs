@@ -11,7 +11,7 @@ use apus_store::{
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Failure, Result};
 use crate::permit::Permit;
 use crate::requester::{Caller, Protocol, Requester};
 use crate::restrictions::quota::{self, Room};
@@ -62,8 +62,9 @@ impl Service {
         let (may_import, mut room) = (requester.is_reseller_admin(), None);
         if quota::exists(&account.properties, &container) {
             room = Box::pin(quota::room(self.store(), &account.properties, &container, may_import)).await?;
+            quota::bind(&account.properties, &mut container, may_import);
         }
-        self.bind(&mut container).await?;
+        self.bind_archive(&mut container).await?;
         let writer = match (&requester.caller, permit.standing) {
             (Caller::Known(caller), Standing::Owner | Standing::Grantee)
                 if requester.protocol == Protocol::S3 && caller.name != acl::bucket_owner(&container) =>
@@ -139,9 +140,9 @@ impl Service {
         let staged =
             match self.store().stage(&destination.container, length, content.map_err(Failure::Own)).await {
                 Ok(staged) => staged,
-                Err(Failure::Own(error)) => return Err(error),
+                
                 Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),
-                Err(Failure::Store(error)) => return Err(Error::from(error).into()),
+                Err(failure) => return Err(failure.into_own()),
             };
         match upload.md5.filter(|expected| *expected != staged.etag()) {
             Some(expected) => Err(Error::WrongDigest { expected }.into()),
@@ -171,11 +172,15 @@ impl Service {
     }
 
     /// Makes a version the current object again.
-    pub async fn restore(&self, permit: &Permit) -> Result<Object> {
+    pub async fn restore(&self, requester: &Requester, permit: &Permit) -> Result<Object> {
         let Some(VersionId::At(id)) = permit.require(&[Operation::RestoreVersion])?.version else {
             return Err(apus_store::Error::NoSuchVersion.into());
         };
-        Ok(self.store().restore_version(permit.container()?, permit.name()?, id).await?)
+        let mut container = permit.container()?.clone();
+        if let Some(account) = &permit.found.account {
+            quota::bind(&account.properties, &mut container, requester.is_reseller_admin());
+        }
+        Ok(self.store().restore_version(&container, permit.name()?, id).await?)
     }
 
     /// Another store's archive comes by itself, so nothing is archived here.
@@ -217,7 +222,7 @@ impl Service {
     }
 
     /// Has the store's commits obey the container's archive.
-    pub(crate) async fn bind(&self, container: &mut Container) -> Result<()> {
+    pub(crate) async fn bind_archive(&self, container: &mut Container) -> Result<()> {
         if archive::is_set_up(&container.properties) {
             let archive = Some(Box::pin(archive::find(self.store(), container)).await?);
             container.bind(Rules { archive, ..container.rules().cloned().unwrap_or_default() });
@@ -226,17 +231,7 @@ impl Service {
     }
 }
 
-/// Keeps the errors of a body apart from the store's.
-enum Failure<E> {
-    Own(E),
-    Store(apus_store::Error),
-}
 
-impl<E> From<apus_store::Error> for Failure<E> {
-    fn from(error: apus_store::Error) -> Self {
-        Self::Store(error)
-    }
-}
 
 impl Destination {
     pub fn container(&self) -> &Container {

@@ -23,6 +23,7 @@ mod objects;
 mod policy;
 
 mod public_names;
+mod quota;
 mod recovery;
 mod rows;
 mod settings;
@@ -50,7 +51,7 @@ pub use crate::model::{
     ObjectName, Properties, Symlink, Usage, VersionId, Versioning, Whole,
 };
 #[doc(hidden)]
-pub use crate::model::{Archive, Rules};
+pub use crate::model::{Archive, Quota, QuotaScope, Rules};
 pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
 pub use crate::policy::{Policy, PolicyId, PolicySettings};

@@ -6,6 +6,7 @@
 mod harness;
 
 mod admin;
+mod archives;
 mod backup;
 mod bench;
 mod clients;
@@ -18,9 +19,13 @@ mod full_catalog;
 mod hangup;
 mod health;
 mod import;
+mod guests;
 mod listings;
+mod long_work;
+mod memory;
 mod objects;
 mod policies;
+mod quotas;
 mod ranges;
 mod read_only;
 mod recovery;

@@ -18,7 +18,8 @@ pub const CALL: &str = "SELECT losers, slot_batches, new_epoch FROM apus.commit(
 type Condition<'a> = (i16, &'a [u8], Option<&'a [u8]>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Lockable<'a> {
+pub enum Lockable<'a> {
+    Ceiling(&'a [u8]),
     Row(&'a [u8]),
     Counter(&'a [u8]),
 }
@@ -168,8 +169,9 @@ impl Arguments<'_> {
 
 impl Lockable<'_> {
     /// Every process must agree on this, so it is part of the format. A collision only costs a wait.
-    fn id(self) -> i64 {
+    pub fn id(self) -> i64 {
         let (kind, key) = match self {
+            Self::Ceiling(key) => (b"q", key),
             Self::Row(key) => (b"r", key),
             Self::Counter(key) => (b"c", key),
         };

@@ -2,6 +2,7 @@
 
 mod address;
 mod batch;
+mod ceilings;
 mod connection;
 mod failure;
 mod progress;

@@ -12,9 +12,10 @@ use super::batch::{Batch, CALL};
 use super::connection::Connection;
 use super::failure::{commit_failed, disconnected, failed, no_answer};
 use super::progress::Progress;
+use super::readers::Found;
 use super::replication::Guard;
-use super::schema;
-use crate::{Error, Outcome, Result, Transaction};
+use super::{ceilings, schema};
+use crate::{Error, Outcome, Result, Tally, Transaction};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const BATCH_BYTES: usize = 4 << 20;
@@ -32,6 +33,7 @@ pub struct Commit {
 pub struct Writer {
     connection: Connection,
     statement: Statement,
+    tallies: Statement,
     slot: i16,
     control: Guard,
     progress: Arc<Progress>,
@@ -73,7 +75,8 @@ impl Writer {
     pub async fn new(connection: Connection, control: Guard, progress: Arc<Progress>) -> Result<Self> {
         let slot = schema::claim_slot(&connection, progress.last_slot()).await?;
         let statement = connection.prepare(CALL).await.map_err(failed)?;
-        Ok(Self { connection, statement, slot, control, progress })
+        let tallies = connection.prepare(Tally::query(control.revision())).await.map_err(failed)?;
+        Ok(Self { connection, statement, tallies, slot, control, progress })
     }
 
     /// Runs until the connection is of no more use, and says why.
@@ -104,11 +107,10 @@ impl Writer {
             bytes += share.num_permits();
             had_room && batch.add(transaction)
         });
-        let mut callers = InFlight(replies.drain(..fitting.count()).collect());
+        let members = Vec::from_iter(fitting.map(|(transaction, _)| transaction));
+        let mut callers = InFlight(replies.drain(..members.len()).collect());
         let result = {
-            let arguments = batch.finish(self.slot);
-            let parameters = arguments.parameters();
-            let mut call = pin!(self.connection.query_one(&self.statement, &parameters));
+            let mut call = pin!(self.call(batch, &members));
             match tokio::time::timeout(PATIENCE, &mut call).await {
                 Ok(result) => result,
                 // Usually a synchronous standby is away. Cancelling the wait for it would break the
@@ -127,7 +129,7 @@ impl Writer {
             }
         };
         let losers = match result {
-            Ok(row) => self.record(&row).await,
+            Ok((row, passed_over)) => self.record(&row).await.map(|losers| [losers, passed_over].concat()),
             Err(error) => Err(commit_failed(error)),
         };
         if matches!(losers, Err(Error::UnknownOutcome(_))) {
@@ -144,6 +146,27 @@ impl Writer {
         }
         transactions.drain(..transactions.len() - replies.len());
         losers.map(drop)
+    }
+
+    /// Commits the batch of these members. It also gives those that a ceiling kept out.
+    async fn call(&self, batch: Batch<'_>, members: &[&Transaction]) -> Result<(Row, Vec<i32>), tokio_postgres::Error> {
+        let commit = async |batch: Batch<'_>| self.connection.query_one(&self.statement, &batch.finish(self.slot).parameters()).await;
+        if members.iter().all(|member| member.ceilings.is_empty()) {
+            return Ok((commit(batch).await?, Vec::new()));
+        }
+        let fits = match ceilings::begin(&self.connection, &self.tallies, members).await {
+            Ok(fits) => fits,
+            Err(error) => return self.connection.batch_execute("ROLLBACK").await.and(Err(error)),
+        };
+        // An empty transaction keeps the place of each, so that the others keep their numbers.
+        let (nothing, mut batch, mut passed_over) = (Transaction::default(), Batch::default(), Vec::new());
+        for (owner, (member, fits)) in (0..).zip(members.iter().zip(fits)) {
+            assert!(batch.add(if fits { member } else { &nothing }), "it had room for all of them");
+            passed_over.extend((!fits).then_some(owner));
+        }
+        // After an error, COMMIT rolls back.
+        let (row, ended) = futures_util::future::join(commit(batch), self.connection.batch_execute("COMMIT")).await;
+        Ok((row.and_then(|row| ended.map(|()| row))?, passed_over))
     }
 
     /// Gives the transactions whose checks failed.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use apus_catalog::{Bytes, Catalog, Direction, Range};
+use apus_catalog::{Bytes, Catalog, Ceiling, Direction, Range};
 use futures_util::future::try_join_all;
 
 use crate::steps::{bytes, commit, counter, get, keys, put, wins};
@@ -16,6 +16,7 @@ for_every_catalog!(
     a_scan_never_sees_half_a_transaction,
     a_read_sees_every_write_acknowledged_before_it,
     counters_touched_in_any_order_stay_exact,
+    racers_fill_a_ceiling_exactly,
 );
 
 /// Runs `racer` as `count` tasks at once, each with its number and a proxy.
@@ -162,4 +163,23 @@ async fn counters_touched_in_any_order_stay_exact(subject: &Subject) {
     .await;
     let tallies = subject.proxy(0).counters(&["a", "d", "peak"].map(bytes)).await.unwrap();
     assert_eq!(tallies, [[300, 600, -300], [300, 600, -300], [24 * 11, 0, 0]]);
+}
+
+async fn racers_fill_a_ceiling_exactly(subject: &Subject) {
+    let under_ceiling = |counter: &'static str, amount| {
+        move |t: &mut apus_catalog::Transaction| {
+            t.add(bytes(counter), [1, amount, 0]);
+            t.ceilings.push(Ceiling { counters: vec![bytes("a"), bytes("b")], most: [i64::MAX, 100, i64::MAX] });
+        }
+    };
+    let won = race(subject, 60, |number, catalog| async move { wins(&*catalog, under_ceiling(["a", "b"][number % 2], 7)).await });
+    assert_eq!(won.await.into_iter().filter(|won| *won).count(), 14);
+
+    // What is already past a ceiling may still shrink.
+    let catalog = subject.proxy(0);
+    commit(&*catalog, |t| t.add(bytes("a"), [0, 50, 0])).await;
+    assert!(!wins(&*catalog, under_ceiling("b", 1)).await);
+    assert!(wins(&*catalog, under_ceiling("b", -1)).await);
+    let totals = catalog.counters(&["a", "b"].map(bytes)).await.unwrap();
+    assert_eq!(totals[0][1] + totals[1][1], 98 + 50 - 1);
 }

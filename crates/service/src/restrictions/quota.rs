@@ -1,8 +1,8 @@
 //! Quotas on bytes and objects: of a container, of an account, and of an account under one policy.
 //!
-//! Usage is exact when an upload starts. Uploads that run at the same time can pass a quota together.
+//! [`room`] refuses what it can before the bytes are sent. The commit has the last word.
 
-use apus_store::{Container, PolicyId, Properties, Store, Usage};
+use apus_store::{Container, PolicyId, Properties, Quota, QuotaScope, Rules, Store};
 
 use super::Restricted;
 

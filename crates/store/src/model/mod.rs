@@ -15,4 +15,4 @@ pub use self::metadata::Metadata;
 pub use self::names::{AccountName, ContainerName, ObjectName};
 pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
 pub(crate) use self::object::{Body, ContentId};
-pub use self::rules::{Archive, Rules};
+pub use self::rules::{Archive, Quota, QuotaScope, Rules};

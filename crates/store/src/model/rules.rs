@@ -6,8 +6,31 @@ use crate::{Container, ObjectName, Result, Timestamp};
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     pub archive: Option<Archive>,
+    pub quotas: Vec<Quota>,
     /// The new version's id was promised to the client, so the write fails rather than take a later one.
     pub is_id_promised: bool,
+}
+
+/// A write that would raise usage past a quota fails, whatever else commits at the same time.
+#[derive(Clone, Copy, Debug)]
+pub struct Quota {
+    pub scope: QuotaScope,
+    pub objects: Option<u64>,
+    pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QuotaScope {
+    Container,
+    Account,
+    /// The account's containers that have this one's storage policy.
+    Policy,
+}
+
+impl Quota {
+    /// The texts of [`Error::Invalid`](crate::Error::Invalid) for a write that a quota refuses.
+    pub const EXCEEDED: &str = "Upload exceeds quota.";
+    pub const POLICY_EXCEEDED: &str = "Upload exceeds policy quota.";
 }
 
 /// Swift's older forms of versioning, which keep what a write replaces in another container.

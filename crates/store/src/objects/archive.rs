@@ -46,7 +46,9 @@ impl Store {
                 staged.outlast(self, attempt.keep(archive, &target)).await??;
                 let written = new.created.unwrap_or_else(|| later_than(&target, self.now()));
                 has_record = true;
-                attempt.put(&target, &staged, new.clone(), written).await
+                let object = attempt.put(&target, &staged, new.clone(), written).await?;
+                self.hold_to_quotas(&target.container, &mut attempt.transaction, true).await?;
+                Ok(object)
             };
             match prepared.await {
                 Ok(object) if attempt.commit(Some(&mut staged)).await? => {
@@ -95,6 +97,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn add(&mut self, steps: Transaction) {
+        
         self.transaction.checks.extend(steps.checks);
         self.transaction.writes.extend(steps.writes);
     }

@@ -33,8 +33,14 @@ impl Store {
         let descriptor = self.describe(&target, &staged, &object);
         let mut placed = self.write_tail(&staged, &descriptor).await?;
         let refusal = loop {
-            let transaction =
-                match publication(&target, &staged, (&mut object, written), placed.pointer).await {
+            let prepared = async {
+                let mut transaction = publication(&target, &staged, (&mut object, written), placed.pointer).await?;
+                if container.rules.is_some() {
+                    Box::pin(self.hold_to_quotas(container, &mut transaction, target.is_fresh)).await?;
+                }
+                Ok(transaction)
+            };
+            let transaction = match prepared.await {
                     Ok(transaction) => transaction,
                     Err(error) => break error,
                 };

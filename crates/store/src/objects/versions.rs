@@ -128,7 +128,9 @@ impl Store {
             let mut change = target.change();
             change.check_version(&version);
             change.displace_current(true);
-            if self.commit(change.finish(Some(&mut version))).await? {
+            let mut transaction = change.finish(Some(&mut version));
+            self.hold_to_quotas(container, &mut transaction, true).await?;
+            if self.commit(transaction).await? {
                 return Ok(version);
             }
             target.after_conflict().await?;

@@ -72,7 +72,7 @@ pub async fn restore(call: &Call, path: &ObjectPath, id: VersionId, body: Body) 
     check_versioned(&permit)?;
     call.check_framing()?;
     upload::check_empty(body, "PUT version-id").await?;
-    match call.service().restore(&permit).await {
+    match call.service().restore(&call.requester, &permit).await {
         Err(Error::Store(apus_store::Error::NoSuchVersion)) => {
             Err(Refusal::new(StatusCode::NOT_FOUND, "The specified version does not exist"))
         }

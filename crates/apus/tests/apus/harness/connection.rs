@@ -60,6 +60,12 @@ impl Connection {
         Ok(response)
     }
 
+    /// All that the server says before it closes the connection.
+    pub fn rest(mut self) -> io::Result<Vec<u8>> {
+        let mut said = Vec::new();
+        self.0.read_to_end(&mut said).map(|_| said)
+    }
+
     pub fn read(&mut self, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         self.0.read_exact(&mut bytes)?;

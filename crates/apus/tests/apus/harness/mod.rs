@@ -15,6 +15,7 @@ pub mod mock;
 mod node;
 mod programs;
 mod status;
+mod s3;
 
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,8 @@ pub use connection::{Connection, Response};
 pub use node::{KEY, Launch, Node, USER};
 pub use programs::{installed, output_of, repository};
 pub use status::{Overseen, kinds};
+
+pub use s3::S3;
 
 /// Longer than anything takes on a machine that is busy with much else.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -42,6 +45,20 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Runs `racer` on `count` threads that start together, each with its number.
+pub fn race<T: Send>(count: usize, racer: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let start = std::sync::Barrier::new(count);
+    std::thread::scope(|scope| {
+        let (start, racer) = (&start, &racer);
+        let run = move |number| {
+            start.wait();
+            racer(number)
+        };
+        let threads = Vec::from_iter((0..count).map(|number| scope.spawn(move || run(number))));
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 /// Incompressible bytes that depend on the seed alone.

@@ -1,0 +1,40 @@
+//! Holding commits to the quotas that a container is bound to.
+
+use apus_catalog::{Ceiling, Transaction};
+use bytes::Bytes;
+
+use crate::rows::keys;
+use crate::{Container, Error, Quota, QuotaScope, Result, Store, Usage};
+
+impl Store {
+    /// What counts against a quota of this scope.
+    #[doc(hidden)]
+    pub async fn usage_under(&self, container: &Container, scope: QuotaScope) -> Result<Usage> {
+        let tallies = self.catalog().counters(&self.counters_under(container, scope)).await?;
+        Ok(tallies.into_iter().map(Usage::from).sum())
+    }
+
+    /// Makes `transaction` conflict if it would pass a quota. If it `is_informed`, because it rests on no guess,
+    /// one that would pass a quota now is refused.
+    pub(crate) async fn hold_to_quotas(&self, container: &Container, transaction: &mut Transaction, is_informed: bool) -> Result<()> {
+        for quota in container.rules().into_iter().flat_map(|rules| &rules.quotas) {
+            let most = |limit: Option<u64>| limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(i64::MAX);
+            let counters = self.counters_under(container, quota.scope);
+            let ceiling = Ceiling { counters, most: [most(quota.objects), most(quota.bytes), i64::MAX] };
+            if is_informed && !ceiling.admits(&transaction.writes, self.catalog().counters(&ceiling.counters).await?) {
+                return Err(Error::Invalid(if quota.scope == QuotaScope::Policy { Quota::POLICY_EXCEEDED } else { Quota::EXCEEDED }));
+            }
+            transaction.ceilings.push(ceiling);
+        }
+        Ok(())
+    }
+
+    fn counters_under(&self, container: &Container, scope: QuotaScope) -> Vec<Bytes> {
+        let of_policy = |policy| keys::account_usage(&container.account, policy);
+        match scope {
+            QuotaScope::Container => vec![keys::container_usage(container.id)],
+            QuotaScope::Account => self.policies().iter().map(|policy| of_policy(policy.id)).collect(),
+            QuotaScope::Policy => vec![of_policy(container.policy)],
+        }
+    }
+}
