@@ -34,7 +34,8 @@ impl Changes {
             }
         }
         for ceiling in &transaction.ceilings {
-            let total = |key: &Bytes| self.counters.get(key).map_or_else(|| base.counter(key), |total| Ok(*total));
+            let total =
+                |key: &Bytes| self.counters.get(key).map_or_else(|| base.counter(key), |total| Ok(*total));
             let totals = ceiling.counters.iter().map(total).collect::<Result<Vec<_>>>()?;
             if !ceiling.admits(&transaction.writes, totals) {
                 return Ok(Outcome::Conflict);

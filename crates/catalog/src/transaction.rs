@@ -34,7 +34,8 @@ pub struct Ceiling {
 impl Ceiling {
     /// Whether `writes` fit, if the counters have the `totals`.
     pub fn admits(&self, writes: &[Write], totals: impl IntoIterator<Item = Tally>) -> bool {
-        let add = |sum: Tally, more: Tally| std::array::from_fn(|field| sum[field].saturating_add(more[field]));
+        let add =
+            |sum: Tally, more: Tally| std::array::from_fn(|field| sum[field].saturating_add(more[field]));
         let added = writes.iter().filter_map(|write| match write {
             Write::Add { counter, amounts } if self.counters.contains(counter) => Some(*amounts),
             _ => None,

@@ -40,7 +40,9 @@ impl Service {
         let finish = |upload: &Upload, parts: &[Part]| finish(upload, parts).map_err(Failure::Own);
         let condition = Condition { test, seen: destination.current.clone() };
         self.store()
-            .complete_upload(&destination.container, &destination.name, choice, condition, finish).await.map_err(Failure::into_own)
+            .complete_upload(&destination.container, &destination.name, choice, condition, finish)
+            .await
+            .map_err(Failure::into_own)
     }
 
     /// An upload, and its first `limit` parts whose numbers come after `marker`.

@@ -140,7 +140,7 @@ impl Service {
         let staged =
             match self.store().stage(&destination.container, length, content.map_err(Failure::Own)).await {
                 Ok(staged) => staged,
-                
+
                 Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),
                 Err(failure) => return Err(failure.into_own()),
             };
@@ -230,8 +230,6 @@ impl Service {
         Ok(())
     }
 }
-
-
 
 impl Destination {
     pub fn container(&self) -> &Container {

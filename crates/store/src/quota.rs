@@ -16,13 +16,25 @@ impl Store {
 
     /// Makes `transaction` conflict if it would pass a quota. If it `is_informed`, because it rests on no guess,
     /// one that would pass a quota now is refused.
-    pub(crate) async fn hold_to_quotas(&self, container: &Container, transaction: &mut Transaction, is_informed: bool) -> Result<()> {
+    pub(crate) async fn hold_to_quotas(
+        &self,
+        container: &Container,
+        transaction: &mut Transaction,
+        is_informed: bool,
+    ) -> Result<()> {
         for quota in container.rules().into_iter().flat_map(|rules| &rules.quotas) {
-            let most = |limit: Option<u64>| limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(i64::MAX);
+            let most =
+                |limit: Option<u64>| limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(i64::MAX);
             let counters = self.counters_under(container, quota.scope);
             let ceiling = Ceiling { counters, most: [most(quota.objects), most(quota.bytes), i64::MAX] };
-            if is_informed && !ceiling.admits(&transaction.writes, self.catalog().counters(&ceiling.counters).await?) {
-                return Err(Error::Invalid(if quota.scope == QuotaScope::Policy { Quota::POLICY_EXCEEDED } else { Quota::EXCEEDED }));
+            if is_informed
+                && !ceiling.admits(&transaction.writes, self.catalog().counters(&ceiling.counters).await?)
+            {
+                return Err(Error::Invalid(if quota.scope == QuotaScope::Policy {
+                    Quota::POLICY_EXCEEDED
+                } else {
+                    Quota::EXCEEDED
+                }));
             }
             transaction.ceilings.push(ceiling);
         }

@@ -11,7 +11,9 @@ fn set_up(client: &Client, header: &str) {
 
 /// The ETags of all that the two containers hold, but for markers.
 fn kept(client: &Client) -> Vec<String> {
-    let listed = |container| client.get(format!("/{container}?format=json")).expect(200).json().as_array().unwrap().clone();
+    let listed = |container| {
+        client.get(format!("/{container}?format=json")).expect(200).json().as_array().unwrap().clone()
+    };
     let objects = [listed("live"), listed("old")].concat().into_iter().filter(|object| object["bytes"] != 0);
     objects.map(|object| object["hash"].as_str().unwrap().to_owned()).collect()
 }
@@ -33,7 +35,10 @@ fn race_on_one_name(nodes: &[Node]) {
                 _ => (s3.request("DELETE", "/live/o"), String::new()),
             };
             let response = request.send();
-            assert!(matches!(response.status, 200 | 201 | 204 | 404) && !response.text().contains("<Error>"), "{response:?}");
+            assert!(
+                matches!(response.status, 200 | 201 | 204 | 404) && !response.text().contains("<Error>"),
+                "{response:?}"
+            );
             Some(etag).filter(|etag| !etag.is_empty())
         };
         Vec::from_iter((0..15).filter_map(step))
@@ -87,9 +92,17 @@ fn overwrites_that_together_exceed_the_memory_for_uploads_all_finish() {
     let client = node.client();
     set_up(&client, "X-History-Location");
     for round in 0..2 {
-        race(32, |number| client.put(format!("/live/{}", number % 24)).body(noise(round * 32 + number as u64, 1_000_000)).expect(201));
+        race(32, |number| {
+            client
+                .put(format!("/live/{}", number % 24))
+                .body(noise(round * 32 + number as u64, 1_000_000))
+                .expect(201)
+        });
     }
-    assert_eq!(BTreeSet::from_iter(kept(&client)), (0..64).map(|seed| md5_hex(noise(seed, 1_000_000))).collect());
+    assert_eq!(
+        BTreeSet::from_iter(kept(&client)),
+        (0..64).map(|seed| md5_hex(noise(seed, 1_000_000))).collect()
+    );
     for name in client.get("/old").expect(200).lines() {
         let copy = client.get(format!("/old/{name}")).expect(200);
         assert_eq!(copy.header("Etag"), md5_hex(&copy.body));

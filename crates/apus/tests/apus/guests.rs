@@ -61,6 +61,9 @@ fn a_guest_by_swifts_acl_sets_no_acl_and_owns_nothing() {
     for name in ["o", "new"] {
         s3.request("GET", format!("/shared/{name}")).expect(403);
         node.anonymous().get(format!("/shared/{name}")).expect(403);
-        assert_eq!(S3::new(&node).request("GET", format!("/shared/{name}?acl")).expect(200).element("ID"), "AUTH_test");
+        assert_eq!(
+            S3::new(&node).request("GET", format!("/shared/{name}?acl")).expect(200).element("ID"),
+            "AUTH_test"
+        );
     }
 }

@@ -13,13 +13,26 @@ fn nest_manifests(client: &Client) {
     client.put("/big/0").body("x").expect(201);
     for depth in 1..=3 {
         let segments = vec![json!({"path": format!("big/{}", depth - 1)}); 1000];
-        client.put(format!("/big/{depth}?multipart-manifest=put")).body(json!(segments).to_string()).expect(201);
+        client
+            .put(format!("/big/{depth}?multipart-manifest=put"))
+            .body(json!(segments).to_string())
+            .expect(201);
     }
 }
 
 /// Whether the process comes to rest, using less than a tenth of a core.
 fn wait_until_idle(node: &Node) {
-    let ticks = || node.proc_file("stat").rsplit_once(')').unwrap().1.split(' ').skip(12).take(2).map(|it| it.parse::<u64>().unwrap()).sum::<u64>();
+    let ticks = || {
+        node.proc_file("stat")
+            .rsplit_once(')')
+            .unwrap()
+            .1
+            .split(' ')
+            .skip(12)
+            .take(2)
+            .map(|it| it.parse::<u64>().unwrap())
+            .sum::<u64>()
+    };
     eventually("the work has stopped", || {
         let before = ticks();
         std::thread::sleep(std::time::Duration::from_secs(1));
@@ -33,7 +46,8 @@ fn a_copy_ends_with_its_client() {
     let client = node.client();
     nest_manifests(&client);
     let swift = client.put("/big/copy").header("X-Copy-From", "big/3").begin().unwrap();
-    let mut s3 = S3::new(&node).with("PUT", "/big/copy", &[("x-amz-copy-source", "/big/3")], []).begin().unwrap();
+    let mut s3 =
+        S3::new(&node).with("PUT", "/big/copy", &[("x-amz-copy-source", "/big/3")], []).begin().unwrap();
     assert_eq!(s3.head().unwrap().status, 200);
     drop((swift, s3));
     wait_until_idle(&node);
@@ -59,9 +73,17 @@ fn an_archive_is_not_unpacked_just_to_be_refused() {
     let mut stranger = node.anonymous().sign_in("test2:tester2", "testing2");
     stranger.root = node.client().root;
     for client in [node.client(), stranger] {
-        let report = client.put("/c?extract-archive=tar.bz2").header("Accept", "application/json").body(&archive).expect(200).json();
+        let report = client
+            .put("/c?extract-archive=tar.bz2")
+            .header("Accept", "application/json")
+            .body(&archive)
+            .expect(200)
+            .json();
         assert_eq!(report["Response Status"], "400 Bad Request");
-        assert_eq!(report["Response Body"], "Too much of the archive can't be stored; leave those files out.");
+        assert_eq!(
+            report["Response Body"],
+            "Too much of the archive can't be stored; leave those files out."
+        );
     }
 }
 
@@ -74,11 +96,18 @@ fn a_long_copy_answers_at_once_and_names_its_version() {
     client.put("/kept/source").body("bytes").expect(201);
 
     cluster.storage.iter().for_each(|node| node.signal(Signal::STOP));
-    let mut copy = s3.with("PUT", "/kept/copy", &[("x-amz-copy-source", "/kept/source")], []).header("Connection", "close").begin().unwrap();
+    let mut copy = s3
+        .with("PUT", "/kept/copy", &[("x-amz-copy-source", "/kept/source")], [])
+        .header("Connection", "close")
+        .begin()
+        .unwrap();
     let head = copy.head().unwrap();
     cluster.storage.iter().for_each(|node| node.signal(Signal::CONT));
     let rest = String::from_utf8(copy.rest().unwrap()).unwrap();
     assert!(head.status == 200 && rest.contains("<?xml") && rest.contains("</CopyObjectResult>"), "{rest}");
     let copied = client.get("/kept/copy").expect(200);
-    assert_eq!((copied.text().as_str(), copied.header("X-Object-Version-Id")), ("bytes", head.header("x-amz-version-id")));
+    assert_eq!(
+        (copied.text().as_str(), copied.header("X-Object-Version-Id")),
+        ("bytes", head.header("x-amz-version-id"))
+    );
 }

@@ -13,7 +13,9 @@ fn listings_keep_only_their_text_in_memory() {
         archive.append_data(&mut tar::Header::new_gnu(), format!("{number:04}"), &[][..]).unwrap();
     }
     let extract = client.put("/c?extract-archive=tar").body(archive.into_inner().unwrap());
-    (0..16).fold(extract, |put, item| put.header(&format!("X-Object-Meta-{item}"), "v".repeat(250))).expect(200);
+    (0..16)
+        .fold(extract, |put, item| put.header(&format!("X-Object-Meta-{item}"), "v".repeat(250)))
+        .expect(200);
 
     let before = peak_memory_bytes(&node);
     let listings = race(16, |_| client.get("/c?format=json").expect(200));

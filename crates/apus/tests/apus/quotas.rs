@@ -7,7 +7,11 @@ fn race_for_room(nodes: &[Node], length: usize) -> usize {
     let (client, body) = (nodes[0].client(), noise(1, length));
     let begin = |number: usize| {
         let (node, path) = (&nodes[number % nodes.len()], format!("/limited/{number}"));
-        let put = if number < 8 { client.at(node).put(path).body(&body) } else { S3::new(node).with("PUT", path, &[], &body) };
+        let put = if number < 8 {
+            client.at(node).put(path).body(&body)
+        } else {
+            S3::new(node).with("PUT", path, &[], &body)
+        };
         let mut connection = put.header("Expect", "100-continue").begin().unwrap();
         assert_eq!(connection.head().unwrap().status, 100);
         std::sync::Mutex::new(connection)
@@ -20,7 +24,10 @@ fn race_for_room(nodes: &[Node], length: usize) -> usize {
     });
     let (stored, refused): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.status < 300);
     assert!(refused.iter().all(|answer| answer.text().contains("Upload exceeds quota.")), "{refused:?}");
-    assert_eq!(client.head("/limited").expect(204).header("X-Container-Object-Count"), stored.len().to_string());
+    assert_eq!(
+        client.head("/limited").expect(204).header("X-Container-Object-Count"),
+        stored.len().to_string()
+    );
     stored.len()
 }
 

@@ -149,8 +149,14 @@ impl Writer {
     }
 
     /// Commits the batch of these members. It also gives those that a ceiling kept out.
-    async fn call(&self, batch: Batch<'_>, members: &[&Transaction]) -> Result<(Row, Vec<i32>), tokio_postgres::Error> {
-        let commit = async |batch: Batch<'_>| self.connection.query_one(&self.statement, &batch.finish(self.slot).parameters()).await;
+    async fn call(
+        &self,
+        batch: Batch<'_>,
+        members: &[&Transaction],
+    ) -> Result<(Row, Vec<i32>), tokio_postgres::Error> {
+        let commit = async |batch: Batch<'_>| {
+            self.connection.query_one(&self.statement, &batch.finish(self.slot).parameters()).await
+        };
         if members.iter().all(|member| member.ceilings.is_empty()) {
             return Ok((commit(batch).await?, Vec::new()));
         }
@@ -165,7 +171,8 @@ impl Writer {
             passed_over.extend((!fits).then_some(owner));
         }
         // After an error, COMMIT rolls back.
-        let (row, ended) = futures_util::future::join(commit(batch), self.connection.batch_execute("COMMIT")).await;
+        let (row, ended) =
+            futures_util::future::join(commit(batch), self.connection.batch_execute("COMMIT")).await;
         Ok((row.and_then(|row| ended.map(|()| row))?, passed_over))
     }
 

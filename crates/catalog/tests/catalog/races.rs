@@ -169,10 +169,13 @@ async fn racers_fill_a_ceiling_exactly(subject: &Subject) {
     let under_ceiling = |counter: &'static str, amount| {
         move |t: &mut apus_catalog::Transaction| {
             t.add(bytes(counter), [1, amount, 0]);
-            t.ceilings.push(Ceiling { counters: vec![bytes("a"), bytes("b")], most: [i64::MAX, 100, i64::MAX] });
+            t.ceilings
+                .push(Ceiling { counters: vec![bytes("a"), bytes("b")], most: [i64::MAX, 100, i64::MAX] });
         }
     };
-    let won = race(subject, 60, |number, catalog| async move { wins(&*catalog, under_ceiling(["a", "b"][number % 2], 7)).await });
+    let won = race(subject, 60, |number, catalog| async move {
+        wins(&*catalog, under_ceiling(["a", "b"][number % 2], 7)).await
+    });
     assert_eq!(won.await.into_iter().filter(|won| *won).count(), 14);
 
     // What is already past a ceiling may still shrink.

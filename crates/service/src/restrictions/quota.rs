@@ -35,30 +35,33 @@ pub async fn room(
     container: &Container,
     is_reseller_admin: bool,
 ) -> Result<Option<Room>, Restricted> {
-    let number = |text: Option<&str>| text.and_then(|text| text.parse::<u64>().ok());
-    let mut quotas = Vec::new();
-    let own = [BYTES, COUNT].map(|name| number(container.properties.user.text(name)));
-    if own != [None; 2] {
-        quotas.push((own, store.container_usage(container).await?, Restricted::Quota));
-    }
-    let [overall, in_policy] = [None, Some(container.policy)]
-        .map(|policy| [BYTES, COUNT].map(|name| number(account.system.text(&key(name, policy)))));
-    if [overall, in_policy] != [[None; 2]; 2] && !is_reseller_admin {
-        let usages = store.account_usage(&container.account).await?;
-        let sum = |only: Option<PolicyId>| -> Usage {
-            usages.iter().filter(|(id, _)| only.is_none_or(|only| only == *id)).map(|(_, usage)| *usage).sum()
-        };
-        quotas.push((overall, sum(None), Restricted::Quota));
-        quotas.push((in_policy, sum(Some(container.policy)), Restricted::PolicyQuota));
-    }
-
     let mut rooms = Vec::new();
-    for ([bytes, count], usage, exceeded) in quotas {
-        if count.is_some_and(|count| usage.objects >= count) || bytes.is_some_and(|bytes| usage.bytes > bytes)
-        {
+    for Quota { scope, objects, bytes } in applying(account, container, is_reseller_admin) {
+        let usage = store.usage_under(container, scope).await?;
+        let exceeded = if scope == QuotaScope::Policy { Restricted::PolicyQuota } else { Restricted::Quota };
+        if objects.is_some_and(|most| usage.objects >= most) || bytes.is_some_and(|most| usage.bytes > most) {
             return Err(exceeded);
         }
-        rooms.extend(bytes.map(|bytes| Room { bytes: bytes - usage.bytes, exceeded }));
+        rooms.extend(bytes.map(|most| Room { bytes: most - usage.bytes, exceeded }));
     }
     Ok(rooms.into_iter().min_by_key(|room| room.bytes))
+}
+
+/// Has the store's commits obey the quotas.
+pub(crate) fn bind(account: &Properties, container: &mut Container, is_reseller_admin: bool) {
+    let quotas = applying(account, container, is_reseller_admin);
+    container.bind(Rules { quotas, ..container.rules().cloned().unwrap_or_default() });
+}
+
+fn applying(account: &Properties, container: &Container, is_reseller_admin: bool) -> Vec<Quota> {
+    let quota = |scope, stored: &apus_store::Metadata, policy| {
+        let [bytes, objects] = [BYTES, COUNT].map(|name| stored.text(&key(name, policy))?.parse().ok());
+        bytes.or(objects).map(|_| Quota { scope, objects, bytes })
+    };
+    let own = quota(QuotaScope::Container, &container.properties.user, None);
+    let accounts = [
+        quota(QuotaScope::Account, &account.system, None),
+        quota(QuotaScope::Policy, &account.system, Some(container.policy)),
+    ];
+    own.into_iter().chain(accounts.into_iter().flatten().filter(|_| !is_reseller_admin)).collect()
 }

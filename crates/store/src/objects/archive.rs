@@ -97,7 +97,6 @@ impl<'a> Attempt<'a> {
     }
 
     fn add(&mut self, steps: Transaction) {
-        
         self.transaction.checks.extend(steps.checks);
         self.transaction.writes.extend(steps.writes);
     }

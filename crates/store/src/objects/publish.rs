@@ -34,16 +34,17 @@ impl Store {
         let mut placed = self.write_tail(&staged, &descriptor).await?;
         let refusal = loop {
             let prepared = async {
-                let mut transaction = publication(&target, &staged, (&mut object, written), placed.pointer).await?;
+                let mut transaction =
+                    publication(&target, &staged, (&mut object, written), placed.pointer).await?;
                 if container.rules.is_some() {
                     Box::pin(self.hold_to_quotas(container, &mut transaction, target.is_fresh)).await?;
                 }
                 Ok(transaction)
             };
             let transaction = match prepared.await {
-                    Ok(transaction) => transaction,
-                    Err(error) => break error,
-                };
+                Ok(transaction) => transaction,
+                Err(error) => break error,
+            };
             if self.commit_staged(&mut [&mut staged], transaction).await? {
                 return Ok(Published { object, replaced: target.current });
             }

@@ -36,7 +36,13 @@ impl S3 {
     }
 
     /// `headers` are Amazon's own, in lower case and in order. So are the target's parameters.
-    pub fn with(&self, method: &str, target: impl Display, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Request {
+    pub fn with(
+        &self,
+        method: &str,
+        target: impl Display,
+        headers: &[(&str, &str)],
+        body: impl AsRef<[u8]>,
+    ) -> Request {
         let (target, body) = (target.to_string(), body.as_ref());
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
         let is_signed = |pair: &&str| SIGNED_PARAMETERS.contains(&pair.split('=').next().unwrap());
@@ -44,10 +50,14 @@ impl S3 {
         let md5 = if body.is_empty() { String::new() } else { STANDARD.encode(Md5::digest(body)) };
         let date = httpdate::fmt_http_date(SystemTime::now());
         let lines = String::from_iter(headers.iter().map(|(name, value)| format!("{name}:{value}\n")));
-        let text = format!("{method}\n{md5}\n\n{date}\n{lines}{path}{}{signed}", if signed.is_empty() { "" } else { "?" });
+        let text = format!(
+            "{method}\n{md5}\n\n{date}\n{lines}{path}{}{signed}",
+            if signed.is_empty() { "" } else { "?" }
+        );
         let mac = Hmac::<Sha1>::new_from_slice(self.key.as_bytes()).unwrap().chain_update(text);
         let authorization = format!("AWS {}:{}", self.user, STANDARD.encode(mac.finalize().into_bytes()));
-        let request = self.client.request(method, &target).header("Date", date).header("Authorization", authorization);
+        let request =
+            self.client.request(method, &target).header("Date", date).header("Authorization", authorization);
         let request = if md5.is_empty() { request } else { request.header("Content-MD5", md5) };
         headers.iter().fold(request.body(body), |request, (name, value)| request.header(name, value))
     }
@@ -63,7 +73,12 @@ impl S3 {
 
     pub fn completion(&self, path: &str, id: &str, etag: &str) -> Request {
         let part = format!("<Part><PartNumber>1</PartNumber><ETag>{etag}</ETag></Part>");
-        self.with("POST", format!("{path}?uploadId={id}"), &[], format!("<CompleteMultipartUpload>{part}</CompleteMultipartUpload>"))
+        self.with(
+            "POST",
+            format!("{path}?uploadId={id}"),
+            &[],
+            format!("<CompleteMultipartUpload>{part}</CompleteMultipartUpload>"),
+        )
     }
 }
 
@@ -72,7 +87,9 @@ impl Response {
     #[track_caller]
     pub fn element(&self, name: &str) -> String {
         let text = self.text();
-        let inside = text.split_once(&format!("<{name}>")).and_then(|(_, rest)| rest.split_once(&format!("</{name}>")));
+        let inside = text
+            .split_once(&format!("<{name}>"))
+            .and_then(|(_, rest)| rest.split_once(&format!("</{name}>")));
         inside.unwrap_or_else(|| panic!("no {name} in {self:?}")).0.to_owned()
     }
 }
