@@ -1,8 +1,9 @@
 //! The budget for buffers whose size a client chooses: bodies that are read whole, manifests and answers.
 //!
 //! A request may hold [`FREE_BYTES`] without asking. More is a [`Loan`] from one pool for the whole process.
-//! While the pool [`is_short`], the server closes the connections that have stalled, which gives theirs back.
+//! While the pool [`is_short`], the server closes the connections that have borrowed and then stalled.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::time::Duration;
@@ -21,6 +22,10 @@ const BATCH_WIDTH: usize = 64;
 static POOL: Mutex<Pool> = Mutex::new(Pool { lent_bytes: 0, tickets: 0, waiters: BTreeMap::new() });
 
 static LISTINGS: Semaphore = Semaphore::const_new(16);
+
+thread_local! {
+    static HAS_BORROWED: Cell<bool> = const { Cell::new(false) };
+}
 
 struct Pool {
     lent_bytes: usize,
@@ -52,12 +57,19 @@ pub fn is_short() -> bool {
     pool.lent_bytes > POOL_BYTES || !pool.waiters.is_empty()
 }
 
+/// Runs one poll of a task, and says whether it borrowed.
+pub fn noting_loans<T>(poll: impl FnOnce() -> T) -> (T, bool) {
+    HAS_BORROWED.set(false);
+    (poll(), HAS_BORROWED.get())
+}
+
 /// Counts an answer that is already made, until the client has taken it.
 pub fn held(answer: Vec<u8>) -> Bytes {
     if answer.capacity() <= FREE_BYTES {
         return answer.into();
     }
     POOL.lock().lent_bytes += answer.capacity();
+    HAS_BORROWED.set(true);
     Loan(answer.capacity()).backing(answer)
 }
 
@@ -126,6 +138,7 @@ impl Loan {
         if fits {
             pool.lent_bytes += bytes - self.0;
             self.0 = bytes;
+            HAS_BORROWED.set(true);
         }
         fits
     }
@@ -151,6 +164,7 @@ impl Loan {
         let mut more =
             tokio::time::timeout(WAIT_MAX, granted).await.map_err(|_| Short)?.map_err(|_| Short)?;
         self.0 += std::mem::take(&mut more.0);
+        HAS_BORROWED.set(true);
         Ok(())
     }
 

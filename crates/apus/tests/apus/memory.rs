@@ -3,16 +3,23 @@
 use crate::harness::{Launch, Node, race};
 use crate::uploads::peak_memory_bytes;
 
+/// A tar archive, which is the quickest way to many objects.
+pub fn empty_files(names: impl Iterator<Item = String>) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for name in names {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(0);
+        archive.append_data(&mut header, name, &[][..]).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
 #[test]
 fn listings_keep_only_their_text_in_memory() {
     let node = Launch::serve().env("APUS_STORE_CACHE_SIZE", "0").start();
     let client = node.client();
     client.put("/c").expect(201);
-    let mut archive = tar::Builder::new(Vec::new());
-    for number in 0..3000 {
-        archive.append_data(&mut tar::Header::new_gnu(), format!("{number:04}"), &[][..]).unwrap();
-    }
-    let extract = client.put("/c?extract-archive=tar").body(archive.into_inner().unwrap());
+    let extract = client.put("/c?extract-archive=tar").body(empty_files((0..3000).map(|number| format!("{number:04}"))));
     (0..16)
         .fold(extract, |put, item| put.header(&format!("X-Object-Meta-{item}"), "v".repeat(250)))
         .expect(200);

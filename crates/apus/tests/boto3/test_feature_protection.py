@@ -8,9 +8,8 @@ from bucket_case import OWNER, STRANGER, BucketCase, client
 class Protection(BucketCase):
     def test_a_key_that_xml_would_misread_deletes_nothing(self):
         self.put("keep")
-        url = client(signature_version="s3v4").generate_presigned_url(
-            "delete_objects", {"Bucket": self.bucket, "Delete": {"Objects": [{"Key": "-"}]}}
-        )
+        self.s3.put_bucket_acl(Bucket=self.bucket, ACL="public-read-write")
+        url = f"{self.url}?delete"
         for start, item in [
             ('<!DOCTYPE Delete [<!ENTITY e ".tmp">]>', "<Key>keep&e;</Key>"),
             ('<!DOCTYPE Delete [<!ENTITY e SYSTEM "ending.txt">]>', "<Key>keep&e;</Key>"),

@@ -102,6 +102,11 @@ impl Server {
                 sleep((client_timeout / 8).clamp(TICK_MIN, TICK_MAX)).await;
                 let now = now();
                 places.holders(|watch| watch.is_ringing(now)).iter().for_each(|watch| watch.wake());
+                if apus_service::memory::is_short() {
+                    let hoarders =
+                        places.holders(|watch| watch.has_borrowed.load(Relaxed) && watch.is_behind(now));
+                    hoarders.iter().for_each(|watch| watch.ask_to_leave());
+                }
             }
         };
         let accept = async {

@@ -82,8 +82,12 @@ impl<'a> Supervisor<'a> {
         // Every poll tries each read and write that is wanted, so what blocks is found anew.
         exchange.input.is_blocked.store(false, Relaxed);
         exchange.output.is_blocked.store(false, Relaxed);
-        if let Poll::Ready(outcome) = stage.poll(context) {
+        let (polled, has_borrowed) = apus_service::memory::noting_loans(|| stage.poll(context));
+        if let Poll::Ready(outcome) = polled {
             return Poll::Ready(Ok(outcome));
+        }
+        if has_borrowed {
+            self.watch.has_borrowed.store(true, Relaxed);
         }
         self.review(context, exchange).map_or(Poll::Pending, |interruption| Poll::Ready(Err(interruption)))
     }

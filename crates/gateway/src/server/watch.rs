@@ -16,14 +16,16 @@ pub(super) struct Watch {
     /// When the connection wants to be woken. The server looks regularly, so no request sets a timer.
     alarm: AtomicU64,
     has_request: AtomicBool,
+    /// Whether its request has borrowed from the budget of memory.
+    pub has_borrowed: AtomicBool,
     is_asked_to_leave: AtomicBool,
     waker: AtomicWaker,
 }
 
 impl Watch {
     pub fn new() -> Self {
-        let (has_request, is_asked_to_leave, waker) = Default::default();
-        Self { due: NEVER.into(), alarm: NEVER.into(), has_request, is_asked_to_leave, waker }
+        let (has_request, has_borrowed, is_asked_to_leave, waker) = Default::default();
+        Self { due: NEVER.into(), alarm: NEVER.into(), has_request, has_borrowed, is_asked_to_leave, waker }
     }
 
     pub fn register(&self, waker: &Waker) {
@@ -48,6 +50,9 @@ impl Watch {
 
     pub fn set_has_request(&self, has_request: bool) {
         self.has_request.store(has_request, Relaxed);
+        if !has_request {
+            self.has_borrowed.store(false, Relaxed);
+        }
     }
 
     pub fn is_behind(&self, now: Duration) -> bool {

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::kinds::{KINDS, Kind, Over, fill, stall};
+use super::requests;
 use super::site::Site;
 use crate::harness::{Launch, eventually};
 use crate::uploads::peak_memory_bytes;
@@ -14,7 +15,9 @@ const PROMISED_CONNECTIONS: usize = 10_000;
 const PROMISED_BYTES: usize = 1 << 30;
 /// The first half uses up the server's budgets, so that the second shows what each further connection costs.
 const CONNECTIONS_BY_DEFAULT: usize = 2400;
-const KINDS_BY_DEFAULT: [(&str, Over); 3] = [
+const KINDS_BY_DEFAULT: [(&str, Over); 5] = [
+    ("stranger's bulk delete", Over::Http),
+    ("listing", Over::Http),
     ("large handshake", Over::RawHttps),
     ("large head", Over::Http),
     ("upload with many headers", Over::Http),
@@ -33,7 +36,12 @@ fn settled_peak_bytes(site: &Site) -> usize {
 
 /// The peak with the promised number of connections: measured, or projected from fewer.
 fn peak_bytes(kind: &Kind, over: Over, count: usize) -> usize {
-    let site = Site::start(Launch::serve(), over != Over::Http, fill);
+    let site = Site::start(Launch::serve(), over != Over::Http, |node| {
+        fill(node);
+        if requests::KINDS.iter().any(|other| other.name == kind.name) {
+            requests::fill(node);
+        }
+    });
     let (bytes, mut stalled) = ((kind.bytes)(&site), Vec::new());
     let [half, whole] = [(); 2].map(|()| {
         stalled.extend((0..count / 2).map(|_| stall(&site, over, &bytes)));
@@ -57,7 +65,7 @@ fn ten_thousand_stalled_connections_of_any_kind_fit_in_a_gibibyte_and_hold_up_no
     let count = std::env::var("STALLED").ok().map(|count| count.parse().unwrap());
     let wanted = std::env::var("STALLED_KIND").unwrap_or_default();
     let mut cases =
-        Vec::from_iter(KINDS.iter().flat_map(|kind| kind.over.iter().map(move |&over| (kind, over))));
+        Vec::from_iter(KINDS.iter().chain(requests::KINDS).flat_map(|kind| kind.over.iter().map(move |&over| (kind, over))));
     cases.retain(|&(kind, over)| match count {
         Some(_) => kind.name.contains(&wanted),
         None => KINDS_BY_DEFAULT.contains(&(kind.name, over)),

@@ -4,6 +4,7 @@ mod crowding;
 mod kinds;
 mod leaving;
 mod memory;
+mod requests;
 mod site;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
