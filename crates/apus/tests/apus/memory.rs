@@ -19,7 +19,9 @@ fn listings_keep_only_their_text_in_memory() {
     let node = Launch::serve().env("APUS_STORE_CACHE_SIZE", "0").start();
     let client = node.client();
     client.put("/c").expect(201);
-    let extract = client.put("/c?extract-archive=tar").body(empty_files((0..3000).map(|number| format!("{number:04}"))));
+    let extract = client
+        .put("/c?extract-archive=tar")
+        .body(empty_files((0..3000).map(|number| format!("{number:04}"))));
     (0..16)
         .fold(extract, |put, item| put.header(&format!("X-Object-Meta-{item}"), "v".repeat(250)))
         .expect(200);

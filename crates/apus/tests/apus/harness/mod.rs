@@ -14,8 +14,8 @@ mod connection;
 pub mod mock;
 mod node;
 mod programs;
-mod status;
 mod s3;
+mod status;
 
 use std::time::{Duration, Instant};
 

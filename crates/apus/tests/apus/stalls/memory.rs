@@ -64,8 +64,9 @@ fn ten_thousand_stalled_connections_of_any_kind_fit_in_a_gibibyte_and_hold_up_no
     super::allow_many_sockets();
     let count = std::env::var("STALLED").ok().map(|count| count.parse().unwrap());
     let wanted = std::env::var("STALLED_KIND").unwrap_or_default();
-    let mut cases =
-        Vec::from_iter(KINDS.iter().chain(requests::KINDS).flat_map(|kind| kind.over.iter().map(move |&over| (kind, over))));
+    let mut cases = Vec::from_iter(
+        KINDS.iter().chain(requests::KINDS).flat_map(|kind| kind.over.iter().map(move |&over| (kind, over))),
+    );
     cases.retain(|&(kind, over)| match count {
         Some(_) => kind.name.contains(&wanted),
         None => KINDS_BY_DEFAULT.contains(&(kind.name, over)),

@@ -12,12 +12,17 @@ use crate::memory::empty_files;
 const HTTP: &[Over] = &[Over::Http];
 
 pub const KINDS: &[Kind] = &[
-    Kind { name: "bulk delete", over: HTTP, bytes: |site| unfinished(site.head("POST", "?bulk-delete", LONGER), &names()) },
+    Kind {
+        name: "bulk delete",
+        over: HTTP,
+        bytes: |site| unfinished(site.head("POST", "?bulk-delete", LONGER), &names()),
+    },
     Kind {
         name: "stranger's bulk delete",
         over: HTTP,
         bytes: |_| {
-            let head = "POST /v1/AUTH_test?bulk-delete HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n400000\r\n";
+            let head =
+                "POST /v1/AUTH_test?bulk-delete HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n400000\r\n";
             unfinished(head.into(), &names())
         },
     },
@@ -32,38 +37,69 @@ pub const KINDS: &[Kind] = &[
         bytes: |site| {
             let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::best());
             encoder.write_all(&noise(0, 130_000)).unwrap();
-            unfinished(site.head("PUT", "/c?extract-archive=tar.bz2", LONGER), &encoder.finish().unwrap()[..120_000])
+            unfinished(
+                site.head("PUT", "/c?extract-archive=tar.bz2", LONGER),
+                &encoder.finish().unwrap()[..120_000],
+            )
         },
     },
     Kind {
         name: "form",
         over: HTTP,
         bytes: |site| {
-            let field = |name| format!("--b\r\nContent-Disposition: form-data; name={name}\r\n\r\n{}\r\n", "1".repeat(4000));
-            let fields = ["redirect", "max_file_size", "max_file_count", "expires", "signature", "x_delete_at", "content-type"];
+            let field = |name| {
+                format!("--b\r\nContent-Disposition: form-data; name={name}\r\n\r\n{}\r\n", "1".repeat(4000))
+            };
+            let fields = [
+                "redirect",
+                "max_file_size",
+                "max_file_count",
+                "expires",
+                "signature",
+                "x_delete_at",
+                "content-type",
+            ];
             let headers = format!("{LONGER}Content-Type: multipart/form-data; boundary=b\r\n");
-            unfinished(site.head("POST", "/c", &headers), (fields.map(field).concat() + &field("other").repeat(20)).as_bytes())
+            unfinished(
+                site.head("POST", "/c", &headers),
+                (fields.map(field).concat() + &field("other").repeat(20)).as_bytes(),
+            )
         },
     },
     Kind {
         name: "S3 list of deletions",
         over: HTTP,
         bytes: |_| {
-            let head = format!("POST /open?delete HTTP/1.1\r\nContent-MD5: AAAAAAAAAAAAAAAAAAAAAA==\r\n{LONGER}\r\n");
+            let head = format!(
+                "POST /open?delete HTTP/1.1\r\nContent-MD5: AAAAAAAAAAAAAAAAAAAAAA==\r\n{LONGER}\r\n"
+            );
             unfinished(head.into(), &[b' '; 130_000])
         },
     },
     Kind {
         name: "admin sign-in",
         over: HTTP,
-        bytes: |_| unfinished("POST /_apus/v1/session HTTP/1.1\r\nContent-Length: 65000\r\n\r\n".into(), &[b' '; 64_000]),
+        bytes: |_| {
+            unfinished(
+                "POST /_apus/v1/session HTTP/1.1\r\nContent-Length: 65000\r\n\r\n".into(),
+                &[b' '; 64_000],
+            )
+        },
     },
     Kind { name: "listing", over: HTTP, bytes: |site| site.head("GET", "/open?format=json", "") },
     Kind { name: "S3 listing", over: HTTP, bytes: |_| "GET /open HTTP/1.1\r\n\r\n".into() },
     Kind { name: "static large object", over: HTTP, bytes: |site| site.head("GET", "/c/static", "") },
-    Kind { name: "raw manifest", over: HTTP, bytes: |site: &Site| site.head("GET", "/c/static?multipart-manifest=get&format=raw", "") },
+    Kind {
+        name: "raw manifest",
+        over: HTTP,
+        bytes: |site: &Site| site.head("GET", "/c/static?multipart-manifest=get&format=raw", ""),
+    },
     Kind { name: "dynamic large object", over: HTTP, bytes: |site| site.head("GET", "/c/dynamic", "") },
-    Kind { name: "several ranges", over: HTTP, bytes: |site| site.head("GET", "/c/large", "Range: bytes=1-999999,2000000-\r\n") },
+    Kind {
+        name: "several ranges",
+        over: HTTP,
+        bytes: |site| site.head("GET", "/c/large", "Range: bytes=1-999999,2000000-\r\n"),
+    },
 ];
 
 const LONGER: &str = "Content-Length: 4000000\r\n";
