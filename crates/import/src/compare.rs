@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tokio::task::JoinSet;
 
 use crate::census::OBJECTS;
-use crate::evidence::{claims, find_current};
+use crate::evidence::{Claim, claims, find_current};
 use crate::listing::Listing;
 use crate::object::{OVERTAKEN, Object};
 use crate::plan::{self, Step};
@@ -60,8 +60,13 @@ pub async fn compare(
                     _ = run.tally.unchanged.fetch_add(wanted.len() as u64, Relaxed)
                 }
                 Ok(steps) => {
-                    let job =
-                        Job { path, keeps_versions, claims: claims(&wanted, &steps), steps: steps.into() };
+                    // A container that is gone has no versions, and Swift refuses to be asked for one.
+                    let claims = if source.is_some() {
+                        claims(&wanted, &steps)
+                    } else {
+                        vec![Claim::NothingIsCurrent]
+                    };
+                    let job = Job { path, keeps_versions, claims, steps: steps.into() };
                     if run.deletes && source.is_some() && job.steps.iter().any(Step::is_removal) {
                         deletions.push(job);
                     } else {
