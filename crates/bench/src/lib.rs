@@ -4,7 +4,7 @@
 //! `machine` watches the local hardware. Each measured stage becomes a run in `results`, which `report`
 //! presents. [`doctor`] examines a machine before it is measured.
 
-pub mod client;
+mod client;
 mod command;
 pub mod doctor;
 mod endpoint;
@@ -13,7 +13,6 @@ mod files;
 mod machine;
 mod report;
 mod results;
-pub mod sign_in;
 mod workload;
 
 pub use command::{Command, run};

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use apus_bench::client::Trust;
+use apus_client::Trust;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;

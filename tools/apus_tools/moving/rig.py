@@ -74,17 +74,19 @@ def make_certificate(stem: Path, *options: Word) -> None:
 
 
 @contextmanager
-def behind_tls(url: str, folder: Path, rewrite: Callable[[bytes], bytes] = bytes) -> Iterator[str]:
+def behind_tls(
+    url: str, folder: Path, rewrite: Callable[[bytes], bytes] = bytes, shown: str = "server"
+) -> Iterator[str]:
     """The URL of a front for a server on loopback, which authority.pem in the folder vouches for.
 
-    What clients send passes through `rewrite`.
+    What clients send passes through `rewrite`. With `shown="authority"`, the front is self-signed.
     """
-    make_certificate(folder / "authority")
+    address = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    make_certificate(folder / "authority", *address)
     signer: list[Word] = ["-CA", folder / "authority.pem", "-CAkey", folder / "authority.key"]
-    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    make_certificate(folder / "server", *signer, *extensions)
+    make_certificate(folder / "server", *signer, *address, "-addext", "basicConstraints=CA:FALSE")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "server.pem", folder / "server.key")
+    context.load_cert_chain(folder / f"{shown}.pem", folder / f"{shown}.key")
     target = urlsplit(url)
 
     class Relay(socketserver.BaseRequestHandler):

@@ -194,6 +194,13 @@ class UnderKeystone(rig.Case):
                 with rig.node(self.binary, "", self.keystone.variables() | changes) as node:
                     self.assertEqual(Client(node.port, user.root, user.token).status("HEAD"), status)
 
+    def test_keystone_may_have_a_self_signed_certificate(self) -> None:
+        user = self.user(1)
+        with rig.scratch() as folder, rig.behind_tls(self.keystone.url, folder, shown="authority") as url:
+            changes = {"APUS_AUTH_KEYSTONE_URL": url, "APUS_AUTH_KEYSTONE_CA_FILE": f"{folder}/authority.pem"}
+            with rig.node(self.binary, "", self.keystone.variables() | changes) as node:
+                self.assertEqual(Client(node.port, user.root, user.token).status("HEAD"), 204)
+
     def test_tempauth_and_keystone_keep_to_their_own_accounts(self) -> None:
         local, remote = Client.sign_in(self.port), self.user(1)
         for owner, namesake in [(local, remote), (remote, local)]:

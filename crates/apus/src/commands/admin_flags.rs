@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use apus_admin::Client;
 use apus_auth::User;
-use apus_bench::client::{Trust, Url};
+use apus_client::{Site, Trust, Url};
 
 use super::flags::SettingsFlags;
 use crate::Settings;
@@ -77,8 +77,6 @@ impl NodeFlags {
 }
 
 fn client(url: &str, trust: &Trust, token: String) -> Result<Client> {
-    url.parse::<Url>().context("--url or APUS_URL")?;
-    let tls =
-        url.trim().to_ascii_lowercase().starts_with("https:").then(|| trust.client_config()).transpose()?;
-    Ok(Client::new(url.trim().parse()?, tls, token))
+    let url: Url = url.parse().context("--url or APUS_URL")?;
+    Ok(Client::new(Site::new(&url, trust)?, token))
 }

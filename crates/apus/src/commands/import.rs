@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use apus_bench::client::{Trust, Url};
-use apus_bench::sign_in::{Credentials, Keystone};
+use apus_client::sign_in::{Credentials, Keystone};
+use apus_client::{Trust, Url};
 use apus_import::{Import, Side};
 
 #[derive(clap::Args)]

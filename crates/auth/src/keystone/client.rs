@@ -1,20 +1,10 @@
 //! Requests to Keystone, as Apus's service user.
 
-use std::error::Error;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
+use apus_client::{Content, Headers, Pool, Site, Trust, Url};
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Request, Response, StatusCode, Uri};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
+use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -27,13 +17,11 @@ const ANSWER_BYTES_MAX: usize = 1 << 20;
 const REQUESTS_MAX: usize = 32;
 /// The service user's token is also renewed whenever Keystone refuses it.
 const OWN_TOKEN_LIFE: Duration = Duration::from_mins(30);
-/// Below the 5 s after which Apache closes an idle connection.
-const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(2);
 
 pub struct Client {
-    http: hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    pool: Pool,
     /// Ends in `/v3`.
-    url: String,
+    url: Url,
     sign_in: Bytes,
     own_token: Memo<Result<HeaderValue, Unavailable>>,
     turns: Semaphore,
@@ -48,30 +36,27 @@ pub struct Question<'a> {
     pub body: Bytes,
 }
 
+struct Answer {
+    status: StatusCode,
+    subject: Option<HeaderValue>,
+    body: Bytes,
+}
+
 impl Client {
     pub fn new(url: &str, settings: &KeystoneSettings) -> Result<Self, SettingsError> {
-        let parsed = url.parse::<Uri>().ok().filter(|uri| uri.query().is_none() && !url.contains('@'));
-        let is_secure = match parsed.as_ref().and_then(Uri::scheme_str) {
-            Some("http") => false,
-            Some("https") => true,
-            _ => return Err(unusable("url must be like https://keystone.example.net:5000/v3")),
-        };
-        let roots =
-            if is_secure { authorities(settings.ca_file.as_deref())? } else { RootCertStore::empty() };
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| unusable(format!("url needs TLS, which failed: {error}")))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        let connector =
-            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+        let url = format!("{}/v3", url.trim_end_matches('/').trim_end_matches("/v3"));
+        let url = url.parse::<Url>().ok().filter(|_| !url.contains(['?', '#', '@']));
+        let url = url.ok_or_else(|| unusable("url must be like https://keystone.example.net:5000/v3"))?;
+        let trust = Trust { cacert: settings.ca_file.clone().map(Into::into), insecure: false };
+        let site = Site::new(&url, &trust).map_err(|error| {
+            let cause = error.root_cause();
+            unusable(format!(
+                "ca_file must name a PEM file with Keystone's certificate or its authority: {cause}"
+            ))
+        })?;
         Ok(Self {
-            http: hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-                .pool_idle_timeout(IDLE_CONNECTION_LIFE)
-                .build(connector),
-            url: format!("{}/v3", url.trim_end_matches('/').trim_end_matches("/v3")),
+            pool: Pool::new(site, "server"),
+            url,
             sign_in: sign_in_request(settings)?.to_string().into(),
             own_token: Memo::new(8),
             turns: Semaphore::new(REQUESTS_MAX),
@@ -85,7 +70,7 @@ impl Client {
             let _turn = self.turns.acquire().await;
             let token = self.own_token().await?;
             let answer = self.send(&question, Some(&token)).await?;
-            if answer.status() != StatusCode::UNAUTHORIZED {
+            if answer.status != StatusCode::UNAUTHORIZED {
                 return Ok(answer);
             }
             self.own_token.forget(b"", |known| known.as_ref().is_ok_and(|known| *known == token));
@@ -93,8 +78,8 @@ impl Client {
         };
         let silent = |_| Unavailable::new(format!("{} did not answer within {:?}", self.url, self.timeout));
         let answer = tokio::time::timeout(self.timeout, asking).await.map_err(silent)??;
-        match answer.status() {
-            status if status.is_success() => Ok(Some(answer.into_body())),
+        match answer.status {
+            status if status.is_success() => Ok(Some(answer.body)),
             status if no.contains(&status) => Ok(None),
             StatusCode::FORBIDDEN => Err(Unavailable::new(format!(
                 "its policy forbids the service user {}; give that user a role that may",
@@ -109,8 +94,8 @@ impl Client {
             let question =
                 Question { path: "/auth/tokens?nocatalog", subject: None, body: self.sign_in.clone() };
             let token = self.send(&question, None).await.and_then(|answer| {
-                answer.headers().get("x-subject-token").cloned().ok_or_else(|| {
-                    let status = answer.status();
+                answer.subject.ok_or_else(|| {
+                    let status = answer.status;
                     Unavailable::new(format!(
                         "the service user can't sign in ({status}); check auth.keystone"
                     ))
@@ -126,48 +111,35 @@ impl Client {
         &self,
         question: &Question<'_>,
         token: Option<&HeaderValue>,
-    ) -> Result<Response<Bytes>, Unavailable> {
-        let url = format!("{}{}", self.url, question.path);
-        let mut request = match question.body.is_empty() {
-            true => Request::get(url),
-            false => Request::post(url).header(CONTENT_TYPE, "application/json"),
-        };
+    ) -> Result<Answer, Unavailable> {
+        let mut headers = Headers::default();
         if let Some(token) = token {
-            request = request.header("x-auth-token", token);
+            headers.0.insert("x-auth-token".into(), token.as_bytes().into());
         }
         if let Some(subject) = question.subject {
+            headers.0.insert("x-subject-token".into(), subject.as_bytes().into());
             // Keystone confirms a token with access rules only to those who say that they enforce them.
-            request =
-                request.header("x-subject-token", subject).header("openstack-identity-access-rules", "1");
+            headers.set("openstack-identity-access-rules", "1");
         }
-        let failed = |error: &(dyn Error + 'static)| {
-            let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-            Unavailable::new(format!("{}: {cause}", self.url))
+        let (method, content) = if question.body.is_empty() {
+            ("GET", Content::None)
+        } else {
+            headers.set("content-type", "application/json");
+            ("POST", Content::Bytes(&question.body))
         };
-        let request = request.body(Full::new(question.body.clone())).map_err(|error| failed(&error))?;
-        let (head, body) = self.http.request(request).await.map_err(|error| failed(&error))?.into_parts();
-        let body = Limited::new(body, ANSWER_BYTES_MAX).collect().await.map_err(|error| failed(&*error))?;
-        Ok(Response::from_parts(head, body.to_bytes()))
+        let failed = |error| Unavailable::new(format!("{}: {error}", self.url));
+        let target = format!("{}{}", self.url.base_path(), question.path);
+        let mut answer = self.pool.send(method, &target, &headers, content).await.map_err(failed)?;
+        Ok(Answer {
+            status: StatusCode::from_u16(answer.status).unwrap_or(StatusCode::BAD_GATEWAY),
+            subject: answer.headers.0.get("x-subject-token").and_then(|it| HeaderValue::from_bytes(it).ok()),
+            body: answer.bytes(ANSWER_BYTES_MAX).await.map_err(failed)?.into(),
+        })
     }
 }
 
 fn unusable(problem: impl Into<String>) -> SettingsError {
     SettingsError::Keystone(problem.into())
-}
-
-fn authorities(file: Option<&Path>) -> Result<RootCertStore, SettingsError> {
-    let certificates = match file {
-        Some(file) => CertificateDer::pem_file_iter(file)
-            .and_then(Iterator::collect)
-            .map_err(|error| unusable(format!("ca_file {} can't be read: {error}", file.display())))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    if roots.is_empty() {
-        return Err(unusable("ca_file must name a PEM file with the authority of Keystone's certificate"));
-    }
-    Ok(roots)
 }
 
 fn sign_in_request(settings: &KeystoneSettings) -> Result<Value, SettingsError> {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
+use apus_client::sigv4::Signer;
+use apus_client::{Site, Stream};
 use tokio::io::ReadBuf;
 use tokio::time::{Instant, Sleep};
 
+use super::Body;
 use super::response::Response;
-use super::site::Stream;
-use super::{Body, Site};
 
 thread_local! {
     /// Bytes are used up within the poll that reads them, so all of a thread's connections share one buffer.
@@ -75,11 +76,14 @@ impl Client {
         self.head.extend_from_slice(b"\r\n");
     }
 
-    /// The value goes as it is: pass foreign text through [`header_value`](super::header_value) first.
+    /// The value goes as it is: pass foreign text through [`header_value`](apus_client::header_value) first.
     pub fn header(&mut self, name: &str, value: impl std::fmt::Display) {
-        use io::Write;
-        // Writing to a vector can't fail.
-        let _ = write!(self.head, "{name}: {value}\r\n");
+        write_header(&mut self.head, name, value);
+    }
+
+    pub fn sign(&mut self, signer: &Signer, method: &str, path: &[&[u8]]) {
+        let host = self.site.url.authority();
+        signer.sign(method, host, path, |name, value| write_header(&mut self.head, name, value));
     }
 
     pub fn disconnect(&mut self) {
@@ -125,14 +129,6 @@ impl Client {
         if self.response.succeeded() { Ok(()) } else { Err(Failure::Status(self.response.status)) }
     }
 
-    /// A failure of the last request, with whatever the server said about it.
-    pub fn explain(&self, failure: &Failure) -> String {
-        match self.response.excerpt() {
-            excerpt if excerpt.is_empty() => failure.to_string(),
-            excerpt => format!("{failure} ({excerpt})"),
-        }
-    }
-
     fn poll_response(
         &mut self,
         stream: &mut Stream,
@@ -159,10 +155,10 @@ impl Client {
     }
 }
 
-/// Passes `value` on unless it would break out of a header's line.
-pub fn header_value<'a>(what: &str, value: &'a str) -> anyhow::Result<&'a str> {
-    anyhow::ensure!(!value.contains(char::is_control), "{what} contains a line break or a control character");
-    Ok(value)
+fn write_header(head: &mut Vec<u8>, name: &str, value: impl std::fmt::Display) {
+    use io::Write;
+    // Writing to a vector can't fail.
+    let _ = write!(head, "{name}: {value}\r\n");
 }
 
 /// Drops a connection that the server closed while it was idle. For an open one this makes no system call.

@@ -3,11 +3,6 @@
 mod body;
 mod connection;
 mod response;
-mod site;
-mod trust;
 
 pub use body::{Body, BodyCheck, scramble};
-pub use connection::{Client, Failure, header_value};
-pub use response::Response;
-pub use site::{Duplex, Site, Stream, Url};
-pub use trust::Trust;
+pub use connection::{Client, Failure};

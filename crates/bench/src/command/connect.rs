@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use apus_client::sign_in::{Credentials, Keystone};
+use apus_client::{Site, Trust, Url, header_value};
 
 use super::block_on;
-use crate::client::{Site, Trust, Url, header_value};
 use crate::endpoint::{Access, DEFAULT_REGION, Endpoint};
 use crate::engine::Engine;
 use crate::files::{Conf, values};
-use crate::sign_in::{Credentials, Keystone};
 use crate::workload::Target;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

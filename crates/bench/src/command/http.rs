@@ -5,12 +5,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use apus_client::{Site, Url, header_value};
 use http::{HeaderName, Method};
 
 use super::block_on;
 use super::connect::ClientFlags;
 use super::output::Output;
-use crate::client::{Body, Site, Url, header_value};
+use crate::client::Body;
 use crate::engine::{Outcome, Plan, User};
 use crate::files::{read_bytes, values};
 use crate::results::Run;

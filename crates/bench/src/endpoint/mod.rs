@@ -1,17 +1,17 @@
 //! A store under test: the same few requests, in Swift's API or S3's.
 
-mod sigv4;
 mod token;
 
 use std::sync::Arc;
 
 use anyhow::ensure;
+use apus_client::sign_in::Credentials;
+use apus_client::sigv4::Signer;
+use apus_client::{Site, Trust, Url};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sigv4::Signer;
 use token::Token;
 
-use crate::client::{Body, Client, Failure, Site, Trust, Url};
-use crate::sign_in::Credentials;
+use crate::client::{Body, Client, Failure};
 
 pub const DEFAULT_REGION: &str = "us-east-1";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -151,7 +151,7 @@ impl Endpoint {
                 token.authorize(client)
             }
             Api::S3(signer) => {
-                signer.authorize(client, request.method, &path);
+                client.sign(signer, request.method, &path);
                 0
             }
         }

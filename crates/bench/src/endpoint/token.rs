@@ -1,11 +1,12 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use apus_client::Trust;
+use apus_client::sign_in::Credentials;
 use parking_lot::RwLock;
 
-use crate::client::{Client, Trust};
+use crate::client::Client;
 use crate::engine::announce;
-use crate::sign_in::Credentials;
 
 /// A store that refuses every token isn't asked for new ones more often than this.
 const RENEWAL_GAP: Duration = Duration::from_secs(1);

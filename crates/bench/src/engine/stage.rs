@@ -3,6 +3,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use apus_client::Site;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use tokio::time::Instant;
 use super::recorder::{Recorder, Tally};
 use super::schedule::Schedule;
 use super::{interrupted, progress};
-use crate::client::{Client, Failure, Site};
+use crate::client::{Client, Failure};
 use crate::machine::{Sampler, find_limit};
 use crate::report::figures::{grouped, rounded};
 use crate::results::{Row, Run, Second};

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use apus_client::Url;
 
 use super::{Source, read_bytes, values};
-use crate::client::Url;
 use crate::workload::Phases;
 
 const MAX_OBJECT_SOURCES_BYTES: u64 = 1 << 30;

@@ -1,14 +1,13 @@
 //! A Swift-API service as the import sees it.
 
 mod service;
-mod wire;
 
 use std::time::Duration;
 
+pub use apus_client::{Answer, Content, Headers};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::service::{Service, Side, Source};
-pub use self::wire::{Answer, Content, Headers};
 
 const RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
@@ -21,20 +20,28 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub enum Failure {
     #[error("the {side} answered {status}{}{said}", if said.is_empty() { "" } else { ": " })]
     Status { side: &'static str, status: u16, said: String },
-    #[error("the connection to the {0} failed: {1}")]
-    Link(&'static str, std::io::Error),
+    #[error(transparent)]
+    Client(#[from] apus_client::Error),
     #[error("{0}")]
     Other(String),
 }
 
 impl Failure {
+    async fn of(side: &'static str, mut answer: Answer) -> Self {
+        Self::Status { side, status: answer.status, said: answer.excerpt().await }
+    }
+
     pub fn status(&self) -> Option<u16> {
         if let Self::Status { status, .. } = self { Some(*status) } else { None }
     }
 
     /// A 401 has renewed the token, and a 422 means that bytes were damaged on the way.
     fn may_pass(&self) -> bool {
-        matches!(self, Self::Link(..) | Self::Status { status: 401 | 408 | 422 | 429 | 498..=504, .. })
+        matches!(
+            self,
+            Self::Client(apus_client::Error::Link { .. })
+                | Self::Status { status: 401 | 408 | 422 | 429 | 498..=504, .. }
+        )
     }
 }
 

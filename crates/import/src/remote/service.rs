@@ -1,13 +1,10 @@
-use std::sync::Arc;
-
 use anyhow::{Context, ensure};
-use apus_bench::client::{Site, Trust, Url};
-use apus_bench::sign_in::Credentials;
+use apus_client::sign_in::Credentials;
+use apus_client::{Pool, Site, Trust, Url};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::wire::Pool;
 use super::{Answer, Content, Failure, Headers, Result, patiently};
 
 /// Bounds an answer that is read whole: a page of a listing, or a manifest.
@@ -21,7 +18,9 @@ pub struct Side {
 }
 
 pub struct Service {
-    pool: Arc<Pool>,
+    /// `source` or `destination`.
+    name: &'static str,
+    pool: Pool,
     /// The path that accounts lie under, such as `/v1`.
     root: String,
     /// The account of the user who signed in.
@@ -46,7 +45,7 @@ impl Service {
         };
         let pool = Pool::new(Site::resolve(url, trust).await?, name);
         let token = Mutex::new(session.token);
-        Ok(Self { pool, root, home, credentials: side.credentials, trust: trust.clone(), token })
+        Ok(Self { name, pool, root, home, credentials: side.credentials, trust: trust.clone(), token })
     }
 
     pub fn check_apart_from(&self, source: &Source) -> anyhow::Result<()> {
@@ -64,7 +63,7 @@ impl Service {
         patiently(|| async {
             let mut answer = self.pool.send("GET", target, &Headers::default(), Content::None).await?;
             if answer.status >= 500 {
-                return Err(answer.into_failure().await);
+                return Err(Failure::of(self.name, answer).await);
             }
             Ok(serde_json::from_slice(&answer.bytes(DOCUMENT_BYTES_MAX).await?).unwrap_or_default())
         })
@@ -92,7 +91,7 @@ impl Service {
         }
         // A POST to a symlink changes it, and then points to its target.
         let is_success = answer.status < 300 || (method, answer.status) == ("POST", 307);
-        if is_success { Ok(answer) } else { Err(answer.into_failure().await) }
+        if is_success { Ok(answer) } else { Err(Failure::of(self.name, answer).await) }
     }
 
     /// A request without a body, repeated if need be.
@@ -107,7 +106,7 @@ impl Service {
 
     pub async fn document(&self, path: &str) -> Result<Vec<u8>> {
         let read = || async {
-            self.send("GET", path, &newest(), Content::None).await?.bytes(DOCUMENT_BYTES_MAX).await
+            Ok(self.send("GET", path, &newest(), Content::None).await?.bytes(DOCUMENT_BYTES_MAX).await?)
         };
         patiently(read).await
     }

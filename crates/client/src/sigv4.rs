@@ -1,16 +1,16 @@
+//! AWS Signature Version 4, for requests without a query.
+
+use std::fmt::Display;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::client::Client;
-
-/// Bodies go unsigned: hashing them would measure the load generator.
+/// Bodies go unsigned, so that they can be streamed and cost no hashing.
 const PAYLOAD: &str = "UNSIGNED-PAYLOAD";
 const SIGNED_HEADERS: &str = "host;x-amz-content-sha256;x-amz-date";
 
-/// Signs requests with AWS Signature Version 4.
 pub struct Signer {
     access_key: String,
     secret_key: String,
@@ -33,18 +33,19 @@ impl Signer {
         Self { access_key, secret_key, region, moment: Mutex::new(None) }
     }
 
-    pub fn authorize(&self, client: &mut Client, method: &str, path: &[&[u8]]) {
+    /// Gives `header` those that sign a request. The parts of `path` are percent-encoded.
+    pub fn sign(&self, method: &str, host: &str, path: &[&[u8]], mut header: impl FnMut(&str, &dyn Display)) {
         let now = SystemTime::now();
         let moment = {
             let mut cached = self.moment.lock();
             cached.take_if(|moment| moment.second != second_of(now));
             cached.get_or_insert_with(|| self.moment(now).into()).clone()
         };
-        let signature = moment.sign(method, path, client.site.url.authority());
+        let signature = moment.sign(method, path, host);
         let signature = str::from_utf8(&signature).unwrap_or_default();
-        client.header("X-Amz-Content-Sha256", PAYLOAD);
-        client.header("X-Amz-Date", &moment.date);
-        client.header("Authorization", format_args!("{}{signature}", moment.authorization));
+        header("X-Amz-Content-Sha256", &PAYLOAD);
+        header("X-Amz-Date", &moment.date);
+        header("Authorization", &format_args!("{}{signature}", moment.authorization));
     }
 
     fn moment(&self, now: SystemTime) -> Moment {

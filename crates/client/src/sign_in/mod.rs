@@ -1,15 +1,13 @@
 //! Signing in to a Swift service, with v1 auth or Keystone v3.
 
+mod exchange;
 mod keystone;
 
-use std::time::Duration;
-
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 pub use keystone::Keystone;
 
-use crate::client::{Body, Client, Failure, Site, Trust, Url, header_value};
-
-const PATIENCE: Duration = Duration::from_secs(30);
+use self::exchange::exchange;
+use crate::{Headers, Trust, Url, header_value};
 
 /// What proves who a user is. It holds secrets, so it has no `Debug`.
 #[derive(Clone)]
@@ -38,24 +36,14 @@ impl Credentials {
 }
 
 async fn sign_in_v1(auth_url: &Url, user: &str, key: &str, trust: &Trust) -> anyhow::Result<Session> {
-    let mut client = Client::new(Site::resolve(auth_url, trust).await?, PATIENCE);
-    client.begin("GET", &[auth_url.target().as_bytes()]);
-    client.header("X-Auth-User", header_value("the user", user)?);
-    client.header("X-Auth-Key", header_value("the key", key)?);
-    client.send(Body::default(), |_| ()).await.map_err(|failure| refusal(&client, &failure))?;
-    let header = |name| client.response.header(name);
+    let mut headers = Headers::default();
+    headers.set("x-auth-user", header_value("the user", user)?);
+    headers.set("x-auth-key", header_value("the key", key)?);
+    let (headers, _) = exchange(auth_url, trust, auth_url.target(), &headers, None).await?;
+    let header = |name| headers.text(name);
     let (token, url) = header("x-auth-token")
         .or_else(|| header("x-storage-token"))
         .zip(header("x-storage-url"))
         .context("the answer has no token and storage URL; an auth URL usually ends in /auth/v1.0")?;
     Ok(Session { token: token.to_owned(), storage_url: Some(url.parse()?) })
-}
-
-fn refusal(client: &Client, failure: &Failure) -> anyhow::Error {
-    match failure {
-        Failure::Status(status @ (401 | 403)) => {
-            anyhow!("status {status}; check the credentials and the URL")
-        }
-        _ => anyhow!(client.explain(failure)),
-    }
 }

@@ -1,10 +1,9 @@
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Session, refusal};
-use crate::client::{Body, Client, Site, Trust, Url};
-
-const MAX_ANSWER_BYTES: usize = 8 << 20;
+use super::Session;
+use super::exchange::exchange;
+use crate::{Headers, Trust, Url};
 
 /// OpenStack's `OS_*` variables, and the flags of the same names. An empty one counts as unset.
 #[derive(Clone, Default, clap::Args)]
@@ -79,18 +78,12 @@ impl Keystone {
     pub(super) async fn sign_in(&self, trust: &Trust) -> anyhow::Result<Session> {
         let url: Url = set(&self.os_auth_url).context("set OS_AUTH_URL")?.parse()?;
         let request = self.request()?.to_string();
-        let mut client = Client::new(Site::resolve(&url, trust).await?, PATIENCE);
         let root = url.base_path().trim_end_matches("/v3").trim_end_matches("/v2.0");
-        client.begin("POST", &[root.as_bytes(), b"/v3/auth/tokens"]);
-        client.header("Content-Type", "application/json");
-        client.header("Content-Length", request.len());
-        let mut answer = Vec::new();
-        let collect = |bytes: &[u8]| answer.extend(bytes.iter().take(MAX_ANSWER_BYTES - answer.len()));
-        let sent = client.send(Body::Plain(request.as_bytes()), collect).await;
-        sent.map_err(|failure| refusal(&client, &failure).context(url))?;
-        ensure!(answer.len() < MAX_ANSWER_BYTES, "the answer is larger than {MAX_ANSWER_BYTES} bytes");
-
-        let token = client.response.header("x-subject-token").context("the answer has no X-Subject-Token")?;
+        let (target, mut headers) = (format!("{root}/v3/auth/tokens"), Headers::default());
+        headers.set("content-type", "application/json");
+        let answered = exchange(&url, trust, &target, &headers, Some(request.as_bytes())).await;
+        let (headers, answer) = answered.context(url)?;
+        let token = headers.text("x-subject-token").context("the answer has no X-Subject-Token")?;
         let answer: Value = serde_json::from_slice(&answer).context("the answer isn't JSON")?;
         let storage_url = self.storage_url(&answer).map(str::parse).transpose()?;
         Ok(Session { token: token.to_owned(), storage_url })
