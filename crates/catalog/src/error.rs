@@ -1,3 +1,5 @@
+use crate::Level;
+
 /// Sorted by what the caller does next.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -13,6 +15,9 @@ pub enum Error {
     /// The request breaks a limit, and would again.
     #[error("the catalog refused a request: {0}")]
     Refused(String),
+    /// Nothing was changed, because the transaction needs this level, and the catalog has a lower one.
+    #[error("this needs feature level {0}; run `apus upgrade finish`")]
+    NeedsLevel(Level),
     /// The operator has to act: the files are damaged, in use, or of a newer format.
     #[error("the catalog can't be used: {0}")]
     Unusable(String),

@@ -2,7 +2,7 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
-use crate::{Epoch, Error, Result, Tally, Write};
+use crate::{Epoch, Error, Level, Result, Tally, Write};
 
 /// The weight of entries that a catalog reads or writes at a time.
 pub(crate) const PAGE_BYTES: usize = 1 << 20;
@@ -19,12 +19,24 @@ pub enum Entry {
 /// import takes entries in any order and pages of any size, but each key only once.
 pub struct Export {
     pub epoch: Epoch,
+    /// No entry needs a higher one.
+    pub level: Level,
     pages: BoxStream<'static, Result<Vec<Entry>>>,
 }
 
 impl Export {
+    /// At the newest level, which is safe for any entries.
     pub fn new(epoch: Epoch, pages: impl Stream<Item = Result<Vec<Entry>>> + Send + 'static) -> Self {
-        Self { epoch, pages: pages.fuse().boxed() }
+        Self { epoch, level: Level::NEWEST, pages: pages.fuse().boxed() }
+    }
+
+    /// Importing it only sets the level of an empty catalog.
+    pub fn empty(level: Level) -> Self {
+        Self::new(0, futures_util::stream::empty()).at_level(level)
+    }
+
+    pub fn at_level(self, level: Level) -> Self {
+        Self { level, ..self }
     }
 
     /// `None` means that everything has been given. After an error the export is incomplete.

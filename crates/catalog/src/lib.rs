@@ -1,5 +1,6 @@
 //! The ordered, transactional key-value store that holds everything that changes.
 
+mod backfill;
 mod changes;
 mod embedded;
 mod error;
@@ -7,19 +8,23 @@ mod export;
 #[cfg(feature = "simulation")]
 mod memory;
 mod postgres;
+mod process;
 mod range;
 mod rollback;
 mod transaction;
 
+pub use apus_volume::Level;
 use async_trait::async_trait;
 pub use bytes::Bytes;
 
+pub use crate::backfill::{Backfill, Filled};
 pub use crate::embedded::Embedded;
 pub use crate::error::{Error, Result};
 pub use crate::export::{Entry, Export};
 #[cfg(feature = "simulation")]
 pub use crate::memory::Memory;
 pub use crate::postgres::Postgres;
+pub use crate::process::Process;
 pub use crate::range::{Direction, Range};
 pub use crate::rollback::Rollback;
 pub use crate::transaction::{Ceiling, Check, Outcome, Tally, Transaction, Write};
@@ -76,10 +81,27 @@ pub trait Catalog: Send + Sync + 'static {
     /// raises the epoch to at least what it had reached.
     async fn acknowledge_rollback(&self) -> Result<()>;
 
+    /// The feature level, without a round trip. It may lag another process's raise by a moment, but never
+    /// a commit of this one. Only an import or a rollback lowers it.
+    fn level(&self) -> Level {
+        Level::ONE
+    }
+
+    /// Raises the level for good, unless a process that doesn't know it is connected. From then on no such
+    /// process can commit or connect.
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        Err(Error::Refused(format!("it can't hold feature level {level}")))
+    }
+
+    /// The processes that share the catalog now, this one too. A catalog that can't be shared lists none.
+    async fn processes(&self) -> Result<Vec<Process>> {
+        Ok(Vec::new())
+    }
+
     /// Every row and counter of one snapshot. Commits go on meanwhile.
     async fn export(&self) -> Result<Export>;
 
-    /// Fills an empty catalog that nothing else is using, and raises its epoch to at least the
-    /// export's. An import that fails part of the way never passes for a whole catalog.
+    /// Fills an empty catalog that nothing else is using, gives it the export's level, and raises its epoch
+    /// to at least the export's. An import that fails part of the way never passes for a whole catalog.
     async fn import(&self, export: Export) -> Result<()>;
 }

@@ -8,11 +8,11 @@ use crate::changes::{Changes, Committed};
 use crate::export::not_empty;
 use crate::transaction::require_key;
 use crate::{
-    Catalog, Direction, Entry, Epoch, Export, Outcome, Range, Result, Rollback, Row, Tally, Transaction,
+    Catalog, Direction, Entry, Epoch, Export, Level, Outcome, Range, Result, Rollback, Row, Tally,
+    Transaction,
 };
 
 /// A catalog for seeded tests: no threads, no files, and every call finishes when first polled.
-#[derive(Default)]
 pub struct Memory(Mutex<State>);
 
 #[derive(Clone, Default)]
@@ -20,12 +20,24 @@ struct State {
     rows: BTreeMap<Bytes, Bytes>,
     counters: BTreeMap<Bytes, Tally>,
     epoch: Epoch,
+    level: Level,
     rollback: Option<Rollback>,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::at_level(Level::NEWEST)
+    }
 }
 
 impl Memory {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An empty catalog as an earlier release makes it.
+    pub fn at_level(level: Level) -> Self {
+        Self(Mutex::new(State { level, ..State::default() }))
     }
 
     /// An independent copy, such as a backup holds.
@@ -43,6 +55,9 @@ impl Memory {
 
 impl State {
     fn commit(&mut self, transaction: Transaction) -> Result<Outcome> {
+        if let Some(refusal) = transaction.refusal_at(self.level) {
+            return refusal;
+        }
         let mut changes = Changes::default();
         let outcome = changes.apply(self, transaction)?;
         self.epoch += Epoch::from(!changes.is_empty());
@@ -127,11 +142,22 @@ impl Catalog for Memory {
         Ok(())
     }
 
+    fn level(&self) -> Level {
+        self.0.lock().level
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        let mut state = self.0.lock();
+        state.level = state.level.max(level);
+        Ok(())
+    }
+
     async fn export(&self) -> Result<Export> {
-        let State { rows, counters, epoch, .. } = self.0.lock().clone();
+        let State { rows, counters, epoch, level, .. } = self.0.lock().clone();
         let rows = rows.into_iter().map(|(key, value)| Entry::Row { key, value });
         let counters = counters.into_iter().map(|(key, tally)| Entry::Counter { key, tally });
-        Ok(Export::new(epoch, futures_util::stream::iter([Ok(rows.chain(counters).collect())])))
+        Ok(Export::new(epoch, futures_util::stream::iter([Ok(rows.chain(counters).collect())]))
+            .at_level(level))
     }
 
     async fn import(&self, mut export: Export) -> Result<()> {
@@ -146,6 +172,7 @@ impl Catalog for Memory {
         }
         let _ = state.commit(Transaction { writes, ..Transaction::default() })?;
         state.epoch = state.epoch.max(export.epoch);
+        state.level = export.level;
         Ok(())
     }
 }

@@ -3,7 +3,8 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use crate::{
-    Error, KEY_BYTES_MAX, ROUTINE_KEYS_MAX, Range, Result, TRANSACTION_BYTES_MAX, TRANSACTION_STEPS_MAX,
+    Error, KEY_BYTES_MAX, Level, ROUTINE_KEYS_MAX, Range, Result, TRANSACTION_BYTES_MAX,
+    TRANSACTION_STEPS_MAX,
 };
 
 /// A counter's fields. What each one counts is the caller's business.
@@ -21,6 +22,10 @@ pub struct Transaction {
     /// Like `frees_space`, for a change that clients can repeat without end. Such changes get only a
     /// share of the last room, so that they can't crowd deletes out.
     pub amends: bool,
+    /// See [`Transaction::need_level`].
+    pub level_min: Level,
+    /// See [`Transaction::assume_level`].
+    pub level_max: Option<Level>,
 }
 
 /// Makes a transaction conflict if its additions would raise a field of the sum of some counters past a limit.
@@ -93,6 +98,27 @@ pub enum Outcome {
 impl Transaction {
     pub fn freeing_space() -> Self {
         Self { frees_space: true, ..Self::default() }
+    }
+
+    /// For writes that lower levels can't hold. Below `level` the commit fails with [`Error::NeedsLevel`].
+    pub fn need_level(&mut self, level: Level) {
+        self.level_min = self.level_min.max(level);
+    }
+
+    /// For a transaction that leaves out what levels above `level` demand, such as an index's row. If the
+    /// catalog has risen past it, the commit is a conflict, after which [`Catalog::level`] has the new level.
+    ///
+    /// [`Catalog::level`]: crate::Catalog::level
+    pub fn assume_level(&mut self, level: Level) {
+        self.level_max = Some(self.level_max.map_or(level, |most| most.min(level)));
+    }
+
+    /// What a catalog at `level` answers without looking at its rows, if anything.
+    pub(crate) fn refusal_at(&self, level: Level) -> Option<Result<Outcome>> {
+        if level < self.level_min {
+            return Some(Err(Error::NeedsLevel(self.level_min)));
+        }
+        self.level_max.is_some_and(|most| most < level).then_some(Ok(Outcome::Conflict))
     }
 
     pub fn check(&mut self, key: Bytes, value: Option<Bytes>) {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use apus_catalog::{
-    Catalog, Direction, Epoch, Export, Outcome, Range, Result, Rollback, Row, Tally, Transaction,
+    Catalog, Direction, Epoch, Export, Level, Outcome, Process, Range, Result, Rollback, Row, Tally,
+    Transaction,
 };
 use apus_meter::{Counter, Histogram};
 use async_trait::async_trait;
@@ -107,6 +108,18 @@ impl Catalog for TimedCatalog {
 
     async fn acknowledge_rollback(&self) -> Result<()> {
         self.catalog.acknowledge_rollback().await
+    }
+
+    fn level(&self) -> Level {
+        self.catalog.level()
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        self.catalog.raise_level(level).await
+    }
+
+    async fn processes(&self) -> Result<Vec<Process>> {
+        self.catalog.processes().await
     }
 
     async fn export(&self) -> Result<Export> {

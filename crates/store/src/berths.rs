@@ -22,6 +22,7 @@ use futures_util::future::join_all;
 use tokio::sync::Mutex;
 
 use crate::rows::{self, BerthRow, Departure, DiskRow, Identity, Place, VolumeRow, keys};
+use crate::upgrade::LevelledDisk;
 use crate::{Error, Result, Store};
 
 /// How many of a folder's volumes are looked up, to learn which disk it is.
@@ -179,7 +180,8 @@ impl Berth {
             && let Some(disk) = self.recognise(catalog).await?
         {
             let label = Label { cluster: identity.cluster, disk, epoch: 0 };
-            if Folder::restore_label(self.fs.clone(), self.path.clone(), label).await.is_ok() {
+            if Folder::restore_label(self.fs.clone(), self.path.clone(), label, catalog.level()).await.is_ok()
+            {
                 tracing::warn!(path = ?self.path, %disk, "the disk's label could not be read, and was written again");
                 return Ok(claim().await);
             }
@@ -300,7 +302,7 @@ impl Store {
         let row = DiskRow { place, path: path.display().to_string(), capacity_bytes };
         let replaced = known.as_ref().map(|known| known.disk).filter(|_| was_blank);
         self.register(berth, BerthRow { disk: disk.id(), mount_point }, &row, replaced).await?;
-        context.disks.insert(disk.clone(), row);
+        context.disks.insert(LevelledDisk::around(disk.clone(), &context.catalog), row);
         *occupant = Occupant::Disk(disk);
         Ok(())
     }

@@ -50,10 +50,25 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const NEEDS_UPGRADE: &str =
+    "this needs a higher feature level; once every process is upgraded, run `apus upgrade finish`";
+
+impl Error {
+    /// For whatever can't be stored at the store's present feature level.
+    #[doc(hidden)]
+    pub const NEEDS_UPGRADE: Self = Self::Invalid(NEEDS_UPGRADE);
+
+    #[doc(hidden)]
+    pub fn needs_upgrade(&self) -> bool {
+        matches!(self, Self::Invalid(NEEDS_UPGRADE))
+    }
+}
+
 impl From<apus_catalog::Error> for Error {
     fn from(error: apus_catalog::Error) -> Self {
         match error {
             apus_catalog::Error::Full => Self::Full,
+            apus_catalog::Error::NeedsLevel(_) => Self::NEEDS_UPGRADE,
             apus_catalog::Error::Unavailable(_) => Self::Unavailable(error.to_string()),
             apus_catalog::Error::UnknownOutcome(_) => Self::UnknownOutcome(error.to_string()),
             apus_catalog::Error::Refused(_) | apus_catalog::Error::Unusable(_) => {

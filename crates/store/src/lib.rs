@@ -30,6 +30,7 @@ mod settings;
 mod store;
 mod transfer;
 mod turns;
+mod upgrade;
 mod upkeep;
 mod users;
 mod volumes;
@@ -63,6 +64,8 @@ pub use crate::settings::Settings;
 pub use crate::store::{Environment, Store};
 pub use crate::transfer::{Download, Length, Staged};
 #[doc(hidden)]
+#[doc(hidden)]
+pub use crate::upgrade::{Level, Process, Upgrade};
 pub use crate::upkeep::ReadOnlyAccounts;
 pub use crate::upkeep::{Counter, DamagedObject, DiskState, DiskStatus, Job, Status};
 pub use crate::users::{StoredUser, UsersRevision};

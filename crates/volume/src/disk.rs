@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, CopyId, DiskId, Result, VolumeId};
+use crate::{Batch, CopyId, DiskId, Error, Level, Result, VolumeId};
 
 /// One copy of one volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,6 +39,14 @@ impl Space {
             Purpose::Compaction => reserve_bytes / 2,
         })
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiskLevels {
+    /// No file on the disk needs a higher level than its label has.
+    pub label: Level,
+    /// The highest that the process which holds the disk knows.
+    pub process: Level,
 }
 
 /// A place for copies of volumes, on this machine or another. No method blocks the calling thread,
@@ -84,4 +92,16 @@ pub trait Disk: Send + Sync + 'static {
 
     /// Notes on the disk, durably, that the catalog has reached `epoch`. The note never goes back.
     async fn stamp(&self, epoch: u64) -> Result<()>;
+
+    async fn levels(&self) -> Result<DiskLevels> {
+        Ok(DiskLevels::default())
+    }
+
+    /// Gives the label at least this level, durably, so that releases which don't know it refuse the disk.
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        match level {
+            Level::ONE => Ok(()),
+            _ => Err(Error::Unusable(format!("the disk can't hold feature level {level}"))),
+        }
+    }
 }

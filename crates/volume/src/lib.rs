@@ -8,12 +8,14 @@ mod disk;
 mod error;
 pub mod fs;
 mod id;
+mod level;
 mod local;
 pub mod record;
 
 pub use crate::batch::{ALIGNMENT_BYTES, Batch};
-pub use crate::disk::{CopyFile, CopyName, Disk, Purpose, Space};
+pub use crate::disk::{CopyFile, CopyName, Disk, DiskLevels, Purpose, Space};
 pub use crate::error::{Error, Result};
 pub use crate::id::{ClusterId, CopyId, DiskId, VolumeId};
+pub use crate::level::Level;
 pub use crate::local::{Folder, Label, LocalDisk};
 pub use crate::record::Pointer;

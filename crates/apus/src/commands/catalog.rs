@@ -88,9 +88,10 @@ async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
     Ok(())
 }
 
-/// How many entries a catalog has, and a hash of them all.
+/// How many entries a catalog has, and a hash of them all and of its level.
 async fn summary(catalog: &dyn Catalog) -> Result<(u64, blake3::Hash)> {
     let (mut export, mut entries, mut hasher) = (catalog.export().await?, 0, blake3::Hasher::new());
+    hasher.update(&[export.level.number()]);
     while let Some(page) = export.next_page().await? {
         entries += page.len() as u64;
         for entry in page {

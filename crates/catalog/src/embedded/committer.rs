@@ -1,14 +1,15 @@
 //! The one thread that writes: it turns whatever transactions wait into one flushed batch.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use super::Shared;
 use super::published::Answer;
 use super::space::Room;
 use super::view::View;
+use super::{Shared, layout};
 use crate::changes::{Changes, Committed};
 use crate::{Epoch, Error, Outcome, Range, Result, Tally, Transaction, Write};
 
@@ -66,9 +67,12 @@ impl<'a> Committer<'a> {
         let mut changes = Changes::default();
         let mut epoch = self.view.epoch + 1;
         let mut verdicts = Vec::with_capacity(commits.len());
+        // A batch that changes the level does so after all of its transactions.
+        let level = self.shared.level();
         for Commit { transaction, weight, epoch_min, reply } in commits {
-            let verdict =
-                self.admit(&transaction, weight, room).and_then(|()| changes.apply(self, transaction));
+            let verdict = transaction.refusal_at(level).unwrap_or_else(|| {
+                self.admit(&transaction, weight, room).and_then(|()| changes.apply(self, transaction))
+            });
             epoch = epoch.max(epoch_min);
             verdicts.push((reply, verdict));
         }
@@ -102,6 +106,10 @@ impl<'a> Committer<'a> {
         match written.and_then(|view| Ok(self.shared.witness.require_in_place().map(|()| view)?)) {
             Ok(view) => {
                 self.shared.witness.record(epoch);
+                if let Some(Some(format)) = changes.rows.get(layout::FORMAT_KEY) {
+                    let level = layout::decode_level(format).expect("only a known level is written");
+                    self.shared.level.store(level.number(), Ordering::Release);
+                }
                 self.shared
                     .compactor
                     .note_deletes(changes.rows.values().filter(|value| value.is_none()).count());

@@ -2,10 +2,9 @@
 
 use bytes::Bytes;
 
-use crate::{Epoch, Error, Result, Rollback, Tally};
+use crate::{Epoch, Error, Level, Result, Rollback, Tally};
 
-pub const FORMAT: u64 = 1;
-
+/// Holds the feature level.
 pub const FORMAT_KEY: &[u8] = b"\0format";
 pub const ROLLBACK_KEY: &[u8] = b"\0rollback";
 /// Exists while an import is incomplete.
@@ -43,6 +42,20 @@ pub fn encode_tally(tally: Tally) -> Bytes {
 
 pub fn decode_tally(bytes: &[u8]) -> Result<Tally> {
     Ok(decode(bytes)?.map(u64::cast_signed))
+}
+
+pub fn encode_level(level: Level) -> Bytes {
+    encode([level.number().into()])
+}
+
+pub fn decode_level(bytes: &[u8]) -> Result<Level> {
+    let [format] = decode(bytes)?;
+    Level::known(format).ok_or_else(|| {
+        Error::Unusable(format!(
+            "it has format {format}, and this Apus reads up to {}; upgrade Apus",
+            Level::NEWEST
+        ))
+    })
 }
 
 pub fn decode_rollback(bytes: &[u8]) -> Result<Rollback> {

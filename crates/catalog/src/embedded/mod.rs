@@ -18,6 +18,7 @@ mod witness;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::thread::JoinHandle;
 
 use async_trait::async_trait;
@@ -35,7 +36,8 @@ use self::space::Space;
 use self::view::View;
 use self::witness::Witness;
 use crate::{
-    Catalog, Direction, Epoch, Error, Export, Outcome, Range, Result, Rollback, Row, Tally, Transaction,
+    Catalog, Direction, Epoch, Error, Export, Level, Outcome, Range, Result, Rollback, Row, Tally,
+    Transaction,
 };
 
 const LOOKUP_THREADS: usize = 4;
@@ -53,6 +55,8 @@ pub struct Embedded {
 
 struct Shared {
     published: RwLock<Published>,
+    /// The number in the format's row. It is outside the lock, as every write asks for it.
+    level: AtomicU8,
     commits: Queue<Commit>,
     lookups: Queue<Box<dyn Lookup>>,
     scans: Arc<Queue<Scan>>,
@@ -71,9 +75,10 @@ impl Embedded {
         let witness = Witness::lock(dir)?;
         let space = Space::open(dir).map_err(unusable)?;
         let engine = Engine::open(dir)?;
-        let (view, rollback) = recovery::recover(dir, &engine, &witness)?;
+        let (view, level, rollback) = recovery::recover(dir, &engine, &witness)?;
         let shared = Arc::new(Shared {
             published: RwLock::new(Published::new(Arc::new(view))),
+            level: AtomicU8::new(level.number()),
             commits: Queue::new(WAITING_COMMIT_BYTES_MAX),
             lookups: Queue::new(WAITING_KEYS_MAX),
             scans: Arc::new(Queue::new(WAITING_SCANS_MAX)),
@@ -103,6 +108,10 @@ impl Embedded {
 }
 
 impl Shared {
+    fn level(&self) -> Level {
+        Level::known(self.level.load(Ordering::Acquire)).expect("only a known level is stored")
+    }
+
     fn view(&self) -> Arc<View> {
         self.published.read().view.clone()
     }
@@ -168,6 +177,23 @@ impl Catalog for Embedded {
         let _ = self.shared.commit(transaction, 1, reached).await?;
         *self.rollback.lock() = None;
         Ok(())
+    }
+
+    fn level(&self) -> Level {
+        self.shared.level()
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        loop {
+            let current = self.level();
+            if current >= level {
+                return Ok(());
+            }
+            let mut transaction = Transaction::freeing_space();
+            transaction.check(Bytes::from_static(layout::FORMAT_KEY), Some(layout::encode_level(current)));
+            transaction.put(Bytes::from_static(layout::FORMAT_KEY), layout::encode_level(level));
+            let _ = self.shared.commit(transaction, 1, 0).await?;
+        }
     }
 
     async fn export(&self) -> Result<Export> {

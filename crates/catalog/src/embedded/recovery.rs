@@ -10,23 +10,17 @@ use super::layout;
 use super::view::View;
 use super::witness::Witness;
 use crate::changes::{Changes, Committed};
-use crate::{Direction, Epoch, Error, Range, Result, Rollback};
+use crate::{Direction, Epoch, Error, Level, Range, Result, Rollback};
 
-pub fn recover(dir: &Path, engine: &Engine, witness: &Witness) -> Result<(View, Option<Rollback>)> {
+pub fn recover(dir: &Path, engine: &Engine, witness: &Witness) -> Result<(View, Level, Option<Rollback>)> {
     let dir = dir.display();
     let mut view = engine.view(0);
     let mut changes = Changes::default();
     let mut put = |key, value| changes.rows.insert(Bytes::from_static(key), Some(value));
 
-    match view.row(layout::FORMAT_KEY)?.map(|value| layout::decode(&value)).transpose()? {
-        None => drop(put(layout::FORMAT_KEY, layout::encode([layout::FORMAT]))),
-        Some([layout::FORMAT]) => {}
-        Some([format]) => {
-            return Err(Error::Unusable(format!(
-                "{dir} has catalog format {format}, and this Apus reads format {}; upgrade Apus",
-                layout::FORMAT
-            )));
-        }
+    let stored_level = view.row(layout::FORMAT_KEY)?.map(|value| layout::decode_level(&value)).transpose()?;
+    if stored_level.is_none() {
+        put(layout::FORMAT_KEY, layout::encode_level(Level::NEWEST));
     }
     if view.row(layout::IMPORT_KEY)?.is_some() {
         return Err(Error::Unusable(format!(
@@ -55,7 +49,7 @@ pub fn recover(dir: &Path, engine: &Engine, witness: &Witness) -> Result<(View, 
     }
     // The witness goes back only now that a durable row holds what it saw.
     witness.record(view.epoch);
-    Ok((view, rollback))
+    Ok((view, stored_level.unwrap_or(Level::NEWEST), rollback))
 }
 
 fn marks(view: &View) -> Result<Vec<Epoch>> {

@@ -17,9 +17,10 @@ use crate::{Entry, Export, Range, Result, Transaction};
 type Cursor = Box<dyn Iterator<Item = IterGuardImpl> + Send>;
 
 pub async fn export(shared: &Shared) -> Result<Export> {
-    let (epoch, cursor) = on_scanner(&shared.scans, |shared| {
+    let (epoch, level, cursor) = on_scanner(&shared.scans, |shared| {
         let view = shared.view();
-        Ok((view.epoch, cursor(&view)))
+        // The level rises before the view that needs it is shown.
+        Ok((view.epoch, shared.level(), cursor(&view)))
     })
     .await?;
     let scans = shared.scans.clone();
@@ -33,7 +34,7 @@ pub async fn export(shared: &Shared) -> Result<Export> {
             .await
         }
     });
-    Ok(Export::new(epoch, pages))
+    Ok(Export::new(epoch, pages).at_level(level))
 }
 
 /// The tree's own iterators hold just the tables and memtables that they read. A fjall snapshot held
@@ -72,6 +73,7 @@ pub async fn import(shared: &Shared, mut export: Export) -> Result<()> {
     let import_key = Bytes::from_static(layout::IMPORT_KEY);
     let (mut transaction, mut bytes) = (Transaction::default(), 0);
     transaction.put(import_key.clone(), Bytes::new());
+    transaction.put(Bytes::from_static(layout::FORMAT_KEY), layout::encode_level(export.level));
     while let Some(page) = export.next_page().await? {
         for entry in page {
             require_key(entry.key())?;

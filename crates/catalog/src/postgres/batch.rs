@@ -53,6 +53,13 @@ type Keyed<'a, T> = (Vec<T>, Vec<&'a [u8]>, Vec<Option<&'a [u8]>>);
 type Amounts = (Vec<Option<i64>>, Vec<i64>, Vec<i64>, Vec<Option<i64>>);
 
 impl<'a> Batch<'a> {
+    /// The batch of transactions that are known to fit in one.
+    pub fn of(transactions: &[&'a Transaction]) -> Self {
+        let mut batch = Self::default();
+        assert!(transactions.iter().all(|transaction| batch.add(transaction)), "it has room for all of them");
+        batch
+    }
+
     /// Adds a transaction, unless the batch is too full for it. An empty batch takes any.
     pub fn add(&mut self, transaction: &'a Transaction) -> bool {
         let steps = transaction.checks.len() + transaction.writes.len();

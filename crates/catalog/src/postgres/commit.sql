@@ -33,6 +33,12 @@ BEGIN
     PERFORM count(CASE WHEN exclusive THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END)
     FROM unnest(lock_ids, lock_exclusive) AS l (id, exclusive);
 
+    -- The level rises only under the gate, which this batch now holds. A writer says in apus.level which
+    -- level it judged the batch by. The first release says nothing, and so can't commit past level 1.
+    IF (SELECT format FROM apus.catalog) <> coalesce(nullif(current_setting('apus.level', true), ''), '1')::integer THEN
+        RAISE 'the catalog has changed its feature level' USING ERRCODE = 'AP001', HINT = 'upgrade Apus';
+    END IF;
+
     losers := '{}';
     FOR wave IN 1 .. cardinality(wave_last_checks) LOOP
         last_check := wave_last_checks[wave];

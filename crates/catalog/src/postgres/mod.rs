@@ -5,6 +5,8 @@ mod batch;
 mod ceilings;
 mod connection;
 mod failure;
+mod level;
+mod processes;
 mod progress;
 mod readers;
 mod replication;
@@ -26,14 +28,15 @@ use tokio::task::AbortHandle;
 
 use self::address::Address;
 use self::connection::Connection;
-use self::failure::{disconnected, failed, within};
+use self::failure::{disconnected, failed, no_answer, within};
 use self::progress::Progress;
 use self::readers::{Lookup, Scan};
 use self::replication::Guard;
 use self::session::{Missing, Queues, Session};
 use self::writer::Commit;
 use crate::{
-    Catalog, Direction, Epoch, Error, Export, Outcome, Range, Result, Rollback, Row, Tally, Transaction,
+    Catalog, Direction, Epoch, Error, Export, Level, Outcome, Process, Range, Result, Rollback, Row, Tally,
+    Transaction,
 };
 
 const WAITING_COMMIT_BYTES_MAX: usize = 64 << 20;
@@ -49,6 +52,7 @@ pub struct Postgres {
 
 struct Shared {
     addresses: Vec<Address>,
+    name: Option<String>,
     progress: Arc<Progress>,
     /// The session's queues, or why there is no session.
     queues: RwLock<Result<Queues>>,
@@ -63,9 +67,19 @@ impl Postgres {
     /// Finds the primary among the URL's hosts, and creates the schema if the database has none.
     /// After `Error::Unavailable`, trying again can help.
     pub async fn connect(url: &str) -> Result<Self> {
+        Self::open(url, None).await
+    }
+
+    /// As [`Postgres::connect`], for a process that others list by `name`, of which some 40 bytes are kept.
+    pub async fn connect_as(url: &str, name: &str) -> Result<Self> {
+        Self::open(url, Some(name.to_owned())).await
+    }
+
+    async fn open(url: &str, name: Option<String>) -> Result<Self> {
         let (addresses, progress) = (address::parse(url)?, Arc::default());
-        let (session, queues) = Session::open(&addresses, &progress, Missing::Create).await?;
-        let shared = Arc::new(Shared { addresses, progress, queues: RwLock::new(Ok(queues)) });
+        let (session, queues) =
+            Session::open(&addresses, name.as_deref(), &progress, Missing::Create).await?;
+        let shared = Arc::new(Shared { addresses, name, progress, queues: RwLock::new(Ok(queues)) });
         let supervisor = tokio::spawn(supervise(shared.clone(), session)).abort_handle();
         Ok(Self { shared, commit_budget: Arc::new(Semaphore::new(WAITING_COMMIT_BYTES_MAX)), supervisor })
     }
@@ -99,7 +113,9 @@ async fn supervise(shared: Arc<Shared>, mut session: Session) {
         *shared.queues.write() = Err(failure.clone());
         session.close().await;
         session = loop {
-            match Session::open(&shared.addresses, &shared.progress, Missing::Refuse).await {
+            match Session::open(&shared.addresses, shared.name.as_deref(), &shared.progress, Missing::Refuse)
+                .await
+            {
                 Ok((session, queues)) => {
                     tracing::info!("the catalog is back, at {}", queues.primary.name);
                     *shared.queues.write() = Ok(queues);
@@ -180,6 +196,22 @@ impl Catalog for Postgres {
             self.shared.progress.refresh(&connection).await
         })
         .await
+    }
+
+    fn level(&self) -> Level {
+        self.shared.progress.level()
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        let connection = self.spare_connection().await?;
+        let raised = tokio::time::timeout(ADMIN_PATIENCE, level::raise(connection.client(), level)).await;
+        raised.map_err(|_| Error::UnknownOutcome(no_answer(ADMIN_PATIENCE)))??;
+        within(ADMIN_PATIENCE, self.shared.progress.refresh(&connection)).await
+    }
+
+    async fn processes(&self) -> Result<Vec<Process>> {
+        let control = self.shared.queues.read().as_ref().map_err(Error::clone)?.control.clone();
+        within(ADMIN_PATIENCE, processes::list(control.client())).await
     }
 
     async fn export(&self) -> Result<Export> {

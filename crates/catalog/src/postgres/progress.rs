@@ -3,9 +3,9 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use super::failure::failed;
+use super::level;
 use super::replication::Guard;
-use super::schema::FORMAT;
-use crate::{Epoch, Error, Result, Rollback};
+use crate::{Epoch, Error, Level, Result, Rollback};
 
 /// How far this process has seen the catalog get, which is how it notices one that went backwards.
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub struct Progress {
 struct Seen {
     id: Option<String>,
     epoch: Epoch,
+    level: Level,
     /// Kept by slot, since other writers soon carry a rolled-back epoch past the lost one.
     batches: BTreeMap<i16, i64>,
     rollback: Option<Rollback>,
@@ -28,6 +29,10 @@ struct Seen {
 impl Progress {
     pub fn epoch(&self) -> Epoch {
         self.seen.lock().epoch
+    }
+
+    pub fn level(&self) -> Level {
+        self.seen.lock().level
     }
 
     pub fn rollback(&self) -> Option<Rollback> {
@@ -88,7 +93,7 @@ impl Progress {
         if found.is_behind(&before) {
             return Err(Error::Unavailable("PostgreSQL's catalog has gone backwards".into()));
         }
-        seen.rollback = found.rollback;
+        (seen.level, seen.rollback) = (found.level, found.rollback);
         seen.advance(found.epoch, found.batches);
         Ok(())
     }
@@ -129,13 +134,13 @@ async fn read(guard: &Guard) -> Result<Seen> {
             epoch: epoch(1)?.unwrap_or(0),
             rollback: epoch(2)?.zip(epoch(3)?).map(|(kept, reached)| Rollback { kept, reached }),
             batches: row.try_get::<_, Vec<i16>>(4)?.into_iter().zip(row.try_get::<_, Vec<i64>>(5)?).collect(),
-            last_slot: None,
+            ..Seen::default()
         };
         Ok((seen, row.try_get(6)?, row.try_get(7)?))
     };
     match decode().map_err(failed)? {
-        (seen, FORMAT, false) => Ok(seen),
-        _ => Err(Error::Unavailable("PostgreSQL has become read-only, or its catalog was upgraded".into())),
+        (seen, format, false) => Ok(Seen { level: level::of_format(format)?, ..seen }),
+        _ => Err(Error::Unavailable("PostgreSQL has become read-only".into())),
     }
 }
 

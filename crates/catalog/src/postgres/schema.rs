@@ -3,9 +3,7 @@
 use tokio_postgres::Client;
 
 use super::failure::failed;
-use crate::{Error, Result};
-
-pub const FORMAT: i32 = 1;
+use crate::{Error, Level, Result};
 
 /// Held shared by every batch, and alone by whatever must exclude them all. It sorts first.
 pub const GATE_LOCK: i64 = i64::MIN;
@@ -25,7 +23,7 @@ const INDEX_GENERATIONS: &str = "
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Revision {
     First,
-    /// See generations.sql.
+    /// See generations.sql. Its `apus.commit` also checks the level.
     Generations,
 }
 
@@ -60,7 +58,8 @@ pub async fn create_if_missing(client: &Client) -> Result<()> {
     );
     client.batch_execute(&lock).await.map_err(failed)?;
     if !exists(client).await? {
-        for statements in [include_str!("schema.sql"), ADD_GENERATIONS, INDEX_GENERATIONS] {
+        let first_row = format!("INSERT INTO apus.catalog (format) VALUES ({})", Level::NEWEST);
+        for statements in [include_str!("schema.sql"), &first_row, ADD_GENERATIONS, INDEX_GENERATIONS] {
             client.batch_execute(statements).await.map_err(failed)?;
         }
     }
@@ -100,15 +99,6 @@ async fn take_step(client: &Client, step: &str) -> Result<()> {
         client.batch_execute(step).await.map_err(failed)?;
     }
     client.batch_execute("COMMIT").await.map_err(failed)
-}
-
-pub async fn check_format(client: &Client) -> Result<()> {
-    match client.query_one_scalar("SELECT format FROM apus.catalog", &[]).await.map_err(failed)? {
-        FORMAT => Ok(()),
-        format => Err(Error::Unusable(format!(
-            "PostgreSQL holds catalog format {format}, and this Apus reads format {FORMAT}; upgrade Apus"
-        ))),
-    }
 }
 
 /// Takes a writer's slot for as long as the connection lasts: `preferred`, or else the lowest free.

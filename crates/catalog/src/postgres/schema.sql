@@ -3,6 +3,7 @@ CREATE SCHEMA IF NOT EXISTS apus;
 
 -- One row.
 CREATE TABLE apus.catalog (
+    -- The feature level.
     format integer NOT NULL,
     id text NOT NULL DEFAULT gen_random_uuid(),
     -- The epoch is this plus the batches of every slot.
@@ -10,7 +11,6 @@ CREATE TABLE apus.catalog (
     rollback_kept bigint,
     rollback_reached bigint
 );
-INSERT INTO apus.catalog (format) VALUES (1);
 
 CREATE TABLE apus.rows (
     key bytea PRIMARY KEY,

@@ -11,8 +11,8 @@ use super::failure::{disconnected, failed, within};
 use super::progress::{Progress, replaced};
 use super::readers::{Jobs, Lookup, Scan, serve_lookups, serve_scans};
 use super::replication::{Guard, Replication};
-use super::schema;
 use super::writer::{Commit, Writer};
+use super::{level, schema};
 use crate::{Error, Result, Tally};
 
 const WAITING_MAX: usize = 1 << 16;
@@ -32,6 +32,8 @@ pub struct Queues {
     pub rows: mpsc::Sender<Lookup<Option<Bytes>>>,
     pub counters: mpsc::Sender<Lookup<Tally>>,
     pub scans: mpsc::Sender<Scan>,
+    /// For cheap questions.
+    pub control: Guard,
     pub primary: Address,
     pub replication: Arc<Replication>,
 }
@@ -46,6 +48,7 @@ pub enum Missing {
 impl Session {
     pub async fn open(
         addresses: &[Address],
+        name: Option<&str>,
         progress: &Arc<Progress>,
         missing: Missing,
     ) -> Result<(Self, Queues)> {
@@ -57,13 +60,13 @@ impl Session {
                 Missing::Refuse if !schema::exists(&control).await? => return Err(replaced()),
                 Missing::Refuse => {}
             }
-            schema::check_format(&control).await?;
+            level::read(&control).await?;
             let replication = Replication::confirm_all(control.clone(), &primary.name).await?;
             let replication = replication.on(schema::revise(&control).await?);
             warn_of_risks(&control, primary, addresses.len() > 1).await?;
             let control = replication.guard(control).await?;
             progress.resume(&control).await?;
-            Self::start(control, replication, primary, progress).await
+            Self::start(control, replication, primary, name, progress).await
         })
         .await
     }
@@ -81,12 +84,13 @@ impl Session {
         control: Guard,
         replication: Arc<Replication>,
         primary: &Address,
+        name: Option<&str>,
         progress: &Arc<Progress>,
     ) -> Result<(Self, Queues)> {
         let open = async || replication.guard(Arc::new(Connection::open(primary).await?)).await;
         let (writing, first_lookups, second_lookups, first_scans, second_scans) =
             tokio::try_join!(Connection::open(primary), open(), open(), open(), open())?;
-        let writer = Writer::new(writing, control.clone(), progress.clone()).await?;
+        let writer = Writer::new(writing, name, control.clone(), progress.clone()).await?;
         let (commits, waiting_commits) = mpsc::channel(WAITING_MAX);
         let ((rows, waiting_rows), (counters, waiting_counters), (scans, waiting_scans)) =
             (queue(), queue(), queue());
@@ -98,8 +102,11 @@ impl Session {
         tasks.spawn(serve_lookups(second_lookups, waiting_counters));
         tasks.spawn(serve_scans(first_scans, waiting_scans.clone()));
         tasks.spawn(serve_scans(second_scans, waiting_scans));
-        tasks.spawn(heartbeat(control, replication.clone(), progress.clone()));
-        Ok((Self { tasks }, Queues { commits, rows, counters, scans, primary: primary.clone(), replication }))
+        tasks.spawn(heartbeat(control.clone(), replication.clone(), progress.clone()));
+        Ok((
+            Self { tasks },
+            Queues { commits, rows, counters, scans, control, primary: primary.clone(), replication },
+        ))
     }
 }
 

@@ -7,6 +7,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use tokio_postgres::Client;
 
 use super::failure::{commit_failed, failed, no_answer, within};
+use super::level;
 use super::readers::bytes_in;
 use super::replication::Guard;
 use super::schema::GATE_LOCK;
@@ -28,10 +29,11 @@ pub async fn export(guard: Guard) -> Result<Export> {
         connection.batch_execute(NO_LIMITS).await.map_err(failed)?;
         connection.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await.map_err(failed)?;
         let epoch = connection.query_one_scalar::<i64, _>("SELECT epoch FROM apus.progress", &[]).await;
+        let (epoch, level) = (epoch.map_err(failed)?, level::read(connection).await?);
         guard.vouch().await?;
-        epoch.map_err(failed)
+        Ok((epoch, level))
     };
-    let epoch = within(PATIENCE, begin).await?;
+    let (epoch, level) = within(PATIENCE, begin).await?;
     let queries = [
         "SELECT key, value, NULL::bigint[] FROM apus.rows ORDER BY key",
         "SELECT key, NULL::bytea, tally FROM apus.tallies WHERE tally <> '{0,0,0}' ORDER BY key",
@@ -45,7 +47,7 @@ pub async fn export(guard: Guard) -> Result<Export> {
         let page = within(PATIENCE, next_page(&mut entries)).await?;
         Ok((!page.is_empty()).then_some((page, entries)))
     });
-    Ok(Export::new(epoch.cast_unsigned(), pages))
+    Ok(Export::new(epoch.cast_unsigned(), pages).at_level(level))
 }
 
 fn decode(row: &tokio_postgres::Row) -> Result<Entry> {
@@ -70,6 +72,7 @@ async fn next_page(entries: &mut Entries) -> Result<Vec<Entry>> {
 /// One transaction, so a failure leaves the catalog empty.
 pub async fn import(connection: &Client, mut export: Export) -> Result<()> {
     let begin = async {
+        level::require_fence(connection, export.level).await?;
         let begin = format!("{NO_LIMITS}; BEGIN; SELECT pg_advisory_xact_lock('{GATE_LOCK}'::bigint)");
         connection.batch_execute(&begin).await.map_err(failed)?;
         let is_used = "SELECT EXISTS (SELECT FROM apus.rows) OR EXISTS (SELECT FROM apus.tallies WHERE tally <> '{0,0,0}')";
@@ -90,8 +93,9 @@ pub async fn import(connection: &Client, mut export: Export) -> Result<()> {
         }
     }
     let commit = format!(
-        "UPDATE apus.catalog SET epoch_base = epoch_base + greatest(1, {} - (SELECT epoch FROM apus.progress)); COMMIT",
-        export.epoch
+        "UPDATE apus.catalog SET format = {},
+            epoch_base = epoch_base + greatest(1, {} - (SELECT epoch FROM apus.progress)); COMMIT",
+        export.level, export.epoch
     );
     let committed = tokio::time::timeout(PATIENCE, connection.batch_execute(&commit)).await;
     committed.map_err(|_| Error::UnknownOutcome(no_answer(PATIENCE)))?.map_err(commit_failed)

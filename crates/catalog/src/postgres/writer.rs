@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio_postgres::{Row, Statement};
 
@@ -14,8 +15,8 @@ use super::failure::{commit_failed, disconnected, failed, no_answer};
 use super::progress::Progress;
 use super::readers::Found;
 use super::replication::Guard;
-use super::{ceilings, schema};
-use crate::{Error, Outcome, Result, Tally, Transaction};
+use super::{ceilings, level, processes, schema};
+use crate::{Error, Level, Outcome, Result, Tally, Transaction};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const BATCH_BYTES: usize = 4 << 20;
@@ -35,6 +36,8 @@ pub struct Writer {
     statement: Statement,
     tallies: Statement,
     slot: i16,
+    /// The level that the connection has declared.
+    declared: Mutex<Option<Level>>,
     control: Guard,
     progress: Arc<Progress>,
 }
@@ -72,11 +75,17 @@ impl Drop for InFlight {
 }
 
 impl Writer {
-    pub async fn new(connection: Connection, control: Guard, progress: Arc<Progress>) -> Result<Self> {
+    pub async fn new(
+        connection: Connection,
+        name: Option<&str>,
+        control: Guard,
+        progress: Arc<Progress>,
+    ) -> Result<Self> {
+        processes::introduce(&connection, name).await?;
         let slot = schema::claim_slot(&connection, progress.last_slot()).await?;
         let statement = connection.prepare(CALL).await.map_err(failed)?;
         let tallies = connection.prepare(Tally::query(control.revision())).await.map_err(failed)?;
-        Ok(Self { connection, statement, tallies, slot, control, progress })
+        Ok(Self { connection, statement, tallies, slot, declared: Mutex::default(), control, progress })
     }
 
     /// Runs until the connection is of no more use, and says why.
@@ -110,7 +119,7 @@ impl Writer {
         let members = Vec::from_iter(fitting.map(|(transaction, _)| transaction));
         let mut callers = InFlight(replies.drain(..members.len()).collect());
         let result = {
-            let mut call = pin!(self.call(batch, &members));
+            let mut call = pin!(self.call_at_level(batch, &members));
             match tokio::time::timeout(PATIENCE, &mut call).await {
                 Ok(result) => result,
                 // Usually a synchronous standby is away. Cancelling the wait for it would break the
@@ -129,16 +138,18 @@ impl Writer {
             }
         };
         let losers = match result {
-            Ok((row, passed_over)) => self.record(&row).await.map(|losers| [losers, passed_over].concat()),
-            Err(error) => Err(commit_failed(error)),
+            Ok((row, passed_over, level)) => {
+                self.record(&row).await.map(|losers| ([losers, passed_over].concat(), level))
+            }
+            Err(error) => Err(error),
         };
         if matches!(losers, Err(Error::UnknownOutcome(_))) {
             self.control.end_session();
         }
-        callers.answer(|owner| match &losers {
-            Ok(losers) if losers.contains(&owner) => Ok(Outcome::Conflict),
-            Ok(_) => Ok(Outcome::Committed),
-            Err(error) => Err(error.clone()),
+        callers.answer(|owner| {
+            let (losers, level) = losers.as_ref().map_err(Error::clone)?;
+            let outcome = if losers.contains(&owner) { Outcome::Conflict } else { Outcome::Committed };
+            members[owner as usize].refusal_at(*level).unwrap_or(Ok(outcome))
         });
         // Whoever waits behind a batch that timed out on a lock would otherwise wait as long again.
         if losers.is_err() {
@@ -146,6 +157,34 @@ impl Writer {
         }
         transactions.drain(..transactions.len() - replies.len());
         losers.map(drop)
+    }
+
+    /// As `call`, without the members that the catalog's level rules out. It also gives that level, which
+    /// PostgreSQL has confirmed.
+    async fn call_at_level(
+        &self,
+        whole: Batch<'_>,
+        members: &[&Transaction],
+    ) -> Result<(Row, Vec<i32>, Level)> {
+        let (nothing, mut whole) = (Transaction::default(), Some(whole));
+        loop {
+            let level = self.progress.level();
+            if *self.declared.lock() != Some(level) {
+                level::declare(&self.connection, level).await?;
+                *self.declared.lock() = Some(level);
+            }
+            let suits = |member: &Transaction| member.refusal_at(level).is_none();
+            let suited = Vec::from_iter(members.iter().map(|&it| if suits(it) { it } else { &nothing }));
+            let whole = whole.take().filter(|_| members.iter().all(|member| suits(member)));
+            match self.call(whole.unwrap_or_else(|| Batch::of(&suited)), &suited).await {
+                Ok((row, passed_over)) => return Ok((row, passed_over, level)),
+                Err(error) if level::has_changed(&error) => self.progress.refresh(&self.control).await?,
+                Err(error) => return Err(commit_failed(error)),
+            }
+            if self.progress.level() == level {
+                return Err(Error::Unavailable("PostgreSQL doesn't keep a session's settings".into()));
+            }
+        }
     }
 
     /// Commits the batch of these members. It also gives those that a ceiling kept out.

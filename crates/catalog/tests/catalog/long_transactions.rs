@@ -8,7 +8,7 @@ use crate::subject::SERVER;
 
 const DUMP: &str = "SELECT count(*) FROM apus.counters, apus.slots";
 
-fn released_database() -> String {
+pub fn released_database() -> String {
     let url = SERVER.new_database();
     sql(&url, include_str!("released_schema.sql"));
     url

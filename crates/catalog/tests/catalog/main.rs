@@ -4,6 +4,8 @@
 mod contract;
 mod disk_faults;
 mod embedded;
+mod fence;
+mod levels;
 mod long_transactions;
 mod postgres;
 mod races;

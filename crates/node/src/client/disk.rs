@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
-use apus_volume::{Batch, CopyFile, CopyName, Disk, DiskId, Error, Purpose, Result, Space};
+use apus_volume::{
+    Batch, CopyFile, CopyName, Disk, DiskId, DiskLevels, Error, Level, Purpose, Result, Space,
+};
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::Peer;
-use crate::wire::{LISTED_MAX, Operation};
+use crate::wire::{LISTED_MAX, Offer, Operation};
 
 /// A disk of a storage node. No request is ever sent twice.
 pub struct RemoteDisk {
@@ -23,7 +25,15 @@ impl RemoteDisk {
         self.peer.call(self.id, operation, Bytes::new()).await.map(drop)
     }
 
-    pub(super) async fn ask<T: DeserializeOwned>(&self, operation: Operation) -> Result<T> {
+    /// The disks that its node offers for salvage.
+    pub(super) async fn offers(&self) -> Result<Vec<Offer>> {
+        match self.peer.level().await? {
+            Level::ONE => self.ask(Operation::Offers).await,
+            _ => self.ask(Operation::OffersUpTo { level: Level::NEWEST }).await,
+        }
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, operation: Operation) -> Result<T> {
         postcard::from_bytes(&self.peer.call(self.id, operation, Bytes::new()).await?)
             .map_err(|_| malformed())
     }
@@ -84,5 +94,16 @@ impl Disk for RemoteDisk {
 
     async fn stamp(&self, epoch: u64) -> Result<()> {
         self.tell(Operation::Stamp { epoch }).await
+    }
+
+    async fn levels(&self) -> Result<DiskLevels> {
+        match self.peer.level().await? {
+            Level::ONE => Ok(DiskLevels::default()),
+            _ => self.ask(Operation::Levels).await,
+        }
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        self.tell(Operation::RaiseLevel { level }).await
     }
 }

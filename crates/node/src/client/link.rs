@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_volume::DiskId;
+use apus_volume::{DiskId, Level};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
@@ -20,6 +20,7 @@ const SENDING_MAX: Duration = Duration::from_secs(30);
 type Answer = Result<Vec<u8>, Failure>;
 
 pub(super) struct Link {
+    pub node_level: Level,
     /// Its callers' own budgets bound it.
     outgoing: mpsc::UnboundedSender<Frame<Request, ()>>,
     calls: Arc<Mutex<Calls>>,
@@ -39,10 +40,11 @@ struct Waiting<'a>(&'a Mutex<Calls>, u64);
 
 impl Link {
     pub fn new(session: Session) -> Self {
+        let node_level = session.node_level;
         let (outgoing, queue) = mpsc::unbounded_channel();
         let calls = Arc::new(Mutex::new(Calls::default()));
         let task = AbortOnDropHandle::new(tokio::spawn(run(session, queue, calls.clone())));
-        Self { outgoing, calls, _task: task }
+        Self { node_level, outgoing, calls, _task: task }
     }
 
     pub fn is_open(&self) -> bool {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 pub use self::disk::RemoteDisk;
 use self::link::Link;
 use self::peer::Peer;
-use crate::wire::{Lane, Operation, within_patience};
+use crate::wire::{Lane, within_patience};
 use crate::{ConnectError, Credentials, Network, Offer, Traffic};
 
 /// The storage nodes that a process talks to. Disks at one address share its connections.
@@ -47,7 +47,7 @@ impl Peers {
 
     /// The disks that the node at `address` offers for salvage.
     pub async fn offers(&self, address: &str) -> apus_volume::Result<Vec<Offer>> {
-        self.disk(DiskId([0; 8]), address).ask(Operation::Offers).await
+        self.disk(DiskId([0; 8]), address).offers().await
     }
 
     /// Whether the node at `address` answers, and agrees on the credentials.

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use apus_volume::{DiskId, Error, Result};
+use apus_volume::{DiskId, Error, Level, Result};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
@@ -48,18 +48,32 @@ impl Peer {
 
     /// Tries even a node that seems unreachable, since the caller may have no other.
     pub async fn call(&self, disk: DiskId, operation: Operation, payload: Bytes) -> Result<Vec<u8>> {
-        let failed =
-            |cause: String| Error::Failed(format!("the storage node {}: {cause}", self.links.address));
+        let failed = |cause| self.failed(cause);
         if payload.len().max(operation.reply_bytes()) > PAYLOAD_BYTES_MAX {
             return Err(failed(format!("a request may move at most {PAYLOAD_BYTES_MAX} bytes")));
         }
-        let lane = operation.lane(payload.len());
-        let link = match self.links.lanes[lane as usize].open() {
-            Some(link) => link,
-            // Boxed, so that the usual case doesn't carry a handshake's state around.
-            None => Box::pin(self.links.link(lane)).await.map_err(|error| failed(error.to_string()))?,
-        };
+        let link = self.link(operation.lane(payload.len())).await?;
+        if link.node_level < operation.level() {
+            return Err(failed("it runs an earlier Apus; upgrade it".into()));
+        }
         Ok(link.call(disk, operation, payload).await.map_err(failed)??)
+    }
+
+    /// The highest level that the node knows.
+    pub async fn level(&self) -> Result<Level> {
+        Ok(self.link(Lane::Quick).await?.node_level)
+    }
+
+    async fn link(&self, lane: Lane) -> Result<Arc<Link>> {
+        match self.links.lanes[lane as usize].open() {
+            Some(link) => Ok(link),
+            // Boxed, so that the usual case doesn't carry a handshake's state around.
+            None => Box::pin(self.links.link(lane)).await.map_err(|error| self.failed(error.to_string())),
+        }
+    }
+
+    fn failed(&self, cause: String) -> Error {
+        Error::Failed(format!("the storage node {}: {cause}", self.links.address))
     }
 }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_volume::{Batch, CopyName, Disk, DiskId, Error, Result};
+use apus_volume::{Batch, CopyName, Disk, DiskId, Error, Level, Result};
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
@@ -40,21 +40,27 @@ impl Disks {
         self.offers.lock().push(offer);
     }
 
-    fn offers(&self) -> Result<Vec<u8>> {
-        match self.offers.lock().as_slice() {
-            [] => Err(Error::Unusable("it offers none; start it as `apus storage --salvage`".into())),
-            offers => encode(&offers),
+    /// A salvage never reads the labels itself, so it is here that one which would misread the disks stops.
+    async fn offers(&self, known: Level) -> Result<Vec<u8>> {
+        let offers = self.offers.lock().clone();
+        if offers.is_empty() {
+            return Err(Error::Unusable("it offers none; start it as `apus storage --salvage`".into()));
         }
+        for Offer { label, path, .. } in &offers {
+            let level = self.get(label.disk)?.levels().await?.label;
+            if level > known {
+                return Err(Error::Unusable(format!(
+                    "{path} has format {level}, and the Apus that asks reads up to {known}; upgrade Apus"
+                )));
+            }
+        }
+        encode(&offers)
     }
 
     /// The payload of the reply.
     pub async fn perform(&self, disk: DiskId, operation: Operation, payload: Bytes) -> Result<Vec<u8>> {
-        if matches!(operation, Operation::Offers) {
-            return self.offers();
-        }
-        let disk = self.get(disk)?;
         let late = |_| Error::Failed(format!("the disk gave no answer within {:?}", self.timeout));
-        tokio::time::timeout(self.timeout, self.dispatch(&*disk, operation, payload)).await.map_err(late)?
+        tokio::time::timeout(self.timeout, self.dispatch(disk, operation, payload)).await.map_err(late)?
     }
 
     fn get(&self, id: DiskId) -> Result<Arc<dyn Disk>> {
@@ -62,12 +68,19 @@ impl Disks {
         self.by_id.read().get(&id).cloned().ok_or_else(absent)
     }
 
-    async fn dispatch(&self, disk: &dyn Disk, operation: Operation, payload: Bytes) -> Result<Vec<u8>> {
+    async fn dispatch(&self, id: DiskId, operation: Operation, payload: Bytes) -> Result<Vec<u8>> {
+        let disk = match operation {
+            Operation::Offers => return self.offers(Level::ONE).await,
+            Operation::OffersUpTo { level } => return self.offers(level).await,
+            _ => self.get(id)?,
+        };
         let done = match operation {
             Operation::Read { name, offset, length } => {
                 return disk.read(name, offset, length as usize).await;
             }
-            Operation::Offers => return self.offers(),
+            Operation::Offers | Operation::OffersUpTo { .. } => unreachable!("they name no disk"),
+            Operation::Levels => return encode(&disk.levels().await?),
+            Operation::RaiseLevel { level } => disk.raise_level(level).await,
             Operation::Space => return encode(&disk.space().await?),
             Operation::List { after } => {
                 let mut files = disk.list().await?;

@@ -6,6 +6,7 @@
 use std::io;
 use std::time::Duration;
 
+use apus_volume::Level;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::tls::Tls;
@@ -37,12 +38,15 @@ pub enum ConnectError {
 
 /// A connection whose other end knows the secret.
 pub struct Session {
+    /// The highest level that the storage node knows.
+    pub node_level: Level,
     stream: Box<dyn Stream>,
     sending_key: [u8; 32],
     receiving_key: [u8; 32],
 }
 
-/// What follows the magic and the version: the TLS switch, the traffic, the lane and a random number.
+/// What follows the magic and the version: the TLS switch, two bytes, and a random number. A client's two are
+/// its traffic and its lane. A node's are its level, which the first release leaves at zero, and a zero.
 struct Greeting([u8; 35]);
 
 /// A secret of one connection.
@@ -87,7 +91,8 @@ impl Credentials {
         if transcript.derive("server proof") != receive::<32>(&mut stream).await? {
             return Err(wrong_secret());
         }
-        Ok(transcript.session(stream, "requests", "replies"))
+        let node_level = Level::try_from(theirs.0[1]).unwrap_or(Level::ONE);
+        Ok(transcript.session(stream, node_level, "requests", "replies"))
     }
 
     /// The client goes first, so a stranger learns nothing to test guesses of the secret against.
@@ -95,7 +100,7 @@ impl Credentials {
         &self,
         mut stream: Box<dyn Stream>,
     ) -> Result<(Session, Traffic, Lane), ConnectError> {
-        let (own, theirs) = self.greet(&mut stream, [0, 0]).await?;
+        let (own, theirs) = self.greet(&mut stream, [Level::NEWEST.number(), 0]).await?;
         let (mut stream, binding) = match &self.tls {
             Some(tls) => tls.accept(stream).await?,
             None => (stream, [0; 32]),
@@ -108,7 +113,7 @@ impl Credentials {
         let kind = Traffic::ALL.get(usize::from(theirs.0[1])).zip(Lane::ALL.get(usize::from(theirs.0[2])));
         let (&traffic, &lane) = kind.ok_or(ConnectError::Mismatch("it asks for an unknown lane".into()))?;
         send(&mut stream, transcript.derive("server proof").as_bytes()).await?;
-        Ok((transcript.session(stream, "replies", "requests"), traffic, lane))
+        Ok((transcript.session(stream, Level::NEWEST, "replies", "requests"), traffic, lane))
     }
 
     /// This end's greeting, and the other's.
@@ -153,8 +158,9 @@ impl Transcript {
         blake3::keyed_hash(&self.0, purpose.as_bytes())
     }
 
-    fn session(&self, stream: Box<dyn Stream>, sending: &str, receiving: &str) -> Session {
+    fn session(&self, stream: Box<dyn Stream>, node_level: Level, sending: &str, receiving: &str) -> Session {
         Session {
+            node_level,
             stream,
             sending_key: self.derive(sending).into(),
             receiving_key: self.derive(receiving).into(),

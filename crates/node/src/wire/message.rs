@@ -1,6 +1,6 @@
 //! The heads of frames. Postcard numbers variants by position, so new ones go last.
 
-use apus_volume::{CopyName, DiskId, Error, Label, Purpose};
+use apus_volume::{CopyName, DiskId, Error, Label, Level, Purpose};
 use serde::{Deserialize, Serialize};
 
 /// The most copies in one page of a listing.
@@ -65,8 +65,17 @@ pub enum Operation {
     Stamp {
         epoch: u64,
     },
-    /// Names no disk. The reply's payload is the node's offers.
+    /// As `OffersUpTo` level 1.
     Offers,
+    /// The reply's payload is the disk's levels.
+    Levels,
+    RaiseLevel {
+        level: Level,
+    },
+    /// Names no disk. The reply's payload is the node's offers, unless a disk has a higher level.
+    OffersUpTo {
+        level: Level,
+    },
 }
 
 /// A disk as its node describes it, for salvage, which has no catalog to ask.
@@ -101,10 +110,20 @@ impl Lane {
 }
 
 impl Operation {
+    /// The level from which nodes know it. An earlier node would hang up on all who share the connection.
+    pub fn level(self) -> Level {
+        match self {
+            Self::Levels | Self::RaiseLevel { .. } | Self::OffersUpTo { .. } => Level::TWO,
+            _ => Level::ONE,
+        }
+    }
+
     pub fn lane(self, payload_bytes: usize) -> Lane {
         match self {
             Self::Read { .. } | Self::List { .. } if self.reply_bytes() > SMALL_BYTES_MAX => Lane::LargeReads,
-            Self::Read { .. } | Self::List { .. } | Self::Seal { .. } | Self::Space => Lane::Quick,
+            Self::Read { .. } | Self::List { .. } | Self::Seal { .. } | Self::Space | Self::Levels => {
+                Lane::Quick
+            }
             _ if payload_bytes > SMALL_BYTES_MAX => Lane::LargeWrites,
             _ => Lane::SmallWrites,
         }

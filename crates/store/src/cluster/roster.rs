@@ -13,6 +13,7 @@ use super::heartbeat::{self, Heartbeat};
 use super::{Reach, copies_for};
 use crate::rows::{self, DiskRow, keys};
 use crate::store::Context;
+use crate::upgrade::LevelledDisk;
 use crate::{Result, policy};
 
 const PAGE_ROWS: usize = 4096;
@@ -93,7 +94,10 @@ impl Roster {
                 Some(member) if member.is_local() => context.disks.insert(member.disk.clone(), row.clone()),
                 // A lone node's disk has no address until that node joins.
                 _ if row.place.node.is_empty() => {}
-                _ => context.disks.insert_remote((self.reach)(id, &row.place.node), row.clone()),
+                _ => {
+                    let disk = LevelledDisk::around((self.reach)(id, &row.place.node), &context.catalog);
+                    context.disks.insert_remote(disk, row.clone());
+                }
             }
         }
     }

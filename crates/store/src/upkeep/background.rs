@@ -15,6 +15,7 @@ impl Store {
         for job in Job::ALL.into_iter().filter(|&job| job == Job::Tend || self.has_folders()) {
             upkeep.loops.spawn(upkeep.stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
         }
+        upkeep.loops.spawn(upkeep.stop.clone().run_until_cancelled_owned(self.clone().keep_backfilling()));
     }
 
     /// Drops the steps that are under way.

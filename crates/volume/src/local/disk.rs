@@ -12,7 +12,7 @@ use super::allowance::Allowance;
 use super::jobs::Jobs;
 use super::{Folder, Label};
 use crate::fs::{File, Lock};
-use crate::{Batch, CopyFile, CopyName, Disk, DiskId, Error, Purpose, Result, Space};
+use crate::{Batch, CopyFile, CopyName, Disk, DiskId, DiskLevels, Error, Level, Purpose, Result, Space};
 
 pub(super) const VOLUMES_FOLDER: &str = "volumes";
 /// Only upkeep reads this much at once.
@@ -23,7 +23,7 @@ pub struct LocalDisk {
     path: PathBuf,
     device: u64,
     volumes: Arc<Path>,
-    label: Arc<Mutex<Label>>,
+    label: Arc<Mutex<(Label, Level)>>,
     // Reads and writes queue apart, so that a flood of one can't starve the other.
     reads: Jobs,
     writes: Jobs,
@@ -49,7 +49,7 @@ impl LocalDisk {
             open_tails_max: allowance.tails,
             id: label.disk,
             volumes: folder.path.join(VOLUMES_FOLDER).into(),
-            label: Arc::new(Mutex::new(label)),
+            label: Arc::new(Mutex::new((label, folder.level))),
             reads: Jobs::new(folder.fs.clone(), &folder.path, allowance.reads_at_once),
             writes: Jobs::new(folder.fs, &folder.path, allowance.writes_at_once),
             path: folder.path,
@@ -72,6 +72,26 @@ impl LocalDisk {
             _ => Ok(Label::read(fs, &path)?.is_some_and(|label| label.disk == id)),
         });
         look.await
+    }
+
+    /// Neither the label's epoch nor its level ever goes back.
+    async fn advance_label(&self, epoch: u64, level: Level) -> Result<()> {
+        let (path, volumes, held) = (self.path.clone(), self.volumes.clone(), self.label.clone());
+        let advance = self.writes.run(move |fs| {
+            let mut held = held.lock();
+            let (label, level) = (Label { epoch: epoch.max(held.0.epoch), ..held.0 }, level.max(held.1));
+            if (label, level) != *held {
+                // The bare mount point of an unmounted disk must not get its label.
+                fs.space(&volumes)?;
+                if matches!(Label::read(fs, &path), Ok(Some(found)) if found.disk != label.disk) {
+                    return Err(Error::Failed("another disk has taken its place".into()));
+                }
+                label.write(level, fs, &path)?;
+                *held = (label, level);
+            }
+            Ok(())
+        });
+        advance.await
     }
 
     /// Lets go of the folder, so that it can be unmounted or claimed anew. Every later call fails.
@@ -226,20 +246,21 @@ impl Disk for LocalDisk {
     }
 
     async fn stamp(&self, epoch: u64) -> Result<()> {
-        let (path, volumes, label) = (self.path.clone(), self.volumes.clone(), self.label.clone());
-        let stamp = self.writes.run(move |fs| {
-            let mut label = label.lock();
-            if epoch > label.epoch {
-                // The bare mount point of an unmounted disk must not get its label.
-                fs.space(&volumes)?;
-                if matches!(Label::read(fs, &path), Ok(Some(found)) if found.disk != label.disk) {
-                    return Err(Error::Failed("another disk has taken its place".into()));
-                }
-                Label { epoch, ..*label }.write(fs, &path)?;
-                label.epoch = epoch;
-            }
-            Ok(())
-        });
-        stamp.await
+        self.advance_label(epoch, Level::ONE).await
+    }
+
+    async fn levels(&self) -> Result<DiskLevels> {
+        let label = self.label.clone();
+        // The lock is held while the label is written.
+        self.reads.run(move |_| Ok(DiskLevels { label: label.lock().1, process: Level::NEWEST })).await
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        if level > Level::NEWEST {
+            return Err(Error::Unusable(format!(
+                "its process doesn't know feature level {level}; upgrade Apus"
+            )));
+        }
+        self.advance_label(0, level).await
     }
 }

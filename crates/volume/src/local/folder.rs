@@ -6,7 +6,7 @@ use super::disk::{VOLUMES_FOLDER, parse_file_name};
 use super::jobs::Jobs;
 use super::{Label, LocalDisk};
 use crate::fs::{Fs, Lock};
-use crate::{CopyName, Error, Result};
+use crate::{CopyName, Error, Level, Result};
 
 /// A data folder that this process holds and has looked at, but not yet changed.
 pub struct Folder {
@@ -14,6 +14,7 @@ pub struct Folder {
     pub(super) path: PathBuf,
     pub(super) lock: Lock,
     label: Option<Label>,
+    pub(super) level: Level,
 }
 
 impl Folder {
@@ -31,11 +32,11 @@ impl Folder {
                 _ => error.into(),
             }
             })?;
-            let label = Label::read(&*fs, &path)?;
+            let (label, level) = Label::read_with_level(&*fs, &path)?.unzip();
             if label.is_none() && fs.list(&path.join(VOLUMES_FOLDER)).is_ok_and(|files| !files.is_empty()) {
                 return Err(Error::Failed("it holds volumes, but its label is gone".into()));
             }
-            Ok(Self { fs, path, lock, label })
+            Ok(Self { fs, path, lock, label, level: level.unwrap_or_default() })
         })
         .await
     }
@@ -58,12 +59,12 @@ impl Folder {
     }
 
     /// Gives the folder at `path` this label in place of one that is damaged or gone.
-    pub async fn restore_label(fs: Arc<dyn Fs>, path: PathBuf, label: Label) -> Result<()> {
+    pub async fn restore_label(fs: Arc<dyn Fs>, path: PathBuf, label: Label, level: Level) -> Result<()> {
         let jobs = Jobs::new(fs, &path, 1);
         jobs.run(move |fs| {
             let _lock = fs.lock_folder(&path)?;
             match Label::read(fs, &path) {
-                Ok(None) | Err(Error::Failed(_)) => label.write(fs, &path),
+                Ok(None) | Err(Error::Failed(_)) => label.write(level, fs, &path),
                 readable => readable.map(drop),
             }
         })
@@ -90,7 +91,7 @@ impl Folder {
             fs.create_folder(&self.path.join(VOLUMES_FOLDER))?;
             let label = match self.label {
                 Some(label) => label,
-                None => fresh.write(fs, &self.path).map(|()| fresh)?,
+                None => fresh.write(self.level, fs, &self.path).map(|()| fresh)?,
             };
             let device = fs.device(&self.path)?;
             Ok(LocalDisk::new(self, label, device))

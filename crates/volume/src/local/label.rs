@@ -4,12 +4,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::fs::Fs;
-use crate::{ALIGNMENT_BYTES, Batch, ClusterId, DiskId, Error, Result};
+use crate::{ALIGNMENT_BYTES, Batch, ClusterId, DiskId, Error, Level, Result};
 
 const FILE_NAME: &str = "apus-disk";
 const DRAFT_NAME: &str = "apus-disk.new";
 const MAGIC: &str = "apus-disk";
-const VERSION: u32 = 1;
 
 /// Says whose disk a folder is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +21,11 @@ pub struct Label {
 
 impl Label {
     pub(super) fn read(fs: &dyn Fs, folder: &Path) -> Result<Option<Self>> {
+        Ok(Self::read_with_level(fs, folder)?.map(|(label, _)| label))
+    }
+
+    /// A label's version is the feature level of its disk.
+    pub(super) fn read_with_level(fs: &dyn Fs, folder: &Path) -> Result<Option<(Self, Level)>> {
         let path = folder.join(FILE_NAME);
         let file = match fs.open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -30,7 +34,7 @@ impl Label {
         let mut bytes = [0; ALIGNMENT_BYTES];
         let parsed = match file.read_at(0, &mut bytes) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => None,
-            outcome => outcome.map(|()| Self::parse(&bytes))?,
+            outcome => outcome.map(|()| Self::parse_with_level(&bytes))?,
         };
         let damaged = || Err(Error::Failed(format!("the label {} is damaged", path.display())));
         parsed.unwrap_or_else(damaged).map(Some)
@@ -38,27 +42,33 @@ impl Label {
 
     /// `None` if the bytes are damaged.
     pub fn parse(bytes: &[u8]) -> Option<Result<Self>> {
+        Some(Self::parse_with_level(bytes)?.map(|(label, _)| label))
+    }
+
+    fn parse_with_level(bytes: &[u8]) -> Option<Result<(Self, Level)>> {
         let (fields, checksum) = str::from_utf8(bytes).ok()?.lines().next()?.rsplit_once(' ')?;
         if checksum != Self::checksum(fields) {
             return None;
         }
         let mut words = fields.strip_prefix(MAGIC)?.split_whitespace();
         let version: u32 = words.next()?.parse().ok()?;
-        if version > VERSION {
+        let Some(level) = Level::known(version) else {
             return Some(Err(Error::Unusable(format!(
-                "its label has format {version}, and this version of Apus reads up to {VERSION}; upgrade Apus"
+                "its label has format {version}, and this version of Apus reads up to {}; upgrade Apus",
+                Level::NEWEST
             ))));
-        }
-        Some(Ok(Self {
+        };
+        let label = Self {
             cluster: words.next()?.parse().ok()?,
             disk: words.next()?.parse().ok()?,
             epoch: words.next()?.parse().ok()?,
-        }))
+        };
+        Some(Ok((label, level)))
     }
 
     /// Replaces the label by a rename, so that a crash leaves the old one or the new.
-    pub(super) fn write(self, fs: &dyn Fs, folder: &Path) -> Result<()> {
-        let fields = format!("{MAGIC} {VERSION} {} {} {}", self.cluster, self.disk, self.epoch);
+    pub(super) fn write(self, level: Level, fs: &dyn Fs, folder: &Path) -> Result<()> {
+        let fields = format!("{MAGIC} {level} {} {} {}", self.cluster, self.disk, self.epoch);
         let line = format!("{fields} {}\n", Self::checksum(&fields));
         let draft = folder.join(DRAFT_NAME);
         match fs.remove(&draft) {

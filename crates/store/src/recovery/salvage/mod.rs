@@ -21,7 +21,7 @@ use self::survey::{Files, Surveyed};
 use super::FoundDisk;
 use crate::rows::{self, Class, Identity, Pages, keys};
 use crate::{
-    DamagedObject, Environment, Error, Policy, PolicyId, Result, Settings, Store, Timestamp, policy,
+    DamagedObject, Environment, Error, Policy, PolicyId, Result, Settings, Store, Timestamp, policy, upgrade,
 };
 
 const OBJECTS_AT_ONCE: usize = 128;
@@ -110,6 +110,7 @@ pub async fn salvage_with_backup(
     {
         return Err(Error::Unusable("the backup is empty, or of another cluster than the disks".into()));
     }
+    scratch.catalog.import(Export::empty(upgrade::level_of(disks, backup).await?)).await?;
     let store = Store::with_policies(scratch, settings, identity.clone(), Vec::new())?;
     store.take_as_found(&identity, disks)?;
     let mut first_rows = Transaction::default();
@@ -128,6 +129,7 @@ pub async fn salvage_with_backup(
     }
     salvage.replay().await?;
     salvage.assign_policies(&known, &surveyed).await?;
+    upgrade::backfill(salvage.store.catalog()).await?;
 
     // The disks would take a lower epoch for a rollback, and the next salvage would misjudge the order.
     let reached = labels.iter().map(|label| label.epoch).chain(backup.map(Catalog::epoch));
@@ -137,7 +139,7 @@ pub async fn salvage_with_backup(
         page.retain(|entry| !matches!(entry, Entry::Row { key, .. } if index::is_note(key)));
         Ok(Some((page, export)))
     });
-    target.import(Export::new(epoch, pages)).await?;
+    target.import(Export::new(epoch, pages).at_level(salvage.store.level())).await?;
     Ok(salvage.report.into_inner())
 }
 

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_catalog::{
-    Bytes, Catalog, Direction, Epoch, Error, Export, Memory, Outcome, Range, Result, Rollback, Row, Tally,
-    Transaction, Write,
+    Bytes, Catalog, Direction, Epoch, Error, Export, Level, Memory, Outcome, Range, Result, Rollback, Row,
+    Tally, Transaction, Write,
 };
 use apus_volume::fs::simulated::Process;
 use async_trait::async_trait;
@@ -179,6 +179,14 @@ impl Catalog for FaultyCatalog {
 
     async fn acknowledge_rollback(&self) -> Result<()> {
         self.call(self.memory.acknowledge_rollback()).await
+    }
+
+    fn level(&self) -> Level {
+        self.memory.level()
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        self.call(self.memory.raise_level(level)).await
     }
 
     async fn export(&self) -> Result<Export> {

@@ -4,7 +4,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use apus_store::{Reach, Store};
-use apus_volume::{Batch, CopyFile, CopyName, Disk, DiskId, Error, Purpose, Result, Space};
+use apus_volume::{
+    Batch, CopyFile, CopyName, Disk, DiskId, DiskLevels, Error, Level, Purpose, Result, Space,
+};
 use async_trait::async_trait;
 use fastrand::Rng;
 use parking_lot::Mutex;
@@ -168,5 +170,13 @@ impl Disk for DistantDisk {
 
     async fn stamp(&self, epoch: u64) -> Result<()> {
         self.call(move |disk| async move { disk.stamp(epoch).await }).await
+    }
+
+    async fn levels(&self) -> Result<DiskLevels> {
+        self.call(|disk| async move { disk.levels().await }).await
+    }
+
+    async fn raise_level(&self, level: Level) -> Result<()> {
+        self.call(move |disk| async move { disk.raise_level(level).await }).await
     }
 }
