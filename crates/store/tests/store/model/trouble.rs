@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use apus_store::Clock;
 use apus_volume::fs::simulated::{Crash, Faults, Machine};
 use fastrand::Rng;
 use futures_util::future::join;
@@ -32,9 +33,12 @@ pub async fn end(site: &Site) {
     tracing::info!("the trouble ends");
     site.network.mend();
     site.stall_share.set(0.0);
+    // A clock that is a grace period ahead makes its sweeper give up the others' uploads.
+    let foremost = site.hosts.iter().map(|host| host.node.borrow().clock.now()).max().unwrap();
     for host in &site.hosts {
         site.soothe(host);
         let node = host.node.borrow();
+        node.clock.jump(foremost.since(node.clock.now()).as_secs() as i64);
         node.machine.crash(Crash::PowerCut);
     }
     sleep(LATE_COMMIT_MAX).await;
