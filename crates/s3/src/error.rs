@@ -34,13 +34,14 @@ pub const ENTITY_TOO_LARGE: Code = code(400, "EntityTooLarge", "The upload is la
 pub const ENTITY_TOO_SMALL: Code = code(400, "EntityTooSmall", "The upload is smaller than is allowed.");
 pub const INCOMPLETE_BODY: Code = code(400, "IncompleteBody", "The request body terminated unexpectedly");
 pub const INVALID_ARGUMENT: Code = code(400, "InvalidArgument", "Invalid Argument.");
-pub const INVALID_BUCKET_NAME: Code = code(400, "InvalidBucketName", "The specified bucket is not valid.");
+pub const INVALID_BUCKET_NAME: Code = code(400, "InvalidBucketName", "No bucket can have this name.");
 pub const INVALID_PART: Code =
-    code(400, "InvalidPart", "A listed part wasn't uploaded, or has another ETag or checksum.");
+    code(400, "InvalidPart", "One or more of the specified parts could not be found.  The part may not have been uploaded, or the \
+     specified entity tag may not match the part's entity tag.");
 pub const INVALID_RANGE: Code = code(416, "InvalidRange", "The requested range is not satisfiable");
 pub const INVALID_REQUEST: Code = code(400, "InvalidRequest", "Invalid Request.");
 pub const INVALID_URI: Code = code(400, "InvalidURI", "The path must start with a slash.");
-pub const KEY_TOO_LONG: Code = code(400, "KeyTooLongError", "Your key is too long");
+pub const KEY_TOO_LONG: Code = code(400, "KeyTooLongError", "A key may have 1,024 bytes.");
 pub const MALFORMED_TRAILER: Code = code(
     400,
     "MalformedTrailerError",
@@ -52,14 +53,14 @@ pub const MALFORMED_XML: Code = code(
     "The XML you provided was not well-formed or did not validate against our published schema",
 );
 pub const METHOD_NOT_ALLOWED: Code =
-    code(405, "MethodNotAllowed", "The specified method is not allowed against this resource.");
+    code(405, "MethodNotAllowed", "This resource doesn't take that method.");
 pub const MISSING_LENGTH: Code =
     code(411, "MissingContentLength", "You must provide the Content-Length HTTP header.");
 pub const NO_SUCH_BUCKET: Code = code(404, "NoSuchBucket", "The specified bucket does not exist.");
 pub const NO_SUCH_KEY: Code = code(404, "NoSuchKey", "The specified key does not exist.");
 pub const NO_SUCH_UPLOAD: Code =
     code(404, "NoSuchUpload", "The upload does not exist, or was completed or aborted.");
-pub const NO_SUCH_VERSION: Code = code(404, "NoSuchVersion", "The specified version does not exist.");
+pub const NO_SUCH_VERSION: Code = code(404, "NoSuchVersion", "The object has no version with this id.");
 pub const NOT_IMPLEMENTED: Code = code(501, "NotImplemented", "The requested resource is not implemented");
 pub const PRECONDITION_FAILED: Code =
     code(412, "PreconditionFailed", "A condition of the request does not hold.");
@@ -185,7 +186,7 @@ impl From<Restricted> for Error {
         match restricted {
             Restricted::ReadOnly => METHOD_NOT_ALLOWED.saying("Writes are disabled for this account."),
             Restricted::Blocked => code(403, "AllAccessDisabled", "The account is blocked.").into(),
-            Restricted::RateLimited => code(503, "SlowDown", "Please reduce your request rate.").into(),
+            Restricted::RateLimited => code(503, "SlowDown", "The account is past its rate limit. Send fewer requests.").into(),
             Restricted::Quota | Restricted::PolicyQuota => ENTITY_TOO_LARGE.saying("Upload exceeds quota."),
             Restricted::Store(error) => error.into(),
         }

@@ -65,8 +65,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     let mut destination = destination(call).await?;
     let source = Source::open(call).await?;
     if source.is_destination && !replaces_metadata && algorithm.is_none() {
-        let message = "This copy request is illegal because it is trying to copy an object to itself without \
-                       changing the object's metadata.";
+        let message = "A copy onto itself must change something; set x-amz-metadata-directive to REPLACE.";
         return Err(INVALID_REQUEST.saying(message));
     }
 

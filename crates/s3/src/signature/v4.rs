@@ -116,7 +116,7 @@ impl<'a> Signed<'a> {
             return Err(expired());
         }
         if start > now_seconds + SKEW_SECONDS_MAX {
-            return Err(ACCESS_DENIED.saying("Request is not valid yet"));
+            return Err(ACCESS_DENIED.saying("The link's X-Amz-Date lies in the future. Check your clock."));
         }
         let payload = request.headers().text(CONTENT_SHA256).unwrap_or(UNSIGNED_PAYLOAD);
         Ok(Self {
@@ -258,6 +258,6 @@ fn canonical_request(request: &Request, query: &Query, signed: &str, payload: &s
 }
 
 pub fn unsigned_header(name: &str) -> Error {
-    let message = "There were headers present in the request which were not signed";
+    let message = "The signature must cover this header; sign it, or leave it out.";
     ACCESS_DENIED.saying(message).with("HeadersNotSigned", name)
 }

@@ -10,8 +10,8 @@ use super::change::Target;
 use super::delete::Deleted;
 use super::publication::{NewObject, Published, publication};
 use super::{Test, accepts};
-use crate::{
-    Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Staged, Store,
+use crate::volumes::Placed;
+use crate::{ Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Staged, Store,
     Timestamp,
 };
 
@@ -21,6 +21,8 @@ struct Attempt<'a> {
     transaction: Transaction,
     /// What was staged for this attempt alone.
     copies: Vec<Staged>,
+    /// They keep their volumes open until the commit.
+    records: Vec<Placed>,
 }
 
 impl Store {
@@ -93,7 +95,7 @@ impl Store {
 
 impl<'a> Attempt<'a> {
     fn new(store: &'a Store) -> Self {
-        Self { store, transaction: Transaction::default(), copies: Vec::new() }
+        Self { store, transaction: Transaction::default(), copies: Vec::new(), records: Vec::new() }
     }
 
     fn add(&mut self, steps: Transaction) {
@@ -221,6 +223,7 @@ impl<'a> Attempt<'a> {
         let mut object = new.into_object(staged, written);
         let placed = self.store.write_tail(staged, &self.store.describe(target, staged, &object)).await?;
         self.add(publication(target, staged, (&mut object, written), placed.pointer).await?);
+        self.records.push(placed);
         Ok(object)
     }
 

@@ -101,7 +101,7 @@ async fn store(
     }
     match &source.object.kind {
         Kind::Symlink(link) if !call.headers.is_true("x-fresh-metadata") => {
-            let wanted = ((**link).clone(), link.pinned.as_ref().map(|pinned| pinned.etag.to_string()));
+            let wanted = symlink::amended(call, (**link).clone())?;
             return symlink::store(call, destination, wanted, (upload, None)).await;
         }
         Kind::Manifest(_) if !source.is_joined() => {

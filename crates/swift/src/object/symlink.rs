@@ -45,18 +45,18 @@ pub fn requested(call: &Call, path: &ObjectPath) -> Result<Wanted> {
     let account = path::account_from_header(&call.headers, ACCOUNT.as_str())?;
     let target =
         path::from_header(account.as_ref().unwrap_or(&path.account), &call.headers, "X-Symlink-Target")?;
+    amended(call, Symlink { account, container: target.container, object: target.object, pinned: None, manifest_etag: None })
+}
+
+/// The link with the account and the ETag that the call's headers state, where they state any.
+pub fn amended(call: &Call, link: Symlink) -> Result<Wanted> {
     let etag = call.headers.get(ETAG).map(|it| unquote_etag(it.as_bytes())).filter(|it| !it.is_empty());
     if etag.is_some_and(|etag| etag.iter().any(|byte| b";\"\\".contains(byte))) {
         return Err(Refusal::bad_request("Bad X-Symlink-Target-Etag format"));
     }
-    let link = Symlink {
-        account,
-        container: target.container,
-        object: target.object,
-        pinned: None,
-        manifest_etag: None,
-    };
-    Ok((link, etag.map(|etag| String::from_utf8_lossy(etag).into_owned())))
+    let etag = etag.map(|etag| String::from_utf8_lossy(etag).into_owned()).or(link.pinned.as_ref().map(|it| it.etag.to_string()));
+    let account = path::account_from_header(&call.headers, ACCOUNT.as_str())?.or(link.account);
+    Ok((Symlink { account, ..link }, etag))
 }
 
 /// A link without a type gets its pinned target's. Only someone who may read that can make the link.

@@ -22,6 +22,7 @@ pub struct Ledger {
     uploads: RefCell<Vec<(Bytes, [u8; 16])>>,
     steps: RefCell<BTreeMap<Path, Vec<Step>>>,
     switches: RefCell<Vec<Switch>>,
+    pub ruled: super::ruled::Outcomes,
 }
 
 /// A request that turns a container's versioning on or off.
@@ -64,8 +65,8 @@ impl Meaning {
 
 impl Ledger {
     pub fn new() -> Self {
-        let (moments, uploads, steps, switches) = Default::default();
-        Self { opened: Instant::now(), moments, uploads, steps, switches }
+        let (moments, uploads, steps, switches, ruled) = Default::default();
+        Self { opened: Instant::now(), moments, uploads, steps, switches, ruled }
     }
 
     pub fn moment(&self) -> Moment {

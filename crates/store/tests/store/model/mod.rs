@@ -11,6 +11,7 @@ mod parts;
 mod plan;
 mod reads;
 mod reference;
+mod ruled;
 mod seeds;
 mod site;
 mod trouble;

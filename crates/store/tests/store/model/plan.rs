@@ -29,6 +29,9 @@ pub enum Request {
     Restore,
     SwitchVersioning,
     RemakeContainer,
+    /// In the container that has an archive and a quota.
+    RuledPut,
+    RuledDelete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +85,8 @@ pub struct Plan {
     pub troubles: Vec<Trouble>,
     pub upkeep: Upkeep,
     pub expiring_share: f64,
+    /// Which kind of archive the ruled container has.
+    pub keeps_history: bool,
     pub think_max: Duration,
     /// Of a sound disk, catalog or network.
     pub delay_max: Duration,
@@ -107,6 +112,8 @@ impl Plan {
         ];
         let optional = optional.into_iter().flatten().chain([R::SwitchVersioning, R::RemakeContainer]);
         requests.extend(optional.filter(|_| random.bool()));
+        let ruled = [R::RuledPut, R::RuledPut, R::RuledDelete];
+        requests.extend(ruled.repeat([0, 0, 1, 6][random.usize(..4)]));
 
         let mut troubles = vec![T::Kill, T::PowerCut, T::CatalogOutage, T::LostAnswers, T::Stalls, T::Pause];
         troubles.extend([
@@ -139,6 +146,7 @@ impl Plan {
             requests,
             troubles,
             expiring_share: [0.0, 0.3][random.usize(..2)],
+            keeps_history: random.bool(),
             think_max: Duration::from_millis([20, 1000, 2000][random.usize(..3)]),
             delay_max: Duration::from_millis([0, 5, 50][random.usize(..3)]),
             descriptors_per_disk: [4, 1024, 1024][random.usize(..3)],

@@ -17,6 +17,7 @@ pub async fn prepare(judge: &Client<'_>) {
     judge.site.assembled().await;
     judge.make_container(PLAIN, false).await.unwrap();
     judge.make_container(VERSIONED, judge.happens(0.8)).await.unwrap();
+    judge.make_ruled_containers().await;
 }
 
 pub async fn pass(judge: &Client<'_>, random: Rng) {
@@ -39,6 +40,7 @@ pub async fn pass(judge: &Client<'_>, random: Rng) {
     let findings = calls[0].session.store.check(|_| {}).await.unwrap();
     let has_lost = !findings.damaged_objects.is_empty() && !site.plan.may_lose_bytes();
     assert!(findings.contradictions.is_empty() && findings.rollback.is_none() && !has_lost, "{findings:#?}");
+    judge.judge_and_remove_ruled_containers().await.unwrap();
     if site.plan.disks() >= 2 && judge.happens(0.4) {
         Box::pin(homecoming::outlive_the_replacements(judge, random)).await;
     }

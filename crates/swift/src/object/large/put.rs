@@ -42,16 +42,20 @@ pub async fn put(call: &Call, path: &ObjectPath, body: Body) -> Result<Response>
         }
     })?;
     let items = request::parse(&json, path)?;
-    let (test, upload) = (upload::test(call)?, upload::requested(call, &path.object)?);
+    let test = upload::test(call)?;
     if call.query.is_true("heartbeat") {
         let (call, format) = (call.clone(), Format::accepted(&call.headers).unwrap_or(Format::Text));
         let work = async move {
             let _loan = loan;
-            report(store(&call, destination, items, (upload, test)).await)
+            let stored = async {
+                let upload = upload::requested(&call, destination.name())?;
+                store(&call, destination, items, (upload, test)).await
+            };
+            report(stored.await)
         };
         return Ok(Report::stream(StatusCode::ACCEPTED, format, work));
     }
-    Ok(store(call, destination, items, (upload, test))
+    Ok(store(call, destination, items, (upload::requested(call, &path.object)?, test))
         .await?
         .unwrap_or_else(|problems| refuse(call, problems)))
 }
