@@ -35,9 +35,12 @@ pub const ENTITY_TOO_SMALL: Code = code(400, "EntityTooSmall", "The upload is sm
 pub const INCOMPLETE_BODY: Code = code(400, "IncompleteBody", "The request body terminated unexpectedly");
 pub const INVALID_ARGUMENT: Code = code(400, "InvalidArgument", "Invalid Argument.");
 pub const INVALID_BUCKET_NAME: Code = code(400, "InvalidBucketName", "No bucket can have this name.");
-pub const INVALID_PART: Code =
-    code(400, "InvalidPart", "One or more of the specified parts could not be found.  The part may not have been uploaded, or the \
-     specified entity tag may not match the part's entity tag.");
+pub const INVALID_PART: Code = code(
+    400,
+    "InvalidPart",
+    "One or more of the specified parts could not be found.  The part may not have been uploaded, or the \
+     specified entity tag may not match the part's entity tag.",
+);
 pub const INVALID_RANGE: Code = code(416, "InvalidRange", "The requested range is not satisfiable");
 pub const INVALID_REQUEST: Code = code(400, "InvalidRequest", "Invalid Request.");
 pub const INVALID_URI: Code = code(400, "InvalidURI", "The path must start with a slash.");
@@ -52,8 +55,7 @@ pub const MALFORMED_XML: Code = code(
     "MalformedXML",
     "The XML you provided was not well-formed or did not validate against our published schema",
 );
-pub const METHOD_NOT_ALLOWED: Code =
-    code(405, "MethodNotAllowed", "This resource doesn't take that method.");
+pub const METHOD_NOT_ALLOWED: Code = code(405, "MethodNotAllowed", "This resource doesn't take that method.");
 pub const MISSING_LENGTH: Code =
     code(411, "MissingContentLength", "You must provide the Content-Length HTTP header.");
 pub const NO_SUCH_BUCKET: Code = code(404, "NoSuchBucket", "The specified bucket does not exist.");
@@ -186,7 +188,9 @@ impl From<Restricted> for Error {
         match restricted {
             Restricted::ReadOnly => METHOD_NOT_ALLOWED.saying("Writes are disabled for this account."),
             Restricted::Blocked => code(403, "AllAccessDisabled", "The account is blocked.").into(),
-            Restricted::RateLimited => code(503, "SlowDown", "The account is past its rate limit. Send fewer requests.").into(),
+            Restricted::RateLimited => {
+                code(503, "SlowDown", "The account is past its rate limit. Send fewer requests.").into()
+            }
             Restricted::Quota | Restricted::PolicyQuota => ENTITY_TOO_LARGE.saying("Upload exceeds quota."),
             Restricted::Store(error) => error.into(),
         }

@@ -11,7 +11,8 @@ use super::delete::Deleted;
 use super::publication::{NewObject, Published, publication};
 use super::{Test, accepts};
 use crate::volumes::Placed;
-use crate::{ Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Staged, Store,
+use crate::{
+    Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Staged, Store,
     Timestamp,
 };
 

@@ -45,7 +45,16 @@ pub fn requested(call: &Call, path: &ObjectPath) -> Result<Wanted> {
     let account = path::account_from_header(&call.headers, ACCOUNT.as_str())?;
     let target =
         path::from_header(account.as_ref().unwrap_or(&path.account), &call.headers, "X-Symlink-Target")?;
-    amended(call, Symlink { account, container: target.container, object: target.object, pinned: None, manifest_etag: None })
+    amended(
+        call,
+        Symlink {
+            account,
+            container: target.container,
+            object: target.object,
+            pinned: None,
+            manifest_etag: None,
+        },
+    )
 }
 
 /// The link with the account and the ETag that the call's headers state, where they state any.
@@ -54,7 +63,9 @@ pub fn amended(call: &Call, link: Symlink) -> Result<Wanted> {
     if etag.is_some_and(|etag| etag.iter().any(|byte| b";\"\\".contains(byte))) {
         return Err(Refusal::bad_request("Bad X-Symlink-Target-Etag format"));
     }
-    let etag = etag.map(|etag| String::from_utf8_lossy(etag).into_owned()).or(link.pinned.as_ref().map(|it| it.etag.to_string()));
+    let etag = etag
+        .map(|etag| String::from_utf8_lossy(etag).into_owned())
+        .or(link.pinned.as_ref().map(|it| it.etag.to_string()));
     let account = path::account_from_header(&call.headers, ACCOUNT.as_str())?.or(link.account);
     Ok((Symlink { account, ..link }, etag))
 }
