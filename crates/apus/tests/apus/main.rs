@@ -29,6 +29,7 @@ mod quotas;
 mod ranges;
 mod read_only;
 mod recovery;
+mod released_api;
 mod s3;
 mod shutdown;
 mod stalled_uploads;

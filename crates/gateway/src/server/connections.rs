@@ -21,6 +21,10 @@ pub struct Connections {
     pub(super) wide_buffers: Semaphore,
 }
 
+// The released API has these, and its methods only read counts.
+impl std::panic::UnwindSafe for Connections {}
+impl std::panic::RefUnwindSafe for Connections {}
+
 impl Connections {
     pub(super) fn new(limit: u32) -> Self {
         Self {
