@@ -17,10 +17,10 @@ from .process import Word, fail, words
 LISTENING = re.compile(r"listening on \w+://\S+:(\d+)\n")
 
 
-def build(*cargo_options: str) -> Path:
+def build(*cargo_options: str, source: Path = ROOT) -> Path:
     """Builds the binary and returns its path, wherever cargo is set to put it."""
     command = ["cargo", "build", "--locked", "--bin=apus", "--message-format=json-render-diagnostics"]
-    done = subprocess.run([*command, *cargo_options], cwd=ROOT, stdout=subprocess.PIPE, check=False)
+    done = subprocess.run([*command, *cargo_options], cwd=source, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         fail("cargo could not build Apus")
     messages = map(json.loads, done.stdout.splitlines())

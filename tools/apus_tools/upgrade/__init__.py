@@ -1,0 +1,1 @@
+"""Upgrading from the first release, and the fixtures of each format."""
