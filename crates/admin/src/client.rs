@@ -40,6 +40,10 @@ impl Client {
         Self { pool: Pool::new(site, "node"), token }
     }
 
+    pub fn url(&self) -> &apus_client::Url {
+        &self.pool.site.url
+    }
+
     pub async fn sign_in(self, user: String, key: Key) -> Result<Self, ClientError> {
         let session: Session = self.post(&["session"], &SignIn { user, key }).await?;
         Ok(Self { token: session.token, ..self })

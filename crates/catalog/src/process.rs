@@ -1,7 +1,9 @@
+use serde::{Deserialize, Serialize};
+
 use crate::Level;
 
 /// A process that is connected to a catalog.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Process {
     /// What it calls itself, or else where its connection comes from.
     pub name: String,

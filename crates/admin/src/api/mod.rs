@@ -6,6 +6,7 @@ mod link;
 mod policies;
 mod refusal;
 mod session;
+mod upgrade;
 mod users;
 
 use apus_gateway::{Api, Body, Context, Request, Response};
@@ -78,6 +79,8 @@ pub(crate) async fn answer(
             json(disks::surveyed(&*admin.status.get(&node.store).await.ok_or_else(unfinished)?))
         }
         ("POST", ["drain"]) => json(disks::drain(node, actor, read(request).await?).await),
+        ("GET", ["upgrade"]) => json(Ok(node.store.upgrade().await?)),
+        ("POST", ["upgrade", "finish"]) => json(upgrade::finish(node, actor).await),
         ("GET", ["traffic"]) => {
             let traffic = admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics);
             json(traffic.map(|traffic| traffic.history()))

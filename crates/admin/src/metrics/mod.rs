@@ -55,6 +55,7 @@ pub(crate) async fn answer(
             .value(u8::from(health.healthy && readiness.is_ready()));
         status::volumes(&mut page, status);
         status::policies(&mut page, &health.policies);
+        status::processes(&mut page, &health.processes);
         status::disks(&mut page, &status.disks);
     }
     Ok(api::content(StatusCode::OK, CONTENT_TYPE, page.text))
@@ -84,6 +85,7 @@ fn process(page: &mut Exposition, admin: &Shared) {
     let Shared { node, observer, .. } = admin;
     page.gauge("apus_build_info", "The version of Apus.")
         .sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
+    page.gauge("apus_feature_level", "The store's feature level.").value(node.store.level());
     page.gauge("apus_connections", "Clients' open connections.").value(node.connections.open());
     page.gauge("apus_connections_limit", "The most connections at once.").value(node.connections.limit());
     page.counter("apus_failed_sign_ins_total", "Wrong keys and S3 signatures.")

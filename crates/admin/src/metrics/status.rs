@@ -1,6 +1,8 @@
 //! Metrics of the whole store, which every proxy reports alike.
 
-use apus_store::{DiskState, DiskStatus, PolicyStatus, Status};
+use std::collections::BTreeSet;
+
+use apus_store::{DiskState, DiskStatus, PolicyStatus, Process, Status};
 
 use super::exposition::Exposition;
 
@@ -39,6 +41,14 @@ pub(super) fn policies(page: &mut Exposition, policies: &[PolicyStatus]) {
     gauge("apus_policy_actual_copies", "The fewest that any of its volumes has.", |policy| {
         policy.actual_copies
     });
+}
+
+pub(super) fn processes(page: &mut Exposition, processes: &[Process]) {
+    page.gauge("apus_process_level", "The highest feature level that the process knows.");
+    // Names are cut short, and a series must be unique.
+    for Process { name, version, level } in BTreeSet::from_iter(processes) {
+        page.sample(&[("process", name), ("version", version.as_deref().unwrap_or_default())], level);
+    }
 }
 
 pub(super) fn disks(page: &mut Exposition, disks: &[DiskStatus]) {

@@ -38,6 +38,11 @@ pub(crate) async fn visit(settings: &Settings) -> Result<Store> {
     Cluster::connect(settings).await?.join(NodeRole::Visitor, "").await
 }
 
+/// How `apus status` lists this process. The host comes last, as a long name is cut short.
+fn process_name(command: &str) -> String {
+    format!("{command} {} on {}", std::process::id(), sharing::host_name().unwrap_or_default())
+}
+
 fn required_url(settings: &Settings) -> Result<&str> {
     catalog_url(settings).context(
         "a cluster keeps its catalog in PostgreSQL: give --catalog or APUS_CATALOG, \
@@ -62,15 +67,25 @@ fn credentials(settings: &Settings) -> Result<Credentials> {
 impl<'a> Cluster<'a> {
     pub async fn connect(settings: &'a Settings) -> Result<Self> {
         let (url, credentials) = (required_url(settings)?, credentials(settings)?);
-        Ok(Self { settings, catalog: Arc::new(Postgres::connect(url).await?), credentials })
+        Ok(Self {
+            settings,
+            catalog: Arc::new(Postgres::connect_as(url, &process_name("command")).await?),
+            credentials,
+        })
     }
 
     /// For a server: after a power cut, machines come up in any order.
-    pub async fn wait_for(settings: &'a Settings) -> Result<Self> {
+    pub async fn wait_for(settings: &'a Settings, role: NodeRole) -> Result<Self> {
         let (url, credentials) = (required_url(settings)?, credentials(settings)?);
+        let name = process_name(match role {
+            NodeRole::Proxy => "proxy",
+            NodeRole::Storage => "storage",
+            NodeRole::ProxyAndStorage => "serve",
+            NodeRole::Visitor => "command",
+        });
         let mut reported = String::new();
         loop {
-            match Postgres::connect(url).await {
+            match Postgres::connect_as(url, &name).await {
                 Err(apus_catalog::Error::Unavailable(cause)) if cause == reported => {}
                 Err(apus_catalog::Error::Unavailable(cause)) => {
                     tracing::warn!("waiting for the catalog: {cause}");

@@ -71,13 +71,16 @@ pub(crate) fn port_of(advertised: &str) -> Option<u16> {
     port.parse().ok().filter(|_| !host.contains(':') || host.ends_with(']'))
 }
 
+pub(super) fn host_name() -> std::io::Result<String> {
+    Ok(std::fs::read_to_string("/proc/sys/kernel/hostname")?.trim().to_owned())
+}
+
 fn advertised(setting: Option<&str>, bound: SocketAddr) -> Result<String> {
     let name = match setting {
         Some(name) => name.trim().to_owned(),
-        None if bound.ip().is_unspecified() => std::fs::read_to_string("/proc/sys/kernel/hostname")
-            .context("cannot tell this machine's name; give --advertise")?
-            .trim()
-            .to_owned(),
+        None if bound.ip().is_unspecified() => {
+            host_name().context("cannot tell this machine's name; give --advertise")?
+        }
         None => return Ok(bound.to_string()),
     };
     let (host, port) = match (port_of(&name), name.rsplit_once(':')) {

@@ -22,6 +22,7 @@ mod status;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod user;
 
 use std::process::ExitCode;
@@ -50,6 +51,8 @@ enum Command {
     Drain(drain::Arguments),
     /// List and add storage policies, and set their copies
     Policy(policy::Arguments),
+    /// Follow an upgrade, and finish it
+    Upgrade(upgrade::Arguments),
     /// Add, list and remove users, and rotate their keys
     User(user::Arguments),
     /// See what accounts store, and set their quotas
@@ -86,6 +89,7 @@ pub fn main() -> ExitCode {
         Command::Status(arguments) => status::run(arguments),
         Command::Drain(arguments) => drain::run(arguments),
         Command::Policy(arguments) => policy::run(arguments),
+        Command::Upgrade(arguments) => upgrade::run(arguments),
         Command::User(arguments) => user::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

@@ -1,4 +1,4 @@
-//! How `apus status`, `apus drain` and `apus policy` reach a store: through a cluster's catalog, or a
+//! How `apus status`, `apus drain` and their like reach a store: through a cluster's catalog, or a
 //! node's admin API.
 
 use anyhow::Result;

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use super::output::{OutputFlags, harmless, table};
 use super::overseer::OverseerFlags;
-use super::policy;
+use super::{policy, upgrade};
 use crate::process;
 
 #[derive(clap::Args)]
@@ -49,8 +49,10 @@ fn outage_in(error: &anyhow::Error) -> Option<Error> {
 /// The word "healthy" appears only when it is true, so that a script can't find it in a denial.
 fn describe(health: &Health) -> String {
     let mut lines = vec![format!("Status:  {}", if health.healthy { "healthy" } else { "degraded" })];
+    lines.extend(health.level.map(|level| format!("Level:   {level}")));
     lines.extend(health.status.iter().flat_map(survey));
     lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
+    lines.extend((!health.processes.is_empty()).then(|| upgrade::versions(&health.processes)));
     for (label, problems) in [("Problem:", &health.problems), ("Warning:", &health.warnings)] {
         for Problem { summary, cause, advice, .. } in problems {
             lines.push(harmless(format!("{label} {summary}")));

@@ -14,7 +14,7 @@ pub(super) async fn find_cluster(settings: &Settings, role: NodeRole) -> Result<
     if role != NodeRole::Proxy && cluster::catalog_url(settings).is_none() {
         return Ok(None);
     }
-    Cluster::wait_for(settings).await.map(Some)
+    Cluster::wait_for(settings, role).await.map(Some)
 }
 
 /// With the storage server, if the process has disks that others use. `api` is where its clients come.

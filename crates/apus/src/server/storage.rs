@@ -17,7 +17,7 @@ pub(crate) fn serve_disks(settings: Settings, for_salvage: bool) -> Result<()> {
         let listen = address::resolve(&settings.listen).await?;
         let open = async {
             if !for_salvage {
-                let cluster = Cluster::wait_for(&settings).await?;
+                let cluster = Cluster::wait_for(&settings, NodeRole::Storage).await?;
                 let (store, sharing) =
                     backing::open_shared(&settings, &cluster, NodeRole::Storage, listen, "--listen").await?;
                 store.obey_read_only(settings.read_only_accounts());

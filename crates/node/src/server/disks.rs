@@ -123,3 +123,30 @@ impl Disks {
 fn encode(answer: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_stdvec(answer).map_err(|error| Error::Failed(error.to_string()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use apus_volume::fs::RealFs;
+    use apus_volume::{ClusterId, Disk, DiskId, Folder, Label, Level};
+
+    use super::{Disks, Offer, Operation};
+
+    #[tokio::test]
+    async fn a_disk_is_offered_only_to_a_salvage_that_knows_its_level() {
+        let (scratch, disks) = (tempfile::tempdir().unwrap(), Disks::new(Duration::MAX));
+        let label = Label { cluster: ClusterId([1; 16]), disk: DiskId([2; 8]), epoch: 0 };
+        let folder = Folder::claim(Arc::new(RealFs), scratch.path().into()).await.unwrap();
+        let disk = Arc::new(folder.into_disk(label).await.unwrap());
+        disks.add(disk.clone());
+        disks.offer(Offer { label, path: "/srv/a".into(), region: String::new(), zone: String::new() });
+        let ask = |operation| disks.perform(DiskId([0; 8]), operation, bytes::Bytes::new());
+
+        ask(Operation::Offers).await.unwrap();
+        disk.raise_level(Level::TWO).await.unwrap();
+        assert!(ask(Operation::Offers).await.unwrap_err().to_string().contains("/srv/a has format 2"));
+        ask(Operation::OffersUpTo { level: Level::TWO }).await.unwrap();
+    }
+}

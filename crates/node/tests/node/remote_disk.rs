@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use apus_node::{Peers, Server, Tcp, Traffic};
 use apus_volume::fs::RealFs;
-use apus_volume::{Batch, ClusterId, CopyFile, Disk, DiskId, Error, Folder, Label, Purpose};
+use apus_volume::{Batch, ClusterId, CopyFile, Disk, DiskId, Error, Folder, Label, Level, Purpose};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -34,7 +34,11 @@ async fn a_remote_disk_behaves_as_the_local_one_over_tcp() {
         assert!(disk.read(name(1), 0, 1 << 30).await.unwrap_err().to_string().contains("at most"));
         assert_eq!(disk.list().await.unwrap(), [CopyFile { name: name(1), bytes: 1 << 20 }]);
         assert!(disk.space().await.unwrap().capacity_bytes > 0);
+        assert_eq!(disk.levels().await.unwrap().label, Level::ONE);
+        disk.raise_level(Level::TWO).await.unwrap();
         disk.stamp(5).await.unwrap();
+        let levels = disk.levels().await.unwrap();
+        assert_eq!((levels.label, levels.process), (Level::TWO, Level::NEWEST));
         disk.delete(name(1)).await.unwrap();
         assert!(matches!(disk.read(name(1), 0, 1).await, Err(Error::Missing)));
 

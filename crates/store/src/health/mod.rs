@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::probe::Probe;
 pub use self::probe::Readiness;
 pub use self::problem::Problem;
-use crate::{Policy, Status, Store};
+use crate::{Level, Policy, Process, Status, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -20,6 +20,12 @@ pub struct Health {
     /// What deserves a look, though writes work and every volume has its copies.
     pub warnings: Vec<Problem>,
     pub policies: Vec<PolicyStatus>,
+    /// The feature level. `None` if the catalog couldn't be read.
+    #[doc(hidden)]
+    pub level: Option<Level>,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub processes: Vec<Process>,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -73,11 +79,21 @@ impl Health {
     #[doc(hidden)]
     pub fn of_status(status: Status) -> Self {
         let (problems, warnings) = (findings::problems_in(&status, &[]), findings::warnings_in(&status, &[]));
-        Self { healthy: problems.is_empty(), problems, warnings, policies: Vec::new(), status: Some(status) }
+        let processes = vec![Process { name: "this node".into(), version: None, level: Level::ONE }];
+        let (level, status) = (Some(Level::ONE), Some(status));
+        Self {
+            healthy: problems.is_empty(),
+            warnings,
+            level,
+            processes,
+            status,
+            ..Self::unsurveyed(problems)
+        }
     }
 
     fn unsurveyed(problems: Vec<Problem>) -> Self {
-        Self { healthy: false, problems, warnings: Vec::new(), policies: Vec::new(), status: None }
+        let (warnings, policies, processes) = Default::default();
+        Self { healthy: false, problems, warnings, policies, level: None, processes, status: None }
     }
 }
 
@@ -88,12 +104,12 @@ impl Store {
         let Readiness { catalog_commits, mut problems } = self.readiness().await;
         let survey = async {
             let (status, policies) = self.status_by_policy().await?;
-            Ok((self.further_findings(&status).await?, status, policies))
+            Ok((self.further_findings(&status).await?, status, policies, self.processes().await?))
         };
         // A survey of many volumes takes its time, but a catalog that hangs would never let it end.
         let patience = 2 * self.context().settings.disk_timeout.min(probe::PATIENCE);
         let surveyed = if catalog_commits { survey.await } else { probe::within(patience, survey).await };
-        let ((stalls, mut warnings), status, policies) = match surveyed {
+        let ((stalls, mut warnings), status, policies, processes) = match surveyed {
             Ok(surveyed) => surveyed,
             Err(error) => {
                 problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
@@ -106,6 +122,8 @@ impl Store {
             }
         }
         warnings.extend(findings::warnings_in(&status, &policies));
-        Health { healthy: problems.is_empty(), problems, warnings, policies, status: Some(status) }
+        warnings.extend((self.level() < Level::NEWEST).then(Problem::upgrade_unfinished));
+        let (level, status) = (Some(self.level()), Some(status));
+        Health { healthy: problems.is_empty(), problems, warnings, policies, level, processes, status }
     }
 }

@@ -57,6 +57,14 @@ impl Problem {
         Self::new("too_few_disks", summary, BRING_DISKS)
     }
 
+    pub(super) fn upgrade_unfinished() -> Self {
+        Self::new(
+            "upgrade_unfinished",
+            "The store keeps to an earlier release's formats, so newer features are refused.",
+            "Once every process is upgraded and you won't go back, run `apus upgrade finish`.",
+        )
+    }
+
     pub(super) fn disks_full() -> Self {
         Self::new(
             "disks_full",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use apus_catalog::{Backfill, Catalog, Level};
+use apus_catalog::{Backfill, Catalog};
 
 use crate::{Result, Store};
 
@@ -36,16 +36,21 @@ pub(crate) async fn backfill(catalog: &dyn Catalog) -> Result<()> {
 impl Store {
     /// Every process runs this, so the work goes on whichever of them stops.
     pub(crate) async fn keep_backfilling(self) {
-        let mut was_failing = false;
+        let (mut done_at, mut was_failing) = (None, false);
         loop {
-            let level = self.level();
-            let outcome = backfill(self.catalog()).await;
-            match &outcome {
-                Ok(()) if level == Level::NEWEST => return,
-                Err(error) if !was_failing => tracing::warn!(%error, "a backfill is held up, and will go on"),
-                _ => {}
+            // A catalog that went backwards may have lost the work.
+            let state = Some((self.level(), self.catalog().rollback()));
+            if done_at != state {
+                let outcome = backfill(self.catalog()).await;
+                match &outcome {
+                    Ok(()) => done_at = state,
+                    Err(error) if !was_failing => {
+                        tracing::warn!(%error, "a backfill is held up, and will go on")
+                    }
+                    Err(_) => {}
+                }
+                was_failing = outcome.is_err();
             }
-            was_failing = outcome.is_err();
             tokio::time::sleep(PAUSE).await;
         }
     }

@@ -12,6 +12,7 @@ use apus_catalog::Catalog;
 pub use apus_catalog::{Level, Process};
 use apus_volume::DiskLevels;
 use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::backfills::backfill;
 pub(crate) use self::disk::LevelledDisk;
@@ -19,10 +20,12 @@ use crate::volumes::Member;
 use crate::{Error, FoundDisk, Result, Store};
 
 /// How far an upgrade has got.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Upgrade {
     pub level: Level,
+    /// The level that finishing leads to: the newest that the process which looked knows.
+    pub newest: Level,
     /// Those that are connected to the catalog. A lone node lists itself.
     pub processes: Vec<Process>,
     /// The addresses of the storage nodes that answer, and don't know the newest level.
@@ -30,15 +33,18 @@ pub struct Upgrade {
     /// The disks whose labels aren't known to have the level. Each gets it before it is next written to.
     pub disks_behind: Vec<String>,
     /// The names of the backfills that are under way.
-    pub backfills: Vec<&'static str>,
+    pub backfills: Vec<String>,
 }
 
 impl Upgrade {
-    /// What keeps the level from rising. A storage node that is connected to the catalog is named twice.
-    pub fn obstacles(&self) -> Vec<String> {
+    /// Names what keeps the level from rising, if anything does.
+    pub fn obstacle(&self) -> Option<String> {
         let nodes = self.earlier_nodes.iter().map(|node| format!("the storage node {node}"));
-        let processes = self.processes.iter().filter(|process| process.level < Level::NEWEST);
-        nodes.chain(processes.map(|process| process.name.clone())).collect()
+        let processes = self.processes.iter().filter(|process| process.level < self.newest);
+        let names = Vec::from_iter(nodes.chain(processes.map(|process| process.name.clone())));
+        (self.level < self.newest && !names.is_empty()).then(|| {
+            format!("an earlier Apus still runs as {}; upgrade or stop it first", names.join(", and as "))
+        })
     }
 }
 
@@ -86,18 +92,26 @@ impl Store {
                     .push(format!("{} {}", member.row.place.node, member.row.path).trim_start().into());
             }
         }
-        let backfills = backfills::unfinished(self.catalog()).await?.iter().map(|it| it.name()).collect();
-        Ok(Upgrade { level, processes: self.processes().await?, earlier_nodes, disks_behind, backfills })
+        let backfills =
+            backfills::unfinished(self.catalog()).await?.iter().map(|it| it.name().into()).collect();
+        Ok(Upgrade {
+            level,
+            newest: Level::NEWEST,
+            processes: self.processes().await?,
+            earlier_nodes,
+            disks_behind,
+            backfills,
+        })
     }
 
-    /// Raises the level to the newest unless there are obstacles, and gives the state that results. Backfills
+    /// Raises the level to the newest unless there is an obstacle, and gives the state that results. Backfills
     /// then run with upkeep.
     pub async fn finish_upgrade(&self) -> Result<Upgrade> {
         let before = self.upgrade().await?;
+        if before.obstacle().is_some() {
+            return Ok(before);
+        }
         if before.level < Level::NEWEST {
-            if !before.obstacles().is_empty() {
-                return Ok(before);
-            }
             self.catalog().raise_level(Level::NEWEST).await?;
             tracing::info!(level = %Level::NEWEST, "the feature level is raised");
         }
@@ -105,6 +119,11 @@ impl Store {
         join_all(members.iter().map(|it| tokio::time::timeout(timeout, it.disk.raise_level(Level::NEWEST))))
             .await;
         self.upgrade().await
+    }
+
+    /// Works at the backfills until they are done, for a process that runs no upkeep.
+    pub async fn backfill(&self) -> Result<()> {
+        backfill(self.catalog()).await
     }
 
     /// `None` for a disk that doesn't answer.

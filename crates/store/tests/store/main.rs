@@ -10,5 +10,6 @@ mod multipart;
 mod races;
 mod rare_cases;
 mod recovery;
+mod upgrade;
 mod upkeep;
 mod world;

@@ -125,6 +125,8 @@ fn the_admin_api_is_for_admins() {
         "GET traffic",
         "GET status",
         "POST drain",
+        "GET upgrade",
+        "POST upgrade/finish",
     ] {
         let (method, route) = route.split_once(' ').unwrap();
         for (client, status) in [(&node.anonymous(), 401), (&owner, 403), (&reader, 403)] {
@@ -191,8 +193,11 @@ fn every_proxy_follows_the_users_and_is_ready_only_with_its_catalog() {
 
 #[test]
 fn bash_completes_commands() {
-    let script = output_of(&mut Launch::new("completions").args(["bash"]).command());
+    let launch = Launch::new("completions").args(["bash"]);
+    // The script is too long for an argument.
+    let script = launch.path("apus.bash");
+    std::fs::write(&script, output_of(&mut launch.command())).unwrap();
     let complete =
-        r#"eval "$1"; COMP_WORDS=(apus user ro); COMP_CWORD=2; _apus apus ro user; echo "${COMPREPLY[@]}""#;
-    assert_eq!(output_of(Command::new("bash").args(["-c", complete, "bash", &script])), "rotate\n");
+        r#". "$1"; COMP_WORDS=(apus user ro); COMP_CWORD=2; _apus apus ro user; echo "${COMPREPLY[@]}""#;
+    assert_eq!(output_of(Command::new("bash").args(["-c", complete, "bash"]).arg(script)), "rotate\n");
 }

@@ -12,8 +12,18 @@ use sha1::Sha1;
 use super::client::Request;
 use super::{Client, KEY, Node, Response, USER};
 
-const SIGNED_PARAMETERS: [&str; 9] =
-    ["acl", "delete", "lifecycle", "partNumber", "tagging", "uploadId", "uploads", "versionId", "versions"];
+const SIGNED_PARAMETERS: [&str; 10] = [
+    "acl",
+    "cors",
+    "delete",
+    "lifecycle",
+    "partNumber",
+    "tagging",
+    "uploadId",
+    "uploads",
+    "versionId",
+    "versions",
+];
 
 #[derive(Clone)]
 pub struct S3 {

@@ -1,0 +1,112 @@
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{FORMATS, NEWEST, contents, label_version, unpack};
+use crate::harness::{Cluster, Launch, Overseen, kinds, output_of};
+
+fn unpacked(fixture: &str) -> Launch {
+    let launch = Launch::serve();
+    unpack(fixture, &launch.path("."));
+    launch
+}
+
+fn run(launch: &Launch, command: &str) -> String {
+    let (name, arguments) = command.split_once(' ').unwrap_or((command, ""));
+    output_of(&mut launch.beside(name).args(arguments.split_whitespace()).command())
+}
+
+fn status(launch: &Launch) -> Value {
+    serde_json::from_str(&run(launch, "status --json")).unwrap()
+}
+
+/// The catalog's, and the label's.
+fn levels(launch: &Launch) -> [u64; 2] {
+    [status(launch)["level"].as_u64().unwrap(), label_version(&launch.path("apus-data"))]
+}
+
+fn lose_catalog_and_salvage(launch: &Launch) {
+    fs::remove_dir_all(launch.path("apus-data/catalog")).unwrap();
+    run(launch, "salvage");
+    assert!(run(launch, "check").contains("all is sound"));
+}
+
+#[test]
+fn a_node_of_each_format_opens_whole_before_and_after_finish() {
+    for format in FORMATS {
+        let launch = unpacked(&format!("format-{format}-node"));
+        assert!(run(&launch, "check").contains("all is sound"));
+        let mut node = launch.start();
+        contents::assert_whole(&node);
+        contents::unfinished_upload(&node);
+        run(&launch, "upgrade status");
+        node.restart();
+        assert_eq!(levels(&launch), [format; 2]);
+        assert_eq!(kinds(&status(&launch)["warnings"]).contains(&"upgrade_unfinished"), format < NEWEST);
+
+        for _ in 0..2 {
+            assert!(run(&launch, "upgrade finish").contains("The upgrade is finished"));
+            assert_eq!((levels(&launch), &status(&launch)["warnings"]), ([NEWEST; 2], &json!([])));
+            contents::assert_whole(&node);
+            node.kill();
+            node = launch.start();
+        }
+        contents::complete_unfinished_upload(&node);
+        node.stop();
+        assert!(run(&launch, "check").contains("all is sound"));
+    }
+}
+
+#[test]
+fn salvage_keeps_a_node_at_its_level_and_whole() {
+    for format in FORMATS {
+        let launch = unpacked(&format!("format-{format}-node"));
+        for level in [format, NEWEST] {
+            lose_catalog_and_salvage(&launch);
+            let mut node = launch.start();
+            assert_eq!(levels(&launch), [level; 2]);
+            contents::assert_whole(&node);
+            // With a kill, the last snapshot is still the one from before.
+            run(&launch, "upgrade finish");
+            node.kill();
+        }
+    }
+}
+
+#[test]
+fn the_first_fixture_which_has_no_rules_opens_too() {
+    let launch = unpacked("format-1");
+    contents::assert_objects_and_users(&launch.start());
+    lose_catalog_and_salvage(&launch);
+    contents::assert_objects_and_users(&launch.start());
+}
+
+#[test]
+fn a_catalog_moves_into_postgresql_with_its_level() {
+    let (launch, cluster) = (unpacked("format-1-node"), Cluster::empty(&[]));
+    run(&launch, &format!("catalog move --to {}", cluster.postgres.url()));
+    let node = cluster.member(launch).start();
+    contents::assert_whole(&node);
+    assert_eq!(cluster.status()["level"], 1);
+}
+
+#[test]
+fn a_new_store_has_the_newest_level_and_shows_it_with_its_version() {
+    let launch = Launch::serve().env("APUS_METRICS_TOKEN", "scraper");
+    let node = launch.start();
+    node.client().put("/c").expect(201);
+    node.client().put("/c/o").body("bytes").expect(201);
+    assert_eq!(levels(&launch), [NEWEST; 2]);
+    let version = env!("CARGO_PKG_VERSION");
+    assert_eq!(
+        status(&launch)["processes"],
+        json!([{"name": "this node", "version": version, "level": NEWEST}])
+    );
+    let shown = run(&launch, "status");
+    assert!(shown.contains(&format!("Level:   {NEWEST}")) && shown.contains(version), "{shown}");
+
+    let scrape = node.anonymous().get("/_apus/metrics").header("Authorization", "Bearer scraper");
+    let metrics = scrape.expect(200).text();
+    let process = format!("apus_process_level{{process=\"this node\",version=\"{version}\"}} {NEWEST}\n");
+    assert!(metrics.contains(&format!("\napus_feature_level {NEWEST}\n")) && metrics.contains(&process));
+}
