@@ -3,7 +3,6 @@
 use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
-use crate::listing::name_in;
 use crate::rows::{self, keys};
 use crate::{Account, AccountName, Error, PolicyId, Properties, Result, Store, Timestamp, Usage};
 
@@ -26,7 +25,7 @@ impl Store {
         mut change: impl FnMut(&mut Properties) -> Result<(), E>,
     ) -> Result<bool, E> {
         let key = keys::account(name);
-        let mut attempts = self.0.turns.attempts();
+        let mut attempts = self.0.conflicts.attempts();
         loop {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?;
             let mut account = self.living_account(stored.as_ref())?;
@@ -47,7 +46,7 @@ impl Store {
     /// Hides an account at once, and leaves its contents to the reaper.
     pub async fn delete_account(&self, name: &AccountName) -> Result<()> {
         let key = keys::account(name);
-        let mut attempts = self.0.turns.attempts();
+        let mut attempts = self.0.conflicts.attempts();
         loop {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchAccount)?;
             let account = Account { deleted: Some(self.now()), ..self.living_account(Some(&stored))? };
@@ -66,7 +65,7 @@ impl Store {
     pub async fn list_accounts(&self, marker: &str, limit: usize) -> Result<Vec<(AccountName, Account)>> {
         let page = self.catalog().scan(keys::accounts_after(marker), Direction::Forward, limit).await?;
         page.iter()
-            .map(|(key, stored)| Ok((AccountName::new(name_in(key, 1)?)?, rows::decode(stored)?)))
+            .map(|(key, stored)| Ok((AccountName::new(keys::name_in(key, 1)?)?, rows::decode(stored)?)))
             .collect()
     }
 

@@ -93,7 +93,7 @@ impl Store {
         mut change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<ContainerWritten, E> {
         let (account_key, key) = (keys::account(account), keys::container(account, name));
-        let mut attempts = self.0.turns.attempts();
+        let mut attempts = self.0.conflicts.attempts();
         loop {
             let values =
                 self.catalog().get(&[account_key.clone(), key.clone()]).await.map_err(Error::from)?;
@@ -156,7 +156,7 @@ impl Store {
     pub async fn delete_container(&self, container: &Container) -> Result<()> {
         let ranges = [keys::objects_prefix(container.id), keys::versions_prefix(container.id)]
             .map(|prefix| (Range::prefix(&prefix), prefix.len()));
-        let mut attempts = self.0.turns.attempts();
+        let mut attempts = self.0.conflicts.attempts();
         loop {
             let mut transaction = Transaction::default();
             container.guard_identity(&mut transaction);
@@ -184,7 +184,7 @@ impl Store {
         while let Some((key, stored)) = self.catalog().scan(rest.clone(), Direction::Forward, 1).await?.pop()
         {
             rest = rest.after(&key);
-            let name = crate::ObjectName::new(crate::listing::name_in(&key, name_start)?)?;
+            let name = crate::ObjectName::new(keys::name_in(&key, name_start)?)?;
             let object = Object::decode(key, stored)?;
             if !object.is_expired(self.now()) {
                 return Err(Error::ContainerNotEmpty);

@@ -1,71 +1,64 @@
-//! Accounts, containers, objects and versions, on a catalog and volumes. It knows no HTTP.
+//! Accounts, containers, objects and versions, on a catalog and `blobs`. It knows no HTTP.
 //!
 //! A request starts with [`Store::lookup`]. A download goes on with [`Store::read`]; an upload with
 //! [`Store::stage`], which takes in the bytes, and [`Store::publish`], the moment the object exists.
 
 mod accounts;
-mod activity;
-mod berths;
-mod clock;
-mod cluster;
 mod containers;
-mod entropy;
-mod error;
+mod disks;
+mod hasher;
 mod health;
 mod lifecycle;
 mod listing;
-mod local;
 mod lookup;
 mod model;
 mod multipart;
-mod name_queue;
+mod name_locks;
 mod objects;
-mod policy;
-
+mod owners;
+mod policies;
 mod public_names;
 mod quota;
+mod read_only;
+mod readiness;
 mod recovery;
 mod rows;
-mod settings;
+mod snapshots;
 mod store;
-mod transfer;
-mod turns;
 mod upgrade;
 mod upkeep;
 mod users;
-mod volumes;
 
-pub use crate::activity::Activity;
-pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
-pub use crate::cluster::{ListedDisk, Membership, NodeRole, Reach, listed_disks};
+pub use apus_blobs::rows::{DamagedObject, FailureDomain, FailureDomain as Place, Policy, PolicyId};
+pub use apus_blobs::{
+    Activity, Clock, Counter, DiskState, DiskStatus, Download, Entropy, Environment, Error, FoundDisk,
+    Length, ListedDisk, ManualClock, Membership, NodeRole, PolicySettings, PolicyStatus, Reach, Result,
+    Settings, Status, SystemClock, Timestamp, listed_disks,
+};
+
 pub use crate::containers::{ContainerTimes, ContainerWritten};
-pub use crate::entropy::Entropy;
-pub use crate::error::{Error, Result};
-pub use crate::health::{Health, PolicyStatus, Problem, Readiness};
-pub use crate::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
+pub use crate::health::Health;
 #[doc(hidden)]
 pub use crate::listing::Pages;
 pub use crate::listing::{Entry, Folders, ListedVersion, Query};
 pub use crate::lookup::Found;
 pub use crate::model::{
-    Account, AccountName, Assembly, Attributes, Container, ContainerName, Etag, Kind, Metadata, Object,
-    ObjectName, Properties, Symlink, Usage, VersionId, Versioning, Whole,
+    Account, AccountName, Assembly, Attributes, Container, ContainerName, Etag, Expiration, Filter, Kind,
+    Lifecycle, Metadata, Object, ObjectName, OldVersions, PARTS_MAX, Part, Properties, Rule, StoredUser,
+    Symlink, TAG_PREFIX, Upload, UploadId, Usage, VersionId, Versioning, Whole,
 };
 #[doc(hidden)]
 pub use crate::model::{Archive, Quota, QuotaScope, Rules};
-pub use crate::multipart::{PARTS_MAX, Part, PartChoice, Upload, UploadId};
-pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published};
-pub use crate::policy::{Policy, PolicyId, PolicySettings};
+pub use crate::multipart::PartChoice;
+pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, Staged};
+#[doc(hidden)]
+pub use crate::read_only::ReadOnlyAccounts;
+pub use crate::readiness::{Problem, Readiness};
 #[doc(hidden)]
 pub use crate::recovery::salvage_with_backup;
-pub use crate::recovery::{CopyPlace, Findings, FoundDisk, Order, SalvageOptions, Salvaged, salvage};
-pub use crate::rows::Place;
-pub use crate::settings::Settings;
-pub use crate::store::{Environment, Store};
-pub use crate::transfer::{Download, Length, Staged};
-#[doc(hidden)]
+pub use crate::recovery::{CopyPlace, Findings, Order, SalvageOptions, Salvaged, salvage};
+pub use crate::store::Store;
 #[doc(hidden)]
 pub use crate::upgrade::{Level, Process, Upgrade};
-pub use crate::upkeep::ReadOnlyAccounts;
-pub use crate::upkeep::{Counter, DamagedObject, DiskState, DiskStatus, Job, Status};
-pub use crate::users::{StoredUser, UsersRevision};
+pub use crate::upkeep::Job;
+pub use crate::users::UsersRevision;

@@ -2,22 +2,11 @@
 
 use apus_catalog::{Direction, Range, Transaction};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
 use crate::rows::{self, keys};
-use crate::{Result, Store, Timestamp};
+use crate::{Result, Store, StoredUser};
 
 const PAGE_ROWS: usize = 1000;
-
-/// The store gives no meaning to a user's fields.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct StoredUser {
-    pub name: String,
-    /// Kept as it is, because checking an S3 signature takes the key itself.
-    pub key: String,
-    pub groups: Vec<String>,
-    pub key_set: Timestamp,
-}
 
 /// Differs after any change to the users. The default is that of a store that never had one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,7 +41,7 @@ impl Store {
         mut change: impl FnMut(Option<StoredUser>) -> Result<Option<StoredUser>, E>,
     ) -> Result<Option<StoredUser>, E> {
         let key = keys::user(name);
-        let mut attempts = self.0.turns.attempts();
+        let mut attempts = self.0.conflicts.attempts();
         loop {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?;
             let user = change(stored.as_deref().map(rows::decode).transpose()?)?;

@@ -1,11 +1,12 @@
-//! What a survey of the disks and volumes means to an operator.
+//! What a scan of the disks and volumes means to an operator.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{PolicyStatus, Problem};
-use crate::rows::{self, BerthRow, keys};
-use crate::{DiskState, DiskStatus, Result, Status, Store};
+use apus_blobs::rows::DataFolderRow;
+
+use crate::rows::{self, keys};
+use crate::{DiskState, DiskStatus, PolicyStatus, Problem, Result, Status, Store};
 
 /// There is one whenever [`Status::is_healthy`] is false.
 pub(super) fn problems_in(status: &Status, policies: &[PolicyStatus]) -> Vec<Problem> {
@@ -90,28 +91,30 @@ fn is_in_use(policy: &PolicyStatus) -> bool {
 }
 
 impl Store {
-    /// What takes more than the survey to know: other processes' stalled uploads, and the warnings.
+    /// What takes more than the scan to know: other processes' stalled uploads, and the warnings.
     pub(super) async fn further_findings(&self, status: &Status) -> Result<(Option<Problem>, Vec<Problem>)> {
         let mut warnings = self.shared_file_systems(&status.disks).await?;
-        if self.frozen().await?.covers_any() {
+        if self.0.read_only.scope().await?.covers_any() {
             warnings.push(Problem::new(
                 "read_only",
                 "Expiry, lifecycle rules and reaping wait in the accounts that are read-only.",
                 "They go on once no running process has those accounts in swift.read_only.",
             ));
         }
-        Ok((self.stalls_elsewhere().await?.then(Problem::uploads_stalled), warnings))
+        Ok((self.0.blobs.upkeep.stalls.is_any_posted().await?.then(Problem::uploads_stalled), warnings))
     }
 
     /// Another process's folders are known by their mount points, which miss a file system that is mounted twice.
     async fn shared_file_systems(&self, disks: &[DiskStatus]) -> Result<Vec<Problem>> {
         let up: Vec<_> = disks.iter().filter(|disk| disk.state == DiskState::Up).collect();
-        let berths: Vec<_> = up.iter().map(|disk| keys::berth(&disk.node, Path::new(&disk.path))).collect();
+        let data_folders: Vec<_> =
+            up.iter().map(|disk| keys::data_folder(&disk.node, Path::new(&disk.path))).collect();
         let mut file_systems = BTreeMap::<_, Vec<&str>>::new();
-        for (disk, berth) in up.into_iter().zip(self.catalog().get(&berths).await?) {
+        for (disk, data_folder) in up.into_iter().zip(self.catalog().get(&data_folders).await?) {
             let device = self.context().disks.get(disk.id).and_then(|member| member.disk.device());
-            let berth: Option<BerthRow> = berth.as_deref().map(rows::decode).transpose()?;
-            let mount_point = berth.map(|berth| berth.mount_point).filter(|_| device.is_none());
+            let data_folder: Option<DataFolderRow> = data_folder.as_deref().map(rows::decode).transpose()?;
+            let mount_point =
+                data_folder.map(|data_folder| data_folder.mount_point).filter(|_| device.is_none());
             if device.is_some() || mount_point.is_some() {
                 file_systems.entry((&disk.node, device, mount_point)).or_default().push(&disk.path);
             }

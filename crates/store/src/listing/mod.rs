@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt};
 pub use self::query::{Entry, Folders, Query};
 pub use self::versions::ListedVersion;
 pub use self::walk::Pages;
-pub(crate) use self::walk::{Page, Walk, all, name_in};
+pub(crate) use self::walk::{Page, Walk, all};
 use crate::model::ContainerId;
 use crate::rows::keys;
 use crate::{AccountName, Container, ContainerName, Object, Result, Store, Usage};
@@ -50,8 +50,10 @@ impl Store {
         let prefix = keys::containers_prefix(account);
         let name_start = prefix.len();
         let decode = move |key: &Bytes, stored| {
-            let (name, place) =
-                (ContainerName::new(name_in(key, name_start)?)?, (key.clone(), ContainerId::of_key(key)));
+            let (name, place) = (
+                ContainerName::new(keys::name_in(key, name_start)?)?,
+                (key.clone(), ContainerId::of_key(key)),
+            );
             Ok(Some((Container::decode(account.clone(), name, place, stored)?, Usage::default())))
         };
         let pages = Walk::new(prefix, query)

@@ -6,8 +6,7 @@ use apus_catalog::{Direction, Range};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryFutureExt};
 
-use super::walk::{Page, Pages, Walk, all, name_in};
-use super::{Entry, Query};
+use super::{Entry, Page, Pages, Query, Walk, all};
 use crate::rows::keys;
 use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
@@ -51,9 +50,9 @@ impl Store {
             let id = match id {
                 VersionId::At(id) => id,
                 // A null version is always its name's newest.
-                VersionId::Null => match self.version(container, &name, id).await? {
-                    Some(null) => null.created,
-                    None => Timestamp::from_ticks(u64::MAX),
+                VersionId::Null => match self.reread(container, keys::object(container.id, &name)).await?.1 {
+                    Some(null) if !null.versioned => null.created,
+                    _ => Timestamp::from_ticks(u64::MAX),
                 },
             };
             walk.resume_past(keys::version(container.id, &name, id));
@@ -101,7 +100,7 @@ impl Store {
         let mut merged = BTreeMap::new();
         let mut current_ids = BTreeMap::new();
         for (key, stored) in currents.rows {
-            let name = name_in(&key, base.len())?.to_owned();
+            let name = keys::name_in(&key, base.len())?.to_owned();
             let object = Object::decode(key, stored)?;
             if object.is_expired(self.now()) {
                 continue;
@@ -118,11 +117,11 @@ impl Store {
 
         let mut rows: Vec<(Bytes, ListedVersion)> = Vec::with_capacity(merged.len());
         for (key, object) in merged {
-            let name = name_in(&key, base.len())?;
+            let name = keys::name_in(&key, base.len())?;
             let is_latest = match (current_ids.get(name), rows.last()) {
                 (Some(&current), _) => current == object.created,
                 _ if object.kind != Kind::DeleteMarker => false,
-                (None, Some((previous, _))) => name_in(previous, base.len())? != name,
+                (None, Some((previous, _))) => keys::name_in(previous, base.len())? != name,
                 // The page may have begun among this name's versions.
                 (None, None) => {
                     let newer = keys::versions_of(container.id, name).before(key.clone());

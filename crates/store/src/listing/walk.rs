@@ -6,7 +6,8 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
 use super::{Entry, Folders, Query};
-use crate::{Error, Result};
+use crate::Result;
+use crate::rows::keys;
 
 const SCAN_ROWS_MIN: usize = 4;
 /// A row may take 64 KiB, and a page's rows are in memory together.
@@ -32,13 +33,6 @@ pub(crate) struct Walk<'a, T> {
     scan_rows: usize,
     listed: usize,
     entries: PhantomData<T>,
-}
-
-/// The name that starts at `start` of a key.
-pub(crate) fn name_in(key: &[u8], start: usize) -> Result<&str> {
-    let name = key.get(start..).and_then(|rest| rest.split(|&byte| byte == 0).next());
-    name.and_then(|name| str::from_utf8(name).ok())
-        .ok_or_else(|| Error::Unusable("a key of the catalog is damaged; run `apus check`".into()))
 }
 
 /// `base` and `text` as a bound. Text that no key is as long as sorts the same when it is cut short.
@@ -123,7 +117,7 @@ impl<'a, T> Walk<'a, T> {
             }
             examined += 1;
             let Some(item) = decode(&key, row)? else { continue };
-            let name = name_in(&key, self.base.len())?;
+            let name = keys::name_in(&key, self.base.len())?;
             match (self.folder_of(name), self.query.folders) {
                 (Some(folder), Folders::Folded(_)) => {
                     if folder != self.query.marker {

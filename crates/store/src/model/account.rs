@@ -3,7 +3,8 @@ use std::iter::Sum;
 use apus_catalog::Tally;
 use serde::{Deserialize, Serialize};
 
-use crate::{Metadata, Timestamp};
+use super::Metadata;
+use crate::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {

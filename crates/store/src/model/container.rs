@@ -1,17 +1,10 @@
 use std::sync::Arc;
 
-use apus_catalog::Transaction;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Rules};
-use crate::rows::{self, keys};
-use crate::{AccountName, ContainerName, PolicyId, Properties, Result, Timestamp};
-
-/// The format byte, `created` and `policy`, which never change.
-const IDENTITY_BYTES: usize = 1 + 8 + 1;
-/// With `versioning` too: all that a write to an object relies on.
-const GUARD_BYTES: usize = IDENTITY_BYTES + 1;
+use super::{AccountName, Archive, ContainerName, Properties, Rules};
+use crate::{PolicyId, Timestamp};
 
 apus_volume::id_type!(
     /// A hash of the account's and the container's names, so that a request can ask for the
@@ -56,47 +49,6 @@ pub struct Container {
 }
 
 impl Container {
-    pub(crate) fn new(account: AccountName, name: ContainerName, policy: PolicyId, now: Timestamp) -> Self {
-        let key = keys::container(&account, &name);
-        Self {
-            account,
-            name,
-            created: now,
-            policy,
-            versioning: Versioning::Off,
-            modified: now,
-            properties: Properties::default(),
-            is_treated: false,
-            rules: None,
-            id: ContainerId::of_key(&key),
-            key,
-            stored: Bytes::new(),
-        }
-    }
-
-    pub(crate) fn decode(
-        account: AccountName,
-        name: ContainerName,
-        (key, id): (Bytes, ContainerId),
-        stored: Bytes,
-    ) -> Result<Self> {
-        let (created, policy, versioning, modified, properties) = rows::decode(&stored)?;
-        Ok(Self {
-            account,
-            name,
-            created,
-            policy,
-            versioning,
-            modified,
-            properties,
-            is_treated: false,
-            rules: None,
-            id,
-            key,
-            stored,
-        })
-    }
-
     /// For one write of a history from another store, which was made while versioning was enabled or
     /// suspended, whichever it is now. A container that has never had versions stays as it is.
     pub fn treated_as(&self, versioning: Versioning) -> Self {
@@ -125,19 +77,5 @@ impl Container {
     pub(crate) fn refreshed(&self, fresh: Self) -> Self {
         let fresh = if self.is_treated { fresh.treated_as(self.versioning) } else { fresh };
         Self { rules: self.rules.clone(), ..fresh }
-    }
-
-    pub(crate) fn encode(&self) -> Bytes {
-        rows::encode(&(self.created, self.policy, self.versioning, self.modified, &self.properties))
-    }
-
-    /// Makes `transaction` depend on this container still existing, with the same versioning.
-    pub(crate) fn guard(&self, transaction: &mut Transaction) {
-        transaction.check_starts_with(self.key.clone(), self.stored.slice(..GUARD_BYTES));
-    }
-
-    /// Makes `transaction` depend on this container still existing.
-    pub(crate) fn guard_identity(&self, transaction: &mut Transaction) {
-        transaction.check_starts_with(self.key.clone(), self.stored.slice(..IDENTITY_BYTES));
     }
 }

@@ -3,16 +3,24 @@
 
 mod account;
 mod container;
+mod lifecycle;
 mod metadata;
 mod names;
 mod object;
 mod rules;
+mod upload;
+mod user;
 
 pub use self::account::{Account, Properties, Usage};
 pub(crate) use self::container::ContainerId;
 pub use self::container::{Container, Versioning};
+pub(crate) use self::lifecycle::days_after;
+pub use self::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
 pub use self::metadata::Metadata;
+pub(crate) use self::names::full_name;
 pub use self::names::{AccountName, ContainerName, ObjectName};
+pub(crate) use self::object::Body;
 pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
-pub(crate) use self::object::{Body, ContentId};
 pub use self::rules::{Archive, Quota, QuotaScope, Rules};
+pub use self::upload::{PARTS_MAX, Part, Upload, UploadId};
+pub use self::user::StoredUser;

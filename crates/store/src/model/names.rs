@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{DamagedObject, Error, Result};
 
 macro_rules! name_type {
     ($(#[$doc:meta])* $name:ident, $what:literal, $bytes_max:literal) => {
@@ -52,3 +52,12 @@ name_type!(
     /// Opaque text: slashes and dots mean nothing in it.
     ObjectName, "an object", 2000
 );
+
+/// How a report of damage names an object.
+pub(crate) fn full_name(
+    account: &AccountName,
+    container: &ContainerName,
+    name: &ObjectName,
+) -> DamagedObject {
+    DamagedObject { account: account.to_string(), container: container.to_string(), name: name.to_string() }
+}

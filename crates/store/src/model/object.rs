@@ -1,19 +1,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use apus_blobs::rows::ContentId;
 use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{AccountName, ContainerName, Error, Metadata, ObjectName, Result, Timestamp, UploadId, rows};
+use super::{AccountName, ContainerName, Metadata, ObjectName, UploadId};
+use crate::{Error, Result, Timestamp};
 
 apus_volume::id_type!(
     /// An MD5 digest.
     Etag, 16
-);
-apus_volume::id_type!(
-    /// The random owner of one upload's bytes.
-    ContentId, 16
 );
 
 /// An object, or one version of it.
@@ -144,12 +142,6 @@ impl Object {
     /// Whether both came from the same upload, whatever became of their attributes since.
     pub fn is_same_content(&self, other: &Self) -> bool {
         self.content == other.content
-    }
-
-    pub(crate) fn decode(key: Bytes, stored: Bytes) -> Result<Self> {
-        let mut object: Self = rows::decode(&stored)?;
-        (object.key, object.stored) = (key, stored);
-        Ok(object)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What binds one write to a container, beyond the container's own row.
 
-use crate::{Container, ObjectName, Result, Timestamp};
+use super::{Container, ObjectName};
+use crate::{Result, Timestamp};
 
 /// The service reads these from a container's and its account's settings, and the commit enforces them.
 #[derive(Clone, Debug, Default)]

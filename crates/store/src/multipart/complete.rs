@@ -1,14 +1,13 @@
 //! Making an object of an upload's parts, without touching their bytes.
 
-use apus_catalog::Transaction;
+use apus_blobs::Digest;
 use bytes::Bytes;
 
-use super::{Layout, Leftovers, PARTS_MAX, Part, Upload, UploadId};
-use crate::rows;
-use crate::transfer::Md5;
+use crate::objects::Completion;
+use crate::rows::{Leftovers, PartList};
 use crate::{
-    Assembly, Attributes, Condition, Container, Error, Etag, Kind, NewObject, Object, ObjectName, Result,
-    Store, Whole,
+    Assembly, Attributes, Condition, Container, Error, Etag, Kind, NewObject, Object, ObjectName, PARTS_MAX,
+    Part, Result, Store, Upload, UploadId, Whole,
 };
 
 /// A part as the client names it for the object.
@@ -16,29 +15,6 @@ use crate::{
 pub struct PartChoice {
     pub number: u16,
     pub etag: Etag,
-}
-
-/// What publishing a list of parts adds to publishing any other bytes.
-pub(crate) struct Completion {
-    pub whole: Whole,
-    upload: Upload,
-    unlisted: Option<Leftovers>,
-}
-
-impl Completion {
-    /// Ends the upload, on condition that no part has been added since they were read.
-    pub fn join(&self, transaction: &mut Transaction) {
-        transaction.check(self.upload.key.clone(), Some(self.upload.stored.clone()));
-        transaction.delete(self.upload.key.clone());
-        if let Some(unlisted) = &self.unlisted {
-            unlisted.put(transaction, self.upload.id);
-        }
-    }
-
-    pub async fn check_unchanged(&self, store: &Store) -> Result<()> {
-        let stored = rows::get_raw(store.catalog(), self.upload.key.clone()).await?;
-        stored.filter(|stored| *stored == self.upload.stored).map(drop).ok_or(Error::NoSuchUpload)
-    }
 }
 
 impl Store {
@@ -62,7 +38,7 @@ impl Store {
         let parts = u16::try_from(choices.len()).unwrap_or(u16::MAX);
         let kind = Kind::Multipart(Assembly { upload: id, parts, etag: of_digests });
 
-        let mut attempts = self.0.turns.attempts();
+        let mut attempts = self.0.conflicts.attempts();
         loop {
             // The commit checks the row from before the parts were read. The one from after tells
             // a missing part from an upload that ended meanwhile.
@@ -79,7 +55,7 @@ impl Store {
             let chosen = choose(&uploaded, choices)?;
             let new = NewObject { kind: kind.clone(), attributes: finish(&upload, &chosen)?, created: None };
 
-            let mut staged = self.stage_bytes(container, Layout::encode(&chosen)).await?;
+            let mut staged = self.stage_bytes(container, PartList::encode(&chosen)).await?;
             let whole = Whole { size: chosen.iter().map(|part| part.size).sum(), etag };
             let unlisted = (chosen.len() < uploaded.len())
                 .then(|| Leftovers::except(chosen.iter().map(|part| part.number), self.now()));
@@ -97,7 +73,9 @@ impl Store {
     }
 
     async fn md5(&self, bytes: Bytes) -> Result<Etag> {
-        Ok(self.0.hasher.extend(Md5::new(), bytes).wait().await?.finish())
+        let mut md5 = self.0.hasher.begin();
+        md5.update(bytes).await?;
+        md5.finish().await
     }
 }
 

@@ -2,44 +2,18 @@
 
 use apus_catalog::{Direction, Range, Transaction};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::Leftovers;
 use crate::listing::{Pages, Walk, all};
-use crate::model::ContentId;
-use crate::rows::{self, keys};
-use crate::{Attributes, Container, Entry, Error, ObjectName, Query, Result, Store, Timestamp};
+use crate::rows::{self, Leftovers, keys};
+use crate::{
+    Attributes, Container, Entry, Error, ObjectName, Query, Result, Store, Timestamp, Upload, UploadId,
+};
 
 /// Enough for every [`Timestamp`].
 const TIME_BYTES: usize = 7;
 const ABORTS_PER_COMMIT: usize = 100;
 
-apus_volume::id_type!(
-    /// The time at which an upload began, so that a name's uploads sort by age, and then random bytes.
-    UploadId, 16
-);
-
-/// An upload that is neither completed nor aborted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Upload {
-    pub id: UploadId,
-    pub begun: Timestamp,
-    /// The part that was committed last. It makes the row differ after each one.
-    pub(crate) last_part: Option<ContentId>,
-    /// What the object will have.
-    pub attributes: Attributes,
-    #[serde(skip)]
-    pub(crate) stored: Bytes,
-    #[serde(skip)]
-    pub(crate) key: Bytes,
-}
-
 impl Upload {
-    fn decode(key: Bytes, stored: Bytes) -> Result<Self> {
-        let upload = rows::decode(&stored)?;
-        Ok(Self { key, stored, ..upload })
-    }
-
     /// Makes `transaction` depend on the upload being neither completed nor aborted.
     pub(super) fn guard(&self, transaction: &mut Transaction) {
         transaction.check_starts_with(self.key.clone(), Bytes::new());

@@ -3,17 +3,14 @@
 //! What a write replaces is copied first, and the copy is published by the write's own transaction. So no
 //! race, crash or refusal leaves an object in neither place, or a spare copy in the archive.
 
+use apus_blobs::Placed;
 use apus_catalog::Transaction;
 use bytes::Bytes;
 
-use super::change::Target;
-use super::delete::Deleted;
-use super::publication::{NewObject, Published, publication};
-use super::{Test, accepts};
-use crate::volumes::Placed;
+use super::publication::publication;
+use super::{Deleted, NewObject, Published, Staged, Target, Test, accepts};
 use crate::{
-    Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Staged, Store,
-    Timestamp,
+    Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Store, Timestamp,
 };
 
 /// One attempt at a transaction on several names.
@@ -35,7 +32,7 @@ impl Store {
         new: NewObject,
         test: Option<Test<'_>>,
     ) -> Result<Published> {
-        let _turn = staged.outlast(self, self.0.archiving.wait(target.key.clone())).await?;
+        let _guard = staged.bytes.outlast(self.uploads(), self.0.archiving.lock(target.key.clone())).await?;
         let mut has_record = false;
         let refusal = loop {
             let mut attempt = Attempt::new(self);
@@ -46,7 +43,7 @@ impl Store {
                     return Err(Error::ConditionFailed);
                 }
                 self.check_still_pending(&staged).await?;
-                staged.outlast(self, attempt.keep(archive, &target)).await??;
+                staged.bytes.outlast(self.uploads(), attempt.keep(archive, &target)).await??;
                 let written = new.created.unwrap_or_else(|| later_than(&target, self.now()));
                 has_record = true;
                 let object = attempt.put(&target, &staged, new.clone(), written).await?;
@@ -77,7 +74,7 @@ impl Store {
         mut target: Target<'_>,
         test: Option<Test<'_>>,
     ) -> Result<Deleted> {
-        let _turn = self.0.archiving.wait(target.key.clone()).await;
+        let _guard = self.0.archiving.lock(target.key.clone()).await;
         loop {
             target.attempts.count_conflict()?;
             target.refresh().await?;
@@ -222,7 +219,11 @@ impl<'a> Attempt<'a> {
         written: Timestamp,
     ) -> Result<Object> {
         let mut object = new.into_object(staged, written);
-        let placed = self.store.write_tail(staged, &self.store.describe(target, staged, &object)).await?;
+        let placed = self
+            .store
+            .uploads()
+            .write_tail(&staged.bytes, &self.store.describe(target, staged, &object))
+            .await?;
         self.add(publication(target, staged, (&mut object, written), placed.pointer).await?);
         self.records.push(placed);
         Ok(object)
@@ -230,8 +231,8 @@ impl<'a> Attempt<'a> {
 
     async fn commit(&mut self, own: Option<&mut Staged>) -> Result<bool> {
         let transaction = std::mem::take(&mut self.transaction);
-        let mut staged = Vec::from_iter(self.copies.iter_mut().chain(own));
-        let committed = self.store.commit_staged(&mut staged, transaction).await?;
+        let mut staged = Vec::from_iter(self.copies.iter_mut().chain(own).map(|staged| &mut staged.bytes));
+        let committed = self.store.uploads().commit(&mut staged, transaction).await?;
         if !committed {
             self.retract().await;
         }

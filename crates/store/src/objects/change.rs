@@ -1,13 +1,12 @@
 use std::borrow::Cow;
 
+use apus_blobs::Attempts;
+use apus_blobs::rows::ContentState;
 use apus_catalog::{Direction, Transaction};
-use apus_volume::Pointer;
 use bytes::Bytes;
 
 use crate::model::Body;
-use crate::multipart::Leftovers;
-use crate::rows::{self, ContentState, keys};
-use crate::turns::Attempts;
+use crate::rows::{self, Leftovers, keys};
 use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
 
 /// One name as a writer last saw it, through its attempts to change it.
@@ -40,7 +39,7 @@ impl<'a> Target<'a> {
     ) -> Self {
         let key = keys::object(container.id, name);
         let current = seen.filter(|object| object.key == key);
-        let (container, attempts) = (Cow::Borrowed(container), store.0.turns.attempts());
+        let (container, attempts) = (Cow::Borrowed(container), store.0.conflicts.attempts());
         Self { store, container, name, current, is_fresh: false, key, attempts }
     }
 
@@ -161,7 +160,8 @@ impl Change<'_> {
     /// Only the current row has the expiry: that ends the name's object, and leaves its versions.
     pub fn put_version(&mut self, object: &mut Object) {
         if let Body::Record(pointer) = object.body {
-            self.put_chunk(object, 0, pointer);
+            rows::put_chunk(&mut self.transaction, object.content, 0, pointer);
+            object.body = Body::Chunks;
             ContentState::Live.put(&mut self.transaction, object.content, self.now);
         }
         object.versioned = true;
@@ -169,11 +169,6 @@ impl Change<'_> {
         (object.key, object.stored) = (self.version_key(object.created), rows::encode(object));
         object.attributes.expires = expires;
         self.transaction.put(object.key.clone(), object.stored.clone());
-    }
-
-    pub fn put_chunk(&mut self, object: &mut Object, offset: u64, pointer: Pointer) {
-        self.transaction.put(keys::chunk(object.content, offset), rows::encode(&pointer));
-        object.body = Body::Chunks;
     }
 
     pub fn remove_version(&mut self, version: &Object) {

@@ -1,9 +1,9 @@
+use apus_blobs::rows::ContentId;
 use apus_catalog::Transaction;
 use bytes::Bytes;
 
-use super::change::Target;
-use super::{Condition, accepts};
-use crate::model::{Body, ContentId};
+use super::{Condition, Target, accepts};
+use crate::model::Body;
 use crate::{
     Attributes, Container, Error, Etag, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning,
 };

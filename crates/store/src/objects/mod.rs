@@ -5,12 +5,16 @@ mod change;
 mod delete;
 mod publication;
 mod publish;
+mod read;
+mod staged;
 mod update;
 mod versions;
 
 pub(crate) use self::change::Target;
 pub use self::delete::Deleted;
 pub use self::publication::{NewObject, Published};
+pub(crate) use self::staged::Completion;
+pub use self::staged::Staged;
 pub use self::versions::Promotion;
 use crate::{Object, Timestamp};
 

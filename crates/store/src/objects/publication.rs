@@ -6,15 +6,10 @@ use apus_catalog::Transaction;
 use apus_volume::Pointer;
 use bytes::Bytes;
 
-use super::change::Target;
+use super::{Staged, Target};
 use crate::model::Body;
-use crate::rows::{self, Class, ContentState, Descriptor, Publication, Role, keys};
-use crate::transfer::swept;
-use crate::volumes::Placed;
-use crate::{Attributes, Error, Kind, Object, Result, Staged, Store, Timestamp, Versioning};
-
-/// Records from this size up go to the volumes of large uploads.
-const LARGE_RECORD_BYTES: usize = 256 << 10;
+use crate::rows::{self, Descriptor, Publication, Role};
+use crate::{Attributes, Error, Kind, Object, Result, Store, Timestamp, Versioning};
 
 #[derive(Clone, Debug, Default)]
 pub struct NewObject {
@@ -41,7 +36,7 @@ impl NewObject {
             versioned: false,
             size: staged.whole().size,
             etag: staged.whole().etag,
-            content: staged.content,
+            content: staged.bytes.content,
             body: Body::None,
             kind: if is_plain { Kind::Plain } else { self.kind },
             attributes: self.attributes,
@@ -54,11 +49,9 @@ impl NewObject {
 impl Store {
     /// Keeps salvage from taking a refused upload for the object that beat it.
     pub(super) async fn retract(&self, staged: &Staged) {
-        let (content, epoch) = (staged.content, self.catalog().epoch());
+        let (content, epoch) = (staged.bytes.content, self.catalog().epoch());
         let descriptor = rows::encode(&Descriptor { content, offset: 0, epoch, role: Role::Retraction });
-        if let Err(error) =
-            self.0.volumes.write(staged.policy, tail_class(staged), descriptor, Bytes::new()).await
-        {
+        if let Err(error) = self.uploads().write_note(&staged.bytes, descriptor).await {
             tracing::debug!(%content, %error, "a refused upload could not be retracted");
         }
     }
@@ -78,48 +71,8 @@ impl Store {
             kind: Cow::Borrowed(&object.kind),
             attributes: Cow::Borrowed(&object.attributes),
         });
-        let (content, epoch) = (staged.content, self.catalog().epoch());
-        rows::encode(&Descriptor { content, offset: staged.tail_offset(), epoch, role })
-    }
-
-    pub(crate) async fn write_tail(&self, staged: &Staged, descriptor: &Bytes) -> Result<Placed> {
-        self.0.volumes.write(staged.policy, tail_class(staged), descriptor.clone(), staged.tail.clone()).await
-    }
-
-    /// Commits what makes all of `staged` live. Unless that surely failed, their content is left alone.
-    pub(crate) async fn commit_staged(
-        &self,
-        staged: &mut [&mut Staged],
-        transaction: Transaction,
-    ) -> Result<bool> {
-        let mut set_abandon_on_drop = |abandon| {
-            for pending in staged.iter_mut().filter_map(|staged| staged.pending.as_mut()) {
-                pending.abandon_on_drop = abandon;
-            }
-        };
-        set_abandon_on_drop(false);
-        let committed = self.commit(transaction).await;
-        set_abandon_on_drop(!matches!(committed, Ok(true) | Err(Error::UnknownOutcome(_))));
-        committed
-    }
-
-    pub(crate) async fn check_still_pending(&self, staged: &Staged) -> Result<()> {
-        if let Some(completion) = &staged.completion {
-            completion.check_unchanged(self).await?;
-        }
-        if staged.pending.is_some() {
-            let key = keys::content(ContentState::Pending, staged.content);
-            rows::get_raw(self.catalog(), key).await?.ok_or_else(swept)?;
-        }
-        Ok(())
-    }
-}
-
-fn tail_class(staged: &Staged) -> Class {
-    if staged.pending.is_some() || staged.tail.len() >= LARGE_RECORD_BYTES {
-        Class::Large
-    } else {
-        Class::Small
+        let (content, epoch) = (staged.bytes.content, self.catalog().epoch());
+        rows::encode(&Descriptor { content, offset: staged.bytes.tail_offset(), epoch, role })
     }
 }
 
@@ -141,9 +94,9 @@ pub(super) async fn publication(
     let mut change = target.change();
     change.check_no_version_from(object.created);
     rows::claim_record(&mut change.transaction, tail);
-    if staged.pending.is_some() || staged.completion.is_some() {
-        change.put_chunk(object, staged.tail_offset(), tail);
-        staged.make_live(&mut change.transaction, change.now);
+    if staged.bytes.has_earlier_chunks() || staged.completion.is_some() {
+        staged.bytes.make_live(&mut change.transaction, tail, change.now);
+        object.body = Body::Chunks;
     }
     if let Some(completion) = &staged.completion {
         completion.join(&mut change.transaction);

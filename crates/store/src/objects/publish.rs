@@ -1,7 +1,6 @@
-use super::change::Target;
-use super::publication::{NewObject, Published, publication};
-use super::{Condition, accepts};
-use crate::{Container, Error, Kind, ObjectName, Result, Staged, Store};
+use super::publication::publication;
+use super::{Condition, NewObject, Published, Staged, Target, accepts};
+use crate::{Container, Error, Kind, ObjectName, Result, Store};
 
 impl Store {
     /// Makes staged bytes the current object of `name`. When this returns, bytes and row are flushed.
@@ -13,7 +12,7 @@ impl Store {
         new: NewObject,
         condition: Condition<'_>,
     ) -> Result<Published> {
-        if staged.policy != container.policy || new.kind == Kind::DeleteMarker {
+        if staged.bytes.policy != container.policy || new.kind == Kind::DeleteMarker {
             return Err(Error::Invalid("these bytes weren't staged to be an object of this container"));
         }
         let mut target = Target::guessed(self, container, name, condition.seen);
@@ -31,7 +30,7 @@ impl Store {
         }
         let mut object = new.into_object(&staged, written);
         let descriptor = self.describe(&target, &staged, &object);
-        let mut placed = self.write_tail(&staged, &descriptor).await?;
+        let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
         let refusal = loop {
             let prepared = async {
                 let mut transaction =
@@ -45,7 +44,7 @@ impl Store {
                 Ok(transaction) => transaction,
                 Err(error) => break error,
             };
-            if self.commit_staged(&mut [&mut staged], transaction).await? {
+            if self.uploads().commit(&mut [&mut staged.bytes], transaction).await? {
                 return Ok(Published { object, replaced: target.current });
             }
             // Boxed, so that the usual case doesn't carry its state around.
@@ -55,8 +54,8 @@ impl Store {
                     return Err(Error::ConditionFailed);
                 }
                 self.check_still_pending(&staged).await?;
-                if self.0.volumes.is_closed(&placed).await? {
-                    placed = self.write_tail(&staged, &descriptor).await?;
+                if self.0.blobs.volumes.is_closed(&placed).await? {
+                    placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
                 }
                 Ok(())
             });

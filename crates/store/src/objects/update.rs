@@ -1,6 +1,6 @@
 use apus_catalog::Transaction;
 
-use super::change::Target;
+use super::Target;
 use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
 impl Store {

@@ -1,6 +1,6 @@
 //! Reading, deleting and restoring single versions.
 
-use super::change::Target;
+use super::Target;
 use crate::rows::{self, keys};
 use crate::{Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
@@ -50,21 +50,22 @@ impl Store {
     ) -> Result<Object> {
         let mut target = Target::read(self, container, name).await?;
         loop {
-            let doomed = target.named(id).await?.ok_or(Error::NoSuchVersion)?;
-            let is_current = target.is_current(&doomed);
+            let removed = target.named(id).await?.ok_or(Error::NoSuchVersion)?;
+            let is_current = target.is_current(&removed);
             // A name can also lack an object with no marker to show it, and must then stay without one.
-            let may_be_latest = is_current || (target.current.is_none() && doomed.kind == Kind::DeleteMarker);
+            let may_be_latest =
+                is_current || (target.current.is_none() && removed.kind == Kind::DeleteMarker);
             let newest = match promotion {
                 Promotion::Newest if may_be_latest => target.newest_versions(2).await?,
                 _ => Vec::new(),
             };
-            let is_latest = is_current || newest.first().is_some_and(|first| first.is_same_content(&doomed));
+            let is_latest = is_current || newest.first().is_some_and(|first| first.is_same_content(&removed));
 
             let mut change = target.change();
-            if doomed.versioned {
-                change.remove_version(&doomed);
+            if removed.versioned {
+                change.remove_version(&removed);
             } else {
-                change.release(&doomed);
+                change.release(&removed);
             }
             // Who is next in line rests on these versions, and on there being none newer.
             if let Some(first) = newest.first() {
@@ -72,13 +73,13 @@ impl Store {
                 newest.iter().for_each(|version| change.check_version(version));
             }
             let transaction = if is_latest {
-                let next = newest.into_iter().find(|version| !version.is_same_content(&doomed));
+                let next = newest.into_iter().find(|version| !version.is_same_content(&removed));
                 change.finish(next.filter(|next| next.kind != Kind::DeleteMarker).as_mut())
             } else {
                 change.finish_keeping_current()
             };
             if self.commit(transaction).await? {
-                return Ok(doomed);
+                return Ok(removed);
             }
             target.after_conflict().await?;
         }

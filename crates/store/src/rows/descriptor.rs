@@ -1,12 +1,15 @@
 use std::borrow::Cow;
 
+use apus_blobs::rows::ContentId;
 use apus_catalog::Epoch;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::model::ContentId;
+use super::keys;
+use crate::model::{ContainerId, full_name};
 use crate::{
-    AccountName, Attributes, Container, ContainerName, Etag, Kind, Object, ObjectName, PolicyId, Timestamp,
-    Versioning,
+    AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, Kind, Object, ObjectName,
+    PolicyId, Timestamp, Versioning,
 };
 
 /// What a record says of itself: enough for compaction to ask the catalog about it, and for salvage
@@ -51,6 +54,15 @@ pub(crate) struct Publication<'a> {
 }
 
 impl<'a> Publication<'a> {
+    /// The key of the object's current row.
+    pub fn object_key(&self) -> Bytes {
+        keys::object(ContainerId::of_key(&keys::container(&self.account, &self.container)), &self.name)
+    }
+
+    pub fn full_name(&self) -> DamagedObject {
+        full_name(&self.account, &self.container, &self.name)
+    }
+
     /// For an object that exists, whose own descriptor was destroyed.
     pub fn of(container: &Container, name: ObjectName, object: &'a Object) -> Self {
         Self {

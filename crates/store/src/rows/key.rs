@@ -1,10 +1,10 @@
 //! Telling what a key names, for work that walks the whole catalog.
 
+use apus_blobs::rows::ContentId;
 use apus_volume::VolumeId;
 
 use super::keys;
-use crate::listing::name_in;
-use crate::model::{ContainerId, ContentId};
+use crate::model::ContainerId;
 use crate::{AccountName, ContainerName, ObjectName, Result};
 
 pub(crate) enum Key {
@@ -23,7 +23,7 @@ impl Key {
     pub fn parse(key: &[u8]) -> Result<Self> {
         let named = |variant: fn(ContainerId, ObjectName) -> Self| {
             let start = 1 + size_of::<ContainerId>();
-            let name = ObjectName::new(name_in(key, start)?)?;
+            let name = ObjectName::new(keys::name_in(key, start)?)?;
             Ok(variant(ContainerId(keys::last_id(&key[..start])?), name))
         };
         match key.first() {

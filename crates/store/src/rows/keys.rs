@@ -1,56 +1,23 @@
-//! Every key of the catalog. The first byte says what a key names; numbers are big-endian, so that
-//! they sort. Rows have small letters and counters capitals.
+//! The keys of everything that has a name, beside those of `blobs`. The first byte says what a key names;
+//! numbers are big-endian, so that they sort. Rows have small letters and counters capitals.
 
-use std::path::Path;
-
+use apus_blobs::rows::keys::{END, damaged, key};
+pub use apus_blobs::rows::keys::{
+    all_strays, chunk, chunk_place, chunks_of, content, data_folder, disks, identity, job_lease, last_id,
+    policies, probe, volume, volume_length, volume_usage,
+};
+use apus_blobs::rows::{ContentId, ProcessId};
 use apus_catalog::Range;
-use apus_volume::{CopyId, CopyName, DiskId, VolumeId};
 use bytes::Bytes;
 
-use super::ContentState;
-use crate::model::{ContainerId, ContentId};
-use crate::{AccountName, ContainerName, Error, ObjectName, PolicyId, Result, Timestamp, UploadId};
+use crate::model::ContainerId;
+use crate::{AccountName, ContainerName, ObjectName, PolicyId, Result, Timestamp, UploadId};
 
-/// Ends a name inside a key. It sorts before every byte that a name can hold.
-const END: &[u8] = &[0];
-
-// Notices lie among the jobs' leases, and have a lease's row.
-const CHOSEN_COPIES: &[u8] = b"jjcopies/";
+/// These notices lie among the jobs' leases, and have a lease's row.
 const READ_ONLY: &[u8] = b"jjread-only/";
-const STALL: &[u8] = b"jjstall/";
-const UNREACHABLE: &[u8] = b"jjunreachable/";
-
-fn key(parts: &[&[u8]]) -> Bytes {
-    parts.concat().into()
-}
-
-fn damaged() -> Error {
-    Error::Unusable("a key of the catalog is damaged; run `apus check`".into())
-}
-
-/// The id that ends `key`.
-pub fn last_id<const BYTES: usize>(key: &[u8]) -> Result<[u8; BYTES]> {
-    key.last_chunk().copied().ok_or_else(damaged)
-}
-
-pub fn identity() -> Bytes {
-    Bytes::from_static(b"identity")
-}
 
 pub fn snapshot() -> Bytes {
     Bytes::from_static(b"isnapshot")
-}
-
-pub fn policies() -> Bytes {
-    Bytes::from_static(b"ipolicies")
-}
-
-pub fn disks_prefix() -> Bytes {
-    Bytes::from_static(b"d")
-}
-
-pub fn heartbeat(node: &str) -> Bytes {
-    key(&[b"h", node.as_bytes()])
 }
 
 /// Changes whenever a user does.
@@ -60,32 +27,6 @@ pub fn users_revision() -> Bytes {
 
 pub fn user(name: &str) -> Bytes {
     key(&[b"iuser/", name.as_bytes()])
-}
-
-pub fn disks() -> Range {
-    Range::prefix(&disks_prefix())
-}
-
-pub fn disk(id: DiskId) -> Bytes {
-    key(&[b"d", &id.0])
-}
-
-pub fn volumes() -> Range {
-    Range::prefix(b"f")
-}
-
-pub fn volume(id: VolumeId) -> Bytes {
-    key(&[b"f", &id.0])
-}
-
-/// Counts a volume's live bytes and live records.
-pub fn volume_usage(id: VolumeId) -> Bytes {
-    key(&[b"F", &id.0])
-}
-
-/// Holds a volume's committed length.
-pub fn volume_length(id: VolumeId) -> Bytes {
-    key(&[b"L", &id.0])
 }
 
 pub fn accounts_after(marker: &str) -> Range {
@@ -163,38 +104,6 @@ pub fn expiries_until(seconds: u64) -> Range {
     Range::prefix(b"x").before(key(&[b"x", &seconds.saturating_add(1).to_be_bytes()]))
 }
 
-pub fn contents(state: ContentState) -> Range {
-    Range::prefix(&[b'n', state as u8])
-}
-
-/// The state is in the key, so that the sweeper never scans live content.
-pub fn content(state: ContentState, id: ContentId) -> Bytes {
-    key(&[b"n", &[state as u8], &id.0])
-}
-
-pub fn chunks() -> Range {
-    Range::prefix(b"k")
-}
-
-/// The content of the chunk that `key` names, and the chunk's offset in it.
-pub fn chunk_place(key: &[u8]) -> Result<(ContentId, u64)> {
-    let (start, offset) = key.split_last_chunk().ok_or_else(damaged)?;
-    Ok((ContentId(last_id(start)?), u64::from_be_bytes(*offset)))
-}
-
-pub fn chunks_of(content: ContentId) -> Range {
-    Range::prefix(&key(&[b"k", &content.0]))
-}
-
-pub fn chunk(content: ContentId, offset: u64) -> Bytes {
-    key(&[b"k", &content.0, &offset.to_be_bytes()])
-}
-
-/// The offset in its content of the chunk that `key` names.
-pub fn chunk_offset(key: &[u8]) -> Option<u64> {
-    key.last_chunk().copied().map(u64::from_be_bytes)
-}
-
 pub fn uploads_prefix(container: ContainerId) -> Bytes {
     key(&[b"u", &container.0])
 }
@@ -233,108 +142,23 @@ pub fn public_name(name: &ContainerName) -> Bytes {
     key(&[b"b", name.as_bytes()])
 }
 
-pub fn audit(disk: DiskId) -> Bytes {
-    key(&[b"ja", &disk.0])
-}
-
-/// Hashed, as a path can be longer than a key.
-pub fn berth(node: &str, path: &Path) -> Bytes {
-    let path: std::path::PathBuf = path.components().collect();
-    let place = [node.as_bytes(), END, path.as_os_str().as_encoded_bytes()].concat();
-    key(&[b"jb", &blake3::hash(&place).as_bytes()[..16]])
-}
-
-pub fn departures() -> Range {
-    Range::prefix(b"jd")
-}
-
-pub fn departure(disk: DiskId) -> Bytes {
-    key(&[b"jd", &disk.0])
-}
-
-pub fn flaw(volume: VolumeId) -> Bytes {
-    key(&[b"jf", &volume.0])
-}
-
-pub fn job_lease(job: &str) -> Bytes {
-    key(&[b"jj", job.as_bytes()])
-}
-
-/// Written to learn whether the catalog takes commits.
-pub fn probe() -> Bytes {
-    job_lease("probe")
-}
-
-pub fn all_chosen_copies() -> Range {
-    Range::prefix(CHOSEN_COPIES)
-}
-
-/// Marks a policy whose copies a command has set.
-pub fn chosen_copies(policy: PolicyId) -> Bytes {
-    key(&[CHOSEN_COPIES, &[policy.0]])
-}
-
 pub fn read_only_holds() -> Range {
     Range::prefix(READ_ONLY)
 }
 
-pub fn read_only(holder: [u8; 8], entry: &[u8]) -> Bytes {
-    key(&[READ_ONLY, &holder, entry])
+pub fn read_only(process: ProcessId, entry: &[u8]) -> Bytes {
+    key(&[READ_ONLY, &process, entry])
 }
 
-/// The holder and the entry.
-pub fn read_only_place(key: &Bytes) -> Result<([u8; 8], Bytes)> {
-    let (holder, entry) =
+/// The process and the entry.
+pub fn read_only_place(key: &Bytes) -> Result<(ProcessId, Bytes)> {
+    let (process, entry) =
         key.strip_prefix(READ_ONLY).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
-    Ok((*holder, key.slice_ref(entry)))
+    Ok((*process, key.slice_ref(entry)))
 }
 
-pub fn stalls() -> Range {
-    Range::prefix(STALL)
-}
-
-/// Marks a process whose uploads are stalled.
-pub fn stall(holder: [u8; 8]) -> Bytes {
-    key(&[STALL, &holder])
-}
-
-pub fn all_unreachable() -> Range {
-    Range::prefix(UNREACHABLE)
-}
-
-/// Says that `node` can't reach the disk.
-pub fn unreachable(disk: DiskId, node: &str) -> Bytes {
-    key(&[UNREACHABLE, &disk.0, node.as_bytes()])
-}
-
-pub fn unreachable_place(key: &[u8]) -> Result<(DiskId, String)> {
-    let (disk, node) =
-        key.strip_prefix(UNREACHABLE).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
-    Ok((DiskId(*disk), String::from_utf8_lossy(node).into_owned()))
-}
-
-pub fn volume_lease(volume: VolumeId) -> Bytes {
-    key(&[b"jl", &volume.0])
-}
-
-pub fn all_strays() -> Range {
-    Range::prefix(b"js")
-}
-
-pub fn strays(disk: DiskId) -> Range {
-    Range::prefix(&key(&[b"js", &disk.0]))
-}
-
-pub fn stray(disk: DiskId, name: CopyName) -> Bytes {
-    key(&[b"js", &disk.0, &name.volume.0, &name.copy.0])
-}
-
-pub fn stray_name(key: &[u8]) -> Result<CopyName> {
-    let (start, copy) = key.split_last_chunk().ok_or_else(damaged)?;
-    Ok(CopyName { volume: VolumeId(last_id(start)?), copy: CopyId(*copy) })
-}
-
-/// Holds the number of a disk's files that the catalog doesn't know.
-pub fn unknown_files(disk: DiskId) -> Bytes {
-    key(&[b"ju", &disk.0])
+/// The name that starts at `start` of a key.
+pub fn name_in(key: &[u8], start: usize) -> Result<&str> {
+    let name = key.get(start..).and_then(|rest| rest.split(|&byte| byte == 0).next());
+    name.and_then(|name| str::from_utf8(name).ok()).ok_or_else(damaged)
 }

@@ -1,21 +1,21 @@
-//! How things are spelt in the catalog and in records' descriptors. docs/format.md has the layouts.
+//! How whatever has a name is spelt in the catalog and in records' descriptors. docs/format.md has the layouts.
 
-mod codec;
-mod content;
+mod container;
 mod descriptor;
-mod disk;
 mod key;
 pub(crate) mod keys;
-mod pages;
-mod upkeep;
-mod volume;
+mod leftovers;
+mod lifecycle;
+mod object;
+mod part_list;
+mod upload;
 
-pub(crate) use self::codec::{decode, encode, get, get_raw};
-pub(crate) use self::content::{ContentRow, ContentState};
+pub(crate) use apus_blobs::rows::{
+    chunk_descriptor, claim_record, decode, departures, encode, get, get_raw, put_chunk, release_record,
+};
+
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
-pub use self::disk::Place;
-pub(crate) use self::disk::{DiskRow, Identity};
 pub(crate) use self::key::Key;
-pub(crate) use self::pages::Pages;
-pub(crate) use self::upkeep::{AuditRow, BerthRow, Departure, FlawRow, LeaseRow, Loss, Stray};
-pub(crate) use self::volume::{Class, CopyRow, VolumeRow, VolumeState, claim_record, release_record};
+pub(crate) use self::leftovers::Leftovers;
+pub(crate) use self::lifecycle::LifecycleRow;
+pub(crate) use self::part_list::{PartList, PartSpan};

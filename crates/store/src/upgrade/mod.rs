@@ -3,11 +3,11 @@
 //! The catalog rises first, which shuts earlier releases out. The disks' labels and the backfills follow.
 
 mod backfills;
-mod disk;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use apus_blobs::Member;
 use apus_catalog::Catalog;
 pub use apus_catalog::{Level, Process};
 use apus_volume::DiskLevels;
@@ -15,8 +15,6 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::backfills::backfill;
-pub(crate) use self::disk::LevelledDisk;
-use crate::volumes::Member;
 use crate::{Error, FoundDisk, Result, Store};
 
 /// How far an upgrade has got.

@@ -2,8 +2,9 @@
 
 use tokio::time::{Instant, sleep};
 
-use super::{Counter, Job};
-use crate::Store;
+use super::Job;
+use crate::store::Inner;
+use crate::{Counter, Store};
 
 /// A job with nothing to do spends at most one part in this many on finding that out.
 const IDLE_SHARE: u32 = 50;
@@ -11,19 +12,11 @@ const IDLE_SHARE: u32 = 50;
 impl Store {
     /// Starts upkeep, which runs until [`Store::close`]. A process without disks only tends itself.
     pub fn start_upkeep(&self) {
-        let upkeep = &self.0.upkeep;
-        for job in Job::ALL.into_iter().filter(|&job| job == Job::Tend || self.has_folders()) {
-            upkeep.loops.spawn(upkeep.stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
+        let Inner { blobs, stop, loops, .. } = &*self.0;
+        for job in Job::ALL.into_iter().filter(|&job| job == Job::Tend || blobs.folders.has_any()) {
+            loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
         }
-        upkeep.loops.spawn(upkeep.stop.clone().run_until_cancelled_owned(self.clone().keep_backfilling()));
-    }
-
-    /// Drops the steps that are under way.
-    pub(crate) async fn stop_upkeep(&self) {
-        let upkeep = &self.0.upkeep;
-        upkeep.stop.cancel();
-        upkeep.loops.close();
-        upkeep.loops.wait().await;
+        loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_backfilling()));
     }
 
     async fn keep_up(self, job: Job) {
@@ -33,7 +26,7 @@ impl Store {
             let began = Instant::now();
             let outcome = self.upkeep(job).await;
             if let Err(error) = &outcome {
-                self.count(Counter::FailedSteps, 1);
+                self.context().count(Counter::FailedSteps, 1);
                 if !was_failing {
                     tracing::warn!(?job, %error, "a job of upkeep is held up, and will try again");
                 }

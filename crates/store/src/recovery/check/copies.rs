@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use apus_volume::{CopyName, DiskId, VolumeId};
+use apus_blobs::rows::describe_disk;
+use apus_blobs::{Blobs, Member, Scanner, Stretch, VolumeScan, VolumeSummary};
+use apus_volume::{CopyName, VolumeId};
 use futures_util::future::join_all;
 
 use super::{CopyPlace, Findings};
-use crate::rows::{self, Descriptor, DiskRow, keys};
-use crate::upkeep::{Survey, Surveyed, holders};
-use crate::volumes::{Member, Scanner, Stretch};
-use crate::{Error, Result, Store};
+use crate::{Error, Result};
 
 impl CopyPlace {
     fn on(member: &Member, name: CopyName) -> Self {
@@ -18,17 +17,21 @@ impl CopyPlace {
     }
 }
 
-impl Store {
+pub(super) struct CopyCheck<'a> {
+    pub blobs: &'a Blobs,
+}
+
+impl CopyCheck<'_> {
     /// Returns the volumes in which some live record wasn't seen intact.
-    pub(super) async fn check_copies(
+    pub async fn run(
         &self,
         findings: &mut Findings,
         mut progress: impl FnMut(&Findings),
     ) -> Result<BTreeSet<VolumeId>> {
         let present = self.check_files(findings).await?;
         let (mut doubtful, mut absent) = (BTreeSet::new(), BTreeSet::new());
-        let mut survey = Survey::new(self.catalog());
-        while let Some(volume) = survey.next().await? {
+        let mut scan = VolumeScan::new(self.blobs.context.catalog());
+        while let Some(volume) = scan.next().await? {
             if volume.is_empty {
                 continue;
             }
@@ -47,12 +50,12 @@ impl Store {
             }
             for ((member, name), _) in copies.iter().zip(scans).filter(|(_, scan)| scan.is_none()) {
                 // Upkeep may have removed the copy meanwhile.
-                let now = Surveyed::read(self.catalog(), volume.id).await?;
+                let now = VolumeSummary::read(self.blobs.context.catalog(), volume.id).await?;
                 if now.is_some_and(|now| now.row.copies.iter().any(|copy| copy.id == name.copy)) {
                     findings.damaged_copies.push(CopyPlace::on(member, *name));
                     // A catalog that went backwards is wrong about which copies there should be.
                     if findings.rollback.is_none() {
-                        self.flag_copies(volume.id, &[name.copy]).await?;
+                        self.blobs.upkeep.damage.flag(volume.id, &[name.copy]).await?;
                     }
                 }
             }
@@ -61,7 +64,7 @@ impl Store {
             progress(findings);
         }
         for disk in absent {
-            findings.absent_disks.push(self.describe_disk(disk).await?);
+            findings.absent_disks.push(describe_disk(self.blobs.context.catalog(), disk).await?);
         }
         Ok(doubtful)
     }
@@ -69,12 +72,17 @@ impl Store {
     /// Returns the disks that answer.
     async fn check_files(&self, findings: &mut Findings) -> Result<Vec<Arc<Member>>> {
         let mut present = Vec::new();
-        for member in self.context().disks.all() {
-            let Ok(files) = member.watch(self.context().settings.disk_timeout, member.disk.list()).await
+        for member in self.blobs.context.disks.all() {
+            let Ok(files) = member.watch(self.blobs.context.settings.disk_timeout, member.disk.list()).await
             else {
                 continue;
             };
-            for name in self.unknown_among(&member, files.into_iter().map(|file| file.name).collect()).await?
+            for name in self
+                .blobs
+                .upkeep
+                .inventory
+                .unknown_among(&member, files.into_iter().map(|file| file.name).collect())
+                .await?
             {
                 findings.unknown_files.push(CopyPlace::on(&member, name));
             }
@@ -86,11 +94,11 @@ impl Store {
     /// `None` if the copy is damaged. Otherwise, with `count_live`, how many of its records a row points at.
     async fn read_copy(
         &self,
-        volume: &Surveyed,
+        volume: &VolumeSummary,
         (member, name): &(&Arc<Member>, CopyName),
         count_live: bool,
     ) -> Result<Option<u64>> {
-        let (source, timeout) = ((member.disk.clone(), *name), self.context().settings.disk_timeout);
+        let (source, timeout) = ((member.disk.clone(), *name), self.blobs.context.settings.disk_timeout);
         let (mut scanner, mut live) = (Scanner::new(volume.id, vec![source], volume.length, timeout), 0);
         loop {
             match scanner.next().await {
@@ -106,20 +114,9 @@ impl Store {
     }
 
     async fn count_live(&self, stretch: &Stretch) -> Result<u64> {
-        let described = stretch.records.iter().filter_map(|record| {
-            Some(rows::decode(record.descriptor.as_ref()?).map(|descriptor| (record.pointer, descriptor)))
-        });
-        let described: Vec<(_, Descriptor)> = described.collect::<Result<_>>()?;
-        let records: Vec<_> = described.iter().map(|(pointer, descriptor)| (*pointer, descriptor)).collect();
-        Ok(holders(self.catalog(), &records).await?.iter().flatten().count() as u64)
-    }
-
-    pub(in crate::recovery) async fn describe_disk(&self, disk: DiskId) -> Result<String> {
-        Ok(match rows::get::<DiskRow>(self.catalog(), keys::disk(disk)).await? {
-            Some(DiskRow { place, path, .. }) => {
-                format!("{} {path} (disk {disk})", place.node).trim_start().into()
-            }
-            None => format!("disk {disk}"),
-        })
+        let described =
+            stretch.records.iter().filter_map(|record| Some((record.pointer, record.descriptor.clone()?)));
+        Ok(self.blobs.pointer_rows().holders(&described.collect::<Vec<_>>()).await?.iter().flatten().count()
+            as u64)
     }
 }

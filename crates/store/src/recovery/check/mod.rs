@@ -4,10 +4,14 @@ mod copies;
 mod moved;
 mod rows;
 
+use apus_blobs::rows::{Pages, Stray, decode};
 use apus_catalog::{Rollback, Transaction};
 use apus_volume::CopyName;
 
-use crate::rows::{Pages, Stray, decode, keys};
+use self::copies::CopyCheck;
+use self::moved::UnlistedRecords;
+use self::rows::check_rows;
+use crate::rows::keys;
 use crate::{DamagedObject, Error, Result, Store};
 
 #[derive(Clone, Debug, Default)]
@@ -51,9 +55,16 @@ impl Store {
     /// Reads every copy and every row. `progress` is told the findings after each volume.
     pub async fn check(&self, progress: impl FnMut(&Findings) + Send) -> Result<Findings> {
         let mut findings = Findings { rollback: self.catalog().rollback(), ..Findings::default() };
-        let doubtful = self.check_copies(&mut findings, progress).await?;
-        self.check_rows(&doubtful, &mut findings).await?;
+        let doubtful = CopyCheck { blobs: &self.0.blobs }.run(&mut findings, progress).await?;
+        check_rows(self, &doubtful, &mut findings).await?;
         Ok(findings)
+    }
+
+    /// Whether some record that the check couldn't read lies intact elsewhere, for salvage to find.
+    #[doc(hidden)]
+    pub async fn can_salvage_damaged(&self, findings: &Findings) -> Result<bool> {
+        let unlisted = UnlistedRecords { blobs: &self.0.blobs };
+        Ok(!findings.damaged_objects.is_empty() && unlisted.hold_any_that_is_lost().await?)
     }
 
     /// Gives up the commits that a rollback lost, so that upkeep resumes. `findings` are of a check just made.

@@ -1,25 +1,20 @@
 //! Looking for damaged objects' bytes where the catalog doesn't point. A catalog that went backwards
 //! has forgotten what compaction and repair have moved since.
 
+use apus_blobs::{Blobs, PointerRow, Scanner, Stretch, VolumeSummary, unless_unreadable};
 use apus_volume::{ALIGNMENT_BYTES, CopyName};
 
-use super::Findings;
-use super::rows::unless_unreadable;
-use crate::model::ContainerId;
+use crate::Result;
 use crate::rows::{self, Descriptor, Role, keys};
-use crate::upkeep::{Holder, Surveyed};
-use crate::volumes::{Scanner, Stretch};
-use crate::{Result, Store};
 
-impl Store {
-    /// Whether some record that the check couldn't read lies intact elsewhere, for salvage to find.
-    #[doc(hidden)]
-    pub async fn can_salvage_damaged(&self, findings: &Findings) -> Result<bool> {
-        if findings.damaged_objects.is_empty() {
-            return Ok(false);
-        }
-        let timeout = self.context().settings.disk_timeout;
-        for member in self.context().disks.all() {
+pub(super) struct UnlistedRecords<'a> {
+    pub blobs: &'a Blobs,
+}
+
+impl UnlistedRecords<'_> {
+    pub async fn hold_any_that_is_lost(&self) -> Result<bool> {
+        let timeout = self.blobs.context.settings.disk_timeout;
+        for member in self.blobs.context.disks.all() {
             for file in member.watch(timeout, member.disk.list()).await.unwrap_or_default() {
                 if self.knows_all_of(file.name, file.bytes).await? {
                     continue;
@@ -37,7 +32,7 @@ impl Store {
     }
 
     async fn knows_all_of(&self, name: CopyName, file_bytes: u64) -> Result<bool> {
-        Ok(Surveyed::read(self.catalog(), name.volume).await?.is_some_and(|volume| {
+        Ok(VolumeSummary::read(self.blobs.context.catalog(), name.volume).await?.is_some_and(|volume| {
             volume.row.copies.iter().any(|copy| copy.id == name.copy)
                 && file_bytes <= volume.length.next_multiple_of(ALIGNMENT_BYTES as u64)
         }))
@@ -52,22 +47,21 @@ impl Store {
                 Role::Retraction | Role::Snapshot { .. } => continue,
                 Role::Chunk => {}
                 Role::Object(upload) => {
-                    let container = ContainerId::of_key(&keys::container(&upload.account, &upload.container));
-                    sought.push(keys::object(container, &upload.name));
+                    sought.push(upload.object_key());
                 }
             }
             sought.push(keys::chunk(content, offset));
             contents.resize(sought.len(), content);
         }
-        let found = self.catalog().get(&sought).await?;
+        let found = self.blobs.context.catalog().get(&sought).await?;
         for ((key, stored), content) in sought.into_iter().zip(found).zip(contents) {
-            let Some(Holder { pointer, object, .. }) =
-                stored.map(|stored| Holder::of_row(key, stored)).transpose()?.flatten()
+            let Some(PointerRow { pointer, content: held, .. }) =
+                stored.map(|stored| self.blobs.pointer_rows().decode(key, stored)).transpose()?.flatten()
             else {
                 continue;
             };
-            if object.is_none_or(|object| object.content == content) {
-                let read = self.0.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
+            if held == content {
+                let read = self.blobs.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
                 if unless_unreadable(read)?.is_none() {
                     return Ok(true);
                 }

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use apus_blobs::rows::{ContentId, ContentState};
+use apus_blobs::unless_unreadable;
 use apus_catalog::{Direction, Entry, Tally};
 use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
 
 use super::Findings;
-use crate::model::{Body, ContainerId, ContentId};
-use crate::rows::{self, ContentState, Key, keys};
-use crate::{Container, DamagedObject, Error, Kind, Object, ObjectName, Result, Store};
+use crate::model::{Body, ContainerId, full_name};
+use crate::rows::{self, Key, keys};
+use crate::{Container, Kind, Object, ObjectName, Result, Store};
 
 /// Rows come in key order: containers, volumes, chunks, objects, versions, and then the counters.
 struct Walk<'a> {
@@ -24,31 +26,28 @@ struct Walk<'a> {
     broken: BTreeSet<ContentId>,
 }
 
-impl Store {
-    pub(super) async fn check_rows(
-        &self,
-        doubtful: &BTreeSet<VolumeId>,
-        findings: &mut Findings,
-    ) -> Result<()> {
-        let (containers, ends, counted, last_chunk, broken) = Default::default();
-        let mut walk =
-            Walk { store: self, doubtful, findings, containers, ends, counted, last_chunk, broken };
-        let mut export = self.catalog().export().await?;
-        while let Some(page) = export.next_page().await? {
-            for entry in page {
-                match entry {
-                    Entry::Row { key, value } => walk.row(key, value).await?,
-                    Entry::Counter { key, tally } => walk.counter(&key, tally),
-                }
+pub(super) async fn check_rows(
+    store: &Store,
+    doubtful: &BTreeSet<VolumeId>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (containers, ends, counted, last_chunk, broken) = Default::default();
+    let mut walk = Walk { store, doubtful, findings, containers, ends, counted, last_chunk, broken };
+    let mut export = store.catalog().export().await?;
+    while let Some(page) = export.next_page().await? {
+        for entry in page {
+            match entry {
+                Entry::Row { key, value } => walk.row(key, value).await?,
+                Entry::Counter { key, tally } => walk.counter(&key, tally),
             }
         }
-        // An export leaves out the counters that are zero.
-        let unseen = walk.counted.keys().cloned().chain(walk.ends.keys().map(|&id| keys::volume_length(id)));
-        for key in unseen.collect::<Vec<_>>() {
-            walk.counter(&key, Tally::default());
-        }
-        Ok(())
     }
+    // An export leaves out the counters that are zero.
+    let unseen = walk.counted.keys().cloned().chain(walk.ends.keys().map(|&id| keys::volume_length(id)));
+    for key in unseen.collect::<Vec<_>>() {
+        walk.counter(&key, Tally::default());
+    }
+    Ok(())
 }
 
 impl Walk<'_> {
@@ -103,11 +102,7 @@ impl Walk<'_> {
         };
         self.findings.objects += 1;
         if !is_whole && self.is_unchanged(&object.key, &object.stored).await? {
-            self.findings.damaged_objects.push(DamagedObject::named(
-                &container.account,
-                &container.name,
-                name,
-            ));
+            self.findings.damaged_objects.push(full_name(&container.account, &container.name, name));
         }
         Ok(())
     }
@@ -117,8 +112,8 @@ impl Walk<'_> {
             return Ok(false);
         }
         if matches!(object.kind, Kind::Multipart(_)) {
-            let Some(layout) = unless_unreadable(self.store.layout(object).await)? else { return Ok(false) };
-            for span in (0..).map_while(|index| layout.span(index)) {
+            let Some(list) = unless_unreadable(self.store.part_list(object).await)? else { return Ok(false) };
+            for span in list.into_spans() {
                 if !self.is_complete(span.content, span.bytes.end.saturating_sub(span.bytes.start)).await? {
                     return Ok(false);
                 }
@@ -147,7 +142,7 @@ impl Walk<'_> {
         if !self.doubtful.contains(&pointer.volume) || pointer.data_bytes == 0 {
             return Ok(true);
         }
-        let read = self.store.0.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
+        let read = self.store.0.blobs.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
         Ok(unless_unreadable(read)?.is_some())
     }
 
@@ -177,12 +172,5 @@ impl Walk<'_> {
             _ => None,
         };
         self.findings.contradictions.extend(contradiction);
-    }
-}
-
-pub(super) fn unless_unreadable<T>(read: Result<T>) -> Result<Option<T>> {
-    match read {
-        Err(Error::Damaged { .. } | Error::Unavailable(_)) => Ok(None),
-        read => read.map(Some),
     }
 }

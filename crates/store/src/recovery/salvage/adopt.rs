@@ -1,12 +1,12 @@
 //! Pointing an object at its records, wherever they lie now.
 
+use apus_blobs::rows::{ContentId, ContentState};
 use apus_catalog::Transaction;
 use bytes::{Bytes, BytesMut};
 
 use super::index::{self, Piece, Rank};
-use crate::model::{Body, ContentId};
-use crate::multipart::Layout;
-use crate::rows::{self, ContentState, keys};
+use crate::model::Body;
+use crate::rows::{self, PartList, keys};
 use crate::{Error, Kind, Object, Part, Result, Store};
 
 /// So many of the largest rows fit in one transaction.
@@ -34,8 +34,7 @@ impl Records {
                     data => list.extend(data?),
                 }
             }
-            let layout = Layout(list.freeze());
-            for span in (0..).map_while(|position| layout.span(position)) {
+            for span in PartList(list.freeze()).into_spans() {
                 let size = span.bytes.end.saturating_sub(span.bytes.start);
                 let Some(pieces) = index::pieces(scratch, span.content, size).await? else { return Ok(None) };
                 let (number, etag, content) = (span.number, span.etag, span.content);
@@ -61,7 +60,7 @@ impl Records {
         let mut claim_chunks = |content: ContentId, pieces: &[Piece]| {
             for piece in pieces {
                 rows::claim_record(&mut writes, piece.pointer);
-                writes.put(keys::chunk(content, piece.offset), rows::encode(&piece.pointer));
+                rows::put_chunk(&mut writes, content, piece.offset, piece.pointer);
             }
             ContentState::Live.put(&mut writes, content, object.created);
         };
@@ -86,7 +85,7 @@ impl Records {
 }
 
 pub(super) async fn read(store: &Store, piece: &Piece) -> Result<Bytes> {
-    store.0.volumes.read(piece.pointer, 0..piece.pointer.data_bytes as usize, false).await
+    store.0.blobs.volumes.read(piece.pointer, 0..piece.pointer.data_bytes as usize, false).await
 }
 
 /// Nothing else uses the scratch catalog, and nothing of it counts until all is done, so its writes

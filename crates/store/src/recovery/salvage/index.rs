@@ -1,14 +1,15 @@
 //! What salvage notes about records. The notes are rows of the scratch catalog, which sorts them on
 //! disk, and they are left out of the catalog that it becomes.
 
+use apus_blobs::rows::{ContentId, Pages};
 use apus_catalog::{Catalog, Range, Transaction};
 use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::model::{ContainerId, ContentId};
-use crate::rows::{self, Descriptor, Pages, Publication, keys};
+use crate::model::ContainerId;
+use crate::rows::{self, Descriptor, Publication, keys};
 
 const NOTE: u8 = b'~';
 

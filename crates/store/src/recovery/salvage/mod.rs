@@ -6,10 +6,13 @@ mod adopt;
 mod index;
 mod replay;
 mod restore;
-mod survey;
+mod scan;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use apus_blobs::rows::{Class, ClusterRow, Pages, describe_disk};
+use apus_blobs::{Blobs, policy};
 use apus_catalog::{Catalog, Entry, Epoch, Export, Transaction};
 use apus_volume::{DiskId, VolumeId};
 use futures_util::stream;
@@ -17,11 +20,12 @@ use parking_lot::Mutex;
 
 use self::adopt::Records;
 use self::restore::Known;
-use self::survey::{Files, Surveyed};
-use super::FoundDisk;
-use crate::rows::{self, Class, Identity, Pages, keys};
+use self::scan::{Files, ScanFindings};
+use crate::owners::ObjectRows;
+use crate::rows::{self, keys};
 use crate::{
-    DamagedObject, Environment, Error, Policy, PolicyId, Result, Settings, Store, Timestamp, policy, upgrade,
+    DamagedObject, Environment, Error, FoundDisk, Policy, PolicyId, Result, Settings, Store, Timestamp,
+    upgrade,
 };
 
 const OBJECTS_AT_ONCE: usize = 128;
@@ -102,17 +106,18 @@ pub async fn salvage_with_backup(
     let labels: Vec<_> = disks.iter().filter_map(|found| found.label).collect();
     let no_disk = || Error::Unusable("there is no disk to salvage from; name every data folder".into());
     let identity =
-        Identity { cluster: labels.first().ok_or_else(no_disk)?.cluster, secret: scratch.entropy.bytes() };
+        ClusterRow { cluster: labels.first().ok_or_else(no_disk)?.cluster, secret: scratch.entropy.bytes() };
     if let Some(backup) = backup
-        && rows::get::<Identity>(backup, keys::identity())
+        && rows::get::<ClusterRow>(backup, keys::identity())
             .await?
             .is_none_or(|it| it.cluster != identity.cluster)
     {
         return Err(Error::Unusable("the backup is empty, or of another cluster than the disks".into()));
     }
     scratch.catalog.import(Export::empty(upgrade::level_of(disks, backup).await?)).await?;
-    let store = Store::with_policies(scratch, settings, identity.clone(), Vec::new())?;
-    store.take_as_found(&identity, disks)?;
+    let blobs = Blobs::without_disks(scratch, settings, identity.clone(), Vec::new(), Arc::new(ObjectRows))?;
+    blobs.take_as_found(disks)?;
+    let store = Store::on(blobs);
     let mut first_rows = Transaction::default();
     first_rows.put(keys::identity(), rows::encode(&identity));
     adopt::write(&store, first_rows).await?;
@@ -120,20 +125,20 @@ pub async fn salvage_with_backup(
     let SalvageOptions { order, without_missing_disks, progress } = options;
     let mut salvage = Salvage { store, order, progress, files: Files::new(), report: Mutex::default() };
     salvage.files = salvage.list_files().await?;
-    let mut surveyed = salvage.survey().await?;
-    let known = salvage.restore(&mut surveyed.snapshots, backup).await?;
+    let mut scanned = salvage.scan().await?;
+    let known = salvage.restore(&mut scanned.snapshots, backup).await?;
     salvage.note_missing_disks(&known, without_missing_disks).await?;
     let mut provided = BTreeSet::new();
     for &volume in salvage.files.keys().filter(|volume| !known.is_settled(**volume)) {
         salvage.gather_uploads(volume, &mut provided).await?;
     }
     salvage.replay().await?;
-    salvage.assign_policies(&known, &surveyed).await?;
+    salvage.assign_policies(&known, &scanned).await?;
     upgrade::backfill(salvage.store.catalog()).await?;
 
     // The disks would take a lower epoch for a rollback, and the next salvage would misjudge the order.
     let reached = labels.iter().map(|label| label.epoch).chain(backup.map(Catalog::epoch));
-    let epoch = reached.fold(surveyed.epoch, Epoch::max).saturating_add(1);
+    let epoch = reached.fold(scanned.epoch, Epoch::max).saturating_add(1);
     let pages = stream::try_unfold(salvage.store.catalog().export().await?, |mut export| async move {
         let Some(mut page) = export.next_page().await? else { return Ok(None) };
         page.retain(|entry| !matches!(entry, Entry::Row { key, .. } if index::is_note(key)));
@@ -153,7 +158,7 @@ impl Salvage<'_> {
         }
         let mut missing = Vec::new();
         for disk in listed.into_iter().filter(|&disk| self.store.context().disks.get(disk).is_none()) {
-            missing.push(self.store.describe_disk(disk).await?);
+            missing.push(describe_disk(self.store.catalog(), disk).await?);
         }
         if !missing.is_empty() && !is_allowed {
             return Err(Error::Unusable(format!(
@@ -167,11 +172,11 @@ impl Salvage<'_> {
     }
 
     /// Gives each volume its policy, and the catalog every policy that a record names.
-    async fn assign_policies(&self, known: &Known, surveyed: &Surveyed) -> Result<()> {
+    async fn assign_policies(&self, known: &Known, scanned: &ScanFindings) -> Result<()> {
         let (scratch, context) = (self.store.catalog(), self.store.context());
         let mut policies: Vec<Policy> = rows::get(scratch, keys::policies()).await?.unwrap_or_default();
-        let needed = surveyed.policies.values().max().map_or(0, |last| last.0);
-        let copies = context.disks.count().clamp(1, crate::local::COPIES_BY_DEFAULT) as u8;
+        let needed = scanned.policies.values().max().map_or(0, |last| last.0);
+        let copies = context.disks.count().clamp(1, policy::COPIES_BY_DEFAULT) as u8;
         if policies.len() <= needed.into() {
             policies = policy::register(scratch, &context.settings.policies, copies).await?;
         }
@@ -187,7 +192,7 @@ impl Salvage<'_> {
         let safest =
             policies.iter().max_by_key(|policy| policy.copies).map_or(PolicyId(0), |policy| policy.id);
         for &volume in self.files.keys() {
-            let (policy, class) = match (known.volumes.get(&volume), surveyed.policies.get(&volume)) {
+            let (policy, class) = match (known.volumes.get(&volume), scanned.policies.get(&volume)) {
                 (Some(row), _) => (row.policy, row.class),
                 (None, Some(&policy)) => (policy, Class::Small),
                 (None, None) => (safest, Class::Large),

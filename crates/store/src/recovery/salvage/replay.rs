@@ -1,5 +1,6 @@
 //! Publishing again, name by name and in order, the uploads that are newer than the snapshot.
 
+use apus_blobs::rows::{ContentState, Pages};
 use apus_catalog::{Row, Transaction};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -8,8 +9,8 @@ use super::adopt::{self, Records};
 use super::{OBJECTS_AT_ONCE, Salvage, index};
 use crate::model::Body;
 use crate::objects::Target;
-use crate::rows::{self, ContentState, Descriptor, Pages, Publication, Role, keys};
-use crate::{Account, Container, DamagedObject, Error, Kind, Object, Result, Versioning};
+use crate::rows::{self, Descriptor, Publication, Role, keys};
+use crate::{Account, Container, Error, Kind, Object, Result, Versioning};
 
 impl Salvage<'_> {
     /// Makes the container that an upload went to, if the snapshot lacks it.
@@ -77,7 +78,7 @@ impl Salvage<'_> {
             };
             match Records::find(&self.store, &object).await? {
                 Some(records) => wanted.push((upload, object, records)),
-                None => self.report.lock().incomplete.push(named(&upload)),
+                None => self.report.lock().incomplete.push(upload.full_name()),
             }
         }
         for (upload, object, records) in wanted.into_iter().rev() {
@@ -101,7 +102,7 @@ impl Salvage<'_> {
         }
         object.created = target.next_id(upload.written).await?;
         object.modified = object.created;
-        self.count(records, || named(upload), |report| &mut report.newer);
+        self.count(records, || upload.full_name(), |report| &mut report.newer);
 
         let mut change = target.change();
         change.transaction = records.claim(&mut object);
@@ -137,10 +138,6 @@ impl Salvage<'_> {
         }
         Ok(Records::find(&self.store, current).await?.is_some_and(|later| later.rank() > records.rank()))
     }
-}
-
-fn named(upload: &Publication) -> DamagedObject {
-    DamagedObject::named(&upload.account, &upload.container, &upload.name)
 }
 
 fn shares_parts(one: &Kind, other: &Kind) -> bool {

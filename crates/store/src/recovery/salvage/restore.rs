@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use apus_blobs::rows::{VolumeRow, VolumeState};
 use apus_catalog::{Catalog, Transaction};
 use apus_volume::VolumeId;
 use bytes::{Buf, BytesMut};
@@ -9,13 +10,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::adopt::{self, Records};
 use super::index::{self, Piece};
-use super::survey::FoundSnapshot;
+use super::scan::FoundSnapshot;
 use super::{OBJECTS_AT_ONCE, Salvage};
-use crate::model::ContainerId;
+use crate::model::{ContainerId, full_name};
 use crate::objects::Target;
-use crate::recovery::snapshot::{Page, saved};
-use crate::rows::{self, Key, VolumeRow, VolumeState};
-use crate::{Container, DamagedObject, Kind, Object, ObjectName, Result};
+use crate::rows::{self, Key};
+use crate::snapshots::{Page, saved};
+use crate::{Container, Kind, Object, ObjectName, Result};
 
 /// What a snapshot says of volumes.
 #[derive(Default)]
@@ -121,7 +122,7 @@ impl Salvage<'_> {
         // A versioned object's bytes belong to its version's row, of which the current row is a twin.
         let is_twin = is_current && object.versioned;
         if object.kind != Kind::DeleteMarker {
-            let named = || DamagedObject::named(&container.account, &container.name, &name);
+            let named = || full_name(&container.account, &container.name, &name);
             let Some(records) = Records::find(&self.store, &object).await? else {
                 if !is_twin {
                     self.report.lock().gone.push(named());

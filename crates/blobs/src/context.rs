@@ -1,0 +1,142 @@
+use std::sync::Arc;
+
+use apus_catalog::{Catalog, Outcome, Transaction};
+use apus_volume::ClusterId;
+use apus_volume::record::DATA_BYTES_MAX;
+use bytes::Bytes;
+use tokio_util::task::TaskTracker;
+
+use crate::activity::TimedCatalog;
+use crate::policy::Policies;
+use crate::progress::Progress;
+use crate::rows::{self, ClusterRow, LeaseRow, Policy, PolicyId, ProcessId, keys};
+use crate::{
+    Activity, Clock, Counter, Disks, Entropy, Error, Result, Settings, SystemClock, Timestamp, contended,
+};
+
+/// What the store takes from the world around it, so that a simulation can supply its own.
+pub struct Environment {
+    pub catalog: Arc<dyn Catalog>,
+    pub clock: Arc<dyn Clock>,
+    pub entropy: Entropy,
+}
+
+/// What every layer needs.
+pub struct Context {
+    pub catalog: Arc<dyn Catalog>,
+    pub clock: Arc<dyn Clock>,
+    pub entropy: Entropy,
+    pub settings: Settings,
+    pub cluster: ClusterRow,
+    pub policies: Policies,
+    pub disks: Disks,
+    pub activity: Arc<Activity>,
+    pub progress: Progress,
+    /// Names this process in leases and notices.
+    pub process: ProcessId,
+    /// Work that outlives the request that began it, and that closing waits for.
+    pub tasks: TaskTracker,
+}
+
+impl Environment {
+    /// With the machine's own clock and randomness.
+    pub fn real(catalog: Arc<dyn Catalog>) -> Result<Self> {
+        Ok(Self { catalog, clock: Arc::new(SystemClock), entropy: Entropy::from_system()? })
+    }
+
+    pub(crate) async fn cluster(&self) -> Result<Option<ClusterRow>> {
+        rows::get(&*self.catalog, keys::identity()).await
+    }
+
+    /// Gives an empty catalog its identity. Of processes that race to, all get the winner's.
+    pub(crate) async fn create_cluster(&self) -> Result<ClusterRow> {
+        let identity = ClusterRow { cluster: ClusterId(self.entropy.bytes()), secret: self.entropy.bytes() };
+        let mut transaction = Transaction::default();
+        transaction.check(keys::identity(), None);
+        transaction.put(keys::identity(), rows::encode(&identity));
+        match self.catalog.commit(transaction).await? {
+            Outcome::Committed => Ok(identity),
+            Outcome::Conflict => self.cluster().await?.ok_or_else(contended),
+        }
+    }
+}
+
+impl Context {
+    pub(crate) fn new(
+        environment: Environment,
+        settings: Settings,
+        cluster: ClusterRow,
+        policies: Vec<Policy>,
+    ) -> Result<Self> {
+        if !(1..=DATA_BYTES_MAX.min(settings.upload_memory_bytes / 2)).contains(&settings.chunk_bytes) {
+            return Err(Error::Unusable(format!(
+                "the memory for uploads must hold two chunks of {} bytes; raise it",
+                settings.chunk_bytes
+            )));
+        }
+        if settings.upkeep_interval.is_zero() || settings.grace.is_zero() {
+            return Err(Error::Unusable(
+                "the interval of upkeep and the grace period must be above zero".into(),
+            ));
+        }
+        let Environment { catalog, clock, entropy } = environment;
+        let activity = Arc::<Activity>::default();
+        Ok(Self {
+            catalog: Arc::new(TimedCatalog { catalog, activity: activity.clone() }),
+            clock,
+            process: entropy.bytes(),
+            entropy,
+            settings,
+            cluster,
+            policies: Policies::new(policies),
+            disks: Disks::default(),
+            activity,
+            progress: Progress::default(),
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    pub fn catalog(&self) -> &dyn Catalog {
+        &*self.catalog
+    }
+
+    /// Whether the transaction's checks held.
+    pub async fn commit(&self, transaction: Transaction) -> Result<bool> {
+        Ok(self.catalog.commit(transaction).await? == Outcome::Committed)
+    }
+
+    /// Whether no other process shares the catalog.
+    pub fn is_lone(&self) -> bool {
+        self.disks.here().is_none()
+    }
+
+    /// A catalog that went backwards is wrong about what is garbage, and about how long volumes are.
+    pub fn is_rolled_back(&self) -> bool {
+        self.catalog.rollback().is_some()
+    }
+
+    pub fn count(&self, counter: Counter, amount: u64) {
+        self.progress.add(counter, amount);
+    }
+
+    /// The row of a notice: a lease that only says who posted it, and when.
+    pub fn notice(&self) -> Bytes {
+        rows::encode(&LeaseRow { holder: self.process, renewed: self.now() })
+    }
+
+    pub fn policy(&self, id: PolicyId) -> Result<&Policy> {
+        let unknown = || Error::Unavailable("a storage policy is newer than this process; try again".into());
+        self.policies.all().get(usize::from(id.0)).ok_or_else(unknown)
+    }
+
+    /// Runs `work` in the background. Without a runtime, as in its last moments, it is left undone.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.tasks.spawn_on(work, &runtime);
+        }
+    }
+}

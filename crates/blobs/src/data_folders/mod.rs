@@ -1,0 +1,171 @@
+//! A process's data folders, and the disks that come and go in them.
+//!
+//! | The folder | Was it a disk before? | It is |
+//! |---|---|---|
+//! | Has this cluster's label | | Opened |
+//! | Is blank, or doesn't exist | No | Made a disk |
+//! | Is blank, on the same mount point as before | Yes | Made a disk, which replaces the old one |
+//! | Is blank, and its mount point is gone | Yes | Set aside |
+//! | Doesn't exist, fails or hangs | Yes | Set aside |
+//! | Has volumes, and a label that is damaged or gone | | Labelled again, if the catalog knows them |
+//!
+//! A folder that is set aside is left untouched, and tried again while the process runs.
+
+mod claims;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use apus_catalog::Transaction;
+use apus_volume::{Disk, DiskId, Label};
+use futures_util::future::join_all;
+
+pub(crate) use self::claims::Claims;
+use self::claims::{Claim, DataFolder, FolderState, unusable};
+use crate::disks::LevelledDisk;
+use crate::rows::{self, DataFolderRow, Departure, DiskRow, keys};
+use crate::{Context, Result};
+
+pub struct DataFolders {
+    context: Arc<Context>,
+    folders: OnceLock<Vec<DataFolder>>,
+}
+
+impl DataFolders {
+    pub(crate) fn new(context: Arc<Context>) -> Self {
+        Self { context, folders: OnceLock::new() }
+    }
+
+    /// Opens the disks in the claimed folders, and keeps the folders to watch.
+    pub(crate) async fn open(&self, Claims(claims): Claims) -> Result<()> {
+        let mut data_folders = Vec::new();
+        for (data_folder, claim) in claims {
+            let mut state = data_folder.state.clone().lock_owned().await;
+            self.admit(&data_folder, claim, &mut state).await?;
+            data_folders.push(data_folder);
+        }
+        self.folders.get_or_init(|| data_folders);
+        Ok(())
+    }
+
+    /// This process's data folders that hold a disk. Ask before upkeep starts to watch them.
+    pub fn with_disks(&self) -> Vec<PathBuf> {
+        let data_folders = self.folders.get().into_iter().flatten();
+        data_folders
+            .filter(|data_folder| {
+                data_folder.state.try_lock().is_ok_and(|it| matches!(*it, FolderState::Disk(_)))
+            })
+            .map(|data_folder| data_folder.path.clone())
+            .collect()
+    }
+
+    pub fn has_any(&self) -> bool {
+        self.folders.get().is_some_and(|data_folders| !data_folders.is_empty())
+    }
+
+    /// Lets go of disks that have left their folders, and opens those that have come.
+    pub(crate) async fn watch(self: &Arc<Self>) {
+        let looks = self.folders.get().into_iter().flatten().filter_map(|data_folder| {
+            let mut state = data_folder.state.clone().try_lock_owned().ok()?;
+            let (folders, data_folder) = (self.clone(), data_folder.clone());
+            Some(tokio::spawn(async move {
+                if let Err(error) = folders.watch_folder(&data_folder, &mut state).await {
+                    state.complain(&error);
+                }
+            }))
+        });
+        let looks: Vec<_> = looks.collect();
+        let _ = tokio::time::timeout(self.context.settings.disk_timeout, join_all(looks)).await;
+    }
+
+    async fn watch_folder(&self, data_folder: &DataFolder, state: &mut FolderState) -> Result<()> {
+        let (context, catalog) = (&self.context, self.context.catalog());
+        if let FolderState::Disk(disk) = state {
+            // A disk that was drained and then failed for long is forgotten, and has to join again.
+            let is_forgotten = matches!(rows::get_raw(catalog, keys::disk(disk.id())).await, Ok(None));
+            if !is_forgotten && !matches!(disk.is_in_place().await, Ok(false)) {
+                return Ok(());
+            }
+            tracing::warn!(path = ?data_folder.path, disk = %disk.id(), "the disk has left its folder");
+            context.disks.remove(disk.id());
+            disk.release().await;
+            *state = FolderState::None(String::new());
+        }
+        let claim =
+            data_folder.claim(catalog, Some(&context.cluster), data_folder.known(catalog).await?).await?;
+        if let Claim::Held { folder, .. } = &claim {
+            catalog.confirm_epoch(folder.label().map_or(0, |label| label.epoch)).await?;
+        }
+        self.admit(data_folder, claim, state).await
+    }
+
+    async fn admit(&self, data_folder: &DataFolder, claim: Claim, state: &mut FolderState) -> Result<()> {
+        let (folder, known, mount_point) = match claim {
+            Claim::Held { folder, known, mount_point } => (folder, known, mount_point),
+            Claim::SetAside(complaint) => {
+                state.complain(&complaint);
+                return Ok(());
+            }
+        };
+        let (context, path, was_blank) = (&self.context, &data_folder.path, folder.label().is_none());
+        let fresh =
+            Label { cluster: context.cluster.cluster, disk: DiskId(context.entropy.bytes()), epoch: 0 };
+        let opened = async {
+            let disk = folder.into_disk(fresh).await?;
+            disk.space().await.map(|space| (Arc::new(disk), space))
+        };
+        let (disk, space) = match opened.await.map_err(|error| unusable(path, error)) {
+            Err(complaint) if known.is_some() => {
+                state.complain(&complaint);
+                return Ok(());
+            }
+            opened => opened?,
+        };
+        if let Some(twin) = context.disks.get(disk.id()).filter(|twin| twin.is_local()) {
+            return Err(unusable(path, format!("it is a copy of {}; give only one of them", twin.row.path)));
+        }
+
+        let (place, capacity_bytes) = (data_folder.place.clone(), space.capacity_bytes);
+        let row = DiskRow { place, path: path.display().to_string(), capacity_bytes };
+        let replaced = known.as_ref().map(|known| known.disk).filter(|_| was_blank);
+        self.register(data_folder, DataFolderRow { disk: disk.id(), mount_point }, &row, replaced).await?;
+        context.disks.insert(LevelledDisk::around(disk.clone(), &context.catalog), row);
+        *state = FolderState::Disk(disk);
+        Ok(())
+    }
+
+    /// Commits nothing if nothing has changed, so that a node starts on a full disk too.
+    async fn register(
+        &self,
+        data_folder: &DataFolder,
+        found: DataFolderRow,
+        row: &DiskRow,
+        replaced: Option<DiskId>,
+    ) -> Result<()> {
+        let mut transaction = Transaction::freeing_space();
+        for (key, value) in
+            [(data_folder.key(), rows::encode(&found)), (keys::disk(found.disk), rows::encode(row))]
+        {
+            if rows::get_raw(self.context.catalog(), key.clone()).await?.as_ref() != Some(&value) {
+                transaction.put(key, value);
+            }
+        }
+        if rows::get(self.context.catalog(), keys::departure(found.disk)).await? == Some(Departure::Replaced)
+        {
+            transaction.delete(keys::departure(found.disk));
+        }
+        // The old disk may have been moved to another folder, and not replaced.
+        if let Some(old) = replaced
+            && let Some(DiskRow { place, path, .. }) =
+                rows::get(self.context.catalog(), keys::disk(old)).await?
+            && (&place.node, &path) == (&row.place.node, &row.path)
+        {
+            tracing::warn!(?path, %old, "a blank disk takes the place of the one that was here");
+            transaction.put(keys::departure(old), rows::encode(&Departure::Replaced));
+        }
+        if !transaction.writes.is_empty() {
+            self.context.commit(transaction).await?;
+        }
+        Ok(())
+    }
+}

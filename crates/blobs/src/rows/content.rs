@@ -1,0 +1,61 @@
+use apus_catalog::{Epoch, Transaction};
+use apus_volume::Pointer;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{encode, keys};
+use crate::Timestamp;
+
+apus_volume::id_type!(
+    /// The random owner of one upload's bytes.
+    ContentId, 16
+);
+
+/// Content moves from pending to live or dead, and from live to dead; never back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum ContentState {
+    Pending = b'p',
+    Live = b'l',
+    Dead = b'd',
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ContentRow {
+    /// When it entered its state, or was last renewed by its upload or by a download.
+    pub touched: Timestamp,
+}
+
+impl ContentState {
+    pub fn check(self, transaction: &mut Transaction, content: ContentId) {
+        transaction.check_starts_with(keys::content(self, content), Bytes::new());
+    }
+
+    pub fn put(self, transaction: &mut Transaction, content: ContentId, now: Timestamp) {
+        transaction.put(keys::content(self, content), encode(&ContentRow { touched: now }));
+    }
+
+    /// Restarts the grace period, on condition that the content is still in this state.
+    pub fn renew(self, transaction: &mut Transaction, content: ContentId, now: Timestamp) {
+        self.check(transaction, content);
+        self.put(transaction, content, now);
+    }
+
+    /// The compare-and-swap by which, of publishing and sweeping, only one wins.
+    pub fn change_to(self, next: Self, transaction: &mut Transaction, content: ContentId, now: Timestamp) {
+        self.check(transaction, content);
+        transaction.delete(keys::content(self, content));
+        next.put(transaction, content, now);
+    }
+}
+
+/// Makes the record at `pointer` the chunk at `offset` of `content`. The record has to be claimed too.
+pub fn put_chunk(transaction: &mut Transaction, content: ContentId, offset: u64, pointer: Pointer) {
+    transaction.put(keys::chunk(content, offset), encode(&pointer));
+}
+
+/// The descriptor of a record that says only which bytes it holds. Its owner reads it as one of its own.
+pub fn chunk_descriptor(content: ContentId, offset: u64, epoch: Epoch) -> Bytes {
+    const CHUNK_ROLE: u8 = 0;
+    encode(&(content, offset, epoch, CHUNK_ROLE))
+}

@@ -1,0 +1,209 @@
+//! Cutting a body into chunks as it arrives, and writing all but the last.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use futures_util::{Stream, StreamExt};
+use tokio::time::{Instant, sleep_until};
+
+use super::pending::Pending;
+use super::{StagedBytes, Uploads};
+use crate::memory::{Reservation, backed_by};
+use crate::rows::{ContentId, PolicyId};
+use crate::{Error, Result};
+
+/// A chunk younger than this isn't flushed early: its client is probably still sending.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// What is known of a body's length beforehand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    Exactly(u64),
+    AtMost(u64),
+}
+
+/// Sees a body's chunks in order as they are cut, and so needs no buffer of its own.
+pub trait Digest: Send {
+    type Output;
+
+    /// It may return before it is done with `chunk`.
+    fn update(&mut self, chunk: Bytes) -> impl Future<Output = Result<()>> + Send;
+
+    fn finish(&mut self) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+impl Length {
+    fn limit_bytes(self) -> u64 {
+        let (Self::Exactly(bytes) | Self::AtMost(bytes)) = self;
+        bytes
+    }
+
+    fn exceeded(self) -> Error {
+        match self {
+            Self::Exactly(_) => Error::WrongLength,
+            Self::AtMost(limit_bytes) => Error::TooLarge { limit_bytes },
+        }
+    }
+}
+
+pub(super) struct Intake<'a, D> {
+    uploads: &'a Arc<Uploads>,
+    content: ContentId,
+    policy: PolicyId,
+    length: Length,
+    /// The bytes before the buffer, which are on their way to the disks.
+    flushed_bytes: u64,
+    /// Frames are copied here, as a few bytes of one can pin a socket's whole buffer.
+    buffer: Vec<u8>,
+    reservation: Option<Reservation>,
+    buffer_begun: Instant,
+    digest: D,
+    pending: Option<Box<Pending>>,
+}
+
+impl<'a, D: Digest> Intake<'a, D> {
+    pub fn new(
+        uploads: &'a Arc<Uploads>,
+        content: ContentId,
+        policy: PolicyId,
+        length: Length,
+        digest: D,
+    ) -> Self {
+        Self {
+            uploads,
+            content,
+            policy,
+            length,
+            flushed_bytes: 0,
+            buffer: Vec::new(),
+            reservation: None,
+            buffer_begun: Instant::now(),
+            digest,
+            pending: None,
+        }
+    }
+
+    pub async fn run<E: From<Error>>(
+        mut self,
+        mut frame: Option<Bytes>,
+        mut body: Pin<&mut impl Stream<Item = Result<Bytes, E>>>,
+    ) -> Result<(StagedBytes, D::Output), E> {
+        while let Some(bytes) = frame {
+            self.take(bytes).await?;
+            frame = self.next_frame(body.as_mut()).await?;
+        }
+        let size = self.received_bytes();
+        if matches!(self.length, Length::Exactly(announced) if announced != size) {
+            return Err(Error::WrongLength.into());
+        }
+        let tail = self.cut().await?;
+        let digest = self.digest.finish().await?;
+        if let Some(pending) = &mut self.pending {
+            pending.drain_to(0).await?;
+        }
+        Ok((
+            StagedBytes { content: self.content, policy: self.policy, tail, pending: self.pending, size },
+            digest,
+        ))
+    }
+
+    fn received_bytes(&self) -> u64 {
+        self.flushed_bytes + self.buffer.len() as u64
+    }
+
+    /// Waits for the client, meanwhile giving up the buffer if others need the memory, and keeping
+    /// the sweeper away.
+    async fn next_frame<E: From<Error>>(
+        &mut self,
+        mut body: Pin<&mut impl Stream<Item = Result<Bytes, E>>>,
+    ) -> Result<Option<Bytes>, E> {
+        loop {
+            let renewal = self.pending.as_ref().map(|pending| pending.renewal_due());
+            if let Some(pending) = self.pending.as_mut().filter(|_| renewal <= Some(Instant::now())) {
+                pending.renew().await?;
+                continue;
+            }
+            let (memory, patient_until) = (&self.uploads.memory, self.buffer_begun + PATIENCE);
+            let pressed = async {
+                memory.pressure().await;
+                sleep_until(patient_until).await;
+            };
+            tokio::select! {
+                biased;
+                frame = body.next() => return frame.transpose(),
+                () = pressed, if !self.buffer.is_empty() => self.flush().await?,
+                () = async { sleep_until(renewal.unwrap_or(patient_until)).await }, if renewal.is_some() => {}
+            }
+        }
+    }
+
+    async fn take(&mut self, mut frame: Bytes) -> Result<()> {
+        if self.received_bytes() + frame.len() as u64 > self.length.limit_bytes() {
+            return Err(self.length.exceeded());
+        }
+        while !frame.is_empty() {
+            if self.buffer.len() == self.reserved_bytes() {
+                self.make_room(frame.len()).await?;
+            }
+            let count = frame.len().min(self.reserved_bytes() - self.buffer.len());
+            self.buffer.extend_from_slice(&frame[..count]);
+            frame.advance(count);
+        }
+        Ok(())
+    }
+
+    fn reserved_bytes(&self) -> usize {
+        self.reservation.as_ref().map_or(0, Reservation::num_permits)
+    }
+
+    /// Grows the buffer in step with what has arrived, or failing that empties it.
+    async fn make_room(&mut self, arrived_bytes: usize) -> Result<()> {
+        let memory = &self.uploads.memory;
+        let more_bytes = self.capacity_for(arrived_bytes) - self.buffer.len();
+        if let Some(reservation) = &mut self.reservation {
+            match memory.try_reserve(more_bytes).filter(|_| more_bytes > 0) {
+                Some(more) => reservation.merge(more),
+                None => self.flush().await?,
+            }
+        }
+        if self.reservation.is_none() {
+            let capacity = self.capacity_for(arrived_bytes);
+            self.reservation = Some(match memory.try_reserve(capacity) {
+                Some(reservation) => reservation,
+                // While this waits, the socket isn't read.
+                None => memory.reserve(capacity).await,
+            });
+            self.buffer_begun = Instant::now();
+        }
+        self.buffer.reserve_exact(self.reserved_bytes() - self.buffer.len());
+        Ok(())
+    }
+
+    fn capacity_for(&self, arrived_bytes: usize) -> usize {
+        let earned = (self.received_bytes() + arrived_bytes as u64).saturating_mul(4);
+        let left = self.length.limit_bytes() - self.flushed_bytes;
+        earned.min(left).min(self.uploads.context.settings.chunk_bytes as u64) as usize
+    }
+
+    /// Takes the buffer as a chunk, and starts to hash it.
+    async fn cut(&mut self) -> Result<Bytes> {
+        let chunk = backed_by(std::mem::take(&mut self.buffer), self.reservation.take());
+        self.flushed_bytes += chunk.len() as u64;
+        self.digest.update(chunk.clone()).await?;
+        Ok(chunk)
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        let offset = self.flushed_bytes;
+        let chunk = self.cut().await?;
+        let pending = match &mut self.pending {
+            Some(pending) => pending,
+            None => {
+                self.pending.insert(Box::new(Pending::begin(self.uploads, self.content, self.policy).await?))
+            }
+        };
+        pending.add(offset, chunk).await
+    }
+}

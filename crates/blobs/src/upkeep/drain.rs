@@ -1,0 +1,51 @@
+//! Emptying disks on request. Repair does the work; [`crate::DiskStatus::may_be_pulled`] says when it is done.
+
+use std::sync::Arc;
+
+use apus_catalog::Transaction;
+use apus_volume::DiskId;
+
+use super::DiskState;
+use super::disk_monitor::DiskMonitor;
+use crate::rows::{self, Departure, keys};
+use crate::{Context, Error, Result};
+
+pub struct Drain {
+    pub(super) context: Arc<Context>,
+    pub(super) monitor: Arc<DiskMonitor>,
+}
+
+impl Drain {
+    /// From now on these disks get no new copies, and those that they hold are made again elsewhere.
+    pub async fn begin(&self, disks: &[DiskId]) -> Result<()> {
+        let states = self.monitor.observe().await?;
+        if !disks.iter().all(|id| states.0.contains_key(id)) {
+            return Err(Error::Invalid("no disk has that id; `apus status` lists them"));
+        }
+        let staying = states.0.iter().filter(|(id, disk)| {
+            !disks.contains(id) && disk.departure.is_none() && disk.state != DiskState::Lost
+        });
+        let offered = self.context.policies.all().iter().filter(|policy| !policy.retired);
+        if staying.count() < offered.map(|policy| usize::from(policy.copies)).max().unwrap_or(1) {
+            return Err(Error::Invalid(
+                "the other disks are too few for the copies that a storage policy keeps; add a disk first, or lower them with `apus policy set`",
+            ));
+        }
+        let mut transaction = Transaction::freeing_space();
+        for &id in disks {
+            transaction.put(keys::departure(id), rows::encode(&Departure::Draining));
+        }
+        self.context.commit(transaction).await.map(drop)
+    }
+
+    /// Lets draining disks take copies again.
+    pub async fn cancel(&self, disks: &[DiskId]) -> Result<()> {
+        for &id in disks {
+            let mut transaction = Transaction::default();
+            transaction.check(keys::departure(id), Some(rows::encode(&Departure::Draining)));
+            transaction.delete(keys::departure(id));
+            self.context.commit(transaction).await?;
+        }
+        Ok(())
+    }
+}

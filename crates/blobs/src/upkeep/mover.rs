@@ -1,0 +1,121 @@
+//! Moving live records to new volumes, for compaction and rescue.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+
+use super::disk_states::DiskStates;
+use super::{Lease, Share, Throttle};
+use crate::rows::{Class, PolicyId};
+use crate::{
+    Context, Counter, Error, Owners, PointerRow, PointerRows, Result, Scanned, Stretch, VolumeSummary,
+    Volumes, contended,
+};
+
+/// Clients' commits queue behind these swaps.
+pub(super) const RECORDS_AT_ONCE: usize = 512;
+const SWAP_ROUNDS_MAX: usize = 8;
+
+/// A live record on its way to another volume.
+pub(super) struct LiveRecord {
+    pub holder: PointerRow,
+    pub descriptor: Bytes,
+    pub data: Bytes,
+}
+
+pub(super) struct Mover {
+    pub(super) context: Arc<Context>,
+    pub(super) volumes: Arc<Volumes>,
+    pub(super) owners: Arc<dyn Owners>,
+}
+
+impl Mover {
+    pub fn pointer_rows(&self) -> PointerRows<'_> {
+        PointerRows { catalog: self.context.catalog(), owners: &*self.owners }
+    }
+
+    /// Moves every live record that is intact out of a closed volume. If a copy couldn't be read, it says why.
+    pub(super) async fn evacuate(
+        &self,
+        states: &DiskStates,
+        volume: &VolumeSummary,
+        lease: &mut Lease<'_>,
+    ) -> Result<Option<Error>> {
+        let mut throttle = Throttle::new(
+            &self.context.disks,
+            if states.is_tight(volume) { Share::Half } else { Share::Eighth },
+        );
+        let mut scanner = states.scanner(&self.context, volume);
+        let mut unseen_records = volume.live_records;
+        while unseen_records > 0
+            && let Some(stretch) = scanner.next().await?
+        {
+            for records in stretch.records.chunks(RECORDS_AT_ONCE) {
+                lease.keep().await?;
+                let live = self.live_among(&stretch, records).await?;
+                unseen_records = unseen_records.saturating_sub(live.len() as u64);
+                self.relocate(volume.row.policy, live, states.copies_to_keep(&self.context, volume)).await?;
+                throttle.rest().await;
+            }
+        }
+        Ok(scanner.failure().cloned())
+    }
+
+    async fn live_among(&self, stretch: &Stretch, records: &[Scanned]) -> Result<Vec<LiveRecord>> {
+        let intact = records.iter().filter(|record| record.is_intact);
+        let intact: Vec<_> = intact.filter_map(|record| Some((record, record.descriptor.clone()?))).collect();
+        let sought: Vec<_> = intact.iter().map(|(record, stored)| (record.pointer, stored.clone())).collect();
+        let found = self.pointer_rows().holders(&sought).await?;
+        let live = intact.into_iter().zip(found).filter_map(|((record, descriptor), holder)| {
+            Some(LiveRecord { holder: holder?, descriptor, data: stretch.data(record) })
+        });
+        Ok(live.collect())
+    }
+
+    /// Copies, flushes and swaps. A record whose row has changed meanwhile goes again, if it still lives.
+    pub(super) async fn relocate(
+        &self,
+        policy: PolicyId,
+        mut live: Vec<LiveRecord>,
+        copies_min: usize,
+    ) -> Result<()> {
+        for _ in 0..SWAP_ROUNDS_MAX {
+            if live.is_empty() {
+                return Ok(());
+            }
+            let records =
+                live.iter().map(|record| (record.descriptor.clone(), record.data.clone())).collect();
+            let placed = self.volumes.write_together(policy, Class::Compacted, records).await?;
+            if let Some(short) = placed.iter().find(|placed| placed.copies() < copies_min) {
+                short.abandon_volume();
+                return Err(Error::Unavailable(
+                    "too few disks take writes to move records without losing a copy".into(),
+                ));
+            }
+            let swaps = live
+                .iter()
+                .zip(&placed)
+                .map(|(record, placed)| self.pointer_rows().swap(&record.holder, placed.pointer));
+            let swaps: Vec<_> = swaps.map(|swap| Ok(self.context.commit(swap?))).collect::<Result<_>>()?;
+            let mut refused = Vec::new();
+            for ((record, placed), swapped) in live.into_iter().zip(&placed).zip(join_all(swaps).await) {
+                if swapped? {
+                    self.context.count(Counter::CompactedBytes, placed.pointer.stored_bytes() as u64);
+                } else {
+                    self.volumes.is_closed(placed).await?;
+                    refused.push(record);
+                }
+            }
+            let sought: Vec<_> =
+                refused.iter().map(|record| (record.holder.pointer, record.descriptor.clone())).collect();
+            let found = self.pointer_rows().holders(&sought).await?;
+            live = refused
+                .into_iter()
+                .zip(found)
+                .filter_map(|(record, holder)| Some(LiveRecord { holder: holder?, ..record }))
+                .collect();
+        }
+        Err(contended())
+    }
+}

@@ -1,0 +1,222 @@
+//! The state of the disks and volumes, counted afresh each time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use apus_volume::DiskId;
+use serde::{Deserialize, Serialize};
+
+use super::DiskState;
+use super::disk_monitor::DiskMonitor;
+use super::disk_states::DiskHealth;
+use super::verified_scan::VerifiedScan;
+use crate::rows::{self, DamagedObject, Departure, Policy, keys};
+use crate::{Context, Owners, PointerRows, Result, VolumeSummary};
+
+const DAMAGED_LISTED_MAX: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub disks: Vec<DiskStatus>,
+    pub volumes: u64,
+    /// The volumes' lengths, each counted once however many copies it has.
+    pub stored_bytes: u64,
+    /// The part of that which is not garbage.
+    pub live_bytes: u64,
+    /// Volumes that hold live data, and have fewer sound copies within reach than their policy asks for.
+    pub short_volumes: u64,
+    /// Those of them that have none.
+    pub unreadable_volumes: u64,
+    /// Volumes with a copy that rebalancing has yet to move.
+    pub misplaced_volumes: u64,
+    /// Those of them whose copies share a region, zone or node, so that one fault can take several.
+    pub crowded_volumes: u64,
+    /// How many more disks must be in service for every policy to take writes.
+    pub lacking_disks: u64,
+    /// Objects with no intact copy within reach: at most 100 of each volume, and 1,000 in all.
+    pub damaged: Vec<DamagedObject>,
+    /// Set while the catalog has gone backwards, which suspends upkeep.
+    pub rollback: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiskStatus {
+    pub id: DiskId,
+    pub region: String,
+    pub zone: String,
+    pub node: String,
+    pub path: String,
+    pub state: DiskState,
+    pub draining: bool,
+    pub capacity_bytes: u64,
+    /// Zero unless the disk is up.
+    pub free_bytes: u64,
+    /// How many volumes list a copy here.
+    pub copies: u64,
+    pub stored_bytes: u64,
+    pub live_bytes: u64,
+    /// Volume files that the catalog doesn't know, at the last inventory.
+    pub unknown_files: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PolicyStatus {
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub default: bool,
+    pub retired: bool,
+    pub wanted_copies: u8,
+    /// The fewest sound copies in reach that any of its volumes has. With no volume, what a write would get.
+    pub actual_copies: u8,
+    /// Those that hold live data.
+    pub volumes: u64,
+    pub short_volumes: u64,
+}
+
+impl PolicyStatus {
+    fn new(policy: &Policy, serving_disks: usize) -> Self {
+        Self {
+            name: policy.name.clone(),
+            aliases: policy.aliases.clone(),
+            default: policy.default,
+            retired: policy.retired,
+            wanted_copies: policy.copies,
+            actual_copies: serving_disks.min(policy.copies.into()) as u8,
+            volumes: 0,
+            short_volumes: 0,
+        }
+    }
+
+    fn count(&mut self, good_copies: usize) {
+        let good = u8::try_from(good_copies).unwrap_or(u8::MAX);
+        self.actual_copies = if self.volumes == 0 { good } else { self.actual_copies.min(good) };
+        self.volumes += 1;
+        self.short_volumes += u64::from(good < self.wanted_copies);
+    }
+}
+
+impl Status {
+    /// Whether the copies are in order. `Store::health` also asks whether a write can commit.
+    pub fn is_healthy(&self) -> bool {
+        [self.short_volumes, self.crowded_volumes, self.lacking_disks] == [0; 3]
+            && self.damaged.is_empty()
+            && self.rollback.is_none()
+    }
+}
+
+impl DiskStatus {
+    fn new(id: DiskId, disk: &DiskHealth, unknown_files: u64) -> Self {
+        let place = disk.row.place.clone();
+        Self {
+            id,
+            region: place.region,
+            zone: place.zone,
+            node: place.node,
+            path: disk.row.path.clone(),
+            state: disk.state,
+            draining: disk.departure == Some(Departure::Draining),
+            capacity_bytes: disk.row.capacity_bytes,
+            free_bytes: disk.space.free_bytes,
+            copies: 0,
+            stored_bytes: 0,
+            live_bytes: 0,
+            unknown_files,
+        }
+    }
+
+    /// Whether it can get new copies.
+    #[doc(hidden)]
+    pub fn is_serving(&self) -> bool {
+        self.state == DiskState::Up && !self.draining
+    }
+
+    /// It holds no copy, and can get none.
+    pub fn may_be_pulled(&self) -> bool {
+        self.draining && self.copies == 0
+    }
+}
+
+pub struct StatusReport {
+    pub(super) context: Arc<Context>,
+    pub(super) monitor: Arc<DiskMonitor>,
+    pub(super) owners: Arc<dyn Owners>,
+}
+
+impl StatusReport {
+    /// The status, and each policy's share of it.
+    pub async fn count(&self) -> Result<(Status, Vec<PolicyStatus>)> {
+        let states = self.monitor.observe().await?;
+        let unknown = self
+            .context
+            .catalog()
+            .get(&states.0.keys().map(|&id| keys::unknown_files(id)).collect::<Vec<_>>())
+            .await?;
+        let mut disks = BTreeMap::new();
+        for ((&id, disk), unknown) in states.0.iter().zip(unknown) {
+            disks.insert(id, DiskStatus::new(id, disk, unknown.as_deref().map_or(Ok(0), rows::decode)?));
+        }
+
+        let (mut status, mut damaged) = (Status::default(), BTreeSet::new());
+        let serving = disks.values().filter(|disk| disk.is_serving()).count();
+        let mut policies: Vec<_> =
+            self.context.policies.all().iter().map(|policy| PolicyStatus::new(policy, serving)).collect();
+        let mut scan = VerifiedScan::begin(&self.context, &states).await;
+        while let Some(volume) = scan.next().await? {
+            let (good, wanted) = (states.good_copies(&volume), volume.copies_wanted(&self.context));
+            status.volumes += 1;
+            status.stored_bytes += volume.length;
+            status.live_bytes += volume.live_bytes;
+            status.short_volumes += u64::from(!volume.is_empty && good < wanted);
+            status.unreadable_volumes += u64::from(!volume.is_empty && good == 0);
+            if let Some(policy) =
+                policies.get_mut(usize::from(volume.row.policy.0)).filter(|_| !volume.is_empty)
+            {
+                policy.count(good);
+            }
+            if let Some(plan) = states.plan_rebalance(&volume, wanted) {
+                status.misplaced_volumes += 1;
+                status.crowded_volumes += u64::from(plan.is_crowded);
+            }
+            for copy in &volume.row.copies {
+                let Some(disk) = disks.get_mut(&copy.disk) else { continue };
+                disk.copies += 1;
+                disk.stored_bytes += volume.length;
+                disk.live_bytes += volume.live_bytes;
+            }
+            if good == 0 && damaged.len() < DAMAGED_LISTED_MAX {
+                damaged.extend(self.still_damaged(&volume).await?);
+            }
+        }
+        let offered = self.context.policies.all().iter().filter(|policy| !policy.retired);
+        let needed = offered.map(|policy| u64::from(policy.copies_min())).max().unwrap_or(1);
+        status.lacking_disks = needed.saturating_sub(serving as u64);
+        status.damaged = damaged.into_iter().take(DAMAGED_LISTED_MAX).collect();
+        status.rollback = self.context.catalog().rollback().map(|rollback| rollback.to_string());
+        status.disks = disks.into_values().collect();
+        status
+            .disks
+            .sort_by_key(|disk| [&disk.region, &disk.zone, &disk.node, &disk.path].map(String::clone));
+        Ok((status, policies))
+    }
+
+    /// Leaves out the objects that were deleted or written again since they were found damaged.
+    async fn still_damaged(&self, volume: &VolumeSummary) -> Result<Vec<DamagedObject>> {
+        let losses = &volume.damage.losses;
+        let rows = self
+            .context
+            .catalog()
+            .get(&losses.iter().map(|loss| loss.row_key.clone()).collect::<Vec<_>>())
+            .await?;
+        let pointer_rows = PointerRows { catalog: self.context.catalog(), owners: &*self.owners };
+        let mut damaged = Vec::new();
+        for (loss, stored) in losses.iter().zip(rows) {
+            let holder =
+                stored.map(|stored| pointer_rows.decode(loss.row_key.clone(), stored)).transpose()?.flatten();
+            if holder.is_some_and(|holder| holder.pointer == loss.pointer) {
+                damaged.push(loss.object.clone());
+            }
+        }
+        Ok(damaged)
+    }
+}

@@ -1,0 +1,233 @@
+//! Copies that no volume lists. One is deleted only when those that replace it have just been seen.
+//!
+//! | The stray's volume | The stray is |
+//! |---|---|
+//! | Has all its copies, or a good one on the same disk | Deleted |
+//! | Has a good copy, and the stray was never finished | Deleted |
+//! | Has a good copy, and only awaits the others, or the stray's disk is draining | Kept |
+//! | Lacks copies in any other way | Listed again, as damaged if it is |
+//! | Is empty or gone | Judged by where its records went: see `moved.rs` |
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use apus_catalog::Transaction;
+use apus_volume::{CopyName, VolumeId};
+use bytes::Bytes;
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use super::damage::DamageReports;
+use super::disk_states::{CopyState, DiskStates};
+use super::moved::{MovedRecords, StrayFile, Unsettled, Verdict};
+use super::verified_scan::VerifiedScan;
+use super::{Leases, StepOutcome};
+use crate::rows::{self, CopyRow, DamageRow, Pages, Stray, VolumeRow, keys};
+use crate::{Context, Error, Member, Result, VolumeSummary, Volumes};
+
+/// What the disks showed after the strays' rows were read.
+struct Evidence<'a> {
+    states: &'a DiskStates,
+    /// The strays' volumes that hold live data. A copy whose file wasn't seen counts as damaged.
+    volumes: BTreeMap<VolumeId, VolumeSummary>,
+    unsettled: Unsettled,
+    stale_at: Instant,
+}
+
+impl StrayFile<'_> {
+    fn row(self) -> CopyRow {
+        CopyRow { disk: self.member.disk.id(), id: self.name.copy }
+    }
+
+    fn key(self) -> Bytes {
+        keys::stray(self.member.disk.id(), self.name)
+    }
+}
+
+pub(super) struct Strays {
+    pub(super) context: Arc<Context>,
+    pub(super) volumes: Arc<Volumes>,
+    pub(super) leases: Arc<Leases>,
+    pub(super) damage: Arc<DamageReports>,
+    pub(super) moved: MovedRecords,
+    pub(super) clearing: tokio::sync::Mutex<()>,
+}
+
+impl Strays {
+    pub(super) async fn clear(&self, states: &DiskStates) -> Result<bool> {
+        // Or one step could delete the file that another lists again.
+        let Ok(_clearing) = self.clearing.try_lock() else { return Ok(false) };
+        let mut disks = Vec::new();
+        for member in states.local_members() {
+            disks.push((member, self.doomed_on(member).await?));
+        }
+        disks.retain(|(_, names)| !names.is_empty());
+        if disks.is_empty() {
+            return Ok(false);
+        }
+        let evidence = self.gather_evidence(states, disks.iter().flat_map(|(_, names)| names)).await?;
+        let steps: Vec<_> =
+            disks.iter().map(|(member, names)| self.clear_disk(member, names, &evidence)).collect();
+        StepOutcome::from_iter(join_all(steps).await).0
+    }
+
+    async fn doomed_on(&self, member: &Member) -> Result<Vec<CopyName>> {
+        let (mut pages, mut names) =
+            (Pages::new(self.context.catalog(), keys::strays(member.disk.id())), Vec::new());
+        while let Some(page) = pages.next().await? {
+            for (key, stored) in page {
+                let name = keys::stray_name(&key)?;
+                if rows::decode::<Stray>(&stored)? == Stray::Doomed
+                    || self.doom(name.volume, &key, stored).await?
+                {
+                    names.push(name);
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    /// Gives up a copy that was being made, unless its maker is still at work.
+    async fn doom(&self, volume: VolumeId, key: &Bytes, filling: Bytes) -> Result<bool> {
+        let Some(lease) = self.leases.take(keys::volume_lease(volume)).await? else { return Ok(false) };
+        let mut transaction = Transaction::freeing_space();
+        transaction.check(key.clone(), Some(filling));
+        transaction.put(key.clone(), rows::encode(&Stray::Doomed));
+        lease.end(self.context.commit(transaction).await).await
+    }
+
+    async fn gather_evidence<'a>(
+        &self,
+        states: &'a DiskStates,
+        strays: impl Iterator<Item = &CopyName>,
+    ) -> Result<Evidence<'a>> {
+        let mut sought: Vec<_> = strays.map(|name| name.volume).collect();
+        sought.sort_unstable();
+        let (began, mut volumes, mut unsettled) = (Instant::now(), BTreeMap::new(), Unsettled::default());
+        let mut scan = VerifiedScan::begin(&self.context, states).await;
+        while let Some(volume) = scan.next().await? {
+            unsettled.consider(&self.context, states, &volume);
+            if !volume.is_empty && sought.binary_search(&volume.id).is_ok() {
+                volumes.insert(volume.id, volume);
+            }
+        }
+        // A large store may spend as long on deleting as it spent on looking.
+        let stale_at = Instant::now() + began.elapsed().max(self.context.settings.disk_timeout);
+        Ok(Evidence { states, volumes, unsettled, stale_at })
+    }
+
+    async fn clear_disk(&self, member: &Member, names: &[CopyName], evidence: &Evidence<'_>) -> Result<bool> {
+        let (files, mut tasks) =
+            (member.files(self.context.settings.disk_timeout).await?, StepOutcome::default());
+        for &name in names {
+            if Instant::now() >= evidence.stale_at || self.context.is_rolled_back() {
+                break;
+            }
+            let stray = StrayFile { member, name, bytes: files.get(&name).copied().unwrap_or(0) };
+            tasks.add(match evidence.volumes.get(&name.volume) {
+                Some(volume) => self.judge_stray(stray, volume, evidence.states).await,
+                None => self.judge_moved(stray, &evidence.unsettled).await,
+            });
+        }
+        tasks.0
+    }
+
+    async fn judge_stray(
+        &self,
+        stray: StrayFile<'_>,
+        volume: &VolumeSummary,
+        states: &DiskStates,
+    ) -> Result<bool> {
+        let own = stray.row();
+        // A maker that stalled can doom its copy after that was listed again.
+        if volume.row.copies.contains(&own) {
+            return self.forget_stray(stray).await;
+        }
+        let (good, wanted) = (states.good_copies(volume), volume.copies_wanted(&self.context));
+        let has_good_twin = (volume.row.copies.iter())
+            .any(|&copy| copy.disk == own.disk && states.copy_state(volume, copy) <= CopyState::Leaving);
+        if good >= wanted || has_good_twin || stray.bytes == 0 || (good > 0 && stray.bytes < volume.length) {
+            return self.delete_stray(stray).await;
+        }
+        let disk = &states.0[&own.disk];
+        if good > 0 && (disk.departure.is_some() || good + states.awaited_copies(volume) >= wanted) {
+            return Ok(false);
+        }
+        let is_whole = self.damage.verify_copy(stray.member, volume, own, 0).await?;
+        // Repair needs the room for a sound one.
+        if !is_whole && good > 0 && !disk.has_room_for(volume.length) {
+            return self.delete_stray(stray).await;
+        }
+        self.list_again(stray, is_whole).await
+    }
+
+    async fn judge_moved(&self, stray: StrayFile<'_>, unsettled: &Unsettled) -> Result<bool> {
+        match self.moved.judge(stray, unsettled).await? {
+            Verdict::Unneeded => self.delete_stray(stray).await,
+            Verdict::Kept => Ok(false),
+            Verdict::Recovered => Ok(true),
+        }
+    }
+
+    /// Lists a file that the catalog had forgotten, if nothing else is left of its volume.
+    pub(super) async fn adopt_if_needed(&self, file: StrayFile<'_>, states: &DiskStates) -> Result<bool> {
+        let Some(volume) = VolumeSummary::read(self.context.catalog(), file.name.volume).await? else {
+            return Ok(false);
+        };
+        if file.bytes == 0
+            || volume.is_empty
+            || states.good_copies(&volume) + states.awaited_copies(&volume) > 0
+        {
+            return Ok(false);
+        }
+        let Some(volume) = self.volumes.close(volume.id).await? else { return Ok(false) };
+        let is_whole = self.damage.verify_copy(file.member, &volume, file.row(), 0).await?;
+        self.list_again(file, is_whole).await
+    }
+
+    /// A whole copy takes the place of any other on its disk, which is known to be worse.
+    async fn list_again(&self, stray: StrayFile<'_>, is_whole: bool) -> Result<bool> {
+        let (id, own) = (stray.name.volume, stray.row());
+        let volume = VolumeSummary::read(self.context.catalog(), id).await?;
+        let Some(volume) = volume.filter(|volume| !volume.row.copies.contains(&own)) else {
+            return Ok(false);
+        };
+        let mut transaction = volume.guarded();
+        let (ousted, mut copies): (Vec<CopyRow>, _) =
+            volume.row.copies.iter().partition(|copy| is_whole && copy.disk == own.disk);
+        let mut damaged = volume.damage.copies.clone();
+        for copy in ousted {
+            damaged.retain(|&damaged| damaged != copy.id);
+            transaction.put(keys::stray(copy.disk, copy.name(id)), rows::encode(&Stray::Doomed));
+        }
+        copies.push(own);
+        damaged.extend((!is_whole).then_some(own.id));
+        transaction.delete(stray.key());
+        transaction.put(keys::volume(id), rows::encode(&VolumeRow { copies, ..volume.row.clone() }));
+        DamageRow::reset(&mut transaction, id, damaged);
+        let listed = self.context.commit(transaction).await?;
+        self.volumes.forget_location(id);
+        if listed {
+            tracing::warn!(volume = %id, disk = %own.disk, is_whole, "a replaced copy is needed, and was listed again");
+        }
+        Ok(listed)
+    }
+
+    async fn delete_stray(&self, stray: StrayFile<'_>) -> Result<bool> {
+        if self.context.is_rolled_back() {
+            return Ok(false);
+        }
+        // Freeing a big file's blocks can be slow, which is no reason to shun the disk.
+        let (disk, patience) = (&stray.member.disk, self.context.settings.disk_timeout);
+        let failed = |cause| Error::Unavailable(format!("disk {} can't delete a copy: {cause}", disk.id()));
+        let deleted = tokio::time::timeout(patience, disk.delete(stray.name)).await;
+        deleted.map_err(|late| failed(late.to_string()))?.map_err(|error| failed(error.to_string()))?;
+        self.forget_stray(stray).await
+    }
+
+    async fn forget_stray(&self, stray: StrayFile<'_>) -> Result<bool> {
+        let mut transaction = Transaction::default();
+        transaction.delete(stray.key());
+        self.context.commit(transaction).await
+    }
+}

@@ -1,0 +1,174 @@
+//! Reading a volume from start to end, through damage, taking each part from whichever copy has it intact.
+
+mod source;
+mod window;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_volume::record::{self, CHECKSUM_BYTES, Span};
+use apus_volume::{CopyName, Disk, Pointer, VolumeId};
+use bytes::Bytes;
+
+use self::source::Source;
+use self::window::{Parsed, Window};
+use crate::{Error, Result};
+
+const READ_BYTES: u64 = 4 << 20;
+
+pub struct Scanner {
+    volume: VolumeId,
+    /// The first is read throughout, and the others only where there is damage.
+    sources: Vec<Source>,
+    end: u64,
+    /// Where `carried` starts.
+    position: u64,
+    /// The beginning of a record that the last read cut through.
+    carried: Vec<u8>,
+    /// Zeroed bytes can pass for padding, so after any damage every copy is consulted.
+    has_met_damage: bool,
+    damaged: Vec<CopyName>,
+    failure: Option<Error>,
+}
+
+/// The next bytes of the volume, mended as far as the copies allow. No record crosses its ends.
+pub struct Stretch {
+    pub offset: u64,
+    pub bytes: Bytes,
+    pub records: Vec<Scanned>,
+    /// Where no copy shows a record or padding.
+    pub gaps: Vec<Range<u64>>,
+}
+
+/// A record whose header is intact.
+pub struct Scanned {
+    pub pointer: Pointer,
+    /// `None` if it is damaged.
+    pub descriptor: Option<Bytes>,
+    /// Whether the descriptor and every block passed their checksums.
+    pub is_intact: bool,
+}
+
+impl Scanner {
+    /// Scans the first `end` bytes of the volume whose copies are `sources`.
+    pub fn new(
+        volume: VolumeId,
+        sources: Vec<(Arc<dyn Disk>, CopyName)>,
+        end: u64,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            volume,
+            sources: sources.into_iter().map(|(disk, name)| Source::new(disk, name, timeout)).collect(),
+            end: end.min(u32::MAX.into()),
+            position: 0,
+            carried: Vec::new(),
+            has_met_damage: false,
+            damaged: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// Fails only if no copy's disk answers, or a record is of a newer format.
+    pub async fn next(&mut self) -> Result<Option<Stretch>> {
+        while self.position < self.end {
+            let mut bytes = self.read_on().await?;
+            let parsed = self.parse(&mut bytes).await?;
+            self.carried = bytes.split_off(parsed.bytes);
+            if !bytes.is_empty() {
+                let stretch = Stretch::new(self.position, bytes.into(), parsed);
+                self.position += stretch.bytes.len() as u64;
+                return Ok(Some(stretch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The copies in which damage was met so far.
+    pub fn damaged(&self) -> &[CopyName] {
+        &self.damaged
+    }
+
+    /// Why a copy was left out, if one was. It may have had what the others lack.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    /// What was carried over, and the first copy's next bytes.
+    async fn read_on(&mut self) -> Result<Vec<u8>> {
+        let start = self.position + self.carried.len() as u64;
+        while let Some(source) = self.sources.first_mut() {
+            match source.read(start..self.end.min(start + READ_BYTES)).await {
+                Ok(bytes) if self.carried.is_empty() => return Ok(bytes),
+                Ok(bytes) => return Ok([&self.carried[..], &bytes].concat()),
+                Err(error) => self.leave_out(0, error),
+            }
+        }
+        let away = || Error::Unavailable(format!("no copy of volume {} is within reach", self.volume));
+        Err(self.failure.clone().unwrap_or_else(away))
+    }
+
+    async fn parse(&mut self, bytes: &mut [u8]) -> Result<Parsed> {
+        let (volume, offset, end) = (self.volume, self.position, self.end);
+        if !self.has_met_damage {
+            let parsed = Window { volume, offset, end, bytes, spares: &[] }.parse()?;
+            if parsed.is_whole() {
+                return Ok(parsed);
+            }
+            self.has_met_damage = true;
+        }
+        let mut spares = Vec::new();
+        while let Some(source) = self.sources.get_mut(spares.len() + 1) {
+            match source.read(offset..offset + bytes.len() as u64).await {
+                Ok(spare) => spares.push(spare),
+                Err(error) => self.leave_out(spares.len() + 1, error),
+            }
+        }
+        let first = bytes.to_vec();
+        let parsed = Window { volume, offset, end, bytes, spares: &spares }.parse()?;
+        for (source, own) in self.sources.iter().zip([&first].into_iter().chain(&spares)) {
+            let is_sound = parsed.is_whole() && own[..parsed.bytes] == bytes[..parsed.bytes];
+            if !is_sound && !self.damaged.contains(&source.name) {
+                self.damaged.push(source.name);
+            }
+        }
+        // What is carried over stays the first copy's own, so that its damage is noticed there too.
+        bytes[parsed.bytes..].copy_from_slice(&first[parsed.bytes..]);
+        Ok(parsed)
+    }
+
+    fn leave_out(&mut self, index: usize, error: apus_volume::Error) {
+        let (volume, disk) = (self.volume, self.sources.remove(index).disk.id());
+        self.failure = Some(Error::Unavailable(format!("disk {disk} can't read volume {volume}: {error}")));
+    }
+}
+
+impl Stretch {
+    fn new(offset: u64, bytes: Bytes, parsed: Parsed) -> Self {
+        let mut stretch = Self { offset, bytes, records: Vec::new(), gaps: parsed.gaps };
+        for found in parsed.records {
+            let stored = stretch.stored(found.pointer.descriptor_span());
+            let descriptor = found.has_descriptor.then(|| stored.slice(..stored.len() - CHECKSUM_BYTES));
+            stretch.records.push(Scanned { pointer: found.pointer, descriptor, is_intact: found.is_intact });
+        }
+        stretch
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.gaps.is_empty() && self.records.iter().all(|record| record.is_intact)
+    }
+
+    /// The data of one of this stretch's records. Only an intact record's can be trusted.
+    pub fn data(&self, record: &Scanned) -> Bytes {
+        let (span, _) = record.pointer.data_span(0..record.pointer.data_bytes as usize);
+        let mut data = self.stored(span).to_vec();
+        record::strip_checksums(&mut data);
+        data.into()
+    }
+
+    fn stored(&self, span: Span) -> Bytes {
+        let start = (span.offset - self.offset) as usize;
+        self.bytes.slice(start..start + span.stored_bytes)
+    }
+}

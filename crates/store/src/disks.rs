@@ -1,0 +1,52 @@
+//! The store's disks and volumes, which `blobs` keeps.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use apus_volume::{Disk, DiskId};
+
+use crate::{PolicyStatus, Result, Status, Store};
+
+impl Store {
+    /// The disks that this process holds, for it to serve to the others.
+    pub fn local_disks(&self) -> Vec<Arc<dyn Disk>> {
+        let members = self.context().disks.all();
+        members.iter().filter(|member| member.is_local()).map(|member| member.disk.clone()).collect()
+    }
+
+    /// This process's data folders that hold a disk. Ask before upkeep starts to watch them.
+    pub fn occupied_folders(&self) -> Vec<PathBuf> {
+        self.0.blobs.folders.with_disks()
+    }
+
+    /// Whether this process has a disk that it isn't avoiding. It asks none of them.
+    pub fn has_working_disk(&self) -> bool {
+        self.context().disks.all().iter().any(|member| !member.is_shunned())
+    }
+
+    /// From now on these disks get no new copies, and those that they hold are made again elsewhere.
+    pub async fn drain(&self, disks: &[DiskId]) -> Result<()> {
+        self.0.blobs.upkeep.drain.begin(disks).await
+    }
+
+    /// Lets draining disks take copies again.
+    pub async fn cancel_drain(&self, disks: &[DiskId]) -> Result<()> {
+        self.0.blobs.upkeep.drain.cancel(disks).await
+    }
+
+    /// Ends commits into every volume that is open now, whoever writes it. Writers go on in new ones.
+    pub async fn close_open_volumes(&self) -> Result<()> {
+        self.0.blobs.volumes.close_all().await
+    }
+
+    /// Asks every disk for its space and its files, and reads every volume's row.
+    pub async fn status(&self) -> Result<Status> {
+        Ok(self.status_by_policy().await?.0)
+    }
+
+    /// The status, and each policy's share of it.
+    #[doc(hidden)]
+    pub async fn status_by_policy(&self) -> Result<(Status, Vec<PolicyStatus>)> {
+        self.0.blobs.upkeep.status.count().await
+    }
+}

@@ -1,0 +1,84 @@
+//! Bytes that were taken in, and are no object yet.
+
+use apus_blobs::StagedBytes;
+use apus_catalog::Transaction;
+use bytes::Bytes;
+use futures_util::{Stream, TryFutureExt};
+
+use crate::rows::{self, Leftovers};
+use crate::{Container, Error, Etag, Length, Result, Store, Upload, Whole};
+
+/// A body that was taken in whole, and is no object yet. Dropping it gives its bytes up.
+pub struct Staged {
+    pub(crate) bytes: StagedBytes,
+    /// Set if the bytes are the list of an upload's parts.
+    pub(crate) completion: Option<Box<Completion>>,
+    etag: Etag,
+}
+
+/// What publishing a list of parts adds to publishing any other bytes.
+pub(crate) struct Completion {
+    pub whole: Whole,
+    pub upload: Upload,
+    pub unlisted: Option<Leftovers>,
+}
+
+impl Staged {
+    pub fn size(&self) -> u64 {
+        self.bytes.size
+    }
+
+    pub fn etag(&self) -> Etag {
+        self.etag
+    }
+
+    /// The size and ETag of the object that it becomes.
+    pub(crate) fn whole(&self) -> Whole {
+        let own = Whole { size: self.size(), etag: self.etag };
+        self.completion.as_ref().map_or(own, |completion| completion.whole.clone())
+    }
+}
+
+impl Completion {
+    /// Ends the upload, on condition that no part has been added since they were read.
+    pub fn join(&self, transaction: &mut Transaction) {
+        transaction.check(self.upload.key.clone(), Some(self.upload.stored.clone()));
+        transaction.delete(self.upload.key.clone());
+        if let Some(unlisted) = &self.unlisted {
+            unlisted.put(transaction, self.upload.id);
+        }
+    }
+
+    pub async fn check_unchanged(&self, store: &Store) -> Result<()> {
+        let stored = rows::get_raw(store.catalog(), self.upload.key.clone()).await?;
+        stored.filter(|stored| *stored == self.upload.stored).map(drop).ok_or(Error::NoSuchUpload)
+    }
+}
+
+impl Store {
+    /// Takes in a body for an object of `container`, in bounded memory. An error of the body's own
+    /// comes back as it is. Check the result's ETag, then [`Store::publish`] it.
+    pub fn stage<E: From<Error>>(
+        &self,
+        container: &Container,
+        length: Length,
+        body: impl Stream<Item = Result<Bytes, E>>,
+    ) -> impl Future<Output = Result<Staged, E>> {
+        let staging = self.uploads().stage(container.policy, length, body, self.0.hasher.begin());
+        staging.map_ok(|(bytes, etag)| Staged { bytes, completion: None, etag })
+    }
+
+    /// [`Store::stage`] for a body that is already in memory.
+    pub async fn stage_bytes(&self, container: &Container, bytes: Bytes) -> Result<Staged> {
+        let length = Length::Exactly(bytes.len() as u64);
+        self.stage(container, length, futures_util::stream::iter([Ok(bytes)])).await
+    }
+
+    /// After a conflict: fails if the bytes can no longer be published.
+    pub(crate) async fn check_still_pending(&self, staged: &Staged) -> Result<()> {
+        if let Some(completion) = &staged.completion {
+            completion.check_unchanged(self).await?;
+        }
+        self.uploads().check_still_pending(&staged.bytes).await
+    }
+}

@@ -1,0 +1,156 @@
+//! Reading the volumes, with no catalog to say which exist or how long they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use apus_blobs::rows::{Class, ContentId, CopyRow, VolumeRow, VolumeState};
+use apus_blobs::{Scanned, Scanner, Stretch};
+use apus_catalog::{Epoch, Transaction};
+use apus_volume::{DiskId, VolumeId};
+
+use super::index::{self, Piece};
+use super::{Salvage, adopt};
+use crate::rows::{self, Descriptor, Role, keys};
+use crate::{Error, PolicyId, Result, Timestamp};
+
+/// Each volume's files and their lengths, the longest first.
+pub(super) type Files = BTreeMap<VolumeId, Vec<(u64, CopyRow)>>;
+
+pub(super) struct FoundSnapshot {
+    pub content: ContentId,
+    pub size: u64,
+    pub epoch: Epoch,
+    pub taken: Timestamp,
+}
+
+#[derive(Default)]
+pub(super) struct ScanFindings {
+    pub snapshots: Vec<FoundSnapshot>,
+    /// The highest that any record names.
+    pub epoch: Epoch,
+    /// Of the volumes in which a record names one.
+    pub policies: BTreeMap<VolumeId, PolicyId>,
+}
+
+impl Salvage<'_> {
+    pub async fn list_files(&self) -> Result<Files> {
+        let mut files = Files::new();
+        for member in self.store.context().disks.all() {
+            let listed = member.watch(self.store.context().settings.disk_timeout, member.disk.list()).await;
+            let unlisted = |error| Error::Unusable(format!("{} can't be listed: {error}", member.row.path));
+            for file in listed.map_err(unlisted)? {
+                let copy = CopyRow { disk: member.disk.id(), id: file.name.copy };
+                files.entry(file.name.volume).or_default().push((file.bytes, copy));
+            }
+        }
+        files.values_mut().for_each(|copies| copies.sort_by(|one, other| other.cmp(one)));
+        Ok(files)
+    }
+
+    /// Gives a volume its row: closed, and with the longest of its files on each disk as its copies.
+    pub async fn list_volume(&self, id: VolumeId, policy: PolicyId, class: Class) -> Result<()> {
+        let mut disks = BTreeSet::<DiskId>::new();
+        let copies =
+            self.files[&id].iter().map(|(_, copy)| *copy).filter(|copy| disks.insert(copy.disk)).collect();
+        let now = self.store.now();
+        let row =
+            VolumeRow { state: VolumeState::Closed { since: now }, policy, class, created: now, copies };
+        let mut transaction = Transaction::default();
+        transaction.put(keys::volume(id), rows::encode(&row));
+        adopt::write(&self.store, transaction).await
+    }
+
+    /// Notes where every piece of every content lies.
+    pub async fn scan(&self) -> Result<ScanFindings> {
+        let mut scanned = ScanFindings::default();
+        for (done, &volume) in self.files.keys().enumerate() {
+            (self.progress)(done, self.files.len());
+            let (mut scanner, mut has_gaps) = (self.scanner(volume), false);
+            while let Some(stretch) = scanner.next().await? {
+                let mut notes = Transaction::default();
+                for (record, descriptor) in described(&stretch)? {
+                    scanned.note(self, record, descriptor, &mut notes);
+                }
+                has_gaps |=
+                    !stretch.gaps.is_empty() || stretch.records.iter().any(|it| it.descriptor.is_none());
+                adopt::write(&self.store, notes).await?;
+            }
+            if has_gaps || scanner.failure().is_some() {
+                self.report.lock().volumes_with_gaps.push(volume);
+            }
+            self.list_volume(volume, PolicyId(0), Class::Small).await?;
+        }
+        Ok(scanned)
+    }
+
+    /// Notes the uploads whose last record is in `volume`, and gives each its container.
+    pub async fn gather_uploads(
+        &self,
+        volume: VolumeId,
+        provided: &mut BTreeSet<(bytes::Bytes, u8)>,
+    ) -> Result<()> {
+        let mut scanner = self.scanner(volume);
+        while let Some(stretch) = scanner.next().await? {
+            let mut notes = Transaction::default();
+            for (record, descriptor) in described(&stretch)? {
+                let Role::Object(upload) = &descriptor.role else { continue };
+                // It may be a write that a power cut tore, which mustn't replace a whole object.
+                if !record.is_intact {
+                    let named = upload.full_name();
+                    self.report.lock().incomplete.push(named);
+                    continue;
+                }
+                if provided
+                    .insert((keys::container(&upload.account, &upload.container), upload.versioning as u8))
+                {
+                    self.provide_container(upload).await?;
+                }
+                index::note_upload(
+                    &mut notes,
+                    &descriptor,
+                    upload,
+                    self.order.rank(descriptor.epoch, upload.written),
+                );
+            }
+            adopt::write(&self.store, notes).await?;
+        }
+        Ok(())
+    }
+
+    fn scanner(&self, volume: VolumeId) -> Scanner {
+        let (context, files) = (self.store.context(), &self.files[&volume]);
+        let sources = files
+            .iter()
+            .filter_map(|(_, copy)| Some((context.disks.get(copy.disk)?.disk.clone(), copy.name(volume))));
+        let longest = files.first().map_or(0, |(bytes, _)| *bytes);
+        Scanner::new(volume, sources.collect(), longest, context.settings.disk_timeout)
+    }
+}
+
+impl ScanFindings {
+    fn note(&mut self, salvage: &Salvage, record: &Scanned, descriptor: Descriptor, notes: &mut Transaction) {
+        let Descriptor { content, offset, epoch, role } = descriptor;
+        self.epoch = self.epoch.max(epoch);
+        let mut rank = index::Rank::default();
+        match role {
+            Role::Retraction => return notes.put(index::retraction(content), bytes::Bytes::new()),
+            Role::Chunk => {}
+            Role::Object(upload) => {
+                rank = salvage.order.rank(epoch, upload.written);
+                self.policies.insert(record.pointer.volume, upload.policy);
+            }
+            Role::Snapshot { size, epoch, taken } => {
+                self.snapshots.push(FoundSnapshot { content, size, epoch, taken })
+            }
+        }
+        index::note_piece(
+            notes,
+            content,
+            Piece { offset, pointer: record.pointer, rank, intact: record.is_intact },
+        );
+    }
+}
+
+fn described(stretch: &Stretch) -> Result<Vec<(&Scanned, Descriptor<'static>)>> {
+    let records = stretch.records.iter().filter_map(|record| Some((record, record.descriptor.as_ref()?)));
+    records.map(|(record, stored)| Ok((record, rows::decode(stored)?))).collect()
+}

@@ -1,0 +1,127 @@
+//! A snapshot of the catalog is content like an object's, so it is copied, audited and repaired like one.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use apus_blobs::rows::{ContentId, ContentState};
+use apus_blobs::{Blobs, Context, Uploads, Volumes, contended};
+use apus_catalog::{Entry, Export, Row, Transaction};
+use bytes::{BufMut, Bytes};
+use futures_util::stream;
+use serde::{Deserialize, Serialize};
+
+use crate::hasher::Hasher;
+use crate::rows::{self, Descriptor, Key, Role, keys};
+use crate::{Error, Length, PolicyId, Result, Timestamp};
+
+/// Snapshots of a big catalog come further apart, so that they average no more than this.
+const BYTES_PER_SECOND: u64 = 256 << 10;
+const INTERVAL_MAX: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Owns the content of the latest snapshot.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct SnapshotRow {
+    pub content: ContentId,
+    pub size: u64,
+    pub taken: Timestamp,
+}
+
+/// A snapshot is a run of these, each encoded as a row is, after four bytes of length.
+pub(crate) type Page = Vec<Row>;
+
+pub(crate) struct Snapshots {
+    context: Arc<Context>,
+    volumes: Arc<Volumes>,
+    uploads: Arc<Uploads>,
+    hasher: Arc<Hasher>,
+    /// From when the first snapshot is awaited.
+    started: OnceLock<Timestamp>,
+}
+
+impl Snapshots {
+    pub fn new(blobs: &Blobs, hasher: Arc<Hasher>) -> Self {
+        let (context, volumes, uploads) =
+            (blobs.context.clone(), blobs.volumes.clone(), blobs.uploads.clone());
+        Self { context, volumes, uploads, hasher, started: OnceLock::new() }
+    }
+
+    /// Whether the interval has passed since the last snapshot, or since this was first asked if there is none.
+    pub async fn is_due(&self) -> Result<bool> {
+        let started = *self.started.get_or_init(|| self.context.now());
+        let interval = self.context.settings.snapshot_interval;
+        let last: Option<SnapshotRow> = rows::get(self.context.catalog(), keys::snapshot()).await?;
+        let (since, size) = last.map_or((started, 0), |last| (last.taken, last.size));
+        let stretched = Duration::from_secs(size / BYTES_PER_SECOND).min(INTERVAL_MAX);
+        // Either way, so that a clock which once ran ahead doesn't end the snapshots.
+        let apart = self.context.now().since_epoch().abs_diff(since.since_epoch());
+        Ok(!interval.is_zero() && apart >= interval.max(stretched))
+    }
+
+    /// Writes the whole catalog to the data disks, in place of the last snapshot.
+    pub async fn take(&self) -> Result<()> {
+        if let Some(rollback) = self.context.catalog().rollback() {
+            return Err(Error::Unusable(format!("{rollback}, and salvage needs the snapshot from before")));
+        }
+        // Whatever commits after the snapshot then lies in a volume that it doesn't know as closed,
+        // which is how salvage tells a newer record from a deleted one.
+        self.volumes.close_all().await?;
+        let previous = rows::get_raw(self.context.catalog(), keys::snapshot()).await?;
+        let taken = self.context.now();
+        let export = self.context.catalog().export().await?;
+        let epoch = export.epoch;
+        let pages = stream::try_unfold(export, next_page);
+        let (mut staged, _) = self
+            .uploads
+            .stage(self.safest_policy(), Length::AtMost(u64::MAX), pages, self.hasher.begin())
+            .await?;
+
+        let (content, size) = (staged.content, staged.size);
+        let offset = staged.tail_offset();
+        let role = Role::Snapshot { size, epoch, taken };
+        let placed = self
+            .uploads
+            .write_tail(&staged, &rows::encode(&Descriptor { content, offset, epoch, role }))
+            .await?;
+
+        let mut transaction = Transaction::default();
+        rows::claim_record(&mut transaction, placed.pointer);
+        staged.make_live(&mut transaction, placed.pointer, taken);
+        if let Some(previous) = &previous {
+            let replaced: SnapshotRow = rows::decode(previous)?;
+            ContentState::Live.change_to(
+                ContentState::Dead,
+                &mut transaction,
+                replaced.content,
+                self.context.now(),
+            );
+        }
+        transaction.check(keys::snapshot(), previous);
+        transaction.put(keys::snapshot(), rows::encode(&SnapshotRow { content, size, taken }));
+        if self.uploads.commit(&mut [&mut staged], transaction).await? {
+            return Ok(());
+        }
+        self.volumes.is_closed(&placed).await?;
+        Err(contended())
+    }
+
+    fn safest_policy(&self) -> PolicyId {
+        let offered = self.context.policies.all().iter().filter(|policy| !policy.retired);
+        offered.max_by_key(|policy| (policy.copies, policy.default)).map_or(PolicyId(0), |policy| policy.id)
+    }
+}
+
+async fn next_page(mut export: Export) -> Result<Option<(Bytes, Export)>> {
+    let Some(entries) = export.next_page().await? else { return Ok(None) };
+    let page = rows::encode(&entries.into_iter().filter_map(saved).collect::<Page>());
+    let length =
+        u32::try_from(page.len()).map_err(|_| Error::Unusable("a page of the catalog is too big".into()))?;
+    let mut framed = Vec::with_capacity(size_of::<u32>() + page.len());
+    framed.put_u32_le(length);
+    framed.put_slice(&page);
+    Ok(Some((framed.into(), export)))
+}
+
+pub(crate) fn saved(entry: Entry) -> Option<Row> {
+    let Entry::Row { key, value } = entry else { return None };
+    Key::is_worth_saving(&key).then_some((key, value))
+}

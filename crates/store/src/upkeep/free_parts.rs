@@ -1,0 +1,56 @@
+//! Freeing the parts that no upload and no object needs.
+
+use apus_blobs::Context;
+use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Transaction};
+use bytes::Bytes;
+
+use crate::rows::{self, Leftovers, keys};
+use crate::{Part, Result, UploadId};
+
+/// Freeing a part touches three rows, and the upload has one more.
+const ROWS_PER_STEP: usize = (ROUTINE_KEYS_MAX - 1) / 3;
+
+pub(super) struct FreeParts<'a> {
+    pub context: &'a Context,
+}
+
+impl FreeParts<'_> {
+    pub async fn step(&self) -> Result<()> {
+        let mut rest = keys::all_leftovers();
+        loop {
+            let page = self.context.catalog().scan(rest.clone(), Direction::Forward, ROWS_PER_STEP).await?;
+            let Some((last, _)) = page.last() else { return Ok(()) };
+            rest = rest.after(last);
+            for (key, stored) in page {
+                let leftovers: Leftovers = rows::decode(&stored)?;
+                if self.context.now().since(leftovers.since) >= self.context.settings.grace {
+                    self.free_leftovers(&leftovers, key, stored).await?;
+                }
+            }
+        }
+    }
+
+    async fn free_leftovers(&self, leftovers: &Leftovers, key: Bytes, stored: Bytes) -> Result<()> {
+        let Some(upload) = key.last_chunk().copied().map(UploadId) else { return Ok(()) };
+        let mut marker = 0;
+        loop {
+            let parts = Part::list(self.context.catalog(), upload, marker, ROWS_PER_STEP).await?;
+            let mut transaction = Transaction::default();
+            transaction.check(key.clone(), Some(stored.clone()));
+            for part in parts.iter().filter(|part| !leftovers.keeps(part.number)) {
+                let part_key = keys::part(upload, part.number);
+                transaction.check_starts_with(part_key.clone(), Bytes::new());
+                transaction.delete(part_key);
+                part.release(&mut transaction, leftovers.since);
+            }
+            let next = parts.last().filter(|_| parts.len() == ROWS_PER_STEP);
+            if next.is_none() {
+                transaction.delete(key.clone());
+            }
+            match (self.context.commit(transaction).await?, next) {
+                (true, Some(last)) => marker = last.number,
+                _ => return Ok(()),
+            }
+        }
+    }
+}

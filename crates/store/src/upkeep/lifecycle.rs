@@ -1,0 +1,229 @@
+//! Applying the rules: one walk over a container's versions and one over its uploads.
+
+use std::time::Duration;
+
+use apus_blobs::Context;
+use apus_catalog::{Direction, Transaction};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::model::days_after;
+use crate::read_only::ReadOnlyHolds;
+use crate::rows::{self, LifecycleRow, keys};
+use crate::{
+    Condition, Container, Entry, Error, Kind, ListedVersion, Object, ObjectName, Query, Result, Rule, Store,
+    Timestamp, VersionId,
+};
+
+const CONTAINERS_PER_SCAN: usize = 16;
+const ROWS_PER_PAGE: usize = 500;
+const DELETIONS_AT_ONCE: usize = 16;
+/// Another process takes over from one that shows no progress for this long.
+const TURN: Duration = Duration::from_mins(10);
+/// The pause after a pass grows with the container, so that passes cost little whatever its size.
+const PAUSE_MIN: Duration = Duration::from_mins(1);
+const PAUSE_PER_ROW: Duration = Duration::from_millis(10);
+const PAUSE_MAX: Duration = Duration::from_hours(24);
+
+struct Pass<'a> {
+    store: &'a Store,
+    read_only: &'a ReadOnlyHolds,
+    container: Container,
+    row: LifecycleRow,
+    key: Bytes,
+    stored: Bytes,
+    rows_seen: u32,
+}
+
+/// What is known of a name from its newer versions.
+#[derive(Default)]
+struct History {
+    name: String,
+    successor: Option<Timestamp>,
+    old_versions: u32,
+}
+
+enum Deletion {
+    Current(ObjectName, Object),
+    Version(ObjectName, Object),
+}
+
+pub(super) struct ApplyLifecycles<'a> {
+    pub store: &'a Store,
+    pub context: &'a Context,
+    pub read_only: &'a ReadOnlyHolds,
+}
+
+impl ApplyLifecycles<'_> {
+    pub async fn step(&self) -> Result<()> {
+        let mut rest = keys::lifecycles();
+        loop {
+            let page =
+                self.context.catalog().scan(rest.clone(), Direction::Forward, CONTAINERS_PER_SCAN).await?;
+            let Some((last, _)) = page.last() else { return Ok(()) };
+            rest = rest.after(last);
+            let read_only = self.read_only.scope().await?;
+            for (key, stored) in page {
+                let row: LifecycleRow = rows::decode(&stored)?;
+                if row.due > self.context.now() || read_only.covers(&row.account) {
+                    continue;
+                }
+                let found = self.store.lookup(&row.account, Some(&row.container), None).await?;
+                let Some(container) = found.container else { continue };
+                match (Pass {
+                    store: self.store,
+                    read_only: self.read_only,
+                    container,
+                    row,
+                    key,
+                    stored,
+                    rows_seen: 0,
+                })
+                .run()
+                .await
+                {
+                    Ok(()) | Err(Error::NoSuchContainer) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+    }
+}
+
+impl Pass<'_> {
+    async fn run(mut self) -> Result<()> {
+        if self.expire_objects().await? && self.abort_uploads().await? {
+            self.postpone((PAUSE_MIN + PAUSE_PER_ROW * self.rows_seen).min(PAUSE_MAX)).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether the turn is still this pass's. It isn't once the rules have changed, or the account is read-only.
+    async fn postpone(&mut self, by: Duration) -> Result<bool> {
+        if self.read_only.scope().await?.covers(&self.row.account) {
+            return Ok(false);
+        }
+        self.row.due = Timestamp::from(self.store.now().since_epoch() + by);
+        let mut transaction = Transaction::freeing_space();
+        let before = std::mem::replace(&mut self.stored, rows::encode(&self.row));
+        transaction.check(self.key.clone(), Some(before));
+        transaction.put(self.key.clone(), self.stored.clone());
+        self.store.commit(transaction).await
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.row.lifecycle.rules.iter()
+    }
+
+    async fn expire_objects(&mut self) -> Result<bool> {
+        let is_idle = |rule: &Rule| {
+            rule.expiration.is_none() && rule.old_versions.is_none() && !rule.removes_lone_markers
+        };
+        if self.rules().all(is_idle) {
+            return Ok(true);
+        }
+        let (mut history, mut version_marker) = (History::default(), None);
+        loop {
+            let query = Query { marker: &history.name, limit: ROWS_PER_PAGE, ..Query::default() };
+            let page = self.store.list_versions(&self.container, &query, version_marker).await?;
+            if page.is_empty() {
+                return Ok(true);
+            }
+            // After the listing, so that nothing written under newer rules is judged by these.
+            if !self.postpone(TURN).await? {
+                return Ok(false);
+            }
+            let mut due = Vec::new();
+            for entry in page {
+                let Entry::Item { name, item } = entry else { continue };
+                if name != history.name {
+                    history = History { name, ..History::default() };
+                }
+                self.rows_seen = self.rows_seen.saturating_add(1);
+                // By time, as a null version may be gone before the next page is read.
+                version_marker = Some(VersionId::At(item.object.created));
+                due.extend(self.judge(item, &mut history).await?);
+            }
+            let deletions: Vec<_> = due.iter().map(|due| self.delete(due)).collect();
+            stream::iter(deletions).buffer_unordered(DELETIONS_AT_ONCE).try_collect::<()>().await?;
+        }
+    }
+
+    async fn judge(&self, version: ListedVersion, history: &mut History) -> Result<Option<Deletion>> {
+        let (ListedVersion { object, is_latest }, now) = (version, self.store.now());
+        let name = ObjectName::new(&history.name)?;
+        let successor = history.successor.replace(object.created);
+        if !is_latest {
+            history.old_versions += 1;
+            // Without a successor there is no telling since when it is old, so it stays.
+            let is_over = |rule: &Rule| {
+                rule.old_versions.zip(successor).is_some_and(|(old, since)| {
+                    history.old_versions > old.kept && days_after(since, old.days) <= now
+                }) && rule.filter.selects(&name, &object)
+            };
+            return Ok(self.rules().any(is_over).then_some(Deletion::Version(name, object)));
+        }
+        let expires = self.rules().any(|rule| rule.expires(&name, &object, now));
+        if object.kind != Kind::DeleteMarker {
+            return Ok(expires.then_some(Deletion::Current(name, object)));
+        }
+        if !expires
+            && !self.rules().any(|rule| rule.removes_lone_markers && rule.filter.selects(&name, &object))
+        {
+            return Ok(None);
+        }
+        let versions = keys::versions_of(self.container.id, &name);
+        let is_alone = self.store.catalog().scan(versions, Direction::Forward, 2).await?.len() == 1;
+        Ok(is_alone.then_some(Deletion::Version(name, object)))
+    }
+
+    /// Deletes only what is still exactly as it was judged.
+    async fn delete(&self, due: &Deletion) -> Result<()> {
+        match due {
+            Deletion::Version(name, version) => {
+                self.store.remove_old_version(&self.container, name, version).await
+            }
+            Deletion::Current(name, judged) => {
+                let is_unchanged = |current: Option<&Object>| {
+                    current.is_some_and(|now| now.is_same_content(judged) && now.modified == judged.modified)
+                };
+                let condition = Condition { test: Some(&is_unchanged), seen: Some(judged.clone()) };
+                match self.store.delete_object(&self.container, name, condition).await {
+                    Ok(_) | Err(Error::ConditionFailed) => Ok(()),
+                    Err(error) => Err(error),
+                }
+            }
+        }
+    }
+
+    async fn abort_uploads(&mut self) -> Result<bool> {
+        let (mut marker, mut id_marker) = (String::new(), None);
+        while self.rules().any(|rule| rule.upload_days.is_some()) {
+            let query = Query { marker: &marker, limit: ROWS_PER_PAGE, ..Query::default() };
+            let page = self.store.list_uploads(&self.container, &query, id_marker).await?;
+            if page.is_empty() {
+                break;
+            }
+            if !self.postpone(TURN).await? {
+                return Ok(false);
+            }
+            for entry in page {
+                let Entry::Item { name, item: upload } = entry else { continue };
+                let is_over = |rule: &Rule| {
+                    name.starts_with(&rule.filter.prefix)
+                        && rule
+                            .upload_days
+                            .is_some_and(|days| days_after(upload.begun, days) <= self.store.now())
+                };
+                if self.rules().any(is_over) {
+                    match self.store.abort_upload(&upload).await {
+                        Ok(()) | Err(Error::NoSuchUpload) => {}
+                        Err(error) => return Err(error),
+                    }
+                }
+                (marker, id_marker) = (name, Some(upload.id));
+            }
+        }
+        Ok(true)
+    }
+}
