@@ -64,7 +64,8 @@ function accountRow(account) {
     h("th", { scope: "row" }, h("a", { href: linkTo("files", { account: account.name }) }, named(account.name))),
     cell("Containers", count(account.containers)),
     cell("Objects", used(account.objects, account.quota_objects, count)),
-    cell("Size", used(account.bytes, account.quota_bytes, size)),
+    cell("Size", h("div", {}, used(account.bytes, account.quota_bytes, size),
+      account.unfinished_bytes ? h("div", { class: "muted" }, `${size(account.unfinished_bytes)} in unfinished uploads`) : "")),
     h("td", { class: "controls" }, button("Set quota", edit, { kind: "quiet" })));
   return row;
 }

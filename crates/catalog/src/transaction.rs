@@ -121,6 +121,15 @@ impl Transaction {
         self.level_max.is_some_and(|most| most < level).then_some(Ok(Outcome::Conflict))
     }
 
+    /// Adds the steps of `other`, and its demands on the level.
+    pub fn join(&mut self, other: Self) {
+        self.checks.extend(other.checks);
+        self.writes.extend(other.writes);
+        self.ceilings.extend(other.ceilings);
+        self.need_level(other.level_min);
+        other.level_max.into_iter().for_each(|level| self.assume_level(level));
+    }
+
     pub fn check(&mut self, key: Bytes, value: Option<Bytes>) {
         self.checks.push(Check::Is { key, value });
     }

@@ -26,10 +26,10 @@ impl Service {
         Ok(self.store().delete_account(&permit.require(&[Operation::DeleteAccount])?.account).await?)
     }
 
-    /// The account's usage under each policy.
-    pub async fn account_usage(&self, permit: &Permit) -> Result<Vec<(PolicyId, Usage)>> {
+    /// The account's usage under each policy, and how many of its bytes are parts of unfinished uploads.
+    pub async fn account_usage(&self, permit: &Permit) -> Result<(Vec<(PolicyId, Usage)>, u64)> {
         let account = &permit.require(&[Operation::HeadAccount, Operation::ListContainers])?.account;
-        Ok(self.store().account_usage(account).await?)
+        Ok(self.store().account_usage_and_parts(account).await?)
     }
 
     /// Records the Keystone domain of the account's project, before a write that may make the account.

@@ -86,10 +86,11 @@ impl Service {
         Ok(self.store().delete_container(permit.require(&[Operation::DeleteBucket])?.container()?).await?)
     }
 
-    pub async fn container_usage(&self, permit: &Permit) -> Result<Usage> {
+    /// With how many of its bytes are parts of unfinished uploads.
+    pub async fn container_usage(&self, permit: &Permit) -> Result<(Usage, u64)> {
         let permit =
             permit.require(&[Operation::HeadBucket, Operation::ListObjects, Operation::ListVersions])?;
-        Ok(self.store().container_usage(permit.container()?).await?)
+        Ok(self.store().container_usage_and_parts(permit.container()?).await?)
     }
 
     pub async fn lifecycle(&self, permit: &Permit) -> Result<Option<Lifecycle>> {

@@ -18,10 +18,10 @@ impl Service {
         Ok(self.store().upload(&destination.container, &destination.name, id).await?)
     }
 
-    /// Adds what [`Service::stage`] took in to an upload of the same destination.
+    /// Adds what [`Service::stage`] took in to an upload, under the quotas of the destination that it was found at.
     pub async fn put_part(
         &self,
-        (_destination, upload): (&Destination, &Upload),
+        upload: &Upload,
         number: u16,
         staged: Staged,
         checksum: Bytes,

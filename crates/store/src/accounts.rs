@@ -71,10 +71,18 @@ impl Store {
 
     /// The account's usage under each policy. Sum them for the total.
     pub async fn account_usage(&self, name: &AccountName) -> Result<Vec<(PolicyId, Usage)>> {
-        let ids = self.policies().iter().map(|policy| policy.id);
-        let counters: Vec<_> = ids.clone().map(|id| keys::account_usage(name, id)).collect();
-        let tallies = self.catalog().counters(&counters).await?;
-        Ok(ids.zip(tallies.into_iter().map(Usage::from)).collect())
+        Ok(self.account_usage_and_parts(name).await?.0)
+    }
+
+    /// With how many of all its bytes are the parts of unfinished uploads.
+    #[doc(hidden)]
+    pub async fn account_usage_and_parts(&self, name: &AccountName) -> Result<(Vec<(PolicyId, Usage)>, u64)> {
+        let ids = Vec::from_iter(self.policies().iter().map(|policy| policy.id));
+        let counters = Vec::from_iter(
+            ids.iter().map(|&id| [keys::account_usage(name, id), keys::account_parts(name, id)]),
+        );
+        let (usages, parts): (Vec<_>, Vec<_>) = self.usages(counters.into_iter()).await?.into_iter().unzip();
+        Ok((ids.into_iter().zip(usages).collect(), parts.into_iter().sum()))
     }
 
     /// The account in `stored`, or a new one if there is none.

@@ -169,6 +169,7 @@ impl Store {
             transaction.delete(keys::lifecycle(container.id));
             transaction.delete(container.key.clone());
             transaction.clear(keys::container_usage(container.id));
+            transaction.clear(keys::container_parts(container.id));
             transaction.add(keys::account_usage(&container.account, container.policy), [0, 0, -1]);
             if self.commit(transaction).await? {
                 return Ok(());
@@ -195,8 +196,14 @@ impl Store {
     }
 
     pub async fn container_usage(&self, container: &Container) -> Result<Usage> {
-        let mut tallies = self.catalog().counters(&[keys::container_usage(container.id)]).await?;
-        Ok(tallies.pop().unwrap_or_default().into())
+        Ok(self.container_usage_and_parts(container).await?.0)
+    }
+
+    /// With how many of its bytes are the parts of unfinished uploads.
+    #[doc(hidden)]
+    pub async fn container_usage_and_parts(&self, container: &Container) -> Result<(Usage, u64)> {
+        let counters = [keys::container_usage(container.id), keys::container_parts(container.id)];
+        Ok(self.usages([counters].into_iter()).await?.pop().unwrap_or_default())
     }
 
     fn default_policy(&self) -> PolicyId {

@@ -42,11 +42,22 @@ impl Store {
     }
 
     fn counters_under(&self, container: &Container, scope: QuotaScope) -> Vec<Bytes> {
-        let of_policy = |policy| keys::account_usage(&container.account, policy);
+        let of_policy = |policy| {
+            [keys::account_usage(&container.account, policy), keys::account_parts(&container.account, policy)]
+        };
         match scope {
-            QuotaScope::Container => vec![keys::container_usage(container.id)],
-            QuotaScope::Account => self.policies().iter().map(|policy| of_policy(policy.id)).collect(),
-            QuotaScope::Policy => vec![of_policy(container.policy)],
+            QuotaScope::Container => {
+                vec![keys::container_usage(container.id), keys::container_parts(container.id)]
+            }
+            QuotaScope::Account => self.policies().iter().flat_map(|policy| of_policy(policy.id)).collect(),
+            QuotaScope::Policy => of_policy(container.policy).into(),
         }
+    }
+
+    /// For each pair of counters, of objects and of unfinished parts, their sum and the bytes of those parts.
+    pub(crate) async fn usages(&self, pairs: impl Iterator<Item = [Bytes; 2]>) -> Result<Vec<(Usage, u64)>> {
+        let tallies = self.catalog().counters(&Vec::from_iter(pairs.flatten())).await?;
+        let usages = tallies.as_chunks().0.iter().map(|pair: &[_; 2]| pair.map(Usage::from));
+        Ok(usages.map(|pair| (pair.into_iter().sum(), pair[1].bytes)).collect())
     }
 }

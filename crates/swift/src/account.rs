@@ -81,7 +81,10 @@ pub async fn delete(call: &Call, name: &AccountName) -> Result<Response> {
 }
 
 async fn show_usage(call: &Call, permit: &Permit, headers: &mut HeaderMap) -> Result<()> {
-    let usages = call.service().account_usage(permit).await?;
+    let (usages, unfinished_bytes) = call.service().account_usage(permit).await?;
+    if unfinished_bytes > 0 {
+        headers.insert("x-account-bytes-unfinished", unfinished_bytes.into());
+    }
     let mut show = |prefix: &str, usage: Usage| {
         for (name, count) in [
             ("container-count", usage.containers),

@@ -30,7 +30,11 @@ pub async fn get(call: &Call, path: &ContainerPath) -> Result<Response> {
         _ => listing::objects(call, &permit, format).await?,
     };
 
-    let (usage, headers) = (call.service().container_usage(&permit).await?, response.headers_mut());
+    let ((usage, unfinished_bytes), headers) =
+        (call.service().container_usage(&permit).await?, response.headers_mut());
+    if unfinished_bytes > 0 {
+        headers.insert("x-container-bytes-unfinished", unfinished_bytes.into());
+    }
     headers.insert("x-container-object-count", usage.objects.into());
     headers.insert("x-container-bytes-used", usage.bytes.into());
     headers.insert(header::TIMESTAMP, header::timestamp(container.created));

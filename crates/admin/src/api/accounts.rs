@@ -21,6 +21,9 @@ pub struct AccountSummary {
     pub containers: u64,
     pub objects: u64,
     pub bytes: u64,
+    /// How many of `bytes` are the parts of unfinished uploads.
+    #[serde(default)]
+    pub unfinished_bytes: u64,
     pub quota_objects: Option<u64>,
     pub quota_bytes: Option<u64>,
 }
@@ -80,8 +83,16 @@ pub(super) async fn set_quota(
 }
 
 async fn summary(node: &Node, name: &AccountName, properties: &Properties) -> Result<AccountSummary> {
-    let Usage { objects, bytes, containers } =
-        node.store.account_usage(name).await?.into_iter().map(|(_, usage)| usage).sum();
+    let (usages, unfinished_bytes) = node.store.account_usage_and_parts(name).await?;
+    let Usage { objects, bytes, containers } = usages.into_iter().map(|(_, usage)| usage).sum();
     let [quota_bytes, quota_objects] = [BYTES, COUNT].map(|key| properties.system.text(key)?.parse().ok());
-    Ok(AccountSummary { name: name.to_string(), containers, objects, bytes, quota_objects, quota_bytes })
+    Ok(AccountSummary {
+        name: name.to_string(),
+        containers,
+        objects,
+        bytes,
+        unfinished_bytes,
+        quota_objects,
+        quota_bytes,
+    })
 }

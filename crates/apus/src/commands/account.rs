@@ -92,10 +92,11 @@ fn describe(accounts: &[AccountSummary]) -> String {
             account.quota_objects.map_or("-".to_owned(), |count| count.to_string()),
             ByteSize(account.bytes).to_string(),
             account.quota_bytes.map_or("-".to_owned(), |bytes| ByteSize(bytes).to_string()),
+            ByteSize(account.unfinished_bytes).to_string(),
         ]
     };
     table(
-        ["ACCOUNT", "CONTAINERS", "OBJECTS", "OBJECT QUOTA", "SIZE", "SIZE QUOTA"],
+        ["ACCOUNT", "CONTAINERS", "OBJECTS", "OBJECT QUOTA", "SIZE", "SIZE QUOTA", "UNFINISHED"],
         accounts.iter().map(row),
     )
 }

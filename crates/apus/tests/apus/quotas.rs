@@ -55,3 +55,38 @@ fn the_same_holds_across_proxies() {
     cluster.client(0).put("/limited").header("X-Container-Meta-Quota-Bytes", 300_000).expect(201);
     assert_eq!(race_for_room(&cluster.proxies, 100_000), 3);
 }
+
+#[test]
+fn the_parts_of_unfinished_uploads_are_counted_and_shown() {
+    let node = Node::start();
+    let (client, s3) = (node.client(), S3::new(&node));
+    client.put("/limited").header("X-Container-Meta-Quota-Bytes", 250).expect(201);
+    let shown = |bytes: &str, unfinished: Option<&str>| {
+        let (account, container) = (client.head("").expect(204), client.head("/limited").expect(204));
+        assert_eq!(
+            [account.header("X-Account-Bytes-Used"), container.header("X-Container-Bytes-Used")],
+            [bytes; 2]
+        );
+        let parts = [
+            account.find_header("X-Account-Bytes-Unfinished"),
+            container.find_header("X-Container-Bytes-Unfinished"),
+        ];
+        assert_eq!(parts, [unfinished; 2]);
+    };
+    let [(aborted, _), (id, completion)] =
+        ["a", "b"].map(|key| s3.upload_part(&format!("/limited/{key}"), [0; 100]));
+    shown("200", Some("200"));
+    let part =
+        |length| s3.with("PUT", format!("/limited/b?partNumber=2&uploadId={id}"), &[], vec![0; length]);
+    assert_eq!(part(100).expect(400).element("Message"), "Upload exceeds quota.");
+    client.put("/limited/c").body([0; 100]).expect(413);
+    part(20).expect(200);
+    part(30).expect(200);
+    shown("230", Some("230"));
+
+    // The part that the completion leaves out stops counting too.
+    completion.expect(200);
+    shown("200", Some("100"));
+    s3.request("DELETE", format!("/limited/a?uploadId={aborted}")).expect(204);
+    shown("100", None);
+}

@@ -30,7 +30,7 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
         apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..Default::default() };
     let staged = service.stage(&destination, (&wanted, None), &mut payload).await?;
     let stored = payload.checksum.as_ref().map(Checksum::to_string).unwrap_or_default();
-    let part = service.put_part((&destination, &upload), number, staged, stored.into()).await?;
+    let part = service.put_part(&upload, number, staged, stored.into()).await?;
     let mut response = reply::ok();
     response.headers_mut().insert(ETAG, header::etag(part.etag, true));
     response.headers_mut().insert(LAST_MODIFIED, header::last_modified(part.written));
@@ -55,7 +55,7 @@ async fn copy_part(
             .stage_copy((&source.opened, source.range), &destination, (&mut wanted, None), Some(&mut digest))
             .await?;
         let checksum = wanted.new.attributes.system.remove(CHECKSUM).unwrap_or_default();
-        let part = service.put_part((&destination, &upload), number, staged, checksum).await?;
+        let part = service.put_part(&upload, number, staged, checksum).await?;
         let etag = header::etag(part.etag, true);
         let mut response =
             copy_result("CopyPartResult", part.written, &etag, Checksum::from_stored(&part.checksum));

@@ -66,10 +66,11 @@ impl Store {
         mut entries: Vec<Entry<(Container, Usage)>>,
     ) -> Result<Vec<Entry<(Container, Usage)>>> {
         let mut listed: Vec<_> = entries.iter_mut().filter_map(Entry::item_mut).collect();
-        let counters: Vec<_> =
-            listed.iter().map(|(container, _)| keys::container_usage(container.id)).collect();
-        for ((_, usage), tally) in listed.iter_mut().zip(self.catalog().counters(&counters).await?) {
-            *usage = tally.into();
+        let counters = Vec::from_iter(
+            listed.iter().map(|(it, _)| [keys::container_usage(it.id), keys::container_parts(it.id)]),
+        );
+        for ((_, usage), (found, _)) in listed.iter_mut().zip(self.usages(counters.into_iter()).await?) {
+            *usage = found;
         }
         Ok(entries)
     }

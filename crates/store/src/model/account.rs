@@ -28,7 +28,7 @@ pub struct Properties {
 pub struct Usage {
     /// Names that have a current object.
     pub objects: u64,
-    /// The stored size of every object and version.
+    /// The stored size of every object, version and part of an unfinished upload.
     pub bytes: u64,
     /// Zero for a container's own usage.
     pub containers: u64,

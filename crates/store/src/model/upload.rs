@@ -1,8 +1,10 @@
+use std::sync::Arc;
+
 use apus_blobs::rows::ContentId;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Etag};
+use super::{Attributes, Container, Etag};
 use crate::Timestamp;
 
 apus_volume::id_type!(
@@ -23,6 +25,9 @@ pub struct Upload {
     pub(crate) stored: Bytes,
     #[serde(skip)]
     pub(crate) key: Bytes,
+    /// As it was when the upload was read, with the rules that it was bound to.
+    #[serde(skip)]
+    pub(crate) container: Option<Arc<Container>>,
 }
 
 /// Parts are numbered from 1 to this.

@@ -55,11 +55,12 @@ impl Store {
             let chosen = choose(&uploaded, choices)?;
             let new = NewObject { kind: kind.clone(), attributes: finish(&upload, &chosen)?, created: None };
 
+            let ending = self.ending(&upload).await?;
             let mut staged = self.stage_bytes(container, PartList::encode(&chosen)).await?;
             let whole = Whole { size: chosen.iter().map(|part| part.size).sum(), etag };
             let unlisted = (chosen.len() < uploaded.len())
                 .then(|| Leftovers::except(chosen.iter().map(|part| part.number), self.now()));
-            staged.completion = Some(Box::new(Completion { whole, upload, unlisted }));
+            staged.completion = Some(Box::new(Completion { whole, upload, ending, unlisted }));
             let condition = Condition { test: condition.test, seen: condition.seen.clone() };
             match self.publish(container, name, staged, new, condition).await {
                 // A repeat of this completion may have come first, and made the condition fail.

@@ -9,5 +9,7 @@ mod complete;
 mod layout;
 mod parts;
 mod uploads;
+mod usage;
 
 pub use self::complete::PartChoice;
+pub(crate) use self::usage::CountOldParts;

@@ -26,7 +26,7 @@ impl Store {
         let upload_row = rows::encode(&Upload { last_part: Some(content), ..upload.clone() });
         let descriptor = rows::chunk_descriptor(content, offset, self.catalog().epoch());
         let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
-        let mut attempts = self.0.conflicts.attempts();
+        let (mut attempts, mut is_retry) = (self.0.conflicts.attempts(), false);
         loop {
             let mut values = self.catalog().get(&[key.clone(), upload.key.clone()]).await?.into_iter();
             let replaced = values.next().flatten();
@@ -35,9 +35,17 @@ impl Store {
             let (mut transaction, now) = (Transaction::default(), self.now());
             upload.guard(&mut transaction);
             transaction.put(upload.key.clone(), upload_row.clone());
-            if let Some(stored) = &replaced {
-                rows::decode::<Part>(stored)?.release(&mut transaction, now);
+            let old = replaced.as_deref().map(rows::decode::<Part>).transpose()?;
+            if let Some(old) = &old {
+                old.release(&mut transaction, now);
             }
+            self.count_part(upload, size as i64 - old.map_or(0, |old| old.size as i64), &mut transaction)?;
+            self.hold_to_quotas(
+                upload.container()?,
+                &mut transaction,
+                std::mem::replace(&mut is_retry, true),
+            )
+            .await?;
             transaction.check(key.clone(), replaced);
             transaction.put(key.clone(), rows::encode(&part));
             rows::claim_record(&mut transaction, placed.pointer);

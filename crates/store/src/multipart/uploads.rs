@@ -1,6 +1,8 @@
 //! Beginning, finding, listing and aborting uploads.
 
-use apus_catalog::{Direction, Range, Transaction};
+use std::sync::Arc;
+
+use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Range, Transaction};
 use bytes::Bytes;
 
 use crate::listing::{Pages, Walk, all};
@@ -11,18 +13,17 @@ use crate::{
 
 /// Enough for every [`Timestamp`].
 const TIME_BYTES: usize = 7;
-const ABORTS_PER_COMMIT: usize = 100;
+/// Each touches two rows and a counter, and their container three more.
+const ABORTS_PER_COMMIT: usize = ROUTINE_KEYS_MAX / 3 - 1;
 
 impl Upload {
+    /// One that the store didn't read is no upload that it knows.
+    pub(super) fn container(&self) -> Result<&Container> {
+        self.container.as_deref().ok_or(Error::NoSuchUpload)
+    }
     /// Makes `transaction` depend on the upload being neither completed nor aborted.
     pub(super) fn guard(&self, transaction: &mut Transaction) {
         transaction.check_starts_with(self.key.clone(), Bytes::new());
-    }
-
-    fn abort(&self, transaction: &mut Transaction, now: Timestamp) {
-        self.guard(transaction);
-        transaction.delete(self.key.clone());
-        Leftovers::all(now).put(transaction, self.id);
     }
 }
 
@@ -36,7 +37,15 @@ impl Store {
         let (begun, mut id) = (self.now(), UploadId(self.context().entropy.bytes()));
         id.0[..TIME_BYTES].copy_from_slice(&begun.ticks().to_be_bytes()[8 - TIME_BYTES..]);
         let key = keys::upload(container.id, name, id);
-        let mut upload = Upload { id, begun, last_part: None, attributes, stored: Bytes::new(), key };
+        let mut upload = Upload {
+            id,
+            begun,
+            last_part: None,
+            attributes,
+            stored: Bytes::new(),
+            key,
+            container: Some(Arc::new(container.clone())),
+        };
         upload.stored = rows::encode(&upload);
 
         let mut transaction = Transaction::default();
@@ -48,7 +57,7 @@ impl Store {
     pub async fn upload(&self, container: &Container, name: &ObjectName, id: UploadId) -> Result<Upload> {
         let key = keys::upload(container.id, name, id);
         let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchUpload)?;
-        Upload::decode(key, stored)
+        Upload::decode(container, key, stored)
     }
 
     /// Lists uploads by name, and oldest first within a name. With an `id_marker` the listing starts
@@ -65,7 +74,7 @@ impl Store {
     #[doc(hidden)]
     pub fn upload_pages<'a>(
         &'a self,
-        container: &Container,
+        container: &'a Container,
         query: &'a Query<'a>,
         id_marker: Option<UploadId>,
     ) -> Pages<'a, Upload> {
@@ -75,15 +84,25 @@ impl Store {
         }
         walk.pages(
             |range, direction, count| self.page(range, direction, count),
-            |key, stored| Upload::decode(key.clone(), stored).map(Some),
+            |key, stored| Upload::decode(container, key.clone(), stored).map(Some),
         )
     }
 
     /// Gives up an upload and its parts. It fails, and harms nothing, if the upload was completed.
     pub async fn abort_upload(&self, upload: &Upload) -> Result<()> {
-        let mut transaction = Transaction::default();
-        upload.abort(&mut transaction, self.now());
-        if self.commit(transaction).await? { Ok(()) } else { Err(Error::NoSuchUpload) }
+        let (mut upload, mut attempts) = (upload.clone(), self.0.conflicts.attempts());
+        while !self.commit(self.abortion(&upload).await?).await? {
+            attempts.count_conflict()?;
+            let stored = rows::get_raw(self.catalog(), upload.key.clone()).await?;
+            upload.stored = stored.ok_or(Error::NoSuchUpload)?;
+        }
+        Ok(())
+    }
+
+    async fn abortion(&self, upload: &Upload) -> Result<Transaction> {
+        let mut transaction = Transaction { frees_space: true, ..self.ending(upload).await? };
+        Leftovers::all(self.now()).put(&mut transaction, upload.id);
+        Ok(transaction)
     }
 
     /// Aborts the uploads of a container that `deletion` is about to remove, and makes it depend on
@@ -99,10 +118,10 @@ impl Store {
             let page = self.catalog().scan(rest.clone(), Direction::Forward, ABORTS_PER_COMMIT).await?;
             let Some((last, _)) = page.last() else { break };
             rest = rest.after(last);
-            let mut transaction = Transaction::default();
+            let mut transaction = Transaction::freeing_space();
             container.guard_identity(&mut transaction);
             for (key, stored) in page {
-                Upload::decode(key, stored)?.abort(&mut transaction, self.now());
+                transaction.join(self.abortion(&Upload::decode(container, key, stored)?).await?);
             }
             // After a conflict the deletion fails too, and its next attempt comes back here.
             self.commit(transaction).await?;

@@ -96,11 +96,6 @@ impl<'a> Attempt<'a> {
         Self { store, transaction: Transaction::default(), copies: Vec::new(), records: Vec::new() }
     }
 
-    fn add(&mut self, steps: Transaction) {
-        self.transaction.checks.extend(steps.checks);
-        self.transaction.writes.extend(steps.writes);
-    }
-
     /// Archives the current object, unless it has expired, and returns the time in the copy's name.
     async fn keep(&mut self, archive: &Archive, target: &Target<'_>) -> Result<Option<Timestamp>> {
         let Some(current) = target.present() else { return Ok(None) };
@@ -122,7 +117,7 @@ impl<'a> Attempt<'a> {
             return Ok(Deleted { removed: Some(popped), marker: None });
         }
         let (removal, marker) = self.store.removal(target, None).await?;
-        self.add(removal);
+        self.transaction.join(removal);
         Ok(Deleted { removed: target.current.clone(), marker })
     }
 
@@ -158,12 +153,12 @@ impl<'a> Attempt<'a> {
         for (name, object) in used {
             let mut archived = self.read_in(location, name).await?;
             archived.current = Some(object.clone());
-            self.add(self.store.removal(&archived, None).await?.0);
+            self.transaction.join(self.store.removal(&archived, None).await?.0);
         }
         match used.iter().find(|version| !is_marker(version)) {
             Some((_, object)) => self.copy(object, target).await.map(Some),
             None => {
-                self.add(target.change().finish_keeping_current());
+                self.transaction.join(target.change().finish_keeping_current());
                 Ok(Some(used[0].1.clone()))
             }
         }
@@ -224,7 +219,7 @@ impl<'a> Attempt<'a> {
             .uploads()
             .write_tail(&staged.bytes, &self.store.describe(target, staged, &object))
             .await?;
-        self.add(publication(target, staged, (&mut object, written), placed.pointer).await?);
+        self.transaction.join(publication(target, staged, (&mut object, written), placed.pointer).await?);
         self.records.push(placed);
         Ok(object)
     }

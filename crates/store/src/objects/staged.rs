@@ -20,6 +20,7 @@ pub struct Staged {
 pub(crate) struct Completion {
     pub whole: Whole,
     pub upload: Upload,
+    pub ending: Transaction,
     pub unlisted: Option<Leftovers>,
 }
 
@@ -42,8 +43,7 @@ impl Staged {
 impl Completion {
     /// Ends the upload, on condition that no part has been added since they were read.
     pub fn join(&self, transaction: &mut Transaction) {
-        transaction.check(self.upload.key.clone(), Some(self.upload.stored.clone()));
-        transaction.delete(self.upload.key.clone());
+        transaction.join(self.ending.clone());
         if let Some(unlisted) = &self.unlisted {
             unlisted.put(transaction, self.upload.id);
         }
@@ -51,7 +51,8 @@ impl Completion {
 
     pub async fn check_unchanged(&self, store: &Store) -> Result<()> {
         let stored = rows::get_raw(store.catalog(), self.upload.key.clone()).await?;
-        stored.filter(|stored| *stored == self.upload.stored).map(drop).ok_or(Error::NoSuchUpload)
+        let is_outdated = self.ending.level_max.is_some_and(|level| level < store.level());
+        stored.filter(|stored| *stored == self.upload.stored && !is_outdated).map(drop).ok_or(Error::NoSuchUpload)
     }
 }
 

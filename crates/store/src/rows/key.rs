@@ -5,7 +5,7 @@ use apus_volume::VolumeId;
 
 use super::keys;
 use crate::model::ContainerId;
-use crate::{AccountName, ContainerName, ObjectName, Result};
+use crate::{AccountName, ContainerName, ObjectName, Result, UploadId};
 
 pub(crate) enum Key {
     Container(AccountName, ContainerName),
@@ -13,6 +13,8 @@ pub(crate) enum Key {
     Chunk(ContentId, u64),
     Object(ContainerId, ObjectName),
     Version(ContainerId, ObjectName),
+    Upload(ContainerId, UploadId),
+    UploadUsage(UploadId),
     VolumeLength(VolumeId),
     /// The counter of a volume, a container or an account.
     Usage,
@@ -33,7 +35,12 @@ impl Key {
             Some(b'o') => named(Self::Object),
             Some(b'v') => named(Self::Version),
             Some(b'L') => keys::last_id(key).map(|id| Self::VolumeLength(VolumeId(id))),
-            Some(b'F' | b'C' | b'A') => Ok(Self::Usage),
+            Some(b'u') => {
+                let container = key.get(..=size_of::<ContainerId>()).unwrap_or_default();
+                Ok(Self::Upload(ContainerId(keys::last_id(container)?), UploadId(keys::last_id(key)?)))
+            }
+            Some(b'P') => keys::last_id(key).map(|id| Self::UploadUsage(UploadId(id))),
+            Some(b'F' | b'C' | b'A' | b'U' | b'V') => Ok(Self::Usage),
             _ => Ok(Self::Other),
         }
     }

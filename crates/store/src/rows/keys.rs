@@ -112,6 +112,20 @@ pub fn upload(container: ContainerId, name: &ObjectName, id: UploadId) -> Bytes 
     key(&[b"u", &container.0, name.as_bytes(), END, &id.0])
 }
 
+/// Counts the bytes of an unfinished upload's parts.
+pub fn upload_usage(upload: UploadId) -> Bytes {
+    key(&[b"P", &upload.0])
+}
+
+/// Counts the same for all of a container's uploads.
+pub fn container_parts(id: ContainerId) -> Bytes {
+    key(&[b"U", &id.0])
+}
+
+pub fn account_parts(name: &AccountName, policy: PolicyId) -> Bytes {
+    key(&[b"V", name.as_bytes(), END, &[policy.0]])
+}
+
 pub fn parts_of(upload: UploadId) -> Range {
     Range::prefix(&key(&[b"p", &upload.0]))
 }

@@ -1,14 +1,16 @@
+use std::sync::Arc;
+
 use apus_blobs::rows::ContentState;
 use apus_catalog::{Catalog, Direction, Transaction};
 use bytes::Bytes;
 
 use super::keys;
-use crate::{Part, Result, Timestamp, Upload, UploadId, rows};
+use crate::{Container, Part,  Result, Timestamp, Upload, UploadId, rows};
 
 impl Upload {
-    pub(crate) fn decode(key: Bytes, stored: Bytes) -> Result<Self> {
+    pub(crate) fn decode(container: &Container, key: Bytes, stored: Bytes) -> Result<Self> {
         let upload = rows::decode(&stored)?;
-        Ok(Self { key, stored, ..upload })
+        Ok(Self { key, stored, container: Some(Arc::new(container.clone())), ..upload })
     }
 }
 

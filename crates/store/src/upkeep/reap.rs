@@ -65,6 +65,7 @@ impl Reap<'_> {
         transaction.delete(keys::reaping(name));
         for policy in self.context.policies.all() {
             transaction.clear(keys::account_usage(name, policy.id));
+            transaction.clear(keys::account_parts(name, policy.id));
         }
         let reaped = self.context.commit(transaction).await?;
         self.context.count(Counter::ReapedAccounts, reaped.into());

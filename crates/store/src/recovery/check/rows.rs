@@ -11,7 +11,7 @@ use bytes::Bytes;
 use super::Findings;
 use crate::model::{Body, ContainerId, full_name};
 use crate::rows::{self, Key, keys};
-use crate::{Container, Kind, Object, ObjectName, Result, Store};
+use crate::{Container, Kind, Object, ObjectName, Result, Store, UploadId};
 
 /// Rows come in key order: containers, volumes, chunks, objects, versions, and then the counters.
 struct Walk<'a> {
@@ -19,6 +19,7 @@ struct Walk<'a> {
     doubtful: &'a BTreeSet<VolumeId>,
     findings: &'a mut Findings,
     containers: BTreeMap<ContainerId, Container>,
+    uploads: BTreeMap<UploadId, ContainerId>,
     /// The end of each volume's last live record.
     ends: BTreeMap<VolumeId, u64>,
     counted: BTreeMap<Bytes, Tally>,
@@ -31,8 +32,8 @@ pub(super) async fn check_rows(
     doubtful: &BTreeSet<VolumeId>,
     findings: &mut Findings,
 ) -> Result<()> {
-    let (containers, ends, counted, last_chunk, broken) = Default::default();
-    let mut walk = Walk { store, doubtful, findings, containers, ends, counted, last_chunk, broken };
+    let (containers, uploads, ends, counted, last_chunk, broken) = Default::default();
+    let mut walk = Walk { store, doubtful, findings, containers, uploads, ends, counted, last_chunk, broken };
     let mut export = store.catalog().export().await?;
     while let Some(page) = export.next_page().await? {
         for entry in page {
@@ -73,7 +74,8 @@ impl Walk<'_> {
             Key::Version(container, name) => {
                 self.object(container, &name, Object::decode(key, stored)?, false).await?
             }
-            Key::VolumeLength(_) | Key::Usage | Key::Other => {}
+            Key::Upload(container, upload) => drop(self.uploads.insert(upload, container)),
+            Key::UploadUsage(_) | Key::VolumeLength(_) | Key::Usage | Key::Other => {}
         }
         Ok(())
     }
@@ -163,6 +165,20 @@ impl Walk<'_> {
                 end.map(|end| {
                     format!("volume {volume} has the length {}, and a record ends at {end}", tally[0])
                 })
+            }
+            // These sort before their sums.
+            Ok(Key::UploadUsage(upload)) => {
+                match self.uploads.get(&upload).and_then(|id| self.containers.get(id)) {
+                    Some(container) => {
+                        let sums = [
+                            keys::container_parts(container.id),
+                            keys::account_parts(&container.account, container.policy),
+                        ];
+                        sums.into_iter().for_each(|sum| self.count(sum, tally));
+                        None
+                    }
+                    None => Some(format!("the parts of upload {upload} are counted, and it has ended")),
+                }
             }
             Ok(Key::Usage) => Some(self.counted.remove(key).unwrap_or_default())
                 .filter(|counted| *counted != tally)

@@ -49,13 +49,21 @@ impl Client<'_> {
         let staged = session.ask(store.stage_bytes(&container, bytes)).await?;
         let answer = if self.happens(0.2) {
             let upload = session.ask(store.begin_upload(&container, &name, Attributes::default())).await?;
-            let part = session.ask(store.put_part(&upload, 1, staged, Bytes::new())).await?;
+            let part = match session.ask(store.put_part(&upload, 1, staged, Bytes::new())).await {
+                Err(Error::Invalid(Quota::EXCEEDED)) => return Ok(()),
+                part => part?,
+            };
             let (choice, finish) =
                 ([PartChoice { number: 1, etag: part.etag }], |_: &_, _: &_| Ok(attributes.clone()));
-            session
+            let completed = session
                 .ask(store.complete_upload(&container, &name, (upload.id, &choice), condition, finish))
                 .await
-                .map(drop)
+                .map(drop);
+            // Or its part would use up the quota.
+            if completed.is_err() {
+                let _ = session.ask(store.abort_upload(&upload)).await;
+            }
+            completed
         } else {
             let new = NewObject { attributes, ..NewObject::default() };
             session.ask(store.publish(&container, &name, staged, new, condition)).await.map(drop)
