@@ -2,45 +2,21 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_auth::{Auth, User};
-use apus_gateway::{Api, Connections, Middleware, Pipeline};
-use apus_store::Store;
+use apus_gateway::{Api, Middleware, Pipeline};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::access_log::AccessLog;
 use crate::roster::Roster;
-use crate::status::RecentStatus;
+use crate::shared::{Shared, random_secret};
 use crate::traffic::{Observer, Traffic};
-use crate::{AccessLogSettings, ConsoleSettings, Front, MetricsSettings};
+use crate::{Front, Node};
 
 /// How often the users are checked for changes, and the charts get a point.
 const BEAT: Duration = Duration::from_secs(1);
 
-/// The running node that is administered.
-pub struct Node {
-    pub store: Store,
-    pub auth: Arc<Auth>,
-    /// The users of the settings, which the API can't change.
-    pub configured_users: Vec<User>,
-    pub connections: Arc<Connections>,
-    /// A host under one of these names a container, and every path there is an object's.
-    pub storage_domains: Vec<String>,
-    pub metrics: MetricsSettings,
-    pub access_log: AccessLogSettings,
-    pub console: ConsoleSettings,
-}
-
 /// Clones share everything.
 #[derive(Clone)]
 pub struct Admin(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub node: Node,
-    pub roster: Roster,
-    pub observer: Arc<Observer>,
-    pub status: Arc<RecentStatus>,
-    pub local_token: String,
-}
 
 impl Admin {
     /// Opens the access log, and adds the catalog's users to `node.auth`.
@@ -116,10 +92,4 @@ impl Admin {
             log.close().await;
         }
     }
-}
-
-pub(crate) fn random_secret() -> io::Result<String> {
-    let mut bytes = [0; 20];
-    getrandom::fill(&mut bytes)?;
-    Ok(hex::encode(bytes))
 }

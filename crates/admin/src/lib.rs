@@ -10,14 +10,18 @@ mod client;
 mod console;
 mod front;
 mod metrics;
+mod node;
 mod roster;
+mod routes;
 mod settings;
+mod shared;
 mod status;
 mod traffic;
 
-pub use admin::{Admin, Node};
+pub use admin::Admin;
 pub use client::{Client, ClientError};
 pub use front::Front;
+pub use node::Node;
 pub use settings::{AccessLogSettings, ConsoleSettings, LogFormat, MetricsSettings};
 
 /// Starts every path that this crate answers.

@@ -16,6 +16,7 @@
 //!
 //! [`serve`] takes over the process. [`Server`] runs in your own runtime, and stops when you say.
 
+mod address;
 mod cluster;
 pub mod commands;
 mod process;

@@ -5,12 +5,17 @@
 
 mod access;
 mod account_acl;
+mod account_rules;
 mod container_acl;
 mod decision;
+mod error;
 mod identity;
+mod key;
 mod keystone;
 mod operation;
 mod path_pattern;
+mod prefix;
+mod principal;
 mod reseller;
 mod s3_acl;
 mod settings;
@@ -21,14 +26,17 @@ mod user;
 pub use access::{Access, Acls, Action, Denial, Grant, Level};
 pub use account_acl::{AccountAcl, AccountAclError};
 pub use container_acl::{AclKind, ContainerAclError, clean_container_acl};
+pub use error::SettingsError;
 pub use identity::{Identity, ResellerRole};
-pub use keystone::{Domain, Entity, Keystone, KeystoneReseller, KeystoneSettings, Principal, Unavailable};
+pub use key::Key;
+pub use keystone::{Keystone, KeystoneReseller, KeystoneSettings, Unavailable};
 pub use path_pattern::PathPattern;
+pub use principal::{Domain, Entity, Principal};
 pub use reseller::{Reseller, Resellers};
-pub use settings::{Settings, SettingsError};
+pub use settings::Settings;
 pub use throttle::{Proof, Throttled};
 pub use token::{Auth, Session, SignInError};
-pub use user::{Key, User};
+pub use user::User;
 
 /// For the object service. It is no part of the supported API.
 #[doc(hidden)]

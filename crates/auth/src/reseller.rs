@@ -3,6 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::keystone::Rules;
+use crate::prefix::checked_prefix;
 use crate::{Keystone, SettingsError};
 
 /// A family of storage accounts whose names share a prefix, such as `AUTH_`.
@@ -59,18 +60,4 @@ impl Resellers {
             .filter(|reseller| account.starts_with(&reseller.prefix))
             .max_by_key(|found| found.prefix.len())
     }
-}
-
-/// The prefix with its underscore.
-pub(crate) fn checked_prefix(prefix: &str) -> Result<String, SettingsError> {
-    if prefix.is_empty() || !prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-    {
-        return Err(SettingsError::Prefix(prefix.to_owned()));
-    }
-    Ok(if prefix.ends_with('_') { prefix.to_owned() } else { format!("{prefix}_") })
-}
-
-/// Swift keeps a bare prefix and names that start with a dot for itself.
-pub(crate) fn is_ordinary(account: &str, prefix: &str) -> bool {
-    account[prefix.len()..].bytes().next().is_some_and(|first| first != b'.')
 }

@@ -1,9 +1,8 @@
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Identity, ResellerRole, Resellers, SettingsError};
+use crate::{Identity, Key, ResellerRole, Resellers, SettingsError};
 
 const ADMIN: &str = ".admin";
 const RESELLER_ADMIN: &str = ".reseller_admin";
@@ -20,27 +19,6 @@ pub struct User {
     /// all. Any other group is a name for ACLs.
     #[serde(default)]
     pub groups: Vec<String>,
-}
-
-/// A user's secret, which `Debug` leaves out.
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(transparent)]
-pub struct Key(String);
-
-impl Key {
-    pub fn new(secret: impl Into<String>) -> Self {
-        Self(secret.into())
-    }
-
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Key(..)")
-    }
 }
 
 impl User {

@@ -9,10 +9,14 @@ mod command;
 pub mod doctor;
 mod endpoint;
 mod engine;
+mod figures;
 mod files;
 mod machine;
+mod progress;
 mod report;
 mod results;
+mod source;
+mod values;
 mod workload;
 
 pub use command::{Command, run};

@@ -8,7 +8,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use http_body::{Frame, SizeHint};
 
-use crate::server::Upload;
+use crate::exchange::Upload;
 
 /// The body of a request or a response: a stream of bytes that may know its length.
 ///

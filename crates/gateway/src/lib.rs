@@ -8,6 +8,7 @@ mod condition;
 mod context;
 #[doc(hidden)]
 pub mod download;
+mod exchange;
 mod expiry;
 mod form;
 pub mod header;

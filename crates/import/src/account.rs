@@ -10,11 +10,13 @@ use crate::container::Found;
 use crate::listing::{Listing, Row};
 use crate::remote::{Failure, Headers, Result, if_found, quote};
 use crate::run::Run;
+use crate::workers::Workers;
 use crate::{container, properties};
 
 const CONTAINERS_AT_ONCE: usize = 8;
 
-pub async fn import(run: &Arc<Run>, name: &str) -> Result<()> {
+pub async fn import(workers: &Arc<Workers>, name: &str) -> Result<()> {
+    let run = &workers.run;
     let path = &quote(name);
     let explain = |failure: Failure| match failure.status() {
         Some(401 | 403) => Failure::Other(format!("{failure}; sign in there as a reseller admin")),
@@ -44,7 +46,7 @@ pub async fn import(run: &Arc<Run>, name: &str) -> Result<()> {
     }
 
     let Some(Containers { listed, versioned, strays, .. }) =
-        import_containers(run, path, present.is_some()).await
+        import_containers(workers, path, present.is_some()).await
     else {
         return Ok(());
     };
@@ -52,7 +54,7 @@ pub async fn import(run: &Arc<Run>, name: &str) -> Result<()> {
     let hidden = if run.is_from_apus { 0 } else { versioned };
     if CONTAINERS.confirms(run, path, listed..=listed + hidden, [&found, &run.source.head(path).await?]) {
         let remove = async |path: String| {
-            container::remove(run, &path).await.unwrap_or_else(|failure| run.tally.fail(&path, &failure));
+            container::remove(workers, &path).await.unwrap_or_else(|failure| run.tally.fail(&path, &failure));
         };
         stream::iter(strays).for_each_concurrent(CONTAINERS_AT_ONCE, remove).await;
     }
@@ -79,7 +81,8 @@ struct Containers {
 }
 
 /// `None` if a listing failed.
-async fn import_containers(run: &Arc<Run>, path: &str, is_present: bool) -> Option<Containers> {
+async fn import_containers(workers: &Arc<Workers>, path: &str, is_present: bool) -> Option<Containers> {
+    let run = &workers.run;
     let containers = &Mutex::new(Containers::default());
     let there = Listing::new(path, false, |page| async move { run.source.document(&page).await });
     let fetch = |page: String| async move { run.destination.document(&page).await };
@@ -98,7 +101,7 @@ async fn import_containers(run: &Arc<Run>, path: &str, is_present: bool) -> Opti
         };
         containers.lock().listed += u64::from(!listed.is_empty());
         let path = format!("{path}/{}", quote(&name));
-        match container::import(run, &path, listed.first(), listed_here.first()).await {
+        match container::import(workers, &path, listed.first(), listed_here.first()).await {
             Ok(Found::Container { has_versions }) => containers.lock().versioned += u64::from(has_versions),
             Ok(Found::Nothing) => containers.lock().strays.push(path),
             Err(failure) => run.tally.fail(&path, &failure),

@@ -11,7 +11,7 @@ use crate::listing::Listing;
 use crate::object::{OVERTAKEN, Object};
 use crate::plan::{self, Step};
 use crate::remote::{Failure, Headers, Result, quote};
-use crate::run::{Job, Run};
+use crate::workers::{Job, Workers};
 
 #[derive(Clone, Copy)]
 pub struct Sides<'a> {
@@ -25,11 +25,12 @@ pub struct Sides<'a> {
 
 /// `open` is called before anything is written.
 pub async fn compare(
-    run: &Arc<Run>,
+    workers: &Arc<Workers>,
     path: &str,
     sides: Sides<'_>,
     mut open: impl AsyncFnMut() -> Result<()>,
 ) -> Result<()> {
+    let run = &workers.run;
     let Sides { source, source_has_versions, destination, keeps_versions } = sides;
     let fetch = |page: String| async move { run.source.document(&page).await };
     let mut there = Listing::new(path, source_has_versions, fetch).emptied_if(source.is_none());
@@ -71,7 +72,7 @@ pub async fn compare(
                         deletions.push(job);
                     } else {
                         open().await?;
-                        run.start(job, &mut jobs).await;
+                        workers.start(job, &mut jobs).await;
                     }
                 }
             }
@@ -80,7 +81,7 @@ pub async fn compare(
         if OBJECTS.confirms(run, path, listed..=listed, [before, &run.source.head(path).await?]) {
             for job in deletions {
                 open().await?;
-                run.start(job, &mut jobs).await;
+                workers.start(job, &mut jobs).await;
             }
         }
         Ok(())

@@ -9,8 +9,9 @@ use crate::listing::Row;
 use crate::object::PARTS_ENDING;
 use crate::properties::{self, HELD_BACK, POLICY, VERSIONING};
 use crate::remote::{Failure, Headers, Result, if_found};
-use crate::run::Run;
+use crate::run::{Finish, Run};
 use crate::time::Time;
+use crate::workers::Workers;
 
 /// What the source turned out to have under a container's name.
 pub enum Found {
@@ -18,19 +19,14 @@ pub enum Found {
     Nothing,
 }
 
-/// What is left to do to a container once its objects are in.
-pub struct Finish {
-    pub path: String,
-    pub headers: Headers,
-}
-
 /// `path` is quoted, and the rows are the container's in the source's account and in the destination's.
 pub async fn import(
-    run: &Arc<Run>,
+    workers: &Arc<Workers>,
     path: &str,
     listed: Option<&Row>,
     listed_here: Option<&Row>,
 ) -> Result<Found> {
+    let run = &workers.run;
     let (found, present) = tokio::join!(run.source.head(path), run.destination.head(path));
     let (found, present) = match (if_found(found)?, if_found(present)?) {
         (Some(found), present) => (found, present),
@@ -82,7 +78,7 @@ pub async fn import(
             .map(|_| has_versions && run.is_to_apus && old.text(VERSIONING).is_some()),
         keeps_versions: has_versions && run.is_to_apus,
     };
-    if let Err(failure) = compare(run, path, sides, open).await {
+    if let Err(failure) = compare(workers, path, sides, open).await {
         run.tally.fail(path, &failure);
     }
     let needs_finish = is_open && !run.is_dry && !held_back.0.is_empty();
@@ -113,7 +109,8 @@ fn policy(run: &Run, path: &str, found: &Headers, present: Option<&Headers>) -> 
 }
 
 /// Removes a container that the source neither lists nor has.
-pub async fn remove(run: &Arc<Run>, path: &str) -> Result<()> {
+pub async fn remove(workers: &Arc<Workers>, path: &str) -> Result<()> {
+    let run = &workers.run;
     let Some(present) = if_found(run.destination.head(path).await)? else { return Ok(()) };
     // At an Apus the parts of multipart uploads have no container, and yet they are there.
     if let Some(owner) = path.strip_suffix(PARTS_ENDING).filter(|_| run.is_from_apus)
@@ -132,7 +129,7 @@ pub async fn remove(run: &Arc<Run>, path: &str) -> Result<()> {
     if !run.is_dry {
         run.destination.change("POST", path, &lifting).await?;
     }
-    compare(run, path, sides, async || Ok(())).await?;
+    compare(workers, path, sides, async || Ok(())).await?;
     if !run.is_dry {
         if_found(run.destination.change("DELETE", path, &Headers::default()).await)?;
     }

@@ -9,6 +9,7 @@ mod compare;
 pub mod config;
 mod container;
 mod evidence;
+mod import;
 mod listing;
 mod object;
 mod plan;
@@ -17,7 +18,8 @@ mod remote;
 mod run;
 mod tally;
 mod time;
+mod workers;
 
+pub use import::Import;
 pub use remote::Side;
-pub use run::Import;
 pub use tally::Summary;

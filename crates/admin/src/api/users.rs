@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Refusal, Result};
 use crate::Node;
-use crate::admin::{Shared, random_secret};
 use crate::roster::{as_user, managed_users};
+use crate::shared::{Shared, random_secret};
 
 const TEXT_BYTES_MAX: usize = 200;
 const GROUPS_MAX: usize = 32;

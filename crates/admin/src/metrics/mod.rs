@@ -11,8 +11,8 @@ use subtle::ConstantTimeEq;
 
 use self::exposition::{CONTENT_TYPE, Exposition};
 use crate::Front;
-use crate::admin::Shared;
 use crate::api::{self, Refusal, Result, Right};
+use crate::shared::Shared;
 use crate::traffic::Traffic;
 
 pub(crate) async fn answer(

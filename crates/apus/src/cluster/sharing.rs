@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::Settings;
-use crate::server::address;
+use crate::address;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 

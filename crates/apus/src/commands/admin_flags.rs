@@ -7,7 +7,8 @@ use apus_client::{Site, Trust, Url};
 
 use super::flags::SettingsFlags;
 use crate::Settings;
-use crate::server::{address, local_access};
+use crate::address;
+use crate::server::local_access;
 
 /// A certificate names the public host, and nobody stands between a machine and itself.
 const ON_THIS_MACHINE: Trust = Trust { cacert: None, insecure: true };

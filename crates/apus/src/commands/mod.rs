@@ -27,7 +27,7 @@ mod user;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 /// An object store that speaks OpenStack Swift's API and S3's.
 #[derive(Parser)]
@@ -106,13 +106,4 @@ pub fn main() -> ExitCode {
         eprintln!("apus: {error:#}");
         ExitCode::FAILURE
     })
-}
-
-/// The variables that stand for a flag of some command.
-pub(crate) fn flag_variables() -> Vec<String> {
-    fn within(command: &clap::Command) -> Vec<String> {
-        let own = command.get_arguments().filter_map(|flag| Some(flag.get_env()?.to_str()?.to_owned()));
-        own.chain(command.get_subcommands().flat_map(within)).collect()
-    }
-    within(&CommandLine::command())
 }

@@ -1,4 +1,4 @@
-//! The manual, held against the command line.
+//! The manual and the settings, held against the command line.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,6 +7,7 @@ use std::path::Path;
 use clap::{Command, CommandFactory};
 
 use super::CommandLine;
+use crate::settings::FLAG_VARIABLES;
 
 fn leaves(command: &Command) -> Vec<String> {
     let below = command.get_subcommands().flat_map(leaves);
@@ -55,4 +56,15 @@ fn every_flag_that_the_manual_gives_a_command_is_one_of_its_own() {
         }
     }
     assert!(checked > 0);
+}
+
+fn variables(command: &clap::Command) -> BTreeSet<&str> {
+    let own = command.get_arguments().filter_map(|flag| flag.get_env()?.to_str());
+    let own = own.filter(|name| name.starts_with("APUS_"));
+    own.chain(command.get_subcommands().flat_map(variables)).collect()
+}
+
+#[test]
+fn the_settings_know_every_variable_that_stands_for_a_flag() {
+    assert_eq!(variables(&CommandLine::command()), FLAG_VARIABLES.into());
 }

@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use apus_store::{NodeRole, Store};
 
-use super::{address, folders};
+use super::folders;
 use crate::Settings;
+use crate::address;
 use crate::cluster::{self, Cluster, Sharing};
 
 /// Comes before the port opens, so that no client waits at a server that is itself waiting.

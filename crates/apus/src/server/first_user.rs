@@ -48,7 +48,7 @@ impl FirstUser {
 
     /// Lines to paste into a shell. Only the first start shows the key, and not to systemd's journal.
     pub fn instructions(&self, scheme: &str, address: SocketAddr) -> String {
-        let address = super::address::from_this_machine(address);
+        let address = crate::address::from_this_machine(address);
         let (name, file) = (shell_word(&self.user.name), shell_word(&self.file.to_string_lossy()));
         let news = if self.is_new { "made one" } else { "uses the one that it made" };
         let key = match self.is_new && std::env::var_os("JOURNAL_STREAM").is_none() {

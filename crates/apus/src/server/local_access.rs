@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 use std::{fs, iter, thread};
 
-use super::address;
+use crate::address;
 
 const FILE_NAME: &str = "admin-access";
 /// How long a command waits for a disk that hangs.

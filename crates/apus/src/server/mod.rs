@@ -1,6 +1,5 @@
 //! One node: the store, the API and the listener, wired together.
 
-pub(crate) mod address;
 mod backing;
 mod first_user;
 pub(crate) mod folders;
@@ -26,6 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::first_user::FirstUser;
 use self::local_access::LocalAccess;
 pub(crate) use self::storage::serve_disks;
+use crate::address;
 use crate::cluster::Sharing;
 use crate::{Settings, process};
 

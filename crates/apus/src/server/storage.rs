@@ -6,7 +6,8 @@ use std::pin::pin;
 use anyhow::Result;
 use apus_store::NodeRole;
 
-use super::{address, backing, folders};
+use super::{backing, folders};
+use crate::address;
 use crate::cluster::{Cluster, Sharing};
 use crate::{Settings, process};
 

@@ -19,6 +19,10 @@ use self::layers::VARIABLE_PREFIX;
 pub use self::store::StoreSettings;
 pub use self::tls::TlsSettings;
 
+/// These stand for a flag of some command, and are no misspelt settings.
+pub(crate) const FLAG_VARIABLES: [&str; 6] =
+    ["APUS_ADMIN", "APUS_CONFIG", "APUS_FROM_KEY", "APUS_TO_KEY", "APUS_URL", "APUS_USER"];
+
 #[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -105,7 +109,7 @@ impl Settings {
                 .with_context(|| format!("cannot read the settings in {}", path.display()))
         };
         let text = file.map(read).transpose()?;
-        layers::read(file.zip(text.as_deref()), &variables()?, &crate::commands::flag_variables())
+        layers::read(file.zip(text.as_deref()), &variables()?, &FLAG_VARIABLES.map(String::from))
     }
 }
 

@@ -21,7 +21,6 @@ use self::memo::Memo;
 pub use self::rules::Rules;
 pub use self::settings::{KeystoneReseller, KeystoneSettings};
 use self::token::Token;
-pub use self::token::{Domain, Entity, Principal};
 use crate::{Identity, Key, SettingsError};
 
 const REMEMBERED_MAX: usize = 100_000;

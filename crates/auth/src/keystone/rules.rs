@@ -11,10 +11,10 @@
 //! | a role of the container's ACL, in the account's project | as the ACL says | guest |
 //! | a referrer of the read ACL | read objects, and with `.rlistings` the container | guest |
 
-use super::{Entity, KeystoneReseller, KeystoneSettings, Principal};
+use super::{KeystoneReseller, KeystoneSettings};
 use crate::access::by_container_acl;
-use crate::reseller::{checked_prefix, is_ordinary};
-use crate::{Access, Acls, Action, Grant, Identity, Level, ResellerRole, SettingsError};
+use crate::prefix::{checked_prefix, is_ordinary};
+use crate::{Access, Acls, Action, Entity, Grant, Identity, Level, Principal, ResellerRole, SettingsError};
 
 /// The domain of an account that somebody outside its project made.
 const UNKNOWN_DOMAIN: &str = "_unknown";
@@ -171,9 +171,8 @@ fn names(entry: &str, principal: &Principal, by_names: bool) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Domain;
     use super::{Entity, KeystoneReseller, KeystoneSettings, Principal, Rules};
-    use crate::{Access, Acls, Action, Grant, Identity, Level};
+    use crate::{Access, Acls, Action, Domain, Grant, Identity, Level};
 
     fn rules() -> Rules {
         let list = |role: &str| vec![role.to_owned()];

@@ -10,7 +10,8 @@ use apus_client::{Site, Trust, Url, header_value};
 use super::block_on;
 use crate::endpoint::{Access, DEFAULT_REGION, Endpoint};
 use crate::engine::Engine;
-use crate::files::{Conf, values};
+use crate::files::Conf;
+use crate::values;
 use crate::workload::Target;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

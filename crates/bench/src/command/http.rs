@@ -13,8 +13,9 @@ use super::connect::ClientFlags;
 use super::output::Output;
 use crate::client::Body;
 use crate::engine::{Outcome, Plan, User};
-use crate::files::{read_bytes, values};
 use crate::results::Run;
+use crate::source::read_bytes;
+use crate::values;
 use crate::workload::Pace;
 
 const MAX_BODY_BYTES: u64 = 1 << 30;

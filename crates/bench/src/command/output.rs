@@ -7,10 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::engine::{interrupted, silence, watch_for_interrupts};
-use crate::files::values;
+use crate::engine::{interrupted, watch_for_interrupts};
+use crate::progress::silence;
 use crate::report;
 use crate::results::{Run, save};
+use crate::values;
 
 const SOME_REQUESTS_FAILED: u8 = 3;
 const INTERRUPTED: u8 = 130;

@@ -8,7 +8,9 @@ use anyhow::{Result, ensure};
 
 use super::connect::EndpointFlags;
 use super::output::Output;
-use crate::files::{Source, parse_conf, values};
+use crate::files::parse_conf;
+use crate::source::Source;
+use crate::values;
 use crate::workload::{Pace, Phases};
 
 #[derive(clap::Args)]

@@ -8,7 +8,9 @@ use anyhow::{Result, ensure};
 
 use super::connect::EndpointFlags;
 use super::output::Output;
-use crate::files::{Conf, Source, parse_conf, parse_scenario, values};
+use crate::files::{Conf, parse_conf, parse_scenario};
+use crate::source::Source;
+use crate::values;
 use crate::workload::{Pace, Phases, Scenario, Workload};
 
 #[derive(clap::Args)]

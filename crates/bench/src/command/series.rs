@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::connect::EndpointFlags;
 use super::output::Output;
 use super::scenario::WorkloadFlags;
-use crate::engine::{interrupted, note};
-use crate::files::values;
+use crate::engine::interrupted;
+use crate::progress::note;
 use crate::results::{Parameter, Point, Run};
+use crate::values;
 use crate::workload::{Pace, Target, Workload};
 
 #[derive(clap::Args)]

@@ -66,5 +66,5 @@ pub fn text(topics: &[Topic]) -> String {
     }
     let findings = topics.iter().flat_map(|topic| &topic.findings);
     let warnings = findings.filter(|finding| finding.verdict == Verdict::Warning).count();
-    text + &crate::report::figures::counted(warnings as u64, "warning") + ". Nothing was changed.\n"
+    text + &crate::figures::counted(warnings as u64, "warning") + ". Nothing was changed.\n"
 }

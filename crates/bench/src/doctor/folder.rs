@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::device::{Device, Mount};
 use super::speed::{PAGE_BYTES, Probe, Speed};
 use super::{Finding, Topic, setting};
-use crate::report::figures::{rounded, size};
+use crate::figures::{rounded, size};
 
 const SLOW_FLUSH_MILLISECONDS: f64 = 5.0;
 const NEARLY_FULL: f64 = 0.9;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Finding, setting};
-use crate::report::figures::grouped;
+use crate::figures::grouped;
 
 const ENOUGH_OPEN_FILES: u64 = 65_536;
 const ENOUGH_BACKLOG: u64 = 4096;

@@ -6,7 +6,7 @@ use apus_client::sign_in::Credentials;
 use parking_lot::RwLock;
 
 use crate::client::Client;
-use crate::engine::announce;
+use crate::progress::announce;
 
 /// A store that refuses every token isn't asked for new ones more often than this.
 const RENEWAL_GAP: Duration = Duration::from_secs(1);

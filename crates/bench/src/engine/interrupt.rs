@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::announce;
+use crate::progress::announce;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 

@@ -1,11 +1,9 @@
 //! Drives one stage of a workload: many users on a few threads, each thread with an event loop of its own.
 
 mod interrupt;
-mod progress;
 mod recorder;
 mod schedule;
 mod stage;
 
 pub use interrupt::{interrupted, pause, watch_for_interrupts};
-pub use progress::{announce, note, silence};
 pub use stage::{Engine, Outcome, Plan, User};

@@ -10,12 +10,14 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tokio::time::Instant;
 
+use super::interrupted;
 use super::recorder::{Recorder, Tally};
 use super::schedule::Schedule;
-use super::{interrupted, progress};
 use crate::client::{Client, Failure};
-use crate::machine::{Sampler, find_limit};
-use crate::report::figures::{grouped, rounded};
+use crate::figures::{grouped, rounded};
+use crate::machine::Sampler;
+use crate::progress;
+use crate::results::find_limit;
 use crate::results::{Row, Run, Second};
 
 /// Keeps users from spinning while the server is down.
@@ -106,7 +108,8 @@ impl Engine {
 
         let recorders: Vec<_> = recorders.into_iter().map(Mutex::into_inner).collect();
         let mut run = Run { started, workers, ..self.gather(plan, &schedule, recorders) };
-        run.machines.push(sampler.finish(&run, is_local));
+        let measured = run.warm_up.seconds as usize..run.timeline.len();
+        run.machines.push(sampler.finish(measured, run.total.count, run.workers, is_local));
         run.limit = find_limit(&run);
         progress::note(&format!(
             "{}, {}: {} done in {} s, {} failed",

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use apus_client::Url;
 
-use super::{Source, read_bytes, values};
+use crate::source::{Source, read_bytes};
+use crate::values;
 use crate::workload::Phases;
 
 const MAX_OBJECT_SOURCES_BYTES: u64 = 1 << 30;

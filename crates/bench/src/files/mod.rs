@@ -3,9 +3,6 @@
 mod conf;
 mod json_line;
 mod scenario;
-mod text;
-pub mod values;
 
 pub use conf::{Conf, parse_conf};
 pub use scenario::parse_scenario;
-pub use text::{Source, read_bytes, read_text};

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::json_line::line_of;
-use super::{Source, values};
+use crate::source::Source;
+use crate::values;
 use crate::workload::{Class, Scenario};
 
 const MAX_CLASSES: usize = 100;

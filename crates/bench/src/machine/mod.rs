@@ -1,8 +1,6 @@
-//! How busy the load machine was, and what that says about the limit of a run.
+//! How busy the load machine was.
 
 mod counters;
-mod limit;
 mod usage;
 
-pub use limit::{Limit, find_limit};
 pub use usage::{Machine, Sampler, Usage};

@@ -1,7 +1,8 @@
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::counters::Counters;
-use crate::results::Run;
 
 /// One load machine during one run.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -103,14 +104,21 @@ impl Sampler {
         self.last = now;
     }
 
-    pub fn finish(mut self, run: &Run, server_is_local: bool) -> Machine {
-        self.timeline.truncate(run.timeline.len());
-        let usage = Usage::mean(self.timeline.get(run.warm_up.seconds as usize..).unwrap_or_default());
-        let each = |rate: f64| rate * usage.seconds / run.total.count.max(1) as f64;
+    /// `measured` are the seconds after the warm-up, in which `workers` threads made `requests`.
+    pub fn finish(
+        mut self,
+        measured: Range<usize>,
+        requests: u64,
+        workers: usize,
+        server_is_local: bool,
+    ) -> Machine {
+        self.timeline.truncate(measured.end);
+        let usage = Usage::mean(self.timeline.get(measured.start..).unwrap_or_default());
+        let each = |rate: f64| rate * usage.seconds / requests.max(1) as f64;
         Machine {
             host: std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned(),
             cores: self.last.cores,
-            workers: run.workers,
+            workers,
             server_is_local,
             disk_writes_per_request: each(usage.disk_writes_per_second),
             disk_bytes_per_request: each(usage.disk_bytes_written_per_second),

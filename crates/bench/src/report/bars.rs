@@ -1,8 +1,8 @@
 //! Endpoints' throughput as bars, with the range of their rounds.
 
-use super::figures::rounded;
 use super::svg::{WIDTH, opening, shortened};
 use super::table::markup;
+use crate::figures::rounded;
 use crate::results::{Section, Series};
 
 const TOP: f64 = 44.0;

@@ -3,10 +3,10 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::charts::Charts;
-use super::figures::counted;
 use super::svg::Chart;
 use super::table::markup;
 use super::tables::{Remark, operations, remarks, setting, summary};
+use crate::figures::counted;
 use crate::results::{Run, Section, sections};
 
 const STYLE: &str = include_str!("page.css");

@@ -3,7 +3,6 @@
 mod bars;
 mod charts;
 mod csv;
-pub mod figures;
 mod html;
 mod svg;
 mod table;

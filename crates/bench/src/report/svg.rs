@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::figures::rounded;
 use super::table::markup;
+use crate::figures::rounded;
 
 pub const WIDTH: f64 = 580.0;
 const LEFT: f64 = 58.0;

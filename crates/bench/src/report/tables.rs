@@ -1,7 +1,7 @@
 //! What the text and the page both say.
 
-use super::figures::{counted, grouped, rounded};
 use super::table::{Column, Table};
+use crate::figures::{counted, grouped, rounded};
 use crate::results::{Row, Run, Section, Series};
 
 fn milliseconds(figure: Option<f64>) -> String {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Ratio, Run, sections};
-use crate::files::read_text;
+use crate::source::read_text;
 
 const FORMAT: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 30;

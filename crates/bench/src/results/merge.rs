@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Run;
-use crate::engine::announce;
-use crate::machine::find_limit;
+use crate::progress::announce;
+use crate::results::find_limit;
 
 /// Runs of the same work against the same endpoint add up if they overlap in time, or if `together` says that
 /// they did whatever the clocks say. Otherwise they stay apart, named for their files.

@@ -4,8 +4,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Latency;
-use crate::machine::{Limit, Machine};
-use crate::report::figures::{grouped, size};
+use crate::figures::{grouped, size};
+use crate::machine::Machine;
+use crate::results::Limit;
 
 /// One measured stage against one endpoint.
 #[derive(Clone, Default, Deserialize, Serialize)]

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use super::objects::{Containers, Objects};
 use super::{Pace, Target};
 use crate::client::{Body, Failure};
-use crate::engine::{Outcome, Plan, User, announce, interrupted, pause};
-use crate::report::figures::size_range;
+use crate::engine::{Outcome, Plan, User, interrupted, pause};
+use crate::figures::size_range;
+use crate::progress::announce;
 use crate::results::Run;
 
 #[derive(Clone)]

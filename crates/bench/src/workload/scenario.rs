@@ -12,7 +12,7 @@ use super::population::{Object, Population};
 use super::{Pace, Target};
 use crate::client::{Body, Failure};
 use crate::engine::{Outcome, Plan, User, interrupted};
-use crate::report::figures::{grouped, size_range};
+use crate::figures::{grouped, size_range};
 use crate::results::Run;
 
 #[derive(Clone, Copy)]

@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use crate::client::Failure;
 use crate::endpoint::Endpoint;
-use crate::engine::{Engine, Outcome, Plan, User, announce, pause};
-use crate::files::values;
-use crate::report::figures::grouped;
+use crate::engine::{Engine, Outcome, Plan, User, pause};
+use crate::figures::grouped;
+use crate::progress::announce;
 use crate::results::Run;
+use crate::values;
 
 const TRIES_OF_A_CHORE: u32 = 3;
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(200);

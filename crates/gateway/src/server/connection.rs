@@ -21,8 +21,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::answer::Download;
 use super::buffers::{Buffers, NARROW_BYTES, WIDE_BYTES};
-use super::exchange::{Download, Exchange, Upload};
 use super::link::Link;
 use super::places::Place;
 use super::refusal::{MAX_HEADERS, refuse, replay_escaped};
@@ -30,7 +30,8 @@ use super::socket::Socket;
 use super::supervisor::{Interruption, Orders, Supervisor};
 use super::watch::Watch;
 use super::{Connections, Network, Transport, escape, forwarded, long_head};
-use crate::{Api, Context, Pipeline, Response};
+use crate::exchange::{Exchange, Upload};
+use crate::{Api, Body, Context, Pipeline, Response};
 
 /// How long a closing connection waits for the client to stop sending: in all, and in silence.
 const LINGER: Duration = Duration::from_secs(30);
@@ -71,7 +72,8 @@ pub(super) async fn serve<T: Transport>(
         }
         let transaction = context.transaction.clone();
         let wants_keep_alive = request.headers().get(CONNECTION).is_some_and(is_keep_alive);
-        let request = request.map(|body| Upload::body(body, exchange));
+        let request =
+            request.map(|body| Upload::begin(body, exchange).map_or_else(Body::empty, Body::from_client));
         let answering = if long_head::is_long(request.headers()) {
             let answer = move || pipeline.handle(request, context);
             Either::Left(Box::pin(long_head::answer_within_budget(connections, watch, answer)))

@@ -1,10 +1,10 @@
 //! The HTTP/1 server.
 
+mod answer;
 mod buffers;
 mod connection;
 mod connections;
 mod escape;
-mod exchange;
 mod forwarded;
 mod link;
 mod listener;
@@ -20,7 +20,6 @@ mod watch;
 
 pub use connections::Connections;
 pub use escape::{escaped_name, unescaped_name_length};
-pub(crate) use exchange::Upload;
 pub use forwarded::Network;
 pub use listener::{Server, Settings};
 pub use tls::Tls;

@@ -6,6 +6,8 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use crate::exchange::{Flow, Progress};
+
 /// A client that keeps up this rate is never behind.
 const BYTES_PER_SECOND_MIN: u64 = 8 * 1024;
 /// The credit for a TLS handshake, for a request's head, and for closing.
@@ -23,30 +25,6 @@ const DEBT_MAX: Duration = Duration::from_secs(5);
 pub(super) fn now() -> Duration {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed()
-}
-
-/// One direction of a connection.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Flow {
-    pub bytes: u64,
-    /// It can't go on until the client does.
-    pub is_blocked: bool,
-}
-
-/// What a connection has done so far, and what it waits for.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Progress {
-    pub requests: u64,
-    /// The next request's head is awaited.
-    pub is_idle: bool,
-    pub input: Flow,
-    pub output: Flow,
-}
-
-impl Progress {
-    pub fn waits_for_client(&self) -> bool {
-        self.is_idle || self.input.is_blocked || self.output.is_blocked
-    }
 }
 
 pub(super) struct Pace {

@@ -10,8 +10,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 use super::buffers::{Buffers, NARROW_BYTES};
 use super::escape;
-use super::exchange::{Exchange, Phase};
 use super::link::Link;
+use crate::exchange::{Exchange, Phase};
 
 /// How every answer begins, a `100 Continue` included.
 const ANSWER_START: &[u8] = b"HTTP/1.";

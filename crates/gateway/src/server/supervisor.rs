@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::exchange::Exchange;
 use super::pace::{HEAD_CREDIT, Pace, now};
 use super::watch::Watch;
+use crate::exchange::Exchange;
 
 /// How long a handler works before it is checked whether its client is still there, and between checks. A
 /// quicker request is carried out even if its client doesn't wait for the answer.

@@ -9,16 +9,35 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http_body::{Body as _, Frame, SizeHint};
+use http_body::Body as _;
 use hyper::body::Incoming;
 
-use super::buffers::NARROW_BYTES;
-use super::pace::{Flow, Progress};
-use super::places::Place;
-use crate::Body;
+/// One direction of a connection.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flow {
+    pub bytes: u64,
+    /// It can't go on until the client does.
+    pub is_blocked: bool,
+}
+
+/// What a connection has done so far, and what it waits for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub requests: u64,
+    /// The next request's head is awaited.
+    pub is_idle: bool,
+    pub input: Flow,
+    pub output: Flow,
+}
+
+impl Progress {
+    pub fn waits_for_client(&self) -> bool {
+        self.is_idle || self.input.is_blocked || self.output.is_blocked
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(crate) enum Phase {
     /// Every answer has been sent, and the next request's head is awaited.
     Idle,
     Answering,
@@ -28,7 +47,7 @@ pub(super) enum Phase {
 
 /// Only the connection's own task changes the numbers, so they need no atomic additions.
 #[derive(Default)]
-pub(super) struct Exchange {
+pub(crate) struct Exchange {
     phase: AtomicU8,
     requests: AtomicU64,
     pub input: Direction,
@@ -45,9 +64,9 @@ pub(super) struct Exchange {
     /// The next head to be written has header names to unescape.
     pub head_is_escaped: AtomicBool,
     /// How much of the answer's body hyper has been given since it last sent everything.
-    unflushed_bytes: AtomicUsize,
+    pub unflushed_bytes: AtomicUsize,
     /// The answer's body waits for that to be sent.
-    is_held_back: AtomicBool,
+    pub is_held_back: AtomicBool,
     pub wants_client_checked: AtomicBool,
     pub has_large_head: AtomicBool,
     /// The connection has more than the least buffers.
@@ -55,7 +74,7 @@ pub(super) struct Exchange {
 }
 
 #[derive(Default)]
-pub(super) struct Direction {
+pub(crate) struct Direction {
     pub bytes: AtomicU64,
     pub is_blocked: AtomicBool,
 }
@@ -75,7 +94,7 @@ impl Exchange {
         [Phase::Idle, Phase::Answering, Phase::Flushing][usize::from(self.phase.load(Relaxed))]
     }
 
-    fn enter(&self, phase: Phase) {
+    pub fn enter(&self, phase: Phase) {
         self.phase.store(phase as u8, Relaxed);
     }
 
@@ -137,12 +156,13 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    pub(super) fn body(incoming: Incoming, exchange: &Arc<Exchange>) -> Body {
+    /// `None` for a request without a body.
+    pub fn begin(incoming: Incoming, exchange: &Arc<Exchange>) -> Option<Self> {
         if incoming.is_end_stream() {
-            return Body::empty();
+            return None;
         }
         exchange.body_is_unread.store(true, Relaxed);
-        Body::from_client(Self {
+        Some(Self {
             incoming,
             exchange: Arc::clone(exchange),
             request: exchange.requests.load(Relaxed),
@@ -185,65 +205,5 @@ impl Drop for Upload {
         } else {
             self.exchange.body_abandoned.store(true, Relaxed);
         }
-    }
-}
-
-/// A response's body, which hyper drops once it has taken all of it.
-pub(super) struct Download {
-    pub body: Body,
-    pub exchange: Arc<Exchange>,
-    pub failure: Option<io::Error>,
-    /// Swift's clients expect `Content-Length: 0` on a 204, which hyper drops if it knows of no body.
-    pub states_empty_length: bool,
-    /// A streamed answer may keep its request's headers.
-    pub _long_head: Option<Place>,
-}
-
-impl http_body::Body for Download {
-    type Data = Bytes;
-    type Error = io::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        if let Some(error) = self.failure.take() {
-            return Poll::Ready(Some(Err(error)));
-        }
-        // hyper would ask for the next piece while it holds the last, and a stalled client would then hold both.
-        let unflushed_bytes = self.exchange.unflushed_bytes.load(Relaxed);
-        if unflushed_bytes >= NARROW_BYTES {
-            self.exchange.is_held_back.store(true, Relaxed);
-            return Poll::Pending;
-        }
-        match ready!(Pin::new(&mut self.body).poll_frame(context)) {
-            // hyper discards what it has buffered when a body fails. Pausing first lets it send that, so
-            // the client sees a truncated answer, not a connection that closed without one.
-            Some(Err(error)) => {
-                self.failure = Some(error);
-                context.waker().wake_by_ref();
-                Poll::Pending
-            }
-            Some(Ok(frame)) => {
-                let bytes = frame.data_ref().map_or(0, Bytes::len);
-                self.exchange.unflushed_bytes.store(unflushed_bytes + bytes, Relaxed);
-                Poll::Ready(Some(Ok(frame)))
-            }
-            None => Poll::Ready(None),
-        }
-    }
-
-    fn is_end_stream(&self) -> bool {
-        !self.states_empty_length && self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
-}
-
-impl Drop for Download {
-    fn drop(&mut self) {
-        self.exchange.enter(Phase::Flushing);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::report::figures::grouped;
+use crate::figures::grouped;
 
 const MAX_OBJECT_BYTES: u64 = 5 << 40;
 const MAX_SECONDS: u64 = 30 * 24 * 3600;

@@ -20,7 +20,7 @@ pub fn announce(text: &str) {
     let _ = writeln!(stderr(), "{erase}{}", text.replace(char::is_control, " "));
 }
 
-pub(super) fn update(second: u64, text: &str) {
+pub fn update(second: u64, text: &str) {
     if SILENT.load(Ordering::Relaxed) {
         return;
     }

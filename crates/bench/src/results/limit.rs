@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-use super::Machine;
-use crate::report::figures::rounded;
-use crate::results::Run;
+use super::Run;
+use crate::figures::rounded;
+use crate::machine::Machine;
 
 const SATURATED: f64 = 0.85;
 /// With a larger share of requests failing, how busy the hardware was says nothing of the throughput.

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::engine::announce;
-use crate::report::figures::size;
+use crate::figures::size;
+use crate::progress::announce;
 
 const MAX_SOURCE_BYTES: u64 = 1 << 20;
 /// Each costs a pass over the file.
@@ -54,13 +54,13 @@ impl Source {
         Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    pub(super) fn fault(&self, line: usize, cause: impl Display) -> anyhow::Error {
+    pub fn fault(&self, line: usize, cause: impl Display) -> anyhow::Error {
         anyhow!("{}, line {line}: {cause}", self.name)
     }
 
     /// The old tools ignore a key that they don't know, so files carry notes in such keys. But a slip of the
     /// fingers would quietly measure something else.
-    pub(super) fn unknown_key(&self, key: &str, known: &[&str], line: impl FnOnce() -> usize) -> Result<()> {
+    pub fn unknown_key(&self, key: &str, known: &[&str], line: impl FnOnce() -> usize) -> Result<()> {
         let lower = key.to_lowercase();
         let slips = known.iter().filter(|name| name.len().abs_diff(key.len()) <= 2);
         let slips = slips.map(|name| (strsim::osa_distance(&lower, name), name));

@@ -1,0 +1,92 @@
+//! A whole import: its accounts, and what has to wait until the end.
+
+use std::num::NonZeroU16;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use apus_client::Trust;
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+
+use crate::account;
+use crate::remote::{Service, Side, Source, quote};
+use crate::run::{Finish, Run};
+use crate::tally::{Summary, Tally};
+use crate::workers::Workers;
+
+const ACCOUNTS_AT_ONCE: usize = 4;
+
+pub struct Import {
+    pub from: Side,
+    pub to: Side,
+    pub trust: Trust,
+    /// Without any, the account of the source's user.
+    pub accounts: Vec<String>,
+    pub parallel: NonZeroU16,
+    /// Also removes from the destination what the source doesn't have.
+    pub deletes: bool,
+    /// Believes a listing that disagrees with the source's own count.
+    pub ignores_counts: bool,
+    /// Only counts what would be done.
+    pub is_dry: bool,
+}
+
+impl Import {
+    /// Shows progress on standard error. What can't be carried is in the summary, and is no error here.
+    pub async fn run(self) -> anyhow::Result<Summary> {
+        let source = Source::new(Service::open(self.from, "source", &self.trust).await?);
+        let destination = Service::open(self.to, "destination", &self.trust).await?;
+        destination.check_apart_from(&source)?;
+        let mut accounts = self.accounts;
+        if accounts.is_empty() {
+            accounts
+                .push(source.home().context("the source names no account; give one with --account")?.into());
+        }
+        accounts.sort();
+        accounts.dedup();
+        for name in &accounts {
+            ensure!(
+                !name.is_empty() && !name.contains('/'),
+                "{name:?} isn't an account's name, such as AUTH_test"
+            );
+        }
+        let destination_info = destination.info().await?;
+        let run = Run {
+            is_from_apus: source.info().await?.get("apus").is_some(),
+            source,
+            destination,
+            is_to_apus: destination_info.get("apus").is_some(),
+            deletes: self.deletes,
+            ignores_counts: self.ignores_counts,
+            is_dry: self.is_dry,
+            tally: Tally::default(),
+            finishes: Mutex::default(),
+            destination_info,
+        };
+        let parallel = self.parallel.get().into();
+        let workers = Workers::new(run, parallel);
+        let run = &workers.run;
+        tokio::select! {
+            () = import_all(&workers, &accounts, parallel) => {}
+            () = run.tally.show_progress() => {}
+        }
+        Ok(run.tally.summary(run.is_dry))
+    }
+}
+
+async fn import_all(workers: &Arc<Workers>, accounts: &[String], parallel: usize) {
+    let run = &workers.run;
+    let import = async |name: &String| {
+        account::import(workers, name).await.unwrap_or_else(|failure| run.tally.fail(&quote(name), &failure));
+    };
+    stream::iter(accounts).for_each_concurrent(ACCOUNTS_AT_ONCE, import).await;
+
+    workers.retry_waiting().await;
+
+    let finish = async |Finish { path, headers }| {
+        let outcome = run.destination.change("PUT", &path, &headers).await;
+        outcome.unwrap_or_else(|failure| run.tally.fail(&path, &failure));
+    };
+    let finishes = std::mem::take(&mut *run.finishes.lock());
+    stream::iter(finishes).for_each_concurrent(parallel, finish).await;
+}
