@@ -7,11 +7,9 @@ use bytes::Bytes;
 
 use crate::listing::{Pages, Walk, all};
 use crate::rows::{self, Leftovers, keys};
-use crate::{
-    Attributes, Container, Entry, Error, ObjectName, Query, Result, Store, Timestamp, Upload, UploadId,
-};
+use crate::{Attributes, Container, Entry, Error, ObjectName, Query, Result, Store, Upload, UploadId};
 
-/// Enough for every [`Timestamp`].
+/// Enough for every timestamp.
 const TIME_BYTES: usize = 7;
 /// Each touches two rows and a counter, and their container three more.
 const ABORTS_PER_COMMIT: usize = ROUTINE_KEYS_MAX / 3 - 1;

@@ -7,10 +7,10 @@ use apus_catalog::{Backfill, Catalog, Direction, Filled, Level, Range, Transacti
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use apus_blobs::rows::ContentId;
 use crate::model::ContainerId;
 use crate::rows::{self, keys};
 use crate::{Container, PARTS_MAX, Part, Result, Store, Upload};
+use apus_blobs::rows::ContentId;
 
 const CONTAINERS_PER_PAGE: usize = 100;
 

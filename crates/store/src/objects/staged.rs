@@ -52,7 +52,10 @@ impl Completion {
     pub async fn check_unchanged(&self, store: &Store) -> Result<()> {
         let stored = rows::get_raw(store.catalog(), self.upload.key.clone()).await?;
         let is_outdated = self.ending.level_max.is_some_and(|level| level < store.level());
-        stored.filter(|stored| *stored == self.upload.stored && !is_outdated).map(drop).ok_or(Error::NoSuchUpload)
+        stored
+            .filter(|stored| *stored == self.upload.stored && !is_outdated)
+            .map(drop)
+            .ok_or(Error::NoSuchUpload)
     }
 }
 

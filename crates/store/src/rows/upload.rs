@@ -5,7 +5,7 @@ use apus_catalog::{Catalog, Direction, Transaction};
 use bytes::Bytes;
 
 use super::keys;
-use crate::{Container, Part,  Result, Timestamp, Upload, UploadId, rows};
+use crate::{Container, Part, Result, Timestamp, Upload, UploadId, rows};
 
 impl Upload {
     pub(crate) fn decode(container: &Container, key: Bytes, stored: Bytes) -> Result<Self> {

@@ -56,6 +56,11 @@ pub fn unfinished_upload(node: &Node) -> String {
 
 pub fn complete_unfinished_upload(node: &Node) {
     let (id, etag) = (unfinished_upload(node), md5_hex("a first part"));
+    let unfinished = || {
+        node.client().head("/ruled").expect(204).find_header("X-Container-Bytes-Unfinished").map(String::from)
+    };
+    assert_eq!(unfinished().as_deref(), Some("12"), "parts from before the upgrade are counted");
     S3::new(node).completion("/ruled/unfinished", &id, &etag).expect(200);
+    assert_eq!(unfinished(), None);
     assert_eq!(node.client().get("/ruled/unfinished").expect(200).text(), "a first part");
 }
