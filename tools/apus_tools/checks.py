@@ -4,6 +4,7 @@
 
 python       ruff, mypy, and the tests of these tools
 rustfmt      the layout of the Rust source
+layers       no crate's modules import each other in a circle
 clippy       on all targets and features, with warnings denied
 cargo        every Rust test, those that drive the binary with real clients among them
 console      the web console, in Chromium
@@ -57,6 +58,10 @@ def rustfmt() -> bool:
     return passes("cargo", "fmt", "--all", "--check")
 
 
+def layers() -> bool:
+    return passes("tools/layers")
+
+
 def clippy() -> bool:
     prepare_rust("cargo-clippy")
     options = ["--locked", "--workspace", "--all-targets", "--all-features"]
@@ -94,7 +99,8 @@ def package() -> bool:
 
 
 STAGES: dict[str, Callable[[], bool]] = {
-    stage.__name__: stage for stage in (python, rustfmt, clippy, cargo, console, conformance, moving, package)
+    stage.__name__: stage
+    for stage in (python, rustfmt, layers, clippy, cargo, console, conformance, moving, package)
 }
 
 
