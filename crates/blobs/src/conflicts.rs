@@ -19,7 +19,7 @@ pub struct ConflictQueue(Box<[Mutex<()>]>);
 /// One writer's attempts at one row.
 pub struct Attempts<'a> {
     conflicts: &'a ConflictQueue,
-    turn: Option<MutexGuard<'a, ()>>,
+    lock: Option<MutexGuard<'a, ()>>,
     failed: usize,
 }
 
@@ -31,12 +31,12 @@ impl Default for ConflictQueue {
 
 impl ConflictQueue {
     pub fn attempts(&self) -> Attempts<'_> {
-        Attempts { conflicts: self, turn: None, failed: 0 }
+        Attempts { conflicts: self, lock: None, failed: 0 }
     }
 }
 
 impl Attempts<'_> {
-    /// For a writer that mustn't hold a turn, because its next attempt may wait for another.
+    /// For a writer that mustn't hold a lock, because its next attempt may wait for another.
     pub fn count_conflict(&mut self) -> Result<()> {
         self.failed += 1;
         if self.failed < ATTEMPTS_MAX { Ok(()) } else { Err(contended()) }
@@ -45,10 +45,10 @@ impl Attempts<'_> {
     /// Waits until it is worth reading `key` again.
     pub async fn after_conflict(&mut self, key: &[u8]) -> Result<()> {
         self.count_conflict()?;
-        if self.turn.is_none() {
+        if self.lock.is_none() {
             let [low, high, ..] = *blake3::hash(key).as_bytes();
             let stripe = usize::from(u16::from_le_bytes([low, high])) % STRIPES;
-            self.turn = Some(self.conflicts.0[stripe].lock().await);
+            self.lock = Some(self.conflicts.0[stripe].lock().await);
         }
         Ok(())
     }

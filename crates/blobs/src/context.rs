@@ -1,15 +1,14 @@
 use std::sync::Arc;
 
-use apus_catalog::{Catalog, Outcome, Transaction};
+use apus_catalog::{Catalog, Level, Outcome, Transaction};
 use apus_volume::ClusterId;
 use apus_volume::record::DATA_BYTES_MAX;
-use bytes::Bytes;
 use tokio_util::task::TaskTracker;
 
 use crate::activity::TimedCatalog;
 use crate::policy::Policies;
 use crate::progress::Progress;
-use crate::rows::{self, ClusterRow, LeaseRow, Policy, PolicyId, ProcessId, keys};
+use crate::rows::{self, ClusterRow, LeaseRow, Policy, PolicyId, ProcessId, PutRow, keys};
 use crate::{
     Activity, Clock, Counter, Disks, Entropy, Error, Result, Settings, SystemClock, Timestamp, contended,
 };
@@ -53,7 +52,7 @@ impl Environment {
         let identity = ClusterRow { cluster: ClusterId(self.entropy.bytes()), secret: self.entropy.bytes() };
         let mut transaction = Transaction::default();
         transaction.check(keys::identity(), None);
-        transaction.put(keys::identity(), rows::encode(&identity));
+        transaction.put_row(keys::identity(), &identity);
         match self.catalog.commit(transaction).await? {
             Outcome::Committed => Ok(identity),
             Outcome::Conflict => self.cluster().await?.ok_or_else(contended),
@@ -124,8 +123,19 @@ impl Context {
     }
 
     /// The row of a notice: a lease that only says who posted it, and when.
-    pub fn notice(&self) -> Bytes {
-        rows::encode(&LeaseRow { holder: self.process, renewed: self.now() })
+    pub fn notice(&self) -> LeaseRow {
+        LeaseRow { holder: self.process, renewed: self.now() }
+    }
+
+    /// Fails with [`Error::NEEDS_UPGRADE`] unless the catalog has reached `level`.
+    pub async fn require_level(&self, level: Level) -> Result<()> {
+        if self.catalog.level() >= level {
+            return Ok(());
+        }
+        // The catalog knows of a raise that this process hasn't heard of.
+        let mut question = Transaction::freeing_space();
+        question.need_level(level);
+        self.commit(question).await.map(drop)
     }
 
     pub fn policy(&self, id: PolicyId) -> Result<&Policy> {

@@ -4,7 +4,7 @@ use apus_catalog::Transaction;
 
 use crate::conflicts::ATTEMPTS_MAX;
 use crate::policy::{self, COPIES_BY_DEFAULT, COPIES_MAX, is_valid_name};
-use crate::rows::{self, Policy, keys};
+use crate::rows::{Policy, PutRow, keys};
 use crate::{Context, Error, Result, contended};
 
 pub struct PolicyEditor<'a> {
@@ -90,8 +90,8 @@ impl PolicyEditor<'_> {
             // Lowering the copies is a way out of a full store.
             let mut transaction = Transaction::freeing_space();
             transaction.check(keys::policies(), stored);
-            transaction.put(keys::policies(), rows::encode(&policies));
-            transaction.put(keys::chosen_copies(edited.id), self.context.notice());
+            transaction.put_row(keys::policies(), &policies);
+            transaction.put_row(keys::chosen_copies(edited.id), &self.context.notice());
             if self.context.commit(transaction).await? {
                 self.context.policies.replace(policies);
                 return Ok(edited);

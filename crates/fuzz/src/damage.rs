@@ -17,8 +17,9 @@ pub fn rows(input: &[u8]) {
         let all = Range { start: Bytes::from_static(&[1]), end: Bytes::from_static(&[255]) };
         let rows = node.catalog.scan(all, Direction::Forward, 1000).await.unwrap();
         let (key, value) = &rows[usize::from(choice) % rows.len()];
-        // The spare bytes give a field room to grow.
-        let mut value = [&value[..], &[0; 12]].concat();
+        // Spare bytes give a field room to grow. Any that are left over make the row damaged, so most get none.
+        let spare_bytes = script.last().map_or(0, |&byte| usize::from(byte % 32).saturating_sub(19));
+        let mut value = [&value[..], &vec![0; spare_bytes]].concat();
         crate::overwrite(&mut value, &script[..script.len().min(3 * (1 + script.len() / 8))]);
         let mut transaction = Transaction::default();
         transaction.put(key.clone(), value.into());

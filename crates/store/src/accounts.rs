@@ -1,5 +1,6 @@
 //! Making, changing, counting and deleting accounts.
 
+use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
@@ -35,7 +36,7 @@ impl Store {
             // A change may close an ACL or replace a key, which has to work on a full disk.
             let mut transaction = Transaction { frees_space: !created, ..Transaction::default() };
             transaction.check(key.clone(), stored);
-            transaction.put(key.clone(), rows::encode(&account));
+            transaction.put_row(key.clone(), &account);
             if self.commit(transaction).await? {
                 return Ok(created);
             }
@@ -52,8 +53,8 @@ impl Store {
             let account = Account { deleted: Some(self.now()), ..self.living_account(Some(&stored))? };
             let mut transaction = Transaction::freeing_space();
             transaction.check(key.clone(), Some(stored));
-            transaction.put(key.clone(), rows::encode(&account));
-            transaction.put(keys::reaping(name), rows::encode(name));
+            transaction.put_row(key.clone(), &account);
+            transaction.put_row(keys::reaping(name), name);
             if self.commit(transaction).await? {
                 return Ok(());
             }

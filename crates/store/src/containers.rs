@@ -1,9 +1,12 @@
 //! Making, changing, counting and deleting containers.
 
+use std::borrow::Cow;
+
+use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, Range, Transaction};
 
 use crate::model::ContainerId;
-use crate::rows::{self, keys};
+use crate::rows::keys;
 use crate::{
     AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store,
     Timestamp, Usage, Versioning,
@@ -118,7 +121,7 @@ impl Store {
                         self.default_policy()
                     };
                     if stored_account.is_none() {
-                        transaction.put(account_key.clone(), rows::encode(&owner));
+                        transaction.put_row(account_key.clone(), &owner);
                     }
                     transaction.check(account_key.clone(), stored_account);
                     transaction.add(keys::account_usage(account, policy), [0, 0, 1]);
@@ -143,8 +146,7 @@ impl Store {
                 container.versioning = Versioning::Suspended;
             }
             container.modified = times.modified.unwrap_or_else(|| self.now().max(container.modified));
-            container.stored = container.encode();
-            transaction.put(key.clone(), container.stored.clone());
+            container.put(&mut transaction);
             if self.commit(transaction).await? {
                 return Ok(ContainerWritten { container, created });
             }
@@ -156,9 +158,9 @@ impl Store {
     pub async fn delete_container(&self, container: &Container) -> Result<()> {
         let ranges = [keys::objects_prefix(container.id), keys::versions_prefix(container.id)]
             .map(|prefix| (Range::prefix(&prefix), prefix.len()));
-        let mut attempts = self.0.conflicts.attempts();
+        let (mut seen, mut attempts) = (Cow::Borrowed(container), self.0.conflicts.attempts());
         loop {
-            let mut transaction = Transaction::default();
+            let (container, mut transaction) = (&*seen, Transaction::default());
             container.guard_identity(&mut transaction);
             for (range, name_start) in &ranges {
                 self.purge_expired(container, range, *name_start).await?;
@@ -175,7 +177,7 @@ impl Store {
                 return Ok(());
             }
             attempts.after_conflict(&container.key).await?;
-            self.reread(container, keys::objects_prefix(container.id)).await?;
+            seen = Cow::Owned(self.reread_container(container).await?);
         }
     }
 
@@ -186,7 +188,7 @@ impl Store {
         {
             rest = rest.after(&key);
             let name = crate::ObjectName::new(keys::name_in(&key, name_start)?)?;
-            let object = Object::decode(key, stored)?;
+            let object = Object::of_row(key, stored)?;
             if !object.is_expired(self.now()) {
                 return Err(Error::ContainerNotEmpty);
             }

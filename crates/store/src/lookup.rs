@@ -1,3 +1,6 @@
+use std::borrow::Cow;
+
+use apus_catalog::Transaction;
 use bytes::Bytes;
 
 use crate::model::ContainerId;
@@ -43,7 +46,7 @@ impl Store {
         if let (Some((name, id)), Some(stored)) = (container, next()) {
             found.container =
                 Some(Container::decode(account.clone(), name.clone(), (container_key, id), stored)?);
-            found.object = next().map(|stored| Object::decode(object_key, stored)).transpose()?;
+            found.object = next().map(|stored| Object::of_row(object_key, stored)).transpose()?;
         }
         Ok(found)
     }
@@ -62,6 +65,25 @@ impl Store {
         if fresh.created != container.created {
             return Err(Error::NoSuchContainer);
         }
-        Ok((fresh, values.next().flatten().map(|stored| Object::decode(object_key, stored)).transpose()?))
+        Ok((fresh, values.next().flatten().map(|stored| Object::of_row(object_key, stored)).transpose()?))
+    }
+
+    pub(crate) async fn reread_container(&self, container: &Container) -> Result<Container> {
+        Ok(self.reread(container, keys::objects_prefix(container.id)).await?.0)
+    }
+
+    /// Commits `writes` on condition that the container still exists.
+    pub(crate) async fn commit_in(&self, container: &Container, writes: Transaction) -> Result<()> {
+        assert!(writes.checks.is_empty(), "any conflict has to be the container's");
+        let (mut container, mut attempts) = (Cow::Borrowed(container), self.0.conflicts.attempts());
+        loop {
+            let mut transaction = writes.clone();
+            container.guard_identity(&mut transaction);
+            if self.commit(transaction).await? {
+                return Ok(());
+            }
+            attempts.count_conflict()?;
+            container = Cow::Owned(self.reread_container(&container).await?);
+        }
     }
 }

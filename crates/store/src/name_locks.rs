@@ -14,7 +14,7 @@ pub(crate) struct NameLocks(Mutex<BTreeMap<Bytes, Waiters>>);
 
 #[derive(Default)]
 struct Waiters {
-    members: usize,
+    count: usize,
     lock: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -30,7 +30,7 @@ impl NameLocks {
         let lock = {
             let mut names = self.0.lock();
             let waiters = names.entry(key.clone()).or_default();
-            waiters.members += 1;
+            waiters.count += 1;
             Arc::clone(&waiters.lock)
         };
         let mut guard = NameGuard { locks: self, key, lock: None };
@@ -42,9 +42,9 @@ impl NameLocks {
 impl Drop for NameGuard<'_> {
     fn drop(&mut self) {
         let mut names = self.locks.0.lock();
-        let waiters = names.get_mut(&self.key).expect("a line lasts as long as it has members");
-        waiters.members -= 1;
-        if waiters.members == 0 {
+        let waiters = names.get_mut(&self.key).expect("an entry lasts as long as it has waiters");
+        waiters.count -= 1;
+        if waiters.count == 0 {
             names.remove(&self.key);
         }
     }

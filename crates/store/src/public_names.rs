@@ -1,9 +1,12 @@
 //! Container names that are known across accounts, for requests that name no account.
 
+use std::borrow::Cow;
+
+use apus_blobs::rows::PutRow;
 use apus_catalog::Transaction;
 
 use crate::rows::{self, keys};
-use crate::{AccountName, Container, ContainerName, Result, Store};
+use crate::{AccountName, Container, ContainerName, Error, Result, Store};
 
 impl Store {
     /// The account whose container has taken `name`.
@@ -13,12 +16,20 @@ impl Store {
 
     /// Takes the container's name for as long as it exists, unless another account's came first.
     pub async fn take_public_name(&self, container: &Container) -> Result<()> {
-        if self.account_of_public_name(&container.name).await?.is_none() {
+        let (mut container, mut attempts) = (Cow::Borrowed(container), self.0.conflicts.attempts());
+        while self.account_of_public_name(&container.name).await?.is_none() {
             let (key, mut transaction) = (keys::public_name(&container.name), Transaction::default());
             container.guard_identity(&mut transaction);
             transaction.check(key.clone(), None);
-            transaction.put(key, rows::encode(&container.account));
-            self.commit(transaction).await?;
+            transaction.put_row(key, &container.account);
+            if self.commit(transaction).await? {
+                break;
+            }
+            attempts.count_conflict()?;
+            container = match self.reread_container(&container).await {
+                Err(Error::NoSuchContainer) => break,
+                fresh => Cow::Owned(fresh?),
+            };
         }
         Ok(())
     }
@@ -30,11 +41,11 @@ impl Store {
         deletion: &mut Transaction,
     ) -> Result<()> {
         let key = keys::public_name(&container.name);
-        let holder = rows::get_raw(self.catalog(), key.clone()).await?;
-        if holder == Some(rows::encode(&container.account)) {
+        let (owner, stored) = rows::get_with_bytes::<AccountName>(self.catalog(), key.clone()).await?.unzip();
+        if owner.as_ref() == Some(&container.account) {
             deletion.delete(key.clone());
         }
-        deletion.check(key, holder);
+        deletion.check(key, stored);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use apus_blobs::Context;
-use apus_blobs::rows::{Pages, ProcessId};
+use apus_blobs::rows::{Pages, ProcessId, PutRow};
 use apus_catalog::Transaction;
 use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
@@ -128,7 +128,7 @@ impl ReadOnlyHolds {
         for entries in [Bytes::new()].into_iter().chain(lacking).collect::<Vec<_>>().chunks(Pages::ROWS) {
             let mut transaction = Transaction::freeing_space();
             for entry in entries {
-                transaction.put(keys::read_only(self.context.process, entry), self.context.notice());
+                transaction.put_row(keys::read_only(self.context.process, entry), &self.context.notice());
             }
             self.context.commit(transaction).await?;
         }

@@ -3,31 +3,19 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use apus_blobs::rows::{ContentId, ContentState};
+use apus_blobs::rows::{ContentState, PutRow, Row};
 use apus_blobs::{Blobs, Context, Uploads, Volumes, contended};
-use apus_catalog::{Entry, Export, Row, Transaction};
+use apus_catalog::{Entry, Export, Transaction};
 use bytes::{BufMut, Bytes};
 use futures_util::stream;
-use serde::{Deserialize, Serialize};
 
 use crate::hasher::Hasher;
-use crate::rows::{self, Descriptor, Key, Role, keys};
+use crate::rows::{self, Descriptor, Key, Role, SnapshotPage, SnapshotRow, keys};
 use crate::{Error, Length, PolicyId, Result, Timestamp};
 
 /// Snapshots of a big catalog come further apart, so that they average no more than this.
 const BYTES_PER_SECOND: u64 = 256 << 10;
 const INTERVAL_MAX: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// Owns the content of the latest snapshot.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct SnapshotRow {
-    pub content: ContentId,
-    pub size: u64,
-    pub taken: Timestamp,
-}
-
-/// A snapshot is a run of these, each encoded as a row is, after four bytes of length.
-pub(crate) type Page = Vec<Row>;
 
 pub(crate) struct Snapshots {
     context: Arc<Context>,
@@ -78,13 +66,11 @@ impl Snapshots {
         let (content, size) = (staged.content, staged.size);
         let offset = staged.tail_offset();
         let role = Role::Snapshot { size, epoch, taken };
-        let placed = self
-            .uploads
-            .write_tail(&staged, &rows::encode(&Descriptor { content, offset, epoch, role }))
-            .await?;
+        let placed =
+            self.uploads.write_tail(&staged, &Descriptor { content, offset, epoch, role }.encode()).await?;
 
         let mut transaction = Transaction::default();
-        rows::claim_record(&mut transaction, placed.pointer);
+        placed.claim(&mut transaction);
         staged.make_live(&mut transaction, placed.pointer, taken);
         if let Some(previous) = &previous {
             let replaced: SnapshotRow = rows::decode(previous)?;
@@ -96,7 +82,7 @@ impl Snapshots {
             );
         }
         transaction.check(keys::snapshot(), previous);
-        transaction.put(keys::snapshot(), rows::encode(&SnapshotRow { content, size, taken }));
+        transaction.put_row(keys::snapshot(), &SnapshotRow { content, size, taken });
         if self.uploads.commit(&mut [&mut staged], transaction).await? {
             return Ok(());
         }
@@ -112,7 +98,7 @@ impl Snapshots {
 
 async fn next_page(mut export: Export) -> Result<Option<(Bytes, Export)>> {
     let Some(entries) = export.next_page().await? else { return Ok(None) };
-    let page = rows::encode(&entries.into_iter().filter_map(saved).collect::<Page>());
+    let page = SnapshotPage(entries.into_iter().filter_map(saved).collect()).encode().into_bytes();
     let length =
         u32::try_from(page.len()).map_err(|_| Error::Unusable("a page of the catalog is too big".into()))?;
     let mut framed = Vec::with_capacity(size_of::<u32>() + page.len());
@@ -121,7 +107,7 @@ async fn next_page(mut export: Export) -> Result<Option<(Bytes, Export)>> {
     Ok(Some((framed.into(), export)))
 }
 
-pub(crate) fn saved(entry: Entry) -> Option<Row> {
+pub(crate) fn saved(entry: Entry) -> Option<(Bytes, Bytes)> {
     let Entry::Row { key, value } = entry else { return None };
     Key::is_worth_saving(&key).then_some((key, value))
 }

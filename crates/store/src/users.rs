@@ -1,9 +1,10 @@
 //! The users that are managed while the store runs.
 
+use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, Range, Transaction};
 use bytes::Bytes;
 
-use crate::rows::{self, keys};
+use crate::rows::{self, UsersRevisionRow, keys};
 use crate::{Result, Store, StoredUser};
 
 const PAGE_ROWS: usize = 1000;
@@ -49,11 +50,11 @@ impl Store {
             let mut transaction = Transaction { frees_space: stored.is_some(), ..Transaction::default() };
             transaction.check(key.clone(), stored);
             match &user {
-                Some(user) => transaction.put(key.clone(), rows::encode(user)),
+                Some(user) => transaction.put_row(key.clone(), user),
                 None => transaction.delete(key.clone()),
             }
-            let revision: [u8; 16] = self.context().entropy.bytes();
-            transaction.put(keys::users_revision(), rows::encode(&revision));
+            let revision = UsersRevisionRow(self.context().entropy.bytes());
+            transaction.put_row(keys::users_revision(), &revision);
             if self.commit(transaction).await? {
                 return Ok(user);
             }

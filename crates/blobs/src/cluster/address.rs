@@ -5,9 +5,8 @@ use std::time::Duration;
 use apus_catalog::{Outcome, Transaction};
 use apus_volume::DiskId;
 
-use super::heartbeat::{self, Heartbeat};
-use super::members;
-use crate::rows::{self, keys};
+use super::{heartbeat, members};
+use crate::rows::{self, Heartbeat, PutRow, keys};
 use crate::{Environment, Error, Result};
 
 /// A heartbeat that stands still for this many intervals is a stopped node's.
@@ -29,8 +28,10 @@ pub(super) async fn claim(environment: &Environment, node: &str, own: Vec<DiskId
         } else {
             let mut transaction = Transaction::freeing_space();
             transaction.check(key.clone(), seen.clone());
-            transaction
-                .put(key.clone(), rows::encode(&Heartbeat::new(environment.clock.now(), 0, own.clone())));
+            transaction.put_row(
+                key.clone(),
+                &Heartbeat { at: environment.clock.now(), count: 0, disks: own.clone() },
+            );
             if catalog.commit(transaction).await? == Outcome::Committed {
                 return Ok(());
             }

@@ -8,26 +8,11 @@ use std::time::Duration;
 use apus_catalog::{Catalog, ROUTINE_KEYS_MAX, Transaction};
 use apus_volume::DiskId;
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use super::members;
-use crate::rows::{self, keys};
-use crate::{Context, Result, Timestamp};
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Heartbeat {
-    /// Readers only look for a change, so clocks needn't agree.
-    at: Timestamp,
-    count: u64,
-    pub disks: Vec<DiskId>,
-}
-
-impl Heartbeat {
-    pub fn new(at: Timestamp, count: u64, disks: Vec<DiskId>) -> Self {
-        Self { at, count, disks }
-    }
-}
+use crate::rows::{self, Heartbeat, PutRow, keys};
+use crate::{Context, Result};
 
 pub(super) fn interval(context: &Context) -> Duration {
     interval_for(context.disks.count())
@@ -64,9 +49,9 @@ pub(super) async fn start(context: &Arc<Context>, node: String) {
 }
 
 async fn beat(context: &Context, node: &str, count: u64) {
-    let heartbeat = Heartbeat::new(context.clock.now(), count, working_disks(context).await);
+    let heartbeat = Heartbeat { at: context.clock.now(), count, disks: working_disks(context).await };
     let mut transaction = Transaction::default();
-    transaction.put(keys::heartbeat(node), rows::encode(&heartbeat));
+    transaction.put_row(keys::heartbeat(node), &heartbeat);
     if let Err(error) = context.catalog.commit(transaction).await {
         tracing::debug!(%error, "a heartbeat was missed");
     }

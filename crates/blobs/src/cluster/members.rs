@@ -9,10 +9,9 @@ use apus_volume::DiskId;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::heartbeat::{self, Heartbeat};
-use super::{Reach, copies_for};
+use super::{Reach, copies_for, heartbeat};
 use crate::disks::LevelledDisk;
-use crate::rows::{self, DiskRow, keys};
+use crate::rows::{self, DiskRow, Heartbeat, keys};
 use crate::{Context, Result, policy};
 
 const PAGE_ROWS: usize = 4096;

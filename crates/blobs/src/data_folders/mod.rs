@@ -18,12 +18,13 @@ use std::sync::{Arc, OnceLock};
 
 use apus_catalog::Transaction;
 use apus_volume::{Disk, DiskId, Label};
+use bytes::Bytes;
 use futures_util::future::join_all;
 
 pub(crate) use self::claims::Claims;
 use self::claims::{Claim, DataFolder, FolderState, unusable};
 use crate::disks::LevelledDisk;
-use crate::rows::{self, DataFolderRow, Departure, DiskRow, keys};
+use crate::rows::{self, DataFolderRow, Departure, DiskRow, PutRow, Row, keys};
 use crate::{Context, Result};
 
 pub struct DataFolders {
@@ -143,13 +144,8 @@ impl DataFolders {
         replaced: Option<DiskId>,
     ) -> Result<()> {
         let mut transaction = Transaction::freeing_space();
-        for (key, value) in
-            [(data_folder.key(), rows::encode(&found)), (keys::disk(found.disk), rows::encode(row))]
-        {
-            if rows::get_raw(self.context.catalog(), key.clone()).await?.as_ref() != Some(&value) {
-                transaction.put(key, value);
-            }
-        }
+        self.put_if_changed(&mut transaction, data_folder.key(), &found).await?;
+        self.put_if_changed(&mut transaction, keys::disk(found.disk), row).await?;
         if rows::get(self.context.catalog(), keys::departure(found.disk)).await? == Some(Departure::Replaced)
         {
             transaction.delete(keys::departure(found.disk));
@@ -161,10 +157,17 @@ impl DataFolders {
             && (&place.node, &path) == (&row.place.node, &row.path)
         {
             tracing::warn!(?path, %old, "a blank disk takes the place of the one that was here");
-            transaction.put(keys::departure(old), rows::encode(&Departure::Replaced));
+            transaction.put_row(keys::departure(old), &Departure::Replaced);
         }
         if !transaction.writes.is_empty() {
             self.context.commit(transaction).await?;
+        }
+        Ok(())
+    }
+
+    async fn put_if_changed(&self, transaction: &mut Transaction, key: Bytes, row: &impl Row) -> Result<()> {
+        if rows::get_raw(self.context.catalog(), key.clone()).await? != Some(row.encode().into_bytes()) {
+            transaction.put_row(key, row);
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 /// Bytes of memory, reserved first come, first served.
 pub(crate) struct Budget {
     bytes: Arc<Semaphore>,
+    total_bytes: usize,
     waiters: AtomicUsize,
     pressed: Notify,
     /// When a waiter was last served, or the first began to wait.
@@ -24,9 +25,10 @@ struct Waiter<'a>(&'a AtomicUsize);
 
 impl Budget {
     pub fn new(bytes: usize) -> Self {
-        let bytes = Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)));
+        let total_bytes = bytes.min(Semaphore::MAX_PERMITS);
         Self {
-            bytes,
+            bytes: Arc::new(Semaphore::new(total_bytes)),
+            total_bytes,
             waiters: AtomicUsize::new(0),
             pressed: Notify::new(),
             moved: Mutex::new(Instant::now()),
@@ -39,6 +41,7 @@ impl Budget {
 
     /// The caller must hold no reservation that only it can give back, or two could wait for each other.
     pub async fn reserve(&self, bytes: usize) -> Reservation {
+        assert!(bytes <= self.total_bytes, "this would wait for ever");
         {
             let mut moved = self.moved.lock();
             if self.waiters.fetch_add(1, Ordering::SeqCst) == 0 {

@@ -12,7 +12,7 @@ use futures_util::stream::BoxStream;
 
 pub use self::pointer_row::{PointerRow, PointerRows};
 use crate::Result;
-use crate::rows::{ContentId, DamagedObject};
+use crate::rows::{ContentId, DamagedObject, Encoded};
 
 /// Knows the rows and descriptors that have names in them, which are opaque here.
 ///
@@ -64,5 +64,5 @@ pub struct Owner {
     /// Those of the sought contents that it has.
     pub contents: Vec<ContentId>,
     /// Its row, if that points into a sought volume, and a new descriptor for the record.
-    pub record: Option<(PointerRow, Bytes)>,
+    pub record: Option<(PointerRow, Encoded)>,
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Described, Owners};
 use crate::Result;
-use crate::rows::{self, ContentId, keys};
+use crate::rows::{self, ContentId, PutRow, keys};
 
 /// The one row that points at a live record: a chunk's, or an owner's.
 #[derive(Clone, Debug)]
@@ -78,10 +78,11 @@ impl PointerRows<'_> {
 
     /// Points the row at a copy of its record, on condition that the row hasn't changed.
     pub(crate) fn swap(self, row: &PointerRow, moved: Pointer) -> Result<Transaction> {
+        assert_eq!(moved.data_bytes, row.pointer.data_bytes, "a record moves whole");
         let mut transaction = Transaction::freeing_space();
         transaction.check(row.key.clone(), Some(row.stored.clone()));
         match keys::is_chunk(&row.key) {
-            true => transaction.put(row.key.clone(), rows::encode(&moved)),
+            true => transaction.put_row(row.key.clone(), &moved),
             false => self.owners.repoint(&mut transaction, row, moved)?,
         }
         rows::claim_record(&mut transaction, moved);

@@ -6,7 +6,7 @@ use apus_catalog::{Catalog, Outcome, Transaction};
 
 use super::{COPIES_MAX, PolicySettings, is_valid_name, read};
 use crate::conflicts::ATTEMPTS_MAX;
-use crate::rows::{self, Pages, Policy, PolicyId, keys};
+use crate::rows::{Pages, Policy, PolicyId, PutRow, keys};
 use crate::{Error, Result, contended};
 
 const UNNAMED: &str = "Policy-0";
@@ -26,7 +26,7 @@ pub async fn register(
         // A node that is given another disk because it is full has to start.
         let mut transaction = Transaction::freeing_space();
         transaction.check(keys::policies(), stored);
-        transaction.put(keys::policies(), rows::encode(&policies));
+        transaction.put_row(keys::policies(), &policies);
         if policies == known || catalog.commit(transaction).await? == Outcome::Committed {
             report(&known, &policies, settings);
             return Ok(policies);

@@ -1,9 +1,8 @@
 use apus_catalog::{Epoch, Transaction};
 use apus_volume::Pointer;
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::{encode, keys};
+use super::{ContentRow, Encoded, PutRow, Row, keys, v1};
 use crate::Timestamp;
 
 apus_volume::id_type!(
@@ -20,19 +19,13 @@ pub enum ContentState {
     Dead = b'd',
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct ContentRow {
-    /// When it entered its state, or was last renewed by its upload or by a download.
-    pub touched: Timestamp,
-}
-
 impl ContentState {
     pub fn check(self, transaction: &mut Transaction, content: ContentId) {
         transaction.check_starts_with(keys::content(self, content), Bytes::new());
     }
 
     pub fn put(self, transaction: &mut Transaction, content: ContentId, now: Timestamp) {
-        transaction.put(keys::content(self, content), encode(&ContentRow { touched: now }));
+        transaction.put_row(keys::content(self, content), &ContentRow { touched: now });
     }
 
     /// Restarts the grace period, on condition that the content is still in this state.
@@ -51,11 +44,10 @@ impl ContentState {
 
 /// Makes the record at `pointer` the chunk at `offset` of `content`. The record has to be claimed too.
 pub fn put_chunk(transaction: &mut Transaction, content: ContentId, offset: u64, pointer: Pointer) {
-    transaction.put(keys::chunk(content, offset), encode(&pointer));
+    transaction.put_row(keys::chunk(content, offset), &pointer);
 }
 
-/// The descriptor of a record that says only which bytes it holds. Its owner reads it as one of its own.
-pub fn chunk_descriptor(content: ContentId, offset: u64, epoch: Epoch) -> Bytes {
-    const CHUNK_ROLE: u8 = 0;
-    encode(&(content, offset, epoch, CHUNK_ROLE))
+/// The descriptor of a record that says only which bytes it holds.
+pub fn chunk_descriptor(content: ContentId, offset: u64, epoch: Epoch) -> Encoded {
+    v1::ChunkDescriptor { content, offset, epoch, role: v1::ChunkRole::Chunk }.encode()
 }

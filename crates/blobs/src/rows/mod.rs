@@ -7,14 +7,17 @@ pub mod keys;
 mod pages;
 mod policy;
 mod upkeep;
+mod v1;
 mod volume;
 
-pub use self::codec::{decode, encode, get, get_raw};
-pub use self::content::{ContentId, ContentRow, ContentState, chunk_descriptor, put_chunk};
-pub use self::disk::{
-    ClusterRow, DataFolderRow, Departure, DiskRow, FailureDomain, departures, describe_disk,
-};
+pub use self::codec::{Encoded, PutRow, Row, decode, get, get_raw, get_with_bytes, parse};
+pub use self::content::{ContentId, ContentState, chunk_descriptor, put_chunk};
+pub use self::disk::{FailureDomain, departures, describe_disk};
 pub use self::pages::Pages;
 pub use self::policy::{Policy, PolicyId};
-pub use self::upkeep::{AuditRow, DamageRow, DamagedObject, LeaseRow, Loss, ProcessId, Stray};
-pub use self::volume::{Class, CopyRow, VolumeRow, VolumeState, claim_record, release_record};
+pub use self::upkeep::{DamagedObject, ProcessId};
+pub use self::v1::{
+    AuditRow, Class, ClusterRow, ContentRow, CopyRow, DamageRow, DataFolderRow, Departure, DiskRow,
+    Heartbeat, LeaseRow, Loss, Stray, UnknownFiles, VolumeState,
+};
+pub use self::volume::{VolumeRow, claim_record, release_record};

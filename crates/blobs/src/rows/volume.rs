@@ -1,18 +1,14 @@
-use apus_catalog::Transaction;
-use apus_volume::{CopyId, CopyName, DiskId, Pointer, VolumeId};
+use apus_catalog::{Level, Transaction};
+use apus_volume::{CopyName, Pointer, VolumeId};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::{PolicyId, codec, keys};
+use super::{Class, CopyRow, Encoded, PolicyId, Row, VolumeState, keys, parse, v1};
 use crate::Timestamp;
 
-/// How the row of an open volume starts.
-const OPEN: Bytes = {
-    const BYTES: &[u8] = &[codec::VERSION, 0];
-    Bytes::from_static(BYTES)
-};
+/// How the row of an open volume starts. Writers check it unread, so an open volume stays at version 1.
+const OPEN: Bytes = Bytes::from_static(&[1, 0]);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VolumeRow {
     pub state: VolumeState,
     pub policy: PolicyId,
@@ -21,28 +17,30 @@ pub struct VolumeRow {
     pub copies: Vec<CopyRow>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum VolumeState {
-    Open,
-    /// No commit can add a pointer into it, so its length is final and its live bytes only fall.
-    Closed {
-        since: Timestamp,
-    },
-}
+impl Row for VolumeRow {
+    const NAME: &'static str = "a volume's row";
+    const LEVELS: &'static [Level] = &[Level::ONE];
 
-/// Records of different classes go to different volumes, so neither delays nor fragments the other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Class {
-    Small,
-    Large,
-    /// Records that compaction moved. They have outlived their neighbours, and tend to stay.
-    Compacted,
-}
+    fn encode(&self) -> Encoded {
+        let &Self { state, policy, class, created, ref copies } = self;
+        let encoded =
+            Encoded::new::<Self>(1, &v1::Volume { state, policy, class, created, copies: copies.into() });
+        assert_eq!(encoded.bytes().starts_with(&OPEN), state == VolumeState::Open);
+        encoded
+    }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct CopyRow {
-    pub disk: DiskId,
-    pub id: CopyId,
+    fn decode(version: u8, fields: &[u8]) -> Option<Self> {
+        match version {
+            1 => parse(fields).map(|v1::Volume { state, policy, class, created, copies }| Self {
+                state,
+                policy,
+                class,
+                created,
+                copies: copies.into_owned(),
+            }),
+            _ => None,
+        }
+    }
 }
 
 impl CopyRow {

@@ -102,6 +102,7 @@ impl<'a, D: Digest> Intake<'a, D> {
         let digest = self.digest.finish().await?;
         if let Some(pending) = &mut self.pending {
             pending.drain_to(0).await?;
+            assert_eq!(pending.committed_bytes() + tail.len() as u64, size);
         }
         Ok((
             StagedBytes { content: self.content, policy: self.policy, tail, pending: self.pending, size },
@@ -189,6 +190,7 @@ impl<'a, D: Digest> Intake<'a, D> {
 
     /// Takes the buffer as a chunk, and starts to hash it.
     async fn cut(&mut self) -> Result<Bytes> {
+        assert!(self.buffer.len() <= self.reserved_bytes(), "a buffer stays within its reservation");
         let chunk = backed_by(std::mem::take(&mut self.buffer), self.reservation.take());
         self.flushed_bytes += chunk.len() as u64;
         self.digest.update(chunk.clone()).await?;

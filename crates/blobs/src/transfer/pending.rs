@@ -20,7 +20,9 @@ pub(super) struct Pending {
     uploads: Arc<Uploads>,
     content: ContentId,
     policy: PolicyId,
-    in_flight: VecDeque<JoinHandle<Result<()>>>,
+    /// Each write, with the length of its chunk.
+    in_flight: VecDeque<(JoinHandle<Result<()>>, u64)>,
+    committed_bytes: u64,
     renewed: Instant,
     /// Cleared while a commit might make the content live, and for good if it did or may have.
     pub abandon_on_drop: bool,
@@ -41,24 +43,39 @@ impl Pending {
         ContentState::Pending.put(&mut transaction, content, uploads.context.now());
         uploads.context.commit(transaction).await.map_err(harmless)?;
         let (uploads, in_flight) = (uploads.clone(), VecDeque::new());
-        Ok(Self { uploads, content, policy, in_flight, renewed: Instant::now(), abandon_on_drop: true })
+        Ok(Self {
+            uploads,
+            content,
+            policy,
+            in_flight,
+            committed_bytes: 0,
+            renewed: Instant::now(),
+            abandon_on_drop: true,
+        })
     }
 
     /// Starts to write a chunk, once few enough are under way.
     pub async fn add(&mut self, offset: u64, data: Bytes) -> Result<()> {
         self.drain_to(CHUNKS_IN_FLIGHT_MAX - 1).await?;
+        assert!(!data.is_empty(), "the next chunk would have the same key");
+        let bytes = data.len() as u64;
         let write = write_chunk(self.uploads.clone(), self.policy, self.content, offset, data);
-        self.in_flight.push_back(self.uploads.context.tasks.spawn(write));
+        self.in_flight.push_back((self.uploads.context.tasks.spawn(write), bytes));
         Ok(())
     }
 
     /// Waits until at most `count` chunks are still uncommitted.
     pub async fn drain_to(&mut self, count: usize) -> Result<()> {
         while self.in_flight.len() > count {
-            let Some(chunk) = self.in_flight.pop_front() else { break };
+            let Some((chunk, bytes)) = self.in_flight.pop_front() else { break };
             chunk.await.map_err(|error| Error::Unavailable(error.to_string()))?.map_err(harmless)?;
+            self.committed_bytes += bytes;
         }
         Ok(())
+    }
+
+    pub fn committed_bytes(&self) -> u64 {
+        self.committed_bytes
     }
 
     /// When the sweeper should next be told that this upload is alive.
@@ -86,7 +103,7 @@ async fn write_chunk(
         let placed = uploads.volumes.write(policy, Class::Large, descriptor.clone(), data.clone()).await?;
         let mut transaction = Transaction::default();
         ContentState::Pending.check(&mut transaction, content);
-        rows::claim_record(&mut transaction, placed.pointer);
+        placed.claim(&mut transaction);
         rows::put_chunk(&mut transaction, content, offset, placed.pointer);
         if uploads.context.commit(transaction).await? {
             return Ok(());

@@ -182,6 +182,7 @@ impl Source {
         within: Range<usize>,
         reservation: Option<Reservation>,
     ) -> Result<Bytes> {
+        assert!(!within.is_empty() && within.end <= chunk.bytes());
         let volumes = &self.downloads.volumes;
         if self.cacheable
             && let Some(bytes) = volumes.cached(chunk.pointer, within.clone())

@@ -13,7 +13,7 @@ use super::intake::Intake;
 use super::pending::{Pending, swept};
 use super::{Digest, Length};
 use crate::memory::{Budget, backed_by};
-use crate::rows::{self, Class, ContentId, ContentState, PolicyId, keys};
+use crate::rows::{self, Class, ContentId, ContentState, Encoded, PolicyId, keys};
 use crate::{Context, Error, Placed, Result, Timestamp, Volumes};
 
 /// Records from this size up go to the volumes of large uploads.
@@ -78,12 +78,12 @@ impl Uploads {
     }
 
     /// Writes the last record. After a conflict, write it again if [`Volumes::is_closed`] says so.
-    pub async fn write_tail(&self, staged: &StagedBytes, descriptor: &Bytes) -> Result<Placed> {
+    pub async fn write_tail(&self, staged: &StagedBytes, descriptor: &Encoded) -> Result<Placed> {
         self.volumes.write(staged.policy, staged.tail_class(), descriptor.clone(), staged.tail.clone()).await
     }
 
     /// Writes a record without data, to the same class of volume as the last.
-    pub async fn write_note(&self, staged: &StagedBytes, descriptor: Bytes) -> Result<()> {
+    pub async fn write_note(&self, staged: &StagedBytes, descriptor: Encoded) -> Result<()> {
         self.volumes.write(staged.policy, staged.tail_class(), descriptor, Bytes::new()).await.map(drop)
     }
 
@@ -100,9 +100,14 @@ impl Uploads {
         committed
     }
 
-    /// After a conflict: fails if the sweeper has taken the earlier chunks.
+    /// Before another attempt to commit: fails if an earlier chunk is missing, or the sweeper has taken them.
     pub async fn check_still_pending(&self, staged: &StagedBytes) -> Result<()> {
-        if staged.pending.is_some() {
+        if let Some(pending) = &staged.pending {
+            if pending.committed_bytes() != staged.tail_offset() {
+                return Err(Error::Unavailable(
+                    "a part of the upload could not be written; send it again".into(),
+                ));
+            }
             let key = keys::content(ContentState::Pending, staged.content);
             rows::get_raw(self.context.catalog(), key).await?.ok_or_else(swept)?;
         }
@@ -127,6 +132,9 @@ impl StagedBytes {
 
     /// Makes the record at `tail` the last chunk, and the content live. The record has to be claimed too.
     pub fn make_live(&self, transaction: &mut Transaction, tail: Pointer, now: Timestamp) {
+        assert_eq!(tail.data_bytes as usize, self.tail.len());
+        let committed_bytes = self.pending.as_ref().map_or(0, |pending| pending.committed_bytes());
+        assert_eq!(committed_bytes, self.tail_offset(), "a content goes live only with all its chunks");
         rows::put_chunk(transaction, self.content, self.tail_offset(), tail);
         match self.pending {
             Some(_) => ContentState::Pending.change_to(ContentState::Live, transaction, self.content, now),

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::StepOutcome;
 use super::damage::DamageReports;
-use crate::rows::{self, AuditRow, keys};
+use crate::rows::{self, AuditRow, PutRow, keys};
 use crate::{Context, Counter, Member, Result, VolumeScan};
 
 /// Between two passes over a disk, in intervals of upkeep.
@@ -63,7 +63,7 @@ impl Audit {
 
     async fn note_audit(&self, member: &Member, row: AuditRow) -> Result<()> {
         let mut transaction = Transaction::freeing_space();
-        transaction.put(keys::audit(member.disk.id()), rows::encode(&row));
+        transaction.put_row(keys::audit(member.disk.id()), &row);
         self.context.commit(transaction).await.map(drop)
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Share, Throttle};
 use crate::conflicts::ATTEMPTS_MAX;
-use crate::rows::{self, CopyRow, keys};
+use crate::rows::{CopyRow, PutRow, keys};
 use crate::{Context, Counter, Member, Result, Scanner, VolumeSummary, contended};
 
 pub struct DamageReports {
@@ -32,7 +32,7 @@ impl DamageReports {
             let mut damage = found.damage.clone();
             damage.copies.extend(news.iter().map(|copy| copy.id));
             let mut transaction = found.guarded();
-            transaction.put(keys::damage(volume), rows::encode(&damage));
+            transaction.put_row(keys::damage(volume), &damage);
             if self.context.commit(transaction).await? {
                 for copy in news {
                     self.context.count(Counter::DamagedCopies, 1);

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::disk_monitor::DiskMonitor;
 use super::strays::Strays;
 use super::{DiskState, StepOutcome};
-use crate::rows::{self, Departure, Pages, Stray, keys};
+use crate::rows::{self, Departure, Pages, PutRow, Stray, keys};
 use crate::{Context, Counter, Result, Timestamp, VolumeScan, VolumeSummary};
 
 pub struct Delete {
@@ -54,6 +54,7 @@ impl Delete {
 
     /// Its files become strays in the same commit, so a crash leaves none that the catalog doesn't know.
     async fn delete_volume(&self, volume: &VolumeSummary) -> Result<bool> {
+        assert!(!volume.is_open() && volume.is_empty, "only a closed volume's count of zero is final");
         let mut transaction = volume.guarded();
         transaction.delete(keys::volume(volume.id));
         transaction.delete(keys::damage(volume.id));
@@ -61,7 +62,7 @@ impl Delete {
         transaction.clear(keys::volume_usage(volume.id));
         transaction.clear(keys::volume_length(volume.id));
         for copy in &volume.row.copies {
-            transaction.put(keys::stray(copy.disk, copy.name(volume.id)), rows::encode(&Stray::Doomed));
+            transaction.put_row(keys::stray(copy.disk, copy.name(volume.id)), &Stray::Doomed);
         }
         let deleted = !self.context.is_rolled_back() && self.context.commit(transaction).await?;
         self.context.count(Counter::DeletedVolumes, deleted.into());
@@ -70,10 +71,12 @@ impl Delete {
 
     /// Drops the rows of a disk that was drained or replaced, holds nothing, and is gone.
     async fn forget_disk(&self, id: DiskId, departure: Departure) -> Result<bool> {
+        let found = rows::get_with_bytes::<Departure>(self.context.catalog(), keys::departure(id)).await?;
+        let Some((_, stored)) = found.filter(|(now, _)| *now == departure) else { return Ok(false) };
         let mut pages = Pages::new(self.context.catalog(), keys::strays(id));
         loop {
             let mut transaction = Transaction::default();
-            transaction.check(keys::departure(id), Some(rows::encode(&departure)));
+            transaction.check(keys::departure(id), Some(stored.clone()));
             let page = pages.next().await?;
             let is_last = page.is_none();
             match page {

@@ -7,7 +7,7 @@ use apus_volume::DiskId;
 
 use super::DiskState;
 use super::disk_monitor::DiskMonitor;
-use crate::rows::{self, Departure, keys};
+use crate::rows::{self, Departure, PutRow, keys};
 use crate::{Context, Error, Result};
 
 pub struct Drain {
@@ -33,7 +33,7 @@ impl Drain {
         }
         let mut transaction = Transaction::freeing_space();
         for &id in disks {
-            transaction.put(keys::departure(id), rows::encode(&Departure::Draining));
+            transaction.put_row(keys::departure(id), &Departure::Draining);
         }
         self.context.commit(transaction).await.map(drop)
     }
@@ -41,8 +41,10 @@ impl Drain {
     /// Lets draining disks take copies again.
     pub async fn cancel(&self, disks: &[DiskId]) -> Result<()> {
         for &id in disks {
+            let found = rows::get_with_bytes(self.context.catalog(), keys::departure(id)).await?;
+            let Some((Departure::Draining, stored)) = found else { continue };
             let mut transaction = Transaction::default();
-            transaction.check(keys::departure(id), Some(rows::encode(&Departure::Draining)));
+            transaction.check(keys::departure(id), Some(stored));
             transaction.delete(keys::departure(id));
             self.context.commit(transaction).await?;
         }

@@ -13,7 +13,7 @@ use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskStates;
 use super::moved::StrayFile;
 use super::strays::Strays;
-use crate::rows::{self, VolumeRow, keys};
+use crate::rows::{self, PutRow, UnknownFiles, VolumeRow, keys};
 use crate::{Context, Member, Result, VolumeScan};
 
 const FILES_LOGGED_MAX: usize = 20;
@@ -95,7 +95,9 @@ impl Inventory {
 
     async fn report_unknown(&self, member: &Member, unknown: &[CopyName]) -> Result<()> {
         let (key, count) = (keys::unknown_files(member.disk.id()), unknown.len() as u64);
-        if rows::get(self.context.catalog(), key.clone()).await?.unwrap_or(0_u64) == count {
+        if rows::get(self.context.catalog(), key.clone()).await?.unwrap_or(UnknownFiles(0))
+            == UnknownFiles(count)
+        {
             return Ok(());
         }
         for CopyName { volume, copy } in unknown.iter().take(FILES_LOGGED_MAX) {
@@ -103,7 +105,7 @@ impl Inventory {
             tracing::warn!(?path, count, "the catalog doesn't know this file, which is left alone");
         }
         let mut transaction = Transaction::default();
-        transaction.put(key, rows::encode(&count));
+        transaction.put_row(key, &UnknownFiles(count));
         self.context.commit(transaction).await.map(drop)
     }
 }

@@ -6,7 +6,7 @@ use apus_catalog::Transaction;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use crate::rows::{self, LeaseRow};
+use crate::rows::{self, LeaseRow, PutRow};
 use crate::{Context, Error, Result, Timestamp};
 
 const TERM: Duration = Duration::from_secs(60);
@@ -73,10 +73,10 @@ impl Lease<'_> {
 
     async fn write(&mut self) -> Result<bool> {
         self.renewed = self.leases.context.now();
-        let row = rows::encode(&LeaseRow { holder: self.leases.context.process, renewed: self.renewed });
+        let row = LeaseRow { holder: self.leases.context.process, renewed: self.renewed };
         let mut transaction = Transaction::freeing_space();
-        transaction.check(self.key.clone(), self.stored.replace(row.clone()));
-        transaction.put(self.key.clone(), row);
+        transaction.check(self.key.clone(), self.stored.take());
+        self.stored = Some(transaction.put_and_keep(self.key.clone(), &row));
         self.leases.context.commit(transaction).await
     }
 }

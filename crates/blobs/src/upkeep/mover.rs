@@ -42,6 +42,7 @@ impl Mover {
         volume: &VolumeSummary,
         lease: &mut Lease<'_>,
     ) -> Result<Option<Error>> {
+        assert!(!volume.is_open(), "a writer could add records behind the scan");
         let mut throttle = Throttle::new(
             &self.context.disks,
             if states.is_tight(volume) { Share::Half } else { Share::Eighth },
@@ -87,6 +88,7 @@ impl Mover {
             let records =
                 live.iter().map(|record| (record.descriptor.clone(), record.data.clone())).collect();
             let placed = self.volumes.write_together(policy, Class::Compacted, records).await?;
+            assert_eq!(placed.len(), live.len());
             if let Some(short) = placed.iter().find(|placed| placed.copies() < copies_min) {
                 short.abandon_volume();
                 return Err(Error::Unavailable(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use apus_catalog::Transaction;
 use apus_volume::{ALIGNMENT_BYTES, Batch, CopyId, CopyName, Purpose, VolumeId};
+use bytes::Bytes;
 use futures_util::future::join;
 
 use super::damage::DamageReports;
@@ -12,7 +13,7 @@ use super::disk_states::{CopyState, DiskStates};
 use super::plan::Plan;
 use super::shortlist::Shortlist;
 use super::{Lease, Leases, Share, StepOutcome, Throttle};
-use crate::rows::{self, CopyRow, DamageRow, Stray, VolumeRow, keys};
+use crate::rows::{CopyRow, DamageRow, PutRow, Stray, VolumeRow, keys};
 use crate::{Context, Counter, Error, Member, Result, Scanner, VolumeScan, VolumeSummary, Volumes, policy};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,7 +84,7 @@ impl Replicate {
         let Some(target) = target else { return self.trim(&states, &volume, dropped, lease).await };
 
         let added = CopyRow { disk: target.disk.id(), id: CopyId(self.context.entropy.bytes()) };
-        self.mark_stray(added, id, Stray::Filling).await?;
+        let filling = self.mark_stray(added, id, Stray::Filling).await?;
         let share = if states.good_copies(&volume) < volume.copies_wanted(&self.context) {
             Share::Half
         } else {
@@ -93,7 +94,7 @@ impl Replicate {
         let filled = self.fill(&target, added.name(id), &mut scanner, lease, share).await;
         let swapped = match filled {
             // After an unknown outcome the copy may be listed, so it is left alone.
-            Ok(true) => self.swap_copies(volume.guarded(), &volume, Some(added), dropped).await?,
+            Ok(true) => self.swap_copies(volume.guarded(), &volume, Some((added, filling)), dropped).await?,
             _ => false,
         };
         if swapped {
@@ -112,10 +113,11 @@ impl Replicate {
         filled.map(|_| swapped || flagged)
     }
 
-    async fn mark_stray(&self, copy: CopyRow, volume: VolumeId, stray: Stray) -> Result<()> {
+    /// Returns the row as it was written.
+    async fn mark_stray(&self, copy: CopyRow, volume: VolumeId, stray: Stray) -> Result<Bytes> {
         let mut transaction = Transaction::freeing_space();
-        transaction.put(keys::stray(copy.disk, copy.name(volume)), rows::encode(&stray));
-        self.context.commit(transaction).await.map(drop)
+        let stored = transaction.put_and_keep(keys::stray(copy.disk, copy.name(volume)), &stray);
+        self.context.commit(transaction).await.map(|_| stored)
     }
 
     /// Writes a new copy, reading the next stretch meanwhile. False if the copies together lack something.
@@ -134,7 +136,7 @@ impl Replicate {
         };
         target.watch(timeout, target.disk.create(name)).await.map_err(refused)?;
         let (mut throttle, mut offset, mut unwritten) =
-            (Throttle::new(&self.context.disks, share), 0, Vec::new());
+            (Throttle::new(&self.context.disks, share), 0_u64, Vec::new());
         let mut next = scanner.next().await?;
         loop {
             let is_last = next.is_none();
@@ -145,6 +147,10 @@ impl Replicate {
                 unwritten.extend_from_slice(&stretch.bytes);
             }
             let count = unwritten.len() - if is_last { 0 } else { unwritten.len() % ALIGNMENT_BYTES };
+            assert!(
+                count == 0 || offset.is_multiple_of(ALIGNMENT_BYTES as u64),
+                "no two batches share a page"
+            );
             let batch = Batch::copied_from(&unwritten[..count]);
             unwritten.drain(..count);
             let append = target.watch(timeout, target.disk.append(name, offset, batch, Purpose::Compaction));
@@ -199,30 +205,32 @@ impl Replicate {
         Ok(trimmed)
     }
 
-    /// `transaction` guards the volume.
+    /// `transaction` guards the volume. The `added` copy comes with the row that marked it as being made.
     async fn swap_copies(
         &self,
         mut transaction: Transaction,
         volume: &VolumeSummary,
-        added: Option<CopyRow>,
+        added: Option<(CopyRow, Bytes)>,
         dropped: Option<CopyRow>,
     ) -> Result<bool> {
+        assert!(!volume.is_open(), "a writer would go on with the copies that it chose");
         let id = volume.id;
         let mut copies = volume.row.copies.clone();
         let mut damaged = volume.damage.copies.clone();
         if let Some(dropped) = dropped {
             copies.retain(|&copy| copy != dropped);
             damaged.retain(|&copy| copy != dropped.id);
-            transaction.put(keys::stray(dropped.disk, dropped.name(id)), rows::encode(&Stray::Doomed));
+            transaction.put_row(keys::stray(dropped.disk, dropped.name(id)), &Stray::Doomed);
         }
-        if let Some(added) = added {
+        if let Some((added, filling)) = added {
             let stray = keys::stray(added.disk, added.name(id));
-            transaction.check(stray.clone(), Some(rows::encode(&Stray::Filling)));
+            transaction.check(stray.clone(), Some(filling));
             transaction.check(keys::departure(added.disk), None);
             transaction.delete(stray);
             copies.push(added);
         }
-        transaction.put(keys::volume(id), rows::encode(&VolumeRow { copies, ..volume.row.clone() }));
+        assert!(!copies.is_empty(), "a volume keeps a copy until it is deleted");
+        transaction.put_row(keys::volume(id), &VolumeRow { copies, ..volume.row.clone() });
         DamageRow::reset(&mut transaction, id, damaged);
         let swapped = self.context.commit(transaction).await?;
         self.volumes.forget_location(id);

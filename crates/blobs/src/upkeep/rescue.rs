@@ -17,7 +17,7 @@ use super::disk_states::DiskStates;
 use super::mover::{LiveRecord, Mover};
 use super::shortlist::VOLUMES_PER_STEP;
 use super::{Lease, Leases, Share, StepOutcome, Throttle};
-use crate::rows::{self, ContentId, DamageRow, DamagedObject, Loss, Pages, keys};
+use crate::rows::{self, ContentId, DamageRow, DamagedObject, Encoded, Loss, Pages, PutRow, keys};
 use crate::{
     Context, Downloads, Owner, Owners, PointerRow, Result, Sought, VolumeScan, VolumeSummary, Volumes,
     unless_unreadable,
@@ -207,7 +207,7 @@ impl Rescue {
         &self,
         damaged: &mut DamagedVolume,
         holder: PointerRow,
-        rebuilt: Bytes,
+        rebuilt: Encoded,
         named: Option<DamagedObject>,
     ) -> Result<()> {
         let pointer = holder.pointer;
@@ -217,7 +217,8 @@ impl Rescue {
             damaged.add(holder, named);
             return Ok(());
         };
-        let descriptor = self.stored_descriptor(pointer).await?.unwrap_or(rebuilt);
+        self.context.require_level(rebuilt.level()).await?;
+        let descriptor = self.stored_descriptor(pointer).await?.unwrap_or(rebuilt.into_bytes());
         self.mover.relocate(damaged.volume.row.policy, vec![LiveRecord { holder, descriptor, data }], 1).await
     }
 
@@ -238,7 +239,7 @@ impl Rescue {
                  bring back any disk that is missing, and run `apus check`, which tells whether it can be saved");
         }
         let mut transaction = volume.guarded();
-        transaction.put(keys::damage(volume.id), rows::encode(&damage));
+        transaction.put_row(keys::damage(volume.id), &damage);
         self.context.commit(transaction).await.map(drop)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use apus_catalog::Transaction;
 
-use crate::rows::{self, LeaseRow, Pages, keys};
+use crate::rows::{self, LeaseRow, Pages, PutRow, keys};
 use crate::{Context, Result, Uploads};
 
 /// A notice of stalled uploads that is older is a stopped process's.
@@ -27,7 +27,7 @@ impl UploadStalls {
         }
         let (key, mut transaction) = (keys::stall(self.context.process), Transaction::freeing_space());
         if is_stalled {
-            transaction.put(key, self.context.notice())
+            transaction.put_row(key, &self.context.notice())
         } else {
             transaction.delete(key)
         }

@@ -10,7 +10,7 @@ use super::DiskState;
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskHealth;
 use super::verified_scan::VerifiedScan;
-use crate::rows::{self, DamagedObject, Departure, Policy, keys};
+use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, keys};
 use crate::{Context, Owners, PointerRows, Result, VolumeSummary};
 
 const DAMAGED_LISTED_MAX: usize = 1000;
@@ -154,7 +154,8 @@ impl StatusReport {
             .await?;
         let mut disks = BTreeMap::new();
         for ((&id, disk), unknown) in states.0.iter().zip(unknown) {
-            disks.insert(id, DiskStatus::new(id, disk, unknown.as_deref().map_or(Ok(0), rows::decode)?));
+            let UnknownFiles(unknown) = unknown.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
+            disks.insert(id, DiskStatus::new(id, disk, unknown));
         }
 
         let (mut status, mut damaged) = (Status::default(), BTreeSet::new());

@@ -22,7 +22,7 @@ use super::disk_states::{CopyState, DiskStates};
 use super::moved::{MovedRecords, StrayFile, Unsettled, Verdict};
 use super::verified_scan::VerifiedScan;
 use super::{Leases, StepOutcome};
-use crate::rows::{self, CopyRow, DamageRow, Pages, Stray, VolumeRow, keys};
+use crate::rows::{self, CopyRow, DamageRow, Pages, PutRow, Stray, VolumeRow, keys};
 use crate::{Context, Error, Member, Result, VolumeSummary, Volumes};
 
 /// What the disks showed after the strays' rows were read.
@@ -92,7 +92,7 @@ impl Strays {
         let Some(lease) = self.leases.take(keys::volume_lease(volume)).await? else { return Ok(false) };
         let mut transaction = Transaction::freeing_space();
         transaction.check(key.clone(), Some(filling));
-        transaction.put(key.clone(), rows::encode(&Stray::Doomed));
+        transaction.put_row(key.clone(), &Stray::Doomed);
         lease.end(self.context.commit(transaction).await).await
     }
 
@@ -198,12 +198,12 @@ impl Strays {
         let mut damaged = volume.damage.copies.clone();
         for copy in ousted {
             damaged.retain(|&damaged| damaged != copy.id);
-            transaction.put(keys::stray(copy.disk, copy.name(id)), rows::encode(&Stray::Doomed));
+            transaction.put_row(keys::stray(copy.disk, copy.name(id)), &Stray::Doomed);
         }
         copies.push(own);
         damaged.extend((!is_whole).then_some(own.id));
         transaction.delete(stray.key());
-        transaction.put(keys::volume(id), rows::encode(&VolumeRow { copies, ..volume.row.clone() }));
+        transaction.put_row(keys::volume(id), &VolumeRow { copies, ..volume.row.clone() });
         DamageRow::reset(&mut transaction, id, damaged);
         let listed = self.context.commit(transaction).await?;
         self.volumes.forget_location(id);
@@ -217,6 +217,7 @@ impl Strays {
         if self.context.is_rolled_back() {
             return Ok(false);
         }
+        assert!(stray.member.is_local(), "only its own node deletes a copy");
         // Freeing a big file's blocks can be slow, which is no reason to shun the disk.
         let (disk, patience) = (&stray.member.disk, self.context.settings.disk_timeout);
         let failed = |cause| Error::Unavailable(format!("disk {} can't delete a copy: {cause}", disk.id()));

@@ -6,7 +6,7 @@ use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Row, Transaction};
 use futures_util::{StreamExt, stream};
 
 use super::{Leases, StepOutcome};
-use crate::rows::{self, ContentId, ContentRow, ContentState, Pages, keys};
+use crate::rows::{self, ContentId, ContentRow, ContentState, Pages, PutRow, keys};
 use crate::{Context, Counter, Result};
 
 const CONTENTS_AT_ONCE: usize = 32;
@@ -58,7 +58,7 @@ impl Sweep {
             let mut transaction = Transaction::default();
             transaction.check(key.clone(), Some(stored.clone()));
             transaction.delete(key);
-            transaction.put(dead, stored);
+            transaction.put_row(dead, &rows::decode::<ContentRow>(&stored)?);
             return self.context.commit(transaction).await;
         }
         while !self.context.is_rolled_back() {

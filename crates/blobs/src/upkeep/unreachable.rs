@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskStates;
 use crate::data_folders::DataFolders;
-use crate::rows::{Departure, Pages, keys};
+use crate::rows::{Departure, Pages, PutRow, keys};
 use crate::{Context, Result};
 
 pub(super) struct Unreachable {
@@ -42,7 +42,7 @@ impl Unreachable {
             if !complaints.contains(&(disk, here.node.clone())) {
                 tracing::warn!(%disk, node = %states.0[&disk].row.place.node,
                     "the disk's node runs, and can't be reached; it is given up if most nodes agree");
-                transaction.put(keys::unreachable(disk, &here.node), self.context.notice());
+                transaction.put_row(keys::unreachable(disk, &here.node), &self.context.notice());
             }
         }
         transaction.writes.truncate(Pages::ROWS);

@@ -1,14 +1,15 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use apus_catalog::{Outcome, Transaction};
-use apus_volume::{Batch, CopyId, CopyName, DiskId, Pointer, Purpose, VolumeId};
+use apus_volume::{ALIGNMENT_BYTES, Batch, CopyId, CopyName, DiskId, Pointer, Purpose, VolumeId};
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use crate::conflicts::ATTEMPTS_MAX;
 use crate::disks::placement;
-use crate::rows::{self, Class, CopyRow, PolicyId, VolumeRow, VolumeState, keys};
+use crate::rows::{self, Class, CopyRow, PolicyId, PutRow, VolumeRow, VolumeState, keys};
 use crate::{Context, Error, Member, Result, Settings, contended};
 
 /// A disk holds at least this many volumes, so that its reserve has room to compact one.
@@ -69,7 +70,7 @@ impl OpenVolume {
         let row =
             VolumeRow { state: VolumeState::Open, policy, class, created: context.clock.now(), copies: rows };
         transaction.check(keys::volume(id), None);
-        transaction.put(keys::volume(id), rows::encode(&row));
+        transaction.put_row(keys::volume(id), &row);
         if context.catalog.commit(transaction).await? == Outcome::Conflict {
             failures.conflicts += 1;
             return Err(Error::Unavailable("the disks changed while a volume was being opened".into()));
@@ -116,6 +117,10 @@ impl OpenVolume {
     ) -> Result<Vec<Pointer>> {
         let offset = self.length.load(Ordering::Relaxed);
         let (batch, pointers) = Batch::of_records(self.id, offset, records);
+        assert!((offset as usize).is_multiple_of(ALIGNMENT_BYTES), "no two batches share a page");
+        assert!(
+            pointers.iter().all(|pointer| pointer.end() <= u64::from(offset) + batch.bytes().len() as u64)
+        );
         self.length.store(offset + batch.bytes().len() as u32, Ordering::Relaxed);
         let timeout = self.context.settings.disk_timeout;
         let appended = self.copies.iter().map(|(member, name)| {
@@ -198,7 +203,8 @@ async fn choose_disks(
     failures: &mut WriteFailures,
 ) -> Result<Vec<Arc<Member>>> {
     let policy = context.policy(policy)?;
-    let (wanted, least) = (usize::from(policy.copies), usize::from(policy.copies_min()));
+    // Even if a damaged row says none.
+    let (wanted, least) = (usize::from(policy.copies.max(1)), usize::from(policy.copies_min().max(1)));
     let departing = rows::departures(&*context.catalog).await?;
     let mut candidates = context.disks.all();
     candidates.retain(|member| !departing.contains_key(&member.disk.id()));
@@ -235,6 +241,8 @@ async fn choose_disks(
             candidates.retain(|candidate| !Arc::ptr_eq(candidate, member));
         }
         if candidates.len() == count_before {
+            let distinct: BTreeSet<_> = chosen.iter().map(|member| member.disk.id()).collect();
+            assert!(distinct.len() == chosen.len() && (least..=wanted).contains(&chosen.len()));
             return Ok(chosen);
         }
     }
@@ -252,7 +260,7 @@ pub(super) async fn close(context: &Context, volume: VolumeId) -> Result<()> {
         row.state = VolumeState::Closed { since: context.clock.now() };
         let mut transaction = Transaction::freeing_space();
         transaction.check(key.clone(), Some(stored));
-        transaction.put(key.clone(), rows::encode(&row));
+        transaction.put_row(key.clone(), &row);
         if context.catalog.commit(transaction).await? == Outcome::Committed {
             return Ok(());
         }

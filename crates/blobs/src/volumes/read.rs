@@ -51,6 +51,7 @@ struct SpanRead {
 impl Volumes {
     pub fn cached(&self, pointer: Pointer, range: Range<usize>) -> Option<Bytes> {
         let data = self.cache.get(&pointer)?;
+        assert_eq!(data.len(), pointer.data_bytes as usize, "only whole records are cached");
         self.context.activity.cache_hits.add(1);
         Some(if range.len() == data.len() { data } else { data.slice(range) })
     }
@@ -63,6 +64,7 @@ impl Volumes {
             return Err(Error::Damaged { volume: span.volume, offset: span.offset });
         }
         let mut stored = self.read_span(span).await?;
+        assert_eq!(stored.len(), span.stored_bytes);
         record::strip_checksums(&mut stored);
         let is_whole = keep && stored.len() == pointer.data_bytes as usize;
         let is_small = stored.len() <= PIECE_BYTES;
@@ -218,6 +220,7 @@ impl Volumes {
 impl SpanRead {
     /// Whether every block is now intact.
     fn take_from(&mut self, stored: Vec<u8>) -> bool {
+        assert_eq!(stored.len(), self.span.stored_bytes);
         match &mut self.lacking {
             None => {
                 let damaged =

@@ -88,7 +88,7 @@ impl VolumeSummary {
     }
 
     pub(crate) fn copies_wanted(&self, context: &Context) -> usize {
-        context.policy(self.row.policy).map_or(self.row.copies.len(), |policy| policy.copies.into())
+        context.policy(self.row.policy).map_or(self.row.copies.len(), |policy| policy.copies.into()).max(1)
     }
 
     pub fn garbage_bytes(&self) -> u64 {

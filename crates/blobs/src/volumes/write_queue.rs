@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_catalog::{Level, Transaction};
 use apus_volume::record::{self, DESCRIPTOR_BYTES_MAX};
 use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
@@ -12,7 +13,7 @@ use tokio::sync::oneshot;
 
 use super::Volumes;
 use super::open_volume::{OpenVolume, WriteFailures};
-use crate::rows::{self, Class, PolicyId, VolumeRow, VolumeState, keys};
+use crate::rows::{self, Class, Encoded, PolicyId, VolumeRow, VolumeState, keys};
 use crate::{Error, Result};
 
 const BATCH_BYTES_MAX: usize = 4 << 20;
@@ -39,6 +40,8 @@ struct Waiting {
 /// A record that is flushed on every copy of its volume, and garbage until a commit points at it.
 pub struct Placed {
     pub pointer: Pointer,
+    /// What its descriptor needs.
+    level: Level,
     volume: Arc<OpenVolume>,
 }
 
@@ -47,23 +50,29 @@ fn stopping(_: oneshot::error::RecvError) -> Error {
 }
 
 impl Volumes {
+    /// A descriptor that the store's level can't hold is refused unwritten, since salvage reads garbage too.
     pub async fn write(
         self: &Arc<Self>,
         policy: PolicyId,
         class: Class,
-        descriptor: Bytes,
+        descriptor: Encoded,
         data: Bytes,
     ) -> Result<Placed> {
+        let (level, descriptor) = (descriptor.level(), descriptor.into_bytes());
+        if level > Level::ONE {
+            Box::pin(self.context.require_level(level)).await?;
+        }
+        assert!(data.len() <= record::DATA_BYTES_MAX, "a chunk fits in a record");
         if descriptor.len() > DESCRIPTOR_BYTES_MAX {
             return Err(Error::Invalid("an object's name and metadata take at most 64 KiB together"));
         }
         let (reply, placed) = oneshot::channel();
         self.enqueue(policy, class, [Waiting { descriptor, data, reply }]);
-        placed.await.map_err(stopping)?
+        Ok(Placed { level, ..placed.await.map_err(stopping)?? })
     }
 
-    /// Writes `(descriptor, data)` records that are known to fit the format, in as few batches as can be.
-    pub async fn write_together(
+    /// Writes `(descriptor, data)` records that the store holds already, in as few batches as can be.
+    pub(crate) async fn write_together(
         self: &Arc<Self>,
         policy: PolicyId,
         class: Class,
@@ -150,6 +159,7 @@ impl Volumes {
                 let mut queues = self.queues.lock();
                 let queue = queues.entry((policy, class)).or_default();
                 if queue.waiting.is_empty() {
+                    assert_eq!(queue.waiting_bytes, 0);
                     queue.writers -= 1;
                     queue.idle.extend(volume.filter(|volume| volume.takes_batches()));
                     return;
@@ -159,8 +169,17 @@ impl Volumes {
             // A request that was dropped meanwhile leaves garbage, and nobody to tell.
             match self.write_batch(policy, class, &mut volume, &batch).await {
                 Ok((volume, pointers)) => {
+                    assert_eq!(pointers.len(), batch.len());
                     for (record, pointer) in batch.into_iter().zip(pointers) {
-                        let _ = record.reply.send(Ok(Placed { pointer, volume: volume.clone() }));
+                        assert_eq!(
+                            (pointer.volume, pointer.stored_bytes()),
+                            (volume.id, record.stored_bytes())
+                        );
+                        let _ = record.reply.send(Ok(Placed {
+                            pointer,
+                            level: Level::ONE,
+                            volume: volume.clone(),
+                        }));
                     }
                 }
                 Err(error) => {
@@ -204,6 +223,12 @@ impl Volumes {
 }
 
 impl Placed {
+    /// Goes with the write that points a row at the record.
+    pub fn claim(&self, transaction: &mut Transaction) {
+        transaction.need_level(self.level);
+        rows::claim_record(transaction, self.pointer);
+    }
+
     pub fn copies(&self) -> usize {
         self.volume.copies()
     }

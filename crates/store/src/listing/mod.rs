@@ -28,7 +28,7 @@ impl Store {
         Walk::new(keys::objects_prefix(container.id), query).pages(
             |range, direction, count| self.page(range, direction, count),
             move |key, stored| {
-                Ok(Some(Object::decode(key.clone(), stored)?).filter(|object| !object.is_expired(now)))
+                Ok(Some(Object::of_row(key.clone(), stored)?).filter(|object| !object.is_expired(now)))
             },
         )
     }

@@ -101,7 +101,7 @@ impl Store {
         let mut current_ids = BTreeMap::new();
         for (key, stored) in currents.rows {
             let name = keys::name_in(&key, base.len())?.to_owned();
-            let object = Object::decode(key, stored)?;
+            let object = Object::of_row(key, stored)?;
             if object.is_expired(self.now()) {
                 continue;
             }
@@ -111,7 +111,7 @@ impl Store {
             }
         }
         for (key, stored) in versions.rows {
-            merged.insert(key.clone(), Object::decode(key, stored)?);
+            merged.insert(key.clone(), Object::of_row(key, stored)?);
         }
         merged.retain(|key, _| range.contains(key) && !rest.as_ref().is_some_and(|rest| rest.contains(key)));
 

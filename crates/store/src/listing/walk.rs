@@ -88,6 +88,7 @@ impl<'a, T> Walk<'a, T> {
             let Some((range, direction, count)) = walk.next_scan() else { return Ok(None) };
             let entries = walk.take(scan(range, direction, count).await?, decode)?;
             walk.listed += entries.len();
+            assert!(walk.listed <= walk.query.limit);
             Ok(Some((entries, walk)))
         };
         stream::try_unfold(self, step).boxed()

@@ -1,5 +1,5 @@
-//! The one object model that both APIs use. These types are also the catalog's rows, so the order
-//! of their fields and variants is part of the stored format.
+//! The one object model that both APIs use. Rows hold some of these types as they are, so the order of their
+//! fields and variants is part of the stored format.
 
 mod account;
 mod container;

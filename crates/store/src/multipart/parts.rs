@@ -1,5 +1,6 @@
 //! Adding and listing parts.
 
+use apus_blobs::rows::PutRow;
 use apus_catalog::Transaction;
 use bytes::Bytes;
 
@@ -23,7 +24,7 @@ impl Store {
             (staged.bytes.content, staged.bytes.tail_offset(), keys::part(upload.id, number));
         let (size, etag) = (staged.size(), staged.etag());
         let part = Part { number, written: self.now(), size, etag, checksum, content };
-        let upload_row = rows::encode(&Upload { last_part: Some(content), ..upload.clone() });
+        let upload_row = Upload { last_part: Some(content), ..upload.clone() };
         let descriptor = rows::chunk_descriptor(content, offset, self.catalog().epoch());
         let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
         let (mut attempts, mut is_retry) = (self.0.conflicts.attempts(), false);
@@ -34,7 +35,7 @@ impl Store {
 
             let (mut transaction, now) = (Transaction::default(), self.now());
             upload.guard(&mut transaction);
-            transaction.put(upload.key.clone(), upload_row.clone());
+            transaction.put_row(upload.key.clone(), &upload_row);
             let old = replaced.as_deref().map(rows::decode::<Part>).transpose()?;
             if let Some(old) = &old {
                 old.release(&mut transaction, now);
@@ -47,8 +48,8 @@ impl Store {
             )
             .await?;
             transaction.check(key.clone(), replaced);
-            transaction.put(key.clone(), rows::encode(&part));
-            rows::claim_record(&mut transaction, placed.pointer);
+            transaction.put_row(key.clone(), &part);
+            placed.claim(&mut transaction);
             staged.bytes.make_live(&mut transaction, placed.pointer, now);
             if self.uploads().commit(&mut [&mut staged.bytes], transaction).await? {
                 return Ok(part);

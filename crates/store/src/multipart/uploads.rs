@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Range, Transaction};
 use bytes::Bytes;
 
@@ -44,18 +45,16 @@ impl Store {
             key,
             container: Some(Arc::new(container.clone())),
         };
-        upload.stored = rows::encode(&upload);
 
         let mut transaction = Transaction::default();
-        container.guard_identity(&mut transaction);
-        transaction.put(upload.key.clone(), upload.stored.clone());
-        if self.commit(transaction).await? { Ok(upload) } else { Err(Error::NoSuchContainer) }
+        upload.stored = transaction.put_and_keep(upload.key.clone(), &upload);
+        self.commit_in(container, transaction).await.map(|()| upload)
     }
 
     pub async fn upload(&self, container: &Container, name: &ObjectName, id: UploadId) -> Result<Upload> {
         let key = keys::upload(container.id, name, id);
         let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchUpload)?;
-        Upload::decode(container, key, stored)
+        Upload::of_row(container, key, stored)
     }
 
     /// Lists uploads by name, and oldest first within a name. With an `id_marker` the listing starts
@@ -82,7 +81,7 @@ impl Store {
         }
         walk.pages(
             |range, direction, count| self.page(range, direction, count),
-            |key, stored| Upload::decode(container, key.clone(), stored).map(Some),
+            |key, stored| Upload::of_row(container, key.clone(), stored).map(Some),
         )
     }
 
@@ -119,7 +118,7 @@ impl Store {
             let mut transaction = Transaction::freeing_space();
             container.guard_identity(&mut transaction);
             for (key, stored) in page {
-                transaction.join(self.abortion(&Upload::decode(container, key, stored)?).await?);
+                transaction.join(self.abortion(&Upload::of_row(container, key, stored)?).await?);
             }
             // After a conflict the deletion fails too, and its next attempt comes back here.
             self.commit(transaction).await?;

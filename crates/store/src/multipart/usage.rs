@@ -3,14 +3,14 @@
 //! Each upload has a counter, so that its end can take just that much from its container's and its account's. Every
 //! change to an upload's counter also rewrites its row, so a transaction that checks the row has read the right sum.
 
+use apus_blobs::rows::{ContentId, PutRow, Row};
 use apus_catalog::{Backfill, Catalog, Direction, Filled, Level, Range, Transaction};
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use crate::model::ContainerId;
-use crate::rows::{self, keys};
+use crate::rows::{self, PartsCursor, keys};
 use crate::{Container, PARTS_MAX, Part, Result, Store, Upload};
-use apus_blobs::rows::ContentId;
 
 const CONTAINERS_PER_PAGE: usize = 100;
 
@@ -80,10 +80,9 @@ impl Backfill for CountOldParts {
     }
 }
 
-/// The cursor holds a container's key, and that of the last upload counted in it.
 async fn next_upload(catalog: &dyn Catalog, cursor: &[u8]) -> Result<Filled> {
-    let (first, last_upload): (Bytes, Bytes) =
-        if cursor.is_empty() { Default::default() } else { rows::decode(cursor)? };
+    let PartsCursor { container_key: first, upload_key: last_upload } =
+        if cursor.is_empty() { PartsCursor::default() } else { rows::decode(cursor)? };
     let containers = catalog
         .scan(keys::containers().from(first.clone()), Direction::Forward, CONTAINERS_PER_PAGE + 1)
         .await?;
@@ -104,13 +103,15 @@ async fn next_upload(catalog: &dyn Catalog, cursor: &[u8]) -> Result<Filled> {
         transaction.check(upload_key.clone(), Some(upload_row));
         if uncounted != 0 {
             add(&upload, &container, uncounted, &mut transaction);
-            transaction.put(
-                upload_key.clone(),
-                rows::encode(&Upload { last_part: Some(ContentId(upload.id.0)), ..upload }),
-            );
+            transaction
+                .put_row(upload_key.clone(), &Upload { last_part: Some(ContentId(upload.id.0)), ..upload });
         }
-        return Ok(Filled { transaction, next: Some(rows::encode(&(key, upload_key))) });
+        return Ok(Filled { transaction, next: Some(cursor_at(key, upload_key)) });
     }
-    let next = containers.get(CONTAINERS_PER_PAGE).map(|(key, _)| rows::encode(&(key, Bytes::new())));
+    let next = containers.get(CONTAINERS_PER_PAGE).map(|(key, _)| cursor_at(key, Bytes::new()));
     Ok(Filled { transaction, next })
+}
+
+fn cursor_at(container_key: &Bytes, upload_key: Bytes) -> Bytes {
+    PartsCursor { container_key: container_key.clone(), upload_key }.encode().into_bytes()
 }

@@ -219,7 +219,7 @@ impl<'a> Attempt<'a> {
             .uploads()
             .write_tail(&staged.bytes, &self.store.describe(target, staged, &object))
             .await?;
-        self.transaction.join(publication(target, staged, (&mut object, written), placed.pointer).await?);
+        self.transaction.join(publication(target, staged, (&mut object, written), &placed).await?);
         self.records.push(placed);
         Ok(object)
     }

@@ -1,12 +1,12 @@
 use std::borrow::Cow;
 
 use apus_blobs::Attempts;
-use apus_blobs::rows::ContentState;
+use apus_blobs::rows::{ContentState, PutRow};
 use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
 use crate::model::Body;
-use crate::rows::{self, Leftovers, keys};
+use crate::rows::{self, ExpiryRow, Leftovers, keys};
 use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
 
 /// One name as a writer last saw it, through its attempts to change it.
@@ -73,7 +73,7 @@ impl<'a> Target<'a> {
         }
         let range = keys::versions_of(self.container.id, self.name);
         let found = self.store.catalog().scan(range, Direction::Forward, count).await?;
-        found.into_iter().map(|(key, stored)| Object::decode(key, stored)).collect()
+        found.into_iter().map(|(key, stored)| Object::of_row(key, stored)).collect()
     }
 
     pub async fn version(&self, id: Timestamp) -> Result<Option<Object>> {
@@ -114,6 +114,7 @@ impl Change<'_> {
     }
 
     pub fn check_version(&mut self, version: &Object) {
+        assert!(!version.stored.is_empty(), "a check compares the bytes that were read");
         self.transaction.check(version.key.clone(), Some(version.stored.clone()));
     }
 
@@ -151,8 +152,11 @@ impl Change<'_> {
             self.transaction.delete(old);
         }
         if let Some((new, next)) = new.zip(next) {
-            self.transaction
-                .put(new, rows::encode(&(&container.account, &container.name, name, next.created)));
+            let (account, container) = (container.account.clone(), container.name.clone());
+            self.transaction.put_row(
+                new,
+                &ExpiryRow { account, container, name: (*name).clone(), created: next.created },
+            );
         }
     }
 
@@ -166,9 +170,9 @@ impl Change<'_> {
         }
         object.versioned = true;
         let expires = object.attributes.expires.take();
-        (object.key, object.stored) = (self.version_key(object.created), rows::encode(object));
+        object.key = self.version_key(object.created);
+        object.stored = self.transaction.put_and_keep(object.key.clone(), object);
         object.attributes.expires = expires;
-        self.transaction.put(object.key.clone(), object.stored.clone());
     }
 
     pub fn remove_version(&mut self, version: &Object) {
@@ -194,8 +198,7 @@ impl Change<'_> {
         self.reindex_expiry(next.as_deref());
         match next {
             Some(next) => {
-                (next.key, next.stored) = (key.clone(), rows::encode(next));
-                self.transaction.put(key.clone(), next.stored.clone());
+                (next.key, next.stored) = (key.clone(), self.transaction.put_and_keep(key.clone(), next));
             }
             None if current.is_some() => self.transaction.delete(key.clone()),
             None => {}

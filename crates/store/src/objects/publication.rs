@@ -1,14 +1,13 @@
 //! The steps that turn staged bytes into an object: its last record, and its transaction.
 
-use std::borrow::Cow;
-
+use apus_blobs::Placed;
+use apus_blobs::rows::{Encoded, Row};
 use apus_catalog::Transaction;
-use apus_volume::Pointer;
 use bytes::Bytes;
 
 use super::{Staged, Target};
 use crate::model::Body;
-use crate::rows::{self, Descriptor, Publication, Role};
+use crate::rows::{Descriptor, Publication, Role};
 use crate::{Attributes, Error, Kind, Object, Result, Store, Timestamp, Versioning};
 
 #[derive(Clone, Debug, Default)]
@@ -50,38 +49,26 @@ impl Store {
     /// Keeps salvage from taking a refused upload for the object that beat it.
     pub(super) async fn retract(&self, staged: &Staged) {
         let (content, epoch) = (staged.bytes.content, self.catalog().epoch());
-        let descriptor = rows::encode(&Descriptor { content, offset: 0, epoch, role: Role::Retraction });
+        let descriptor = Descriptor { content, offset: 0, epoch, role: Role::Retraction }.encode();
         if let Err(error) = self.uploads().write_note(&staged.bytes, descriptor).await {
             tracing::debug!(%content, %error, "a refused upload could not be retracted");
         }
     }
 
     /// The descriptor of the last record of `object`.
-    pub(super) fn describe(&self, target: &Target<'_>, staged: &Staged, object: &Object) -> Bytes {
-        let container = &target.container;
-        let role = Role::Object(Publication {
-            account: container.account.clone(),
-            container: container.name.clone(),
-            name: target.name.clone(),
-            policy: container.policy,
-            versioning: container.versioning,
-            written: object.created,
-            size: object.size,
-            etag: object.etag,
-            kind: Cow::Borrowed(&object.kind),
-            attributes: Cow::Borrowed(&object.attributes),
-        });
+    pub(super) fn describe(&self, target: &Target<'_>, staged: &Staged, object: &Object) -> Encoded {
+        let role = Role::Object(Publication::of(&target.container, target.name.clone(), object));
         let (content, epoch) = (staged.bytes.content, self.catalog().epoch());
-        rows::encode(&Descriptor { content, offset: staged.bytes.tail_offset(), epoch, role })
+        Descriptor { content, offset: staged.bytes.tail_offset(), epoch, role }.encode()
     }
 }
 
-/// The transaction that makes `object`, which was `written` then, current with its last record at `tail`.
+/// The transaction that makes `object`, which was `written` then, current with `tail` as its last record.
 pub(super) async fn publication(
     target: &Target<'_>,
     staged: &Staged,
     (object, written): (&mut Object, Timestamp),
-    tail: Pointer,
+    tail: &Placed,
 ) -> Result<Transaction> {
     let keep = target.container.versioning == Versioning::Enabled;
     object.created = target.next_id(written).await?;
@@ -90,12 +77,12 @@ pub(super) async fn publication(
     {
         return Err(Error::Unavailable("a later write to the object came first; try again".into()));
     }
-    (object.modified, object.versioned, object.body) = (object.created, false, Body::Record(tail));
+    (object.modified, object.versioned, object.body) = (object.created, false, Body::Record(tail.pointer));
     let mut change = target.change();
     change.check_no_version_from(object.created);
-    rows::claim_record(&mut change.transaction, tail);
+    tail.claim(&mut change.transaction);
     if staged.bytes.has_earlier_chunks() || staged.completion.is_some() {
-        staged.bytes.make_live(&mut change.transaction, tail, change.now);
+        staged.bytes.make_live(&mut change.transaction, tail.pointer, change.now);
         object.body = Body::Chunks;
     }
     if let Some(completion) = &staged.completion {
@@ -106,5 +93,11 @@ pub(super) async fn publication(
     if keep {
         change.put_version(object);
     }
+    assert_eq!(object.content_bytes(), staged.size());
+    assert!(match object.body {
+        Body::Record(pointer) => !object.versioned && u64::from(pointer.data_bytes) == object.size,
+        Body::Chunks => true,
+        Body::None => false,
+    });
     Ok(change.finish(Some(object)))
 }

@@ -33,8 +33,7 @@ impl Store {
         let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
         let refusal = loop {
             let prepared = async {
-                let mut transaction =
-                    publication(&target, &staged, (&mut object, written), placed.pointer).await?;
+                let mut transaction = publication(&target, &staged, (&mut object, written), &placed).await?;
                 if container.rules.is_some() {
                     Box::pin(self.hold_to_quotas(container, &mut transaction, target.is_fresh)).await?;
                 }

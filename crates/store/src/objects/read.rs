@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use apus_blobs::rows::ContentId;
 use apus_blobs::{Context, Downloads, PartMap, StoredBytes};
-use apus_catalog::Transaction;
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 
@@ -60,8 +59,7 @@ impl PartMap for PartWindow {
     }
 
     fn renew(&self, context: Arc<Context>) -> BoxFuture<'static, Result<()>> {
-        let mut renewal = Transaction::default();
-        Leftovers::renew(&mut renewal, self.upload, context.now());
-        Box::pin(async move { context.commit(renewal).await.map(drop) })
+        let upload = self.upload;
+        Box::pin(async move { Leftovers::renew(&context, upload).await })
     }
 }

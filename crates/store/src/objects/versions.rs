@@ -147,7 +147,7 @@ impl Store {
         let key = keys::version(container.id, name, id);
         rows::get_raw(self.catalog(), key.clone())
             .await?
-            .map(|stored| Object::decode(key, stored))
+            .map(|stored| Object::of_row(key, stored))
             .transpose()
     }
 }

@@ -2,7 +2,7 @@
 
 mod search;
 
-use apus_blobs::rows::ContentId;
+use apus_blobs::rows::{ContentId, PutRow};
 use apus_blobs::{Described, Owner, Owners, PointerRow, Sought};
 use apus_catalog::{Catalog, Transaction};
 use apus_volume::Pointer;
@@ -41,7 +41,7 @@ impl Owners for ObjectRows {
 
     fn repoint(&self, transaction: &mut Transaction, row: &PointerRow, moved: Pointer) -> Result<()> {
         let object = Object { body: Body::Record(moved), ..rows::decode(&row.stored)? };
-        transaction.put(row.key.clone(), rows::encode(&object));
+        transaction.put_row(row.key.clone(), &object);
         Ok(())
     }
 

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use apus_blobs::rows::{ContentId, Pages};
+use apus_blobs::rows::{ContentId, Pages, Row};
 use apus_blobs::{Owner, PointerRow, Sought, unless_unreadable};
-use apus_catalog::{Catalog, Range, Row};
+use apus_catalog::{Catalog, Range};
 
 use crate::model::{Body, full_name};
-use crate::rows::{self, Descriptor, PartList, Publication, Role, keys};
+use crate::rows::{Descriptor, PartList, Publication, Role, keys};
 use crate::{Container, Kind, Object, ObjectName, Result};
 
 pub(super) struct Search<'a> {
@@ -41,7 +41,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn add_container(&mut self, (key, stored): Row) -> Result<()> {
+    fn add_container(&mut self, (key, stored): apus_catalog::Row) -> Result<()> {
         let container = Container::of_row(key, stored)?;
         for prefix in [keys::objects_prefix(container.id), keys::versions_prefix(container.id)] {
             self.ranges.push_back((
@@ -57,10 +57,10 @@ impl<'a> Search<'a> {
         &self,
         container: &Container,
         name_start: usize,
-        (key, stored): Row,
+        (key, stored): apus_catalog::Row,
     ) -> Result<Option<Owner>> {
         let name = ObjectName::new(keys::name_in(&key, name_start)?)?;
-        let object = Object::decode(key.clone(), stored.clone())?;
+        let object = Object::of_row(key.clone(), stored.clone())?;
         let (content, mut contents) = (object.content, self.parts_of(&object).await?);
         contents.push(content);
         contents.retain(|content| self.sought.contents.contains(content));
@@ -68,7 +68,7 @@ impl<'a> Search<'a> {
             Body::Record(pointer) if self.sought.volumes.contains(&pointer.volume) => {
                 let role = Role::Object(Publication::of(container, name.clone(), &object));
                 let descriptor = Descriptor { content, offset: 0, epoch: self.catalog.epoch(), role };
-                Some((PointerRow { key, stored, content, pointer }, rows::encode(&descriptor)))
+                Some((PointerRow { key, stored, content, pointer }, descriptor.encode()))
             }
             _ => None,
         };

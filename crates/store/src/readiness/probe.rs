@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_blobs::rows::PutRow;
 use apus_blobs::{Context, Uploads, vouched_disks};
 use apus_catalog::Transaction;
 use apus_volume::Purpose;
@@ -108,7 +109,7 @@ impl Probe {
 
     async fn try_writing(&self, stages: &watch::Sender<Stage>) -> Result<Readiness> {
         let mut transaction = Transaction::default();
-        transaction.put(keys::probe(), self.context.notice());
+        transaction.put_row(keys::probe(), &self.context.notice());
         self.context.commit(transaction).await?;
 
         let mut candidates = self.context.disks.all();

@@ -1,16 +1,42 @@
-use apus_catalog::Transaction;
+use std::borrow::Cow;
+
+use apus_blobs::rows::{Encoded, PutRow, Row, parse};
+use apus_catalog::{Level, Transaction};
 use bytes::Bytes;
 
-use super::keys;
+use super::{keys, v1};
 use crate::model::ContainerId;
 use crate::{
     AccountName, Container, ContainerName, PolicyId, Properties, Result, Timestamp, Versioning, rows,
 };
 
-/// The format byte, `created` and `policy`, which never change.
+/// Every version of the row starts with its version, `created` and `policy`.
 const IDENTITY_BYTES: usize = 1 + 8 + 1;
 /// With `versioning` too: all that a write to an object relies on.
 const GUARD_BYTES: usize = IDENTITY_BYTES + 1;
+
+/// A container without its names, which are in its key.
+pub(crate) enum ContainerRow<'a> {
+    V1(v1::Container<'a>),
+}
+
+impl Row for ContainerRow<'_> {
+    const NAME: &'static str = "a container's row";
+    const LEVELS: &'static [Level] = &[Level::ONE];
+
+    fn encode(&self) -> Encoded {
+        match self {
+            Self::V1(fields) => Encoded::new::<Self>(1, fields),
+        }
+    }
+
+    fn decode(version: u8, fields: &[u8]) -> Option<Self> {
+        match version {
+            1 => parse(fields).map(Self::V1),
+            _ => None,
+        }
+    }
+}
 
 impl Container {
     pub(crate) fn new(account: AccountName, name: ContainerName, policy: PolicyId, now: Timestamp) -> Self {
@@ -37,7 +63,8 @@ impl Container {
         (key, id): (Bytes, ContainerId),
         stored: Bytes,
     ) -> Result<Self> {
-        let (created, policy, versioning, modified, properties) = rows::decode(&stored)?;
+        let ContainerRow::V1(v1::Container { created, policy, versioning, modified, properties }) =
+            rows::decode(&stored)?;
         Ok(Self {
             account,
             name,
@@ -45,7 +72,7 @@ impl Container {
             policy,
             versioning,
             modified,
-            properties,
+            properties: properties.into_owned(),
             is_treated: false,
             rules: None,
             id,
@@ -60,8 +87,36 @@ impl Container {
         Self::decode(account, name, (key, id), stored)
     }
 
-    pub(crate) fn encode(&self) -> Bytes {
-        rows::encode(&(self.created, self.policy, self.versioning, self.modified, &self.properties))
+    /// Every field is named, so that a new one can't be left out of the row unnoticed.
+    pub(crate) fn row(&self) -> ContainerRow<'_> {
+        let &Self {
+            created,
+            policy,
+            versioning,
+            modified,
+            ref properties,
+            account: _,
+            name: _,
+            is_treated: _,
+            rules: _,
+            id: _,
+            key: _,
+            stored: _,
+        } = self;
+        ContainerRow::V1(v1::Container {
+            created,
+            policy,
+            versioning,
+            modified,
+            properties: Cow::Borrowed(properties),
+        })
+    }
+
+    /// Writes the row. From then on the guards check what was written.
+    pub(crate) fn put(&mut self, transaction: &mut Transaction) {
+        self.stored = transaction.put_and_keep(self.key.clone(), &self.row());
+        assert_eq!(self.stored[1..IDENTITY_BYTES - 1], self.created.ticks().to_le_bytes());
+        assert_eq!(self.stored[IDENTITY_BYTES - 1..GUARD_BYTES], [self.policy.0, self.versioning as u8]);
     }
 
     /// Makes `transaction` depend on this container still existing, with the same versioning.
@@ -69,7 +124,8 @@ impl Container {
         transaction.check_starts_with(self.key.clone(), self.stored.slice(..GUARD_BYTES));
     }
 
-    /// Makes `transaction` depend on this container still existing.
+    /// Makes `transaction` depend on this container still existing. A change of its row's version is a conflict
+    /// too, so only reading it again shows that it is gone.
     pub(crate) fn guard_identity(&self, transaction: &mut Transaction) {
         transaction.check_starts_with(self.key.clone(), self.stored.slice(..IDENTITY_BYTES));
     }

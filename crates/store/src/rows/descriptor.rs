@@ -1,11 +1,10 @@
 use std::borrow::Cow;
 
-use apus_blobs::rows::ContentId;
-use apus_catalog::Epoch;
+use apus_blobs::rows::{ContentId, Encoded, Row, parse};
+use apus_catalog::{Epoch, Level};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::keys;
+use super::{keys, v1};
 use crate::model::{ContainerId, full_name};
 use crate::{
     AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, Kind, Object, ObjectName,
@@ -14,7 +13,7 @@ use crate::{
 
 /// What a record says of itself: enough for compaction to ask the catalog about it, and for salvage
 /// to do without the catalog. It stays as written when the record moves.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Descriptor<'a> {
     pub content: ContentId,
     /// Where the record's data lies in its content.
@@ -24,7 +23,7 @@ pub(crate) struct Descriptor<'a> {
     pub role: Role<'a>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "a descriptor lives only while it is encoded or examined")]
 pub(crate) enum Role<'a> {
     /// More of the content follows, or might have.
@@ -38,7 +37,7 @@ pub(crate) enum Role<'a> {
 }
 
 /// The object that an upload was about to become. Its commit may still have failed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Publication<'a> {
     pub account: AccountName,
     pub container: ContainerName,
@@ -53,6 +52,41 @@ pub(crate) struct Publication<'a> {
     pub attributes: Cow<'a, Attributes>,
 }
 
+impl Row for Descriptor<'_> {
+    const NAME: &'static str = "a record's descriptor";
+    const LEVELS: &'static [Level] = &[Level::ONE];
+
+    fn encode(&self) -> Encoded {
+        let &Self { content, offset, epoch, ref role } = self;
+        let role = match *role {
+            Role::Chunk => v1::Role::Chunk,
+            Role::Object(ref publication) => v1::Role::Object(publication.to_v1()),
+            Role::Retraction => v1::Role::Retraction,
+            Role::Snapshot { size, epoch, taken } => v1::Role::Snapshot { size, epoch, taken },
+        };
+        Encoded::new::<Self>(1, &v1::Descriptor { content, offset, epoch, role })
+    }
+
+    fn decode(version: u8, fields: &[u8]) -> Option<Self> {
+        match version {
+            1 => parse(fields).map(Self::from_v1),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Descriptor<'a> {
+    fn from_v1(v1::Descriptor { content, offset, epoch, role }: v1::Descriptor<'a>) -> Self {
+        let role = match role {
+            v1::Role::Chunk => Role::Chunk,
+            v1::Role::Object(publication) => Role::Object(Publication::from_v1(publication)),
+            v1::Role::Retraction => Role::Retraction,
+            v1::Role::Snapshot { size, epoch, taken } => Role::Snapshot { size, epoch, taken },
+        };
+        Self { content, offset, epoch, role }
+    }
+}
+
 impl<'a> Publication<'a> {
     /// The key of the object's current row.
     pub fn object_key(&self) -> Bytes {
@@ -63,7 +97,6 @@ impl<'a> Publication<'a> {
         full_name(&self.account, &self.container, &self.name)
     }
 
-    /// For an object that exists, whose own descriptor was destroyed.
     pub fn of(container: &Container, name: ObjectName, object: &'a Object) -> Self {
         Self {
             account: container.account.clone(),
@@ -77,5 +110,39 @@ impl<'a> Publication<'a> {
             kind: Cow::Borrowed(&object.kind),
             attributes: Cow::Borrowed(&object.attributes),
         }
+    }
+
+    fn to_v1(&self) -> v1::Publication<'_> {
+        let Self { account, container, name, policy, versioning, written, size, etag, kind, attributes } =
+            self;
+        v1::Publication {
+            account: Cow::Borrowed(account),
+            container: Cow::Borrowed(container),
+            name: Cow::Borrowed(name),
+            policy: *policy,
+            versioning: *versioning,
+            written: *written,
+            size: *size,
+            etag: *etag,
+            kind: Cow::Borrowed(kind),
+            attributes: Cow::Borrowed(attributes),
+        }
+    }
+
+    fn from_v1(row: v1::Publication<'a>) -> Self {
+        let v1::Publication {
+            account,
+            container,
+            name,
+            policy,
+            versioning,
+            written,
+            size,
+            etag,
+            kind,
+            attributes,
+        } = row;
+        let (account, container, name) = (account.into_owned(), container.into_owned(), name.into_owned());
+        Self { account, container, name, policy, versioning, written, size, etag, kind, attributes }
     }
 }

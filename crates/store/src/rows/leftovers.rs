@@ -1,18 +1,9 @@
+use apus_blobs::Context;
+use apus_blobs::rows::PutRow;
 use apus_catalog::Transaction;
-use serde::{Deserialize, Serialize};
 
-use super::keys;
-use crate::{Timestamp, UploadId, rows};
-
-/// Says that an upload's parts are to be freed. It is written by the transaction that ends their use,
-/// and removed after the last of them, so a crash in between only delays the work.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Leftovers {
-    /// A bit for each part number that a completed object still uses.
-    kept: Vec<u8>,
-    /// When their use ended, or a download last renewed it.
-    pub since: Timestamp,
-}
+use super::{Leftovers, keys};
+use crate::{Result, Timestamp, UploadId, rows};
 
 impl Leftovers {
     pub fn all(since: Timestamp) -> Self {
@@ -29,13 +20,19 @@ impl Leftovers {
     }
 
     pub fn put(&self, transaction: &mut Transaction, upload: UploadId) {
-        transaction.put(keys::leftovers(upload), rows::encode(self));
+        transaction.put_row(keys::leftovers(upload), self);
     }
 
-    /// Restarts the grace period, on condition that the object is gone and its parts aren't yet.
-    pub fn renew(transaction: &mut Transaction, upload: UploadId, now: Timestamp) {
-        transaction.check_starts_with(keys::leftovers(upload), rows::encode(&Vec::<u8>::new()));
-        Self::all(now).put(transaction, upload);
+    /// Restarts the grace period, if the object is gone and its parts aren't yet.
+    pub async fn renew(context: &Context, upload: UploadId) -> Result<()> {
+        let found = rows::get_with_bytes::<Self>(context.catalog(), keys::leftovers(upload)).await?;
+        let Some((leftovers, stored)) = found.filter(|(leftovers, _)| leftovers.kept.is_empty()) else {
+            return Ok(());
+        };
+        let mut transaction = Transaction::default();
+        transaction.check(keys::leftovers(upload), Some(stored));
+        Self { since: context.now(), ..leftovers }.put(&mut transaction, upload);
+        context.commit(transaction).await.map(drop)
     }
 
     pub fn keeps(&self, number: u16) -> bool {

@@ -1,21 +1,28 @@
 //! How whatever has a name is spelt in the catalog and in records' descriptors. docs/format.md has the layouts.
 
+mod account;
 mod container;
 mod descriptor;
 mod key;
 pub(crate) mod keys;
 mod leftovers;
-mod lifecycle;
+
 mod object;
 mod part_list;
+#[cfg(test)]
+mod tests;
 mod upload;
+mod user;
+mod v1;
 
 pub(crate) use apus_blobs::rows::{
-    chunk_descriptor, claim_record, decode, departures, encode, get, get_raw, put_chunk, release_record,
+    chunk_descriptor, claim_record, decode, departures, get, get_raw, get_with_bytes, put_chunk,
+    release_record,
 };
 
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
 pub(crate) use self::key::Key;
-pub(crate) use self::leftovers::Leftovers;
-pub(crate) use self::lifecycle::LifecycleRow;
 pub(crate) use self::part_list::{PartList, PartSpan};
+pub(crate) use self::v1::{
+    ExpiryRow, Leftovers, LifecycleRow, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow,
+};

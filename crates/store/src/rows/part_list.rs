@@ -24,6 +24,7 @@ pub(crate) struct PartSpan {
 
 impl PartList {
     pub fn encode(parts: &[Part]) -> Bytes {
+        assert!(parts.is_sorted_by(|one, next| one.number < next.number));
         let (mut list, mut end) = (Vec::with_capacity(parts.len() * ENTRY_BYTES), 0_u64);
         for part in parts {
             end = end.saturating_add(part.size);
@@ -32,6 +33,7 @@ impl PartList {
             list.put_slice(&part.content.0);
             list.put_slice(&part.etag.0);
         }
+        assert_eq!(list.len(), parts.len() * ENTRY_BYTES);
         list.into()
     }
 

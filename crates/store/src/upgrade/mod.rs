@@ -55,13 +55,7 @@ impl Store {
 
     /// Lets a request be refused before its work is done. The commit says what it needs all the same.
     pub async fn require_level(&self, level: Level) -> Result<()> {
-        if self.level() >= level {
-            return Ok(());
-        }
-        // The catalog knows of a raise that this process hasn't heard of.
-        let mut question = apus_catalog::Transaction::freeing_space();
-        question.need_level(level);
-        self.commit(question).await.map(drop)
+        self.context().require_level(level).await
     }
 
     /// The processes of the store. It asks only the catalog.

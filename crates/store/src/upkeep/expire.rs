@@ -9,11 +9,8 @@ use futures_util::future::join_all;
 
 use crate::model::ContainerId;
 use crate::read_only::ReadOnlyHolds;
-use crate::rows::{self, keys};
-use crate::{AccountName, Container, ContainerName, Counter, ObjectName, Result, Store, Timestamp};
-
-/// The names of an object that expires, and when it was created.
-type Entry = (AccountName, ContainerName, ObjectName, Timestamp);
+use crate::rows::{self, ExpiryRow, keys};
+use crate::{Container, Counter, Result, Store};
 
 /// How long an expired object can still be reached with `X-Open-Expired`, and a deleted account is
 /// known as such.
@@ -41,8 +38,8 @@ impl Expire<'_> {
                 break;
             }
             let mut due: Vec<_> =
-                page.into_iter().map(|(key, entry)| (key, rows::decode::<Entry>(&entry))).collect();
-            due.retain(|(_, entry)| !entry.as_ref().is_ok_and(|(account, ..)| read_only.covers(account)));
+                page.into_iter().map(|(key, entry)| (key, rows::decode::<ExpiryRow>(&entry))).collect();
+            due.retain(|(_, entry)| !entry.as_ref().is_ok_and(|entry| read_only.covers(&entry.account)));
             if due.is_empty() {
                 continue;
             }
@@ -62,8 +59,8 @@ impl Expire<'_> {
         }
     }
 
-    async fn expire_entry(&self, key: Bytes, entry: Result<Entry>) -> Result<bool> {
-        let (account, container, name, created) = entry?;
+    async fn expire_entry(&self, key: Bytes, entry: Result<ExpiryRow>) -> Result<bool> {
+        let ExpiryRow { account, container, name, created } = entry?;
         let container_key = keys::container(&account, &container);
         let Some(stored) = rows::get_raw(self.context.catalog(), container_key.clone()).await? else {
             return Ok(false);

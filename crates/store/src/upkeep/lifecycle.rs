@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use apus_blobs::Context;
+use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -19,7 +20,7 @@ const CONTAINERS_PER_SCAN: usize = 16;
 const ROWS_PER_PAGE: usize = 500;
 const DELETIONS_AT_ONCE: usize = 16;
 /// Another process takes over from one that shows no progress for this long.
-const TURN: Duration = Duration::from_mins(10);
+const LEASE_TERM: Duration = Duration::from_mins(10);
 /// The pause after a pass grows with the container, so that passes cost little whatever its size.
 const PAUSE_MIN: Duration = Duration::from_mins(1);
 const PAUSE_PER_ROW: Duration = Duration::from_millis(10);
@@ -105,9 +106,8 @@ impl Pass<'_> {
         }
         self.row.due = Timestamp::from(self.store.now().since_epoch() + by);
         let mut transaction = Transaction::freeing_space();
-        let before = std::mem::replace(&mut self.stored, rows::encode(&self.row));
-        transaction.check(self.key.clone(), Some(before));
-        transaction.put(self.key.clone(), self.stored.clone());
+        transaction.check(self.key.clone(), Some(self.stored.clone()));
+        self.stored = transaction.put_and_keep(self.key.clone(), &self.row);
         self.store.commit(transaction).await
     }
 
@@ -130,7 +130,7 @@ impl Pass<'_> {
                 return Ok(true);
             }
             // After the listing, so that nothing written under newer rules is judged by these.
-            if !self.postpone(TURN).await? {
+            if !self.postpone(LEASE_TERM).await? {
                 return Ok(false);
             }
             let mut due = Vec::new();
@@ -204,7 +204,7 @@ impl Pass<'_> {
             if page.is_empty() {
                 break;
             }
-            if !self.postpone(TURN).await? {
+            if !self.postpone(LEASE_TERM).await? {
                 return Ok(false);
             }
             for entry in page {

@@ -93,7 +93,7 @@ impl Reap<'_> {
 
     async fn reap_row(&self, container: &Container, name_start: usize, (key, stored): Row) -> Result<()> {
         let name = ObjectName::new(keys::name_in(&key, name_start)?)?;
-        let version = Object::decode(key, stored)?.version_id();
+        let version = Object::of_row(key, stored)?.version_id();
         match self.store.delete_version(container, &name, version, Promotion::None).await {
             Ok(_) | Err(Error::NoSuchVersion) => Ok(()),
             Err(error) => Err(error),

@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod blobs;
 mod cluster;
 mod durability;
 mod fixture;
@@ -10,6 +11,7 @@ mod multipart;
 mod races;
 mod rare_cases;
 mod recovery;
+mod rows;
 mod upgrade;
 mod upkeep;
 mod world;

@@ -79,6 +79,8 @@ impl Scanner {
             if !bytes.is_empty() {
                 let stretch = Stretch::new(self.position, bytes.into(), parsed);
                 self.position += stretch.bytes.len() as u64;
+                assert!(self.position <= self.end);
+                assert!(stretch.records.iter().all(|record| record.pointer.end() <= self.position));
                 return Ok(Some(stretch));
             }
         }
@@ -164,6 +166,7 @@ impl Stretch {
         let (span, _) = record.pointer.data_span(0..record.pointer.data_bytes as usize);
         let mut data = self.stored(span).to_vec();
         record::strip_checksums(&mut data);
+        assert_eq!(data.len(), record.pointer.data_bytes as usize);
         data.into()
     }
 

@@ -69,10 +69,10 @@ impl Walk<'_> {
                 self.broken.extend((is_lost || offset != expected).then_some(content));
             }
             Key::Object(container, name) => {
-                self.object(container, &name, Object::decode(key, stored)?, true).await?
+                self.object(container, &name, Object::of_row(key, stored)?, true).await?
             }
             Key::Version(container, name) => {
-                self.object(container, &name, Object::decode(key, stored)?, false).await?
+                self.object(container, &name, Object::of_row(key, stored)?, false).await?
             }
             Key::Upload(container, upload) => drop(self.uploads.insert(upload, container)),
             Key::UploadUsage(_) | Key::VolumeLength(_) | Key::Usage | Key::Other => {}

@@ -1,6 +1,6 @@
 //! Pointing an object at its records, wherever they lie now.
 
-use apus_blobs::rows::{ContentId, ContentState};
+use apus_blobs::rows::{ContentId, ContentState, PutRow};
 use apus_catalog::Transaction;
 use bytes::{Bytes, BytesMut};
 
@@ -77,7 +77,7 @@ impl Records {
         }
         if let Kind::Multipart(assembly) = &object.kind {
             for (part, _) in &self.parts {
-                writes.put(keys::part(assembly.upload, part.number), rows::encode(part));
+                writes.put_row(keys::part(assembly.upload, part.number), part);
             }
         }
         writes
@@ -93,7 +93,8 @@ pub(super) async fn read(store: &Store, piece: &Piece) -> Result<Bytes> {
 pub(super) async fn write(store: &Store, transaction: Transaction) -> Result<()> {
     // In order, since a later write to a key must win.
     for writes in transaction.writes.chunks(WRITES_PER_COMMIT) {
-        store.commit(Transaction { writes: writes.to_vec(), ..Transaction::default() }).await?;
+        let (writes, level_min) = (writes.to_vec(), transaction.level_min);
+        store.commit(Transaction { writes, level_min, ..Transaction::default() }).await?;
     }
     Ok(())
 }

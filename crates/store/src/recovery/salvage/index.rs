@@ -1,7 +1,7 @@
 //! What salvage notes about records. The notes are rows of the scratch catalog, which sorts them on
 //! disk, and they are left out of the catalog that it becomes.
 
-use apus_blobs::rows::{ContentId, Pages};
+use apus_blobs::rows::{ContentId, Pages, PutRow};
 use apus_catalog::{Catalog, Range, Transaction};
 use apus_volume::Pointer;
 use bytes::Bytes;
@@ -23,6 +23,14 @@ pub(super) struct Piece {
     pub intact: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct Retracted;
+
+apus_blobs::first_version_rows! {
+    Piece: "salvage's note of a record",
+    Retracted: "salvage's note of a retraction",
+}
+
 /// Sorts the writes to one name, the last one last.
 pub(super) type Rank = [u64; 2];
 
@@ -41,14 +49,14 @@ pub(super) fn retraction(content: ContentId) -> Bytes {
 /// A record that compaction was moving exists twice. Of the two, an intact one sorts first.
 pub(super) fn note_piece(transaction: &mut Transaction, content: ContentId, piece: Piece) {
     let key = key(b'k', &[&content.0, &piece.offset.to_be_bytes(), &[u8::from(!piece.intact)]]);
-    transaction.put(key, rows::encode(&piece));
+    transaction.put_row(key, &piece);
 }
 
 pub(super) fn note_upload(transaction: &mut Transaction, of: &Descriptor, upload: &Publication, rank: Rank) {
     let container = ContainerId::of_key(&keys::container(&upload.account, &upload.container));
     let rank = rank.map(u64::to_be_bytes);
     let key = key(b'o', &[&container.0, upload.name.as_bytes(), &[0], rank.as_flattened(), &of.content.0]);
-    transaction.put(key, rows::encode(of));
+    transaction.put_row(key, of);
 }
 
 /// By name, and then by rank.

@@ -11,7 +11,7 @@ mod scan;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use apus_blobs::rows::{Class, ClusterRow, Pages, describe_disk};
+use apus_blobs::rows::{Class, ClusterRow, Pages, PutRow, describe_disk};
 use apus_blobs::{Blobs, policy};
 use apus_catalog::{Catalog, Entry, Epoch, Export, Transaction};
 use apus_volume::{DiskId, VolumeId};
@@ -119,7 +119,7 @@ pub async fn salvage_with_backup(
     blobs.take_as_found(disks)?;
     let store = Store::on(blobs);
     let mut first_rows = Transaction::default();
-    first_rows.put(keys::identity(), rows::encode(&identity));
+    first_rows.put_row(keys::identity(), &identity);
     adopt::write(&store, first_rows).await?;
 
     let SalvageOptions { order, without_missing_disks, progress } = options;
@@ -185,7 +185,7 @@ impl Salvage<'_> {
             policies.push(Policy { id, name, aliases: Vec::new(), copies, default: false, retired: true });
         }
         let mut transaction = Transaction::default();
-        transaction.put(keys::policies(), rows::encode(&policies));
+        transaction.put_row(keys::policies(), &policies);
         adopt::write(&self.store, transaction).await?;
 
         // A volume of nothing but chunks doesn't say whose they are.

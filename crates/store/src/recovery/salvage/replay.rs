@@ -1,6 +1,6 @@
 //! Publishing again, name by name and in order, the uploads that are newer than the snapshot.
 
-use apus_blobs::rows::{ContentState, Pages};
+use apus_blobs::rows::{ContentState, Pages, PutRow};
 use apus_catalog::{Row, Transaction};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -19,7 +19,7 @@ impl Salvage<'_> {
         if let Some(account) = found.account.take().filter(|account| account.deleted.is_some()) {
             // An upload shows that the name was taken into use again.
             let mut revival = Transaction::default();
-            revival.put(keys::account(&upload.account), rows::encode(&Account { deleted: None, ..account }));
+            revival.put_row(keys::account(&upload.account), &Account { deleted: None, ..account });
             revival.delete(keys::reaping(&upload.account));
             adopt::write(&self.store, revival).await?;
             found = self.store.lookup(&upload.account, Some(&upload.container), None).await?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use apus_blobs::rows::{VolumeRow, VolumeState};
+use apus_blobs::rows::{PutRow, VolumeRow, VolumeState};
 use apus_catalog::{Catalog, Transaction};
 use apus_volume::VolumeId;
 use bytes::{Buf, BytesMut};
@@ -14,8 +14,8 @@ use super::scan::FoundSnapshot;
 use super::{OBJECTS_AT_ONCE, Salvage};
 use crate::model::{ContainerId, full_name};
 use crate::objects::Target;
-use crate::rows::{self, Key};
-use crate::snapshots::{Page, saved};
+use crate::rows::{self, Key, SnapshotPage};
+use crate::snapshots::saved;
 use crate::{Container, Kind, Object, ObjectName, Result};
 
 /// What a snapshot says of volumes.
@@ -51,8 +51,12 @@ impl Salvage<'_> {
         if let Some(backup) = backup {
             let mut export = backup.export().await?;
             while let Some(entries) = export.next_page().await? {
-                self.load_page(entries.into_iter().filter_map(saved).collect(), &mut known, &mut containers)
-                    .await?;
+                self.load_page(
+                    SnapshotPage(entries.into_iter().filter_map(saved).collect()),
+                    &mut known,
+                    &mut containers,
+                )
+                .await?;
             }
         }
         Ok(known)
@@ -76,7 +80,7 @@ impl Salvage<'_> {
     /// Rows come in key order, which has containers before their objects.
     async fn load_page(
         &self,
-        page: Page,
+        SnapshotPage(page): SnapshotPage,
         known: &mut Known,
         containers: &mut BTreeMap<ContainerId, Container>,
     ) -> Result<()> {
@@ -86,17 +90,21 @@ impl Salvage<'_> {
                 Key::Volume(volume) => drop(known.volumes.insert(volume, rows::decode(&stored)?)),
                 Key::Container(account, name) => {
                     let place = (key.clone(), ContainerId::of_key(&key));
-                    let container = Container::decode(account, name, place, stored.clone())?;
+                    let container = Container::decode(account, name, place, stored)?;
                     writes.add(rows::keys::account_usage(&container.account, container.policy), [0, 0, 1]);
-                    writes.put(key, stored);
+                    writes.put_row(key, &container.row());
                     containers.insert(container.id, container);
                 }
                 Key::Object(container, name) => {
-                    objects.push((container, name, Object::decode(key, stored)?, true))
+                    objects.push((container, name, Object::of_row(key, stored)?, true))
                 }
                 Key::Version(container, name) => {
-                    objects.push((container, name, Object::decode(key, stored)?, false))
+                    objects.push((container, name, Object::of_row(key, stored)?, false))
                 }
+                #[expect(
+                    clippy::disallowed_methods,
+                    reason = "the scratch catalog has the level of the disks"
+                )]
                 _ => writes.put(key, stored),
             }
         }
@@ -105,7 +113,7 @@ impl Salvage<'_> {
         });
         let mut restored = stream::iter(restoring.collect::<Vec<_>>()).buffered(OBJECTS_AT_ONCE);
         while let Some(more) = restored.try_next().await? {
-            writes.writes.extend(more.writes);
+            writes.join(more);
         }
         adopt::write(&self.store, writes).await
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use apus_blobs::rows::{Class, ContentId, CopyRow, VolumeRow, VolumeState};
+use apus_blobs::rows::{Class, ContentId, CopyRow, PutRow, VolumeRow, VolumeState};
 use apus_blobs::{Scanned, Scanner, Stretch};
 use apus_catalog::{Epoch, Transaction};
 use apus_volume::{DiskId, VolumeId};
@@ -55,7 +55,7 @@ impl Salvage<'_> {
         let row =
             VolumeRow { state: VolumeState::Closed { since: now }, policy, class, created: now, copies };
         let mut transaction = Transaction::default();
-        transaction.put(keys::volume(id), rows::encode(&row));
+        transaction.put_row(keys::volume(id), &row);
         adopt::write(&self.store, transaction).await
     }
 
@@ -132,7 +132,7 @@ impl ScanFindings {
         self.epoch = self.epoch.max(epoch);
         let mut rank = index::Rank::default();
         match role {
-            Role::Retraction => return notes.put(index::retraction(content), bytes::Bytes::new()),
+            Role::Retraction => return notes.put_row(index::retraction(content), &index::Retracted),
             Role::Chunk => {}
             Role::Object(upload) => {
                 rank = salvage.order.rank(epoch, upload.written);

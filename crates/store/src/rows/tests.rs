@@ -1,0 +1,378 @@
+//! Golden bytes for every version of every row and descriptor, those of `blobs` too. The first release's own
+//! code wrote those of level 1. They never change: a new version adds its own.
+
+use std::borrow::Cow;
+
+use apus_blobs::rows::{
+    AuditRow, Class, ClusterRow, ContentId, ContentRow, CopyRow, DamageRow, DataFolderRow, Departure,
+    DiskRow, Heartbeat, LeaseRow, Loss, Row, Stray, UnknownFiles, VolumeRow, VolumeState,
+};
+use apus_catalog::Level;
+use apus_volume::{ClusterId, CopyId, DiskId, Pointer, VolumeId};
+use bytes::Bytes;
+
+use super::{
+    Descriptor, ExpiryRow, Leftovers, LifecycleRow, PartList, PartsCursor, Publication, Role, SnapshotPage,
+    SnapshotRow, UsersRevisionRow, chunk_descriptor, decode, v1,
+};
+use crate::model::Body;
+use crate::{
+    Account, AccountName, Assembly, Attributes, Container, ContainerName, DamagedObject, Etag, Expiration,
+    FailureDomain, Filter, Kind, Lifecycle, Metadata, Object, ObjectName, OldVersions, Part, Policy,
+    PolicyId, Properties, Rule, StoredUser, Symlink, Timestamp, Upload, UploadId, Versioning, Whole,
+};
+
+/// `row` is written as `golden` and read from it, and nothing shorter, longer or newer passes for it.
+#[track_caller]
+fn check_at<R: Row>(level: Level, row: &R, golden: &str) {
+    let (encoded, golden) = (row.encode(), hex::decode(golden).unwrap());
+    assert_eq!(hex::encode(encoded.bytes()), hex::encode(&golden));
+    assert_eq!(encoded.level(), level);
+    assert_eq!(decode::<R>(&golden).unwrap().encode().bytes(), &golden);
+
+    let refusal = |stored: &[u8]| decode::<R>(stored).err().unwrap().to_string();
+    let damaged = format!("{} is damaged; run `apus check`", R::NAME);
+    (0..golden.len()).for_each(|length| assert_eq!(refusal(&golden[..length]), damaged));
+    assert_eq!(refusal(&[&golden[..], &[0]].concat()), damaged);
+    assert_eq!(refusal(&[&[0], &golden[1..]].concat()), damaged);
+    let newer = refusal(&[&[R::NEWEST + 1], &golden[1..]].concat());
+    assert!(
+        newer.starts_with(&format!("{} has format {}", R::NAME, R::NEWEST + 1))
+            && newer.ends_with("upgrade Apus")
+    );
+}
+
+#[track_caller]
+fn check(row: &impl Row, golden: &str) {
+    check_at(Level::ONE, row, golden);
+}
+
+#[test]
+fn rows_of_level_two_need_it() {
+    check_at(Level::TWO, &PartsCursor { container_key: "c".into(), upload_key: "u".into() }, "0101630175");
+}
+
+#[test]
+fn rows_of_objects_and_containers_are_as_released() {
+    check(
+        &Account { deleted: Some(time(2)), created: time(1), properties: properties() },
+        "010102a09c359d9a000001a09c359d9a000001017501ff01017301ff",
+    );
+    check(&names().0, "010161");
+    check(&container(Versioning::Off).row(), "0101a09c359d9a0000c80002a09c359d9a000001017501ff01017301ff");
+    check(
+        &container(Versioning::Enabled).row(),
+        "0101a09c359d9a0000c80102a09c359d9a000001017501ff01017301ff",
+    );
+    check(
+        &container(Versioning::Suspended).row(),
+        "0101a09c359d9a0000c80202a09c359d9a000001017501ff01017301ff",
+    );
+    check(
+        &object(false, Body::Record(pointer()), Kind::Plain),
+        "0101a09c359d9a000002a09c359d9a000000f40302020202020202020202020202020202030303030303030303030303\
+         03030303010101010101010101f0a20482010500017401ac0201016801ff01017501ff01017301ff",
+    );
+    check(
+        &object(true, Body::Chunks, Kind::Manifest(whole())),
+        "0101a09c359d9a000002a09c359d9a000001f40302020202020202020202020202020202030303030303030303030303\
+         030303030201840704040404040404040404040404040404017401ac0201016801ff01017501ff01017301ff",
+    );
+    check(
+        &object(false, Body::Chunks, symlink()),
+        "0101a09c359d9a000002a09c359d9a000000f40302020202020202020202020202020202030303030303030303030303\
+         030303030202010161016302c3a901840704040404040404040404040404040404010505050505050505050505050505\
+         0505017401ac0201016801ff01017501ff01017301ff",
+    );
+    check(
+        &object(true, Body::None, Kind::DeleteMarker),
+        "0101a09c359d9a000002a09c359d9a000001f40302020202020202020202020202020202030303030303030303030303\
+         030303030003017401ac0201016801ff01017501ff01017301ff",
+    );
+    check(
+        &object(
+            false,
+            Body::Chunks,
+            Kind::Multipart(Assembly { upload: UploadId([8; 16]), parts: 300, etag: Etag([4; 16]) }),
+        ),
+        "0101a09c359d9a000002a09c359d9a000000f40302020202020202020202020202020202030303030303030303030303\
+         03030303020408080808080808080808080808080808ac0204040404040404040404040404040404017401ac02010168\
+         01ff01017501ff01017301ff",
+    );
+    check(
+        &ExpiryRow { account: names().0, container: names().1, name: names().2, created: time(1) },
+        "010161016302c3a901a09c359d9a0000",
+    );
+    check(
+        &LifecycleRow { due: time(2), account: names().0, container: names().1, lifecycle: lifecycle() },
+        "0102a09c359d9a00000161016302017001016b01760101010201000301010405010600000000010101a09c359d9a0000\
+         0000000164",
+    );
+}
+
+#[test]
+fn rows_of_uploads_users_and_snapshots_are_as_released() {
+    check(
+        &Upload {
+            id: UploadId([8; 16]),
+            begun: time(1),
+            last_part: Some(ContentId([3; 16])),
+            attributes: attributes(),
+            stored: Bytes::new(),
+            key: Bytes::new(),
+            container: None,
+        },
+        "010808080808080808080808080808080801a09c359d9a00000103030303030303030303030303030303017401ac0201\
+         016801ff01017501ff01017301ff",
+    );
+    check(
+        &Part {
+            number: 300,
+            written: time(1),
+            size: 500,
+            etag: Etag([2; 16]),
+            checksum: "c".into(),
+            content: ContentId([3; 16]),
+        },
+        "01ac0201a09c359d9a0000f40302020202020202020202020202020202016303030303030303030303030303030303",
+    );
+    check(&Leftovers::all(time(1)), "010001a09c359d9a0000");
+    check(&Leftovers::except([1, 15].into_iter(), time(1)), "0102028001a09c359d9a0000");
+    check(
+        &StoredUser { name: "n".into(), key: "k".into(), groups: vec!["g".into()], key_set: time(1) },
+        "01016e016b01016701a09c359d9a0000",
+    );
+    check(&UsersRevisionRow([9; 16]), "0109090909090909090909090909090909");
+    check(
+        &SnapshotRow { content: ContentId([3; 16]), size: 500, taken: time(1) },
+        "0103030303030303030303030303030303f40301a09c359d9a0000",
+    );
+    check(&SnapshotPage(vec![("k".into(), "v".into())]), "0101016b0176");
+}
+
+#[test]
+fn descriptors_are_as_released() {
+    check(&descriptor(Role::Chunk), "0103030303030303030303030303030303ac020900");
+    check(
+        &descriptor(publication()),
+        "0103030303030303030303030303030303ac0209010161016302c3a9c80101a09c359d9a0000f4030202020202020202\
+         020202020202020201840704040404040404040404040404040404017401ac0201016801ff01017501ff01017301ff",
+    );
+    check(&descriptor(Role::Retraction), "0103030303030303030303030303030303ac020902");
+    check(
+        &descriptor(Role::Snapshot { size: 500, epoch: 8, taken: time(1) }),
+        "0103030303030303030303030303030303ac020903f4030801a09c359d9a0000",
+    );
+}
+
+#[test]
+fn rows_of_volumes_and_disks_are_as_released() {
+    check(
+        &ClusterRow { cluster: ClusterId([1; _]), secret: [2; 32] },
+        "010101010101010101010101010101010102020202020202020202020202020202020202020202020202020202020202\
+         02",
+    );
+    check(
+        &vec![Policy {
+            id: PolicyId(200),
+            name: "n".into(),
+            aliases: vec!["a".into()],
+            copies: 3,
+            default: true,
+            retired: false,
+        }],
+        "0101c8016e010161030100",
+    );
+    check(
+        &DiskRow {
+            place: FailureDomain { region: "r".into(), zone: "z".into(), node: "n".into() },
+            path: "p".into(),
+            capacity_bytes: 500,
+        },
+        "010172017a016e0170f403",
+    );
+    check(&DataFolderRow { disk: DiskId([6; 8]), mount_point: "m".into() }, "010606060606060606016d");
+    check(&Departure::Draining, "0100");
+    check(&Departure::Replaced, "0101");
+    check(
+        &Heartbeat { at: time(1), count: 300, disks: vec![DiskId([6; 8])] },
+        "0101a09c359d9a0000ac02010606060606060606",
+    );
+    check(
+        &volume(VolumeState::Open, Class::Small),
+        "0100c80001a09c359d9a00000106060606060606060707070707070707",
+    );
+    check(
+        &volume(VolumeState::Open, Class::Large),
+        "0100c80101a09c359d9a00000106060606060606060707070707070707",
+    );
+    check(
+        &volume(VolumeState::Closed { since: time(2) }, Class::Compacted),
+        "010102a09c359d9a0000c80201a09c359d9a00000106060606060606060707070707070707",
+    );
+    check(&ContentRow { touched: time(1) }, "0101a09c359d9a0000");
+    check(&pointer(), "010101010101010101f0a204820105");
+}
+
+#[test]
+fn rows_of_upkeep_are_as_released() {
+    check(&LeaseRow { holder: [9; 8], renewed: time(1) }, "01090909090909090901a09c359d9a0000");
+    check(&Stray::Filling, "0100");
+    check(&Stray::Doomed, "0101");
+    check(
+        &DamageRow {
+            copies: vec![CopyId([7; 8])],
+            searched: Some(time(1)),
+            losses: vec![Loss {
+                pointer: pointer(),
+                row_key: "k".into(),
+                object: DamagedObject { account: "a".into(), container: "c".into(), name: "n".into() },
+            }],
+        },
+        "010107070707070707070101a09c359d9a0000010101010101010101f0a204820105016b01610163016e",
+    );
+    check(&AuditRow::After(VolumeId([1; 8])), "01000101010101010101");
+    check(&AuditRow::Finished(time(1)), "010101a09c359d9a0000");
+    check(&UnknownFiles(300), "01ac02");
+}
+
+#[test]
+fn a_chunk_has_one_descriptor_whichever_crate_writes_it() {
+    assert_eq!(
+        chunk_descriptor(ContentId([3; 16]), 300, 9).bytes(),
+        descriptor(Role::Chunk).encode().bytes()
+    );
+}
+
+#[test]
+fn a_list_of_parts_is_as_released() {
+    let part = Part {
+        number: 300,
+        written: time(1),
+        size: 500,
+        etag: Etag([2; 16]),
+        checksum: "c".into(),
+        content: ContentId([3; 16]),
+    };
+    assert_eq!(
+        hex::encode(PartList::encode(&[part])),
+        "00000000000001f4012c0303030303030303030303030303030302020202020202020202020202020202"
+    );
+}
+
+/// Golden bytes can't show a variant that is added at the end, so these stop compiling instead.
+const _: () = {
+    let _ = |(VolumeState::Open | VolumeState::Closed { .. })| ();
+    let _ = |(Class::Small | Class::Large | Class::Compacted)| ();
+    let _ = |(Departure::Draining | Departure::Replaced)| ();
+    let _ = |(Stray::Filling | Stray::Doomed)| ();
+    let _ = |(AuditRow::After(_) | AuditRow::Finished(_))| ();
+    let _ = |(v1::Body::None | v1::Body::Record(_) | v1::Body::Chunks)| ();
+    let _ = |(v1::Role::Chunk | v1::Role::Object(_) | v1::Role::Retraction | v1::Role::Snapshot { .. })| ();
+};
+
+fn time(ticks: u64) -> Timestamp {
+    Timestamp::from_ticks(170_000_000_000_000 + ticks)
+}
+
+fn pointer() -> Pointer {
+    Pointer { volume: VolumeId([1; 8]), offset: 70_000, descriptor_bytes: 130, data_bytes: 5 }
+}
+
+fn names() -> (AccountName, ContainerName, ObjectName) {
+    (AccountName::new("a").unwrap(), ContainerName::new("c").unwrap(), ObjectName::new("é").unwrap())
+}
+
+fn metadata(name: &str) -> Metadata {
+    Metadata::from_iter([(name, &b"\xff"[..])])
+}
+
+fn properties() -> Properties {
+    Properties { user: metadata("u"), system: metadata("s") }
+}
+
+fn attributes() -> Attributes {
+    let (headers, user, system) = (metadata("h"), metadata("u"), metadata("s"));
+    Attributes { content_type: "t".into(), expires: Some(300), headers, user, system }
+}
+
+fn whole() -> Whole {
+    Whole { size: 900, etag: Etag([4; 16]) }
+}
+
+fn object(versioned: bool, body: Body, kind: Kind) -> Object {
+    let (etag, content, stored, key) = (Etag([2; 16]), ContentId([3; 16]), Bytes::new(), Bytes::new());
+    Object {
+        created: time(1),
+        modified: time(2),
+        versioned,
+        size: 500,
+        etag,
+        content,
+        body,
+        kind,
+        attributes: attributes(),
+        stored,
+        key,
+    }
+}
+
+fn symlink() -> Kind {
+    let (account, container, object) = names();
+    Kind::Symlink(Box::new(Symlink {
+        account: Some(account),
+        container,
+        object,
+        pinned: Some(whole()),
+        manifest_etag: Some(Etag([5; 16])),
+    }))
+}
+
+fn volume(state: VolumeState, class: Class) -> VolumeRow {
+    let copies = vec![CopyRow { disk: DiskId([6; 8]), id: CopyId([7; 8]) }];
+    VolumeRow { state, policy: PolicyId(200), class, created: time(1), copies }
+}
+
+fn descriptor(role: Role<'static>) -> Descriptor<'static> {
+    Descriptor { content: ContentId([3; 16]), offset: 300, epoch: 9, role }
+}
+
+fn publication() -> Role<'static> {
+    let (account, container, name) = names();
+    Role::Object(Publication {
+        account,
+        container,
+        name,
+        policy: PolicyId(200),
+        versioning: Versioning::Enabled,
+        written: time(1),
+        size: 500,
+        etag: Etag([2; 16]),
+        kind: Cow::Owned(Kind::Manifest(whole())),
+        attributes: Cow::Owned(attributes()),
+    })
+}
+
+fn lifecycle() -> Lifecycle {
+    let filter = Filter {
+        prefix: "p".into(),
+        tags: vec![("k".into(), "v".into())],
+        larger_than_bytes: Some(1),
+        smaller_than_bytes: Some(2),
+    };
+    let full = Rule {
+        filter,
+        expiration: Some(Expiration::AfterDays(3)),
+        removes_lone_markers: true,
+        old_versions: Some(OldVersions { days: 4, kept: 5 }),
+        upload_days: Some(6),
+    };
+    let dated = Rule { expiration: Some(Expiration::At(time(1))), ..Rule::default() };
+    Lifecycle { rules: vec![full, dated], document: "d".into() }
+}
+
+fn container(versioning: Versioning) -> Container {
+    let (account, name, _) = names();
+    let new = Container::new(account, name, PolicyId(200), time(1));
+    Container { versioning, modified: time(2), properties: properties(), ..new }
+}
