@@ -1,0 +1,4 @@
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod reading;
+mod reference;
