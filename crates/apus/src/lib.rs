@@ -9,12 +9,11 @@
 //!     response.headers_mut().insert("x-site", "north".parse().expect("a header value"));
 //!     response
 //! });
-//! let settings = apus::Settings::load(Some("apus.toml".as_ref()))?;
-//! apus::serve(settings, Middleware::default().before_auth(stamp))?;
+//! apus::Configuration::load(Some("apus.toml".as_ref()))?.serve(Middleware::default().before_auth(stamp))?;
 //! # anyhow::Ok(())
 //! ```
 //!
-//! [`serve`] takes over the process. [`Server`] runs in your own runtime, and stops when you say.
+//! [`Configuration::serve`] takes over the process. [`Server`] runs in your own runtime, and stops when you say.
 
 mod address;
 mod cluster;
@@ -30,4 +29,4 @@ pub use apus_store as store;
 pub use apus_swift as swift;
 
 pub use crate::server::{Server, serve, serve_proxy};
-pub use crate::settings::{ClusterSettings, Settings, StoreSettings, TlsSettings};
+pub use crate::settings::{ClusterSettings, Configuration, Settings, StoreSettings, TlsSettings};

@@ -40,7 +40,7 @@ pub struct NodeFlags {
 
 impl AdminFlags {
     pub async fn connect(self) -> Result<Client> {
-        self.node.connect(&self.settings.load()?).await
+        self.node.connect(&self.settings.load()?.settings).await
     }
 }
 

@@ -35,7 +35,7 @@ enum Verb {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Verb::Move { settings, to, from } = arguments.verb;
-    let mut settings = settings.load()?;
+    let mut settings = settings.load()?.settings;
     let set_url = cluster::catalog_url(&settings).map(str::to_owned);
     settings.catalog = from.or(settings.catalog.filter(|_| set_url.is_none()));
     let url =

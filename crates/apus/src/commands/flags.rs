@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use apus_auth::User;
 
-use crate::Settings;
+use crate::{Configuration, Settings};
 
 #[derive(clap::Args)]
 pub struct SettingsFlags {
@@ -62,7 +62,7 @@ pub struct PlaceFlags {
 }
 
 impl SettingsFlags {
-    pub fn load(self) -> Result<Settings> {
+    pub fn load(self) -> Result<Configuration> {
         let mut settings = self.rest.load()?;
         if !self.data.is_empty() {
             settings.data = self.data;
@@ -72,10 +72,10 @@ impl SettingsFlags {
 }
 
 impl CatalogFlags {
-    pub fn load(self) -> Result<Settings> {
+    pub fn load(self) -> Result<Configuration> {
         let file = self.config.as_deref().filter(|name| !name.is_empty());
-        let mut settings = Settings::load(file.map(Path::new))?;
-        settings.catalog = self.catalog.or(settings.catalog);
+        let mut settings = Configuration::load(file.map(Path::new))?;
+        settings.catalog = self.catalog.or(settings.catalog.take());
         Ok(settings)
     }
 }

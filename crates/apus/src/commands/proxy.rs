@@ -23,6 +23,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut settings = arguments.settings.load()?;
     arguments.api.apply(&mut settings)?;
     arguments.place.apply(&mut settings);
-    crate::serve_proxy(settings, Middleware::default())?;
+    settings.serve_proxy(Middleware::default())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -53,7 +53,7 @@ struct Job {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { settings, node, backup, scratch, without_missing_disks, force } = arguments;
-    let job = Job { settings: settings.load()?, backup, scratch, without_missing_disks };
+    let job = Job { settings: settings.load()?.settings, backup, scratch, without_missing_disks };
     let salvaged = if cluster::catalog_url(&job.settings).is_some() {
         process::block_on(job.salvage_cluster(&node))?
     } else {

@@ -26,8 +26,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut settings = arguments.settings.load()?;
     arguments.api.apply(&mut settings)?;
-    settings.advertise = arguments.advertise.or(settings.advertise);
+    settings.advertise = arguments.advertise.or(settings.advertise.take());
     arguments.place.apply(&mut settings);
-    crate::serve(settings, Middleware::default())?;
+    settings.serve(Middleware::default())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -31,7 +31,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let mut settings = arguments.settings.load()?;
+    let mut settings = arguments.settings.load()?.settings;
     if settings.listen == Settings::default().listen {
         LISTEN_BY_DEFAULT.clone_into(&mut settings.listen);
     }

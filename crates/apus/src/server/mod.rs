@@ -27,21 +27,43 @@ use self::local_access::LocalAccess;
 pub(crate) use self::storage::serve_disks;
 use crate::address;
 use crate::cluster::Sharing;
-use crate::{Settings, process};
+use crate::{Configuration, Settings, process};
 
 const LAST_SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Runs a node as `apus serve` does, until SIGTERM or SIGINT.
+/// As [`Configuration::serve`], with the newer settings at their defaults.
 pub fn serve(settings: Settings, middleware: Middleware) -> Result<()> {
-    serve_as(NodeRole::ProxyAndStorage, settings, middleware)
+    Configuration::from(settings).serve(middleware)
 }
 
-/// Runs as `apus proxy` does, until SIGTERM or SIGINT.
+/// As [`Configuration::serve_proxy`], with the newer settings at their defaults.
 pub fn serve_proxy(settings: Settings, middleware: Middleware) -> Result<()> {
-    serve_as(NodeRole::Proxy, settings, middleware)
+    Configuration::from(settings).serve_proxy(middleware)
 }
 
-fn serve_as(role: NodeRole, settings: Settings, middleware: Middleware) -> Result<()> {
+impl Configuration {
+    /// Runs a node as `apus serve` does, until SIGTERM or SIGINT.
+    pub fn serve(self, middleware: Middleware) -> Result<()> {
+        serve_as(NodeRole::ProxyAndStorage, self, middleware)
+    }
+
+    /// Runs as `apus proxy` does, until SIGTERM or SIGINT.
+    pub fn serve_proxy(self, middleware: Middleware) -> Result<()> {
+        serve_as(NodeRole::Proxy, self, middleware)
+    }
+
+    /// With no user in the settings, it makes one, or finds the one that it made.
+    pub async fn open(self) -> Result<Server> {
+        Server::open_as(NodeRole::ProxyAndStorage, self).await
+    }
+
+    /// A cluster's proxy, which has no disks.
+    pub async fn open_proxy(self) -> Result<Server> {
+        Server::open_as(NodeRole::Proxy, self).await
+    }
+}
+
+fn serve_as(role: NodeRole, settings: Configuration, middleware: Middleware) -> Result<()> {
     process::prepare();
     process::block_on(async {
         let mut stop = std::pin::pin!(process::stop_signal()?);
@@ -73,17 +95,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// With no user in the settings, it makes one, or finds the one that it made.
+    /// As [`Configuration::open`], with the newer settings at their defaults.
     pub async fn open(settings: Settings) -> Result<Server> {
-        Self::open_as(NodeRole::ProxyAndStorage, settings).await
+        Configuration::from(settings).open().await
     }
 
-    /// A cluster's proxy, which has no disks.
+    /// As [`Configuration::open_proxy`], with the newer settings at their defaults.
     pub async fn open_proxy(settings: Settings) -> Result<Server> {
-        Self::open_as(NodeRole::Proxy, settings).await
+        Configuration::from(settings).open_proxy().await
     }
 
-    async fn open_as(role: NodeRole, settings: Settings) -> Result<Server> {
+    async fn open_as(role: NodeRole, settings: Configuration) -> Result<Server> {
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
         Auth::new(&settings.auth, [0; 32], &settings.users)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
@@ -95,6 +117,7 @@ impl Server {
         store.obey_read_only(settings.read_only_accounts());
         store.post_read_only().await?;
 
+        let Configuration { settings, added: _added } = settings;
         let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;
         // A folder whose disk is away is left untouched, and keeps no node from starting.
         let folders = store.occupied_folders();

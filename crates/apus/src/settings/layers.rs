@@ -16,14 +16,23 @@ pub(super) fn variable_for(setting: &str) -> String {
     format!("{VARIABLE_PREFIX}{}", setting.replace(['.', '-'], "_").to_uppercase())
 }
 
-/// Reads a `T` from the text of a file and from `APUS_*` variables, which win. `other_variables` are those
+/// Settings that lie in two types. A section, or a list of them, may have some keys in each.
+pub(super) struct Split<A, B> {
+    pub first: A,
+    pub second: B,
+    /// Where a key that only the second type has is set, if any is.
+    pub beyond_first: Option<String>,
+}
+
+/// Reads settings from the text of a file and from `APUS_*` variables, which win. `other_variables` are those
 /// that have a meaning without being settings.
-pub(super) fn read<T: DeserializeOwned>(
+pub(super) fn read<A: DeserializeOwned, B: DeserializeOwned>(
     file: Option<(&Path, &str)>,
     variables: &[(String, String)],
     other_variables: &[String],
-) -> Result<T> {
-    let shape = Shape::of::<T>();
+) -> Result<Split<A, B>> {
+    let shapes = [Shape::of::<A>(), Shape::of::<B>()];
+    let shape = shapes[0].clone().joined(shapes[1].clone());
     let mut layers = Layers { settings: shape.settings(), origins: Vec::new() };
     let mut table = match file {
         Some((path, text)) => layers.read_file(path, text, &shape)?,
@@ -32,13 +41,33 @@ pub(super) fn read<T: DeserializeOwned>(
     for (name, text) in variables.iter().filter(|(name, _)| !other_variables.contains(name)) {
         layers.read_variable(name, text, &mut table, other_variables)?;
     }
-    let root = Spanned::new(layers.note("the settings".to_owned()), table);
-    T::deserialize(toml::Deserializer::from(root)).map_err(|error| {
-        match error.span().and_then(|span| layers.origins.get(span.start)) {
-            Some(origin) => anyhow!("{origin}: {}", error.message()),
-            None => anyhow!("the settings: {}", error.message()),
+    let mut left_out = Vec::new();
+    let first = layers.part(table.clone(), &shapes[0], &mut left_out)?;
+    let beyond_first = left_out.first().map(|&origin| layers.origins[origin].clone());
+    Ok(Split { first, second: layers.part(table, &shapes[1], &mut left_out)?, beyond_first })
+}
+
+/// Drops the keys that `shape` lacks, and notes their origins.
+fn narrow(value: &mut DeValue<'_>, shape: &Shape, left_out: &mut Vec<usize>) {
+    match (value, shape) {
+        (DeValue::Table(table), Shape::Section(fields)) => narrow_table(table, fields, left_out),
+        (DeValue::Array(items), Shape::List(item)) => {
+            items.iter_mut().for_each(|value| narrow(value.get_mut(), item, left_out));
         }
-    })
+        _ => {}
+    }
+}
+
+fn narrow_table(table: &mut DeTable<'_>, fields: &[(&str, Shape)], left_out: &mut Vec<usize>) {
+    for (key, mut value) in std::mem::take(table) {
+        match fields.iter().find(|field| field.0 == key.get_ref()) {
+            Some((_, shape)) => {
+                narrow(value.get_mut(), shape, left_out);
+                table.insert(key, value);
+            }
+            None => left_out.push(value.span().start),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +105,24 @@ impl Layers<'_> {
     fn note(&mut self, origin: String) -> std::ops::Range<usize> {
         self.origins.push(origin);
         self.origins.len() - 1..self.origins.len()
+    }
+
+    fn part<T: DeserializeOwned>(
+        &mut self,
+        mut table: DeTable<'_>,
+        shape: &Shape,
+        left_out: &mut Vec<usize>,
+    ) -> Result<T> {
+        if let Shape::Section(fields) = shape {
+            narrow_table(&mut table, fields, left_out);
+        }
+        let root = Spanned::new(self.note("the settings".to_owned()), table);
+        T::deserialize(toml::Deserializer::from(root)).map_err(|error| {
+            match error.span().and_then(|span| self.origins.get(span.start)) {
+                Some(origin) => anyhow!("{origin}: {}", error.message()),
+                None => anyhow!("the settings: {}", error.message()),
+            }
+        })
     }
 
     fn read_file<'i>(&mut self, path: &Path, text: &'i str, shape: &Shape) -> Result<DeTable<'i>> {
@@ -261,7 +308,37 @@ mod tests {
         key: String,
     }
 
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Later {
+        users: Vec<Nickname>,
+        motto: String,
+    }
+
+    #[derive(Deserialize)]
+    struct Nickname {
+        nickname: Option<String>,
+    }
+
+    #[test]
+    fn a_second_type_takes_its_keys_from_the_same_sections() {
+        let split = split("[[users]]\nkey = 'k'\nnickname = 'n'", &[("APUS_MOTTO", "up")]).unwrap();
+        assert_eq!((&*split.first.users[0].key, split.second.users[0].nickname.as_deref()), ("k", Some("n")));
+        assert_eq!(split.second.motto, "up");
+        assert!(split.beyond_first.is_some());
+        let beyond = |file| self::split(file, &[]).unwrap().beyond_first;
+        assert_eq!(beyond("[[users]]\nkey = 'k'"), None);
+        assert_eq!(
+            beyond("[[users]]\nkey = 'k'\nnickname = 'n'").unwrap(),
+            "a.toml, line 3: `users.nickname`"
+        );
+    }
+
     fn read(file: &str, variables: &[(&str, &str)]) -> Result<Sample, String> {
+        split(file, variables).map(|split| split.first)
+    }
+
+    fn split(file: &str, variables: &[(&str, &str)]) -> Result<super::Split<Sample, Later>, String> {
         let variables: Vec<_> = variables.iter().map(|it| (it.0.to_owned(), it.1.to_owned())).collect();
         super::read(Some((Path::new("a.toml"), file)), &variables, &["APUS_CONFIG".to_owned()])
             .map_err(|error| error.to_string())

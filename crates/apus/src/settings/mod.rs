@@ -1,7 +1,8 @@
-//! What the operator can set. A field of [`Settings`], at any depth, is a key of the TOML file and an
+//! What the operator can set. A field of [`Configuration`], at any depth, is a key of the TOML file and an
 //! `APUS_*` variable, with nothing more to register.
 
 mod cluster;
+mod configuration;
 mod layers;
 mod shape;
 mod spelling;
@@ -15,7 +16,9 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 pub use self::cluster::ClusterSettings;
-use self::layers::VARIABLE_PREFIX;
+use self::configuration::Added;
+pub use self::configuration::Configuration;
+use self::layers::{Split, VARIABLE_PREFIX};
 pub use self::store::StoreSettings;
 pub use self::tls::TlsSettings;
 
@@ -102,15 +105,24 @@ impl Settings {
         }
     }
 
-    /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.
+    /// As [`Configuration::load`], but it refuses a setting that only that type can hold.
     pub fn load(file: Option<&Path>) -> Result<Settings> {
-        let read = |path: &Path| {
-            std::fs::read_to_string(path)
-                .with_context(|| format!("cannot read the settings in {}", path.display()))
-        };
-        let text = file.map(read).transpose()?;
-        layers::read(file.zip(text.as_deref()), &variables()?, &FLAG_VARIABLES.map(String::from))
+        match read(file)? {
+            Split { beyond_first: Some(origin), .. } => {
+                Err(anyhow!("{origin} is newer than apus::Settings; load it with apus::Configuration"))
+            }
+            split => Ok(split.first),
+        }
     }
+}
+
+fn read(file: Option<&Path>) -> Result<Split<Settings, Added>> {
+    let read = |path: &Path| {
+        std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read the settings in {}", path.display()))
+    };
+    let text = file.map(read).transpose()?;
+    layers::read(file.zip(text.as_deref()), &variables()?, &FLAG_VARIABLES.map(String::from))
 }
 
 /// An empty variable counts as unset, since that is what a template or `VAR=$OTHER` makes of one.
@@ -131,12 +143,17 @@ mod tests {
 
     use super::layers::variable_for;
     use super::shape::Shape;
-    use super::{Settings, layers};
+    use super::{Added, Settings, layers};
 
     const MANUAL: &str = include_str!("../../../../docs/settings.md");
 
     fn names() -> BTreeSet<String> {
-        Shape::of::<Settings>().settings().into_iter().map(|(name, _)| name).collect()
+        Shape::of::<Settings>()
+            .joined(Shape::of::<Added>())
+            .settings()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect()
     }
 
     #[test]
@@ -155,7 +172,7 @@ mod tests {
             MANUAL.split("```toml\n").skip(1).filter_map(|it| it.split("```").next()).collect();
         assert!(!examples.is_empty());
         for example in examples {
-            layers::read::<Settings>(Some(("example".as_ref(), example)), &[], &[]).unwrap();
+            layers::read::<Settings, Added>(Some(("example".as_ref(), example)), &[], &[]).unwrap();
         }
     }
 
@@ -164,7 +181,8 @@ mod tests {
         let file =
             include_str!("../../../../packaging/apus.toml").replace("\n#", "\n").replace("\n ", "\n# ");
         let (_, file) = file.split_once('\n').unwrap();
-        let settings = layers::read::<Settings>(Some(("apus.toml".as_ref(), file)), &[], &[]).unwrap();
+        let settings =
+            layers::read::<Settings, Added>(Some(("apus.toml".as_ref(), file)), &[], &[]).unwrap().first;
         assert_eq!((&*settings.listen, &*settings.zone), ("0.0.0.0:8080", "rack-1"));
     }
 

@@ -37,6 +37,23 @@ impl Shape {
         }
     }
 
+    /// With the keys of both, at every depth.
+    pub fn joined(self, other: Shape) -> Shape {
+        match (self, other) {
+            (Shape::Section(mut fields), Shape::Section(more)) => {
+                for (name, shape) in more {
+                    match fields.iter_mut().find(|field| field.0 == name) {
+                        Some((_, known)) => *known = known.clone().joined(shape),
+                        None => fields.push((name, shape)),
+                    }
+                }
+                Shape::Section(fields)
+            }
+            (Shape::List(item), Shape::List(more)) => Shape::List(Box::new(item.joined(*more))),
+            (own, _) => own,
+        }
+    }
+
     /// Every setting in this section and those within it, by its dotted name.
     pub fn settings(&self) -> Vec<(String, &Shape)> {
         let Shape::Section(fields) = self else { return Vec::new() };
