@@ -6,6 +6,7 @@ use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, Range, Transaction};
 
 use crate::model::ContainerId;
+use crate::public_names::claim_public_name;
 use crate::rows::keys;
 use crate::{
     AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store,
@@ -31,6 +32,8 @@ enum IfMissing {
     Create(Option<PolicyId>),
     /// As `Create`, but one that exists is left as it is.
     CreateOnly,
+    /// As `CreateOnly`, and only together with its public name. Without that it is `ConditionFailed`.
+    CreatePublic,
 }
 
 impl Store {
@@ -67,11 +70,38 @@ impl Store {
         name: &ContainerName,
         system: Metadata,
     ) -> Result<ContainerWritten> {
+        self.create_with((account, name), system, IfMissing::CreateOnly).await
+    }
+
+    /// As [`Store::create_container`], and takes its public name in the same commit. `None` if that is taken.
+    #[doc(hidden)]
+    pub async fn create_public_container(
+        &self,
+        account: &AccountName,
+        name: &ContainerName,
+        system: Metadata,
+    ) -> Result<Option<ContainerWritten>> {
+        match self.create_with((account, name), system, IfMissing::CreatePublic).await {
+            // The same account may have just made it.
+            Err(Error::ConditionFailed) => {
+                let own = self.lookup(account, Some(name), None).await?.container;
+                Ok(own.map(|container| ContainerWritten { container, created: false }))
+            }
+            written => written.map(Some),
+        }
+    }
+
+    async fn create_with(
+        &self,
+        (account, name): (&AccountName, &ContainerName),
+        system: Metadata,
+        if_missing: IfMissing,
+    ) -> Result<ContainerWritten> {
         let change = |properties: &mut Properties, _: &mut Versioning| {
             properties.system = system.clone();
             Ok(())
         };
-        self.write_container(account, name, IfMissing::CreateOnly, ContainerTimes::default(), change).await
+        self.write_container(account, name, if_missing, ContainerTimes::default(), change).await
     }
 
     /// As [`Store::put_container`], but only if the container exists.
@@ -120,6 +150,12 @@ impl Store {
                     } else {
                         self.default_policy()
                     };
+                    if matches!(creation, IfMissing::CreatePublic) {
+                        if self.account_of_public_name(name).await?.is_some() {
+                            return Err(Error::ConditionFailed.into());
+                        }
+                        claim_public_name(account, name, &mut transaction);
+                    }
                     if stored_account.is_none() {
                         transaction.put_row(account_key.clone(), &owner);
                     }
@@ -133,7 +169,7 @@ impl Store {
                     )
                 }
             };
-            if matches!(if_missing, IfMissing::CreateOnly) && !created {
+            if matches!(if_missing, IfMissing::CreateOnly | IfMissing::CreatePublic) && !created {
                 return Ok(ContainerWritten { container, created });
             }
             if matches!(if_missing, IfMissing::Create(Some(policy)) if policy != container.policy) {

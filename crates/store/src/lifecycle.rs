@@ -1,12 +1,16 @@
 //! A container's rules for expiring objects, old versions and unfinished uploads.
 //!
-//! They have a row of their own, so that requests don't read them and upkeep finds them in one scan.
+//! They have a row of their own, so that requests seldom read them and upkeep finds them in one scan.
 
 use apus_blobs::rows::PutRow;
 use apus_catalog::Transaction;
+use bytes::Bytes;
 
 use crate::rows::{self, LifecycleRow, keys};
 use crate::{Container, Lifecycle, Result, Store};
+
+/// The key of the rules' digest in their container's system metadata.
+const DIGEST: &str = "lifecycle-digest";
 
 impl Store {
     pub async fn lifecycle(&self, container: &Container) -> Result<Option<Lifecycle>> {
@@ -16,16 +20,50 @@ impl Store {
 
     /// Replaces or removes a container's rules. New ones are applied in upkeep's next round.
     pub async fn set_lifecycle(&self, container: &Container, lifecycle: Option<Lifecycle>) -> Result<()> {
-        let (key, mut transaction) = (keys::lifecycle(container.id), Transaction::freeing_space());
-
-        match lifecycle {
-            Some(lifecycle) => {
-                let (account, container) = (container.account.clone(), container.name.clone());
-                let row = LifecycleRow { due: self.now(), account, container, lifecycle };
-                transaction.put_row(key, &row);
+        let (key, digest) = (keys::lifecycle(container.id), lifecycle.as_ref().map(Lifecycle::digest));
+        let row = lifecycle.map(|lifecycle| {
+            let (account, container) = (container.account.clone(), container.name.clone());
+            LifecycleRow { due: self.now(), account, container, lifecycle }
+        });
+        let mut attempts = self.0.conflicts.attempts();
+        loop {
+            let mut transaction = self.reread_container(container).await?.noting_lifecycle(digest.clone());
+            match &row {
+                Some(row) => transaction.put_row(key.clone(), row),
+                None => transaction.delete(key.clone()),
             }
-            None => transaction.delete(key),
+            if self.commit(transaction).await? {
+                return Ok(());
+            }
+            attempts.after_conflict(&container.key).await?;
         }
-        self.commit_in(container, transaction).await
+    }
+}
+
+impl Lifecycle {
+    /// Tells its document from any other.
+    #[doc(hidden)]
+    pub fn digest(&self) -> Bytes {
+        Bytes::copy_from_slice(&blake3::hash(&self.document).as_bytes()[..16])
+    }
+}
+
+impl Container {
+    /// That of its lifecycle, if it has one. With it, a request knows whether to read the rules.
+    #[doc(hidden)]
+    pub fn lifecycle_digest(&self) -> Option<&Bytes> {
+        self.properties.system.get(DIGEST)
+    }
+
+    /// A transaction that sets the digest, if the container is still as it was read.
+    pub(crate) fn noting_lifecycle(&self, digest: Option<Bytes>) -> Transaction {
+        let (mut noted, mut transaction) = (self.clone(), Transaction::freeing_space());
+        match digest {
+            Some(digest) => noted.properties.system.set(DIGEST, digest),
+            None => drop(noted.properties.system.remove(DIGEST)),
+        }
+        transaction.check(self.key.clone(), Some(self.stored.clone()));
+        noted.put(&mut transaction);
+        transaction
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use apus_blobs::rows::PutRow;
-use apus_catalog::Transaction;
+use apus_catalog::{Direction, Transaction};
 
 use crate::rows::{self, keys};
 use crate::{AccountName, Container, ContainerName, Error, Result, Store};
@@ -18,10 +18,9 @@ impl Store {
     pub async fn take_public_name(&self, container: &Container) -> Result<()> {
         let (mut container, mut attempts) = (Cow::Borrowed(container), self.0.conflicts.attempts());
         while self.account_of_public_name(&container.name).await?.is_none() {
-            let (key, mut transaction) = (keys::public_name(&container.name), Transaction::default());
+            let mut transaction = Transaction::default();
             container.guard_identity(&mut transaction);
-            transaction.check(key.clone(), None);
-            transaction.put_row(key, &container.account);
+            claim_public_name(&container.account, &container.name, &mut transaction);
             if self.commit(transaction).await? {
                 break;
             }
@@ -32,6 +31,30 @@ impl Store {
             };
         }
         Ok(())
+    }
+
+    /// Notes that browsers use `name` in `account`, or no longer do. It is a hint of where to look, and grants nothing.
+    #[doc(hidden)]
+    pub async fn note_namesake(
+        &self,
+        name: &ContainerName,
+        account: &AccountName,
+        is_used: bool,
+    ) -> Result<()> {
+        let (key, mut transaction) = (keys::namesake(name, account), Transaction::freeing_space());
+        if is_used {
+            transaction.put_row(key, account)
+        } else {
+            transaction.delete(key)
+        }
+        self.commit(transaction).await.map(drop)
+    }
+
+    /// The first `limit` accounts of which [`Store::note_namesake`] has noted `name`.
+    #[doc(hidden)]
+    pub async fn namesakes(&self, name: &ContainerName, limit: usize) -> Result<Vec<AccountName>> {
+        let found = self.catalog().scan(keys::namesakes(name), Direction::Forward, limit).await?;
+        found.iter().map(|(_, account)| rows::decode(account)).collect()
     }
 
     /// Makes the `deletion` of a container free its name, if it has taken it.
@@ -46,6 +69,12 @@ impl Store {
             deletion.delete(key.clone());
         }
         deletion.check(key, stored);
+        deletion.delete(keys::namesake(&container.name, &container.account));
         Ok(())
     }
+}
+
+pub(crate) fn claim_public_name(account: &AccountName, name: &ContainerName, transaction: &mut Transaction) {
+    transaction.check(keys::public_name(name), None);
+    transaction.put_row(keys::public_name(name), account);
 }

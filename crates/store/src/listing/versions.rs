@@ -49,7 +49,7 @@ impl Store {
         if let (Some(id), Ok(name)) = (version_marker, ObjectName::new(query.marker)) {
             let id = match id {
                 VersionId::At(id) => id,
-                // A null version is always its name's newest.
+                // An object that isn't a version is always its name's newest.
                 VersionId::Null => match self.reread(container, keys::object(container.id, &name)).await?.1 {
                     Some(null) if !null.versioned => null.created,
                     _ => Timestamp::from_ticks(u64::MAX),

@@ -69,11 +69,20 @@ impl Filter {
 }
 
 impl Rule {
-    pub(crate) fn expires(&self, name: &str, current: &Object, now: Timestamp) -> bool {
-        let end = self.expiration.map(|expiration| match expiration {
+    /// When the rule deletes a current object, if it selects it.
+    #[doc(hidden)]
+    pub fn expiry(&self, name: &str, current: &Object) -> Option<Timestamp> {
+        let end = match self.expiration? {
             Expiration::AfterDays(days) => days_after(current.created, days),
             Expiration::At(time) => time,
-        });
-        end.is_some_and(|end| end <= now) && self.filter.selects(name, current)
+        };
+        self.filter.selects(name, current).then_some(end)
+    }
+
+    /// When the rule aborts an upload that was `begun` then, if it selects it.
+    #[doc(hidden)]
+    pub fn abort_time(&self, name: &str, begun: Timestamp) -> Option<Timestamp> {
+        let days = self.upload_days.filter(|_| name.starts_with(&self.filter.prefix))?;
+        Some(days_after(begun, days))
     }
 }

@@ -21,6 +21,6 @@ pub(crate) use self::names::full_name;
 pub use self::names::{AccountName, ContainerName, ObjectName};
 pub(crate) use self::object::Body;
 pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
-pub use self::rules::{Archive, Quota, QuotaScope, Rules};
+pub use self::rules::{Archive, NullWrites, Quota, QuotaScope, Rules};
 pub use self::upload::{PARTS_MAX, Part, Upload, UploadId};
 pub use self::user::StoredUser;

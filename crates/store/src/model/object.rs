@@ -14,6 +14,9 @@ apus_volume::id_type!(
     Etag, 16
 );
 
+/// The key in a version's system metadata that makes it its name's null version.
+const NULL_MARK: &str = "null-version";
+
 /// An object, or one version of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Object {
@@ -109,7 +112,7 @@ pub struct Attributes {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VersionId {
-    /// The object that was written while versioning wasn't enabled.
+    /// The last object that was written while versioning wasn't enabled.
     Null,
     At(Timestamp),
 }
@@ -117,6 +120,28 @@ pub enum VersionId {
 impl Object {
     pub fn version_id(&self) -> VersionId {
         if self.versioned { VersionId::At(self.created) } else { VersionId::Null }
+    }
+
+    /// Whether S3 calls it `null`: it was written while versioning wasn't enabled, and no other has been since.
+    #[doc(hidden)]
+    pub fn is_null_version(&self) -> bool {
+        !self.versioned
+            || self.attributes.system.get(NULL_MARK).is_some_and(|mark| *mark == self.created.to_string())
+    }
+
+    /// An old null version answers to its timestamp too.
+    #[doc(hidden)]
+    pub fn has_id(&self, id: VersionId) -> bool {
+        self.version_id() == id || (id == VersionId::Null && self.is_null_version())
+    }
+
+    /// The mark holds the version's own id, so it means nothing in a copy of these attributes.
+    pub(crate) fn marked_null(mut self, is_null: bool) -> Self {
+        match is_null {
+            true => self.attributes.system.set(NULL_MARK, self.created.to_string()),
+            false => drop(self.attributes.system.remove(NULL_MARK)),
+        }
+        self
     }
 
     pub fn is_expired(&self, now: Timestamp) -> bool {

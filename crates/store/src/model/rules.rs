@@ -10,6 +10,19 @@ pub struct Rules {
     pub quotas: Vec<Quota>,
     /// The new version's id was promised to the client, so the write fails rather than take a later one.
     pub is_id_promised: bool,
+    pub null_writes: NullWrites,
+}
+
+/// What a write does while versioning is suspended, if an old version is the name's null version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NullWrites {
+    /// As in Swift: that version stays, under its timestamp alone. A delete adds no marker.
+    #[default]
+    Keep,
+    /// As in S3: the new object, or a delete's null marker, replaces it.
+    Replace,
+    /// The same, for a writer that may not destroy history: only a marker is replaced.
+    ReplaceMarker,
 }
 
 /// A write that would raise usage past a quota fails, whatever else commits at the same time.

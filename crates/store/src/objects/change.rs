@@ -11,7 +11,7 @@ use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, Versi
 
 /// One name as a writer last saw it, through its attempts to change it.
 pub(crate) struct Target<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     pub container: Cow<'a, Container>,
     pub name: &'a ObjectName,
     pub current: Option<Object>,
@@ -182,10 +182,12 @@ impl Change<'_> {
     }
 
     /// Makes way for a new current object, or for none. A version stays where it is; any other object
-    /// becomes a version with `keep`, unless it has expired, and is otherwise given up.
+    /// becomes the null version with `keep`, unless it has expired, and is otherwise given up.
     pub fn displace_current(&mut self, keep: bool) {
         match self.target.current.as_ref().filter(|current| !current.versioned) {
-            Some(current) if keep && !current.is_expired(self.now) => self.put_version(&mut current.clone()),
+            Some(current) if keep && !current.is_expired(self.now) => {
+                self.put_version(&mut current.clone().marked_null(true))
+            }
             Some(current) => self.release(current),
             None => {}
         }

@@ -5,7 +5,8 @@ use bytes::Bytes;
 use super::{Condition, Target, accepts};
 use crate::model::Body;
 use crate::{
-    Attributes, Container, Error, Etag, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning,
+    Attributes, Container, Error, Etag, Kind, NullWrites, Object, ObjectName, Result, Store, Timestamp,
+    Versioning,
 };
 
 /// The MD5 of no bytes.
@@ -43,9 +44,8 @@ impl Store {
             return Box::pin(self.delete_archiving(archive, target, condition.test)).await;
         }
         loop {
-            let keep = target.container.versioning == Versioning::Enabled;
             let accepted = accepts(condition.test, target.current.as_ref(), self.now());
-            if !accepted || (target.current.is_none() && !keep) {
+            if !accepted || (target.current.is_none() && !adds_marker(&target)) {
                 // No commit will vouch for this answer, so it can't rest on a guess.
                 if !target.is_fresh {
                     Box::pin(target.refresh()).await?;
@@ -69,14 +69,22 @@ impl Store {
         time: Option<Timestamp>,
     ) -> Result<(Transaction, Option<Timestamp>)> {
         let keep = target.container.versioning == Versioning::Enabled;
-        let marker =
-            if keep { Some(target.next_id(time.unwrap_or_else(|| self.now())).await?) } else { None };
+        let (mut marker, mut predecessor) = (None, None);
+        if adds_marker(target) {
+            marker = Some(target.next_id(time.unwrap_or_else(|| self.now())).await?);
+            if !keep {
+                predecessor = target.predecessor().await?;
+            }
+        }
         let mut change = target.change();
         change.displace_current(keep);
+        if let Some(predecessor) = predecessor {
+            change.displace_null(predecessor, target.null_writes());
+        }
         if let Some(id) = marker {
             change.transaction.amends = true;
             change.check_no_version_from(id);
-            change.put_version(&mut self.delete_marker(id));
+            change.put_version(&mut self.delete_marker(id).marked_null(!keep));
         }
         Ok((change.finish(None), marker))
     }
@@ -117,5 +125,13 @@ impl Store {
             stored: Bytes::new(),
             key: Bytes::new(),
         }
+    }
+}
+
+fn adds_marker(target: &Target<'_>) -> bool {
+    match target.container.versioning {
+        Versioning::Off => false,
+        Versioning::Enabled => true,
+        Versioning::Suspended => target.null_writes() != NullWrites::Keep,
     }
 }

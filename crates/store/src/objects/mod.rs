@@ -3,6 +3,7 @@
 mod archive;
 mod change;
 mod delete;
+mod null_version;
 mod publication;
 mod publish;
 mod read;

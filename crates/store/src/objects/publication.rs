@@ -78,6 +78,7 @@ pub(super) async fn publication(
         return Err(Error::Unavailable("a later write to the object came first; try again".into()));
     }
     (object.modified, object.versioned, object.body) = (object.created, false, Body::Record(tail.pointer));
+    let predecessor = if keep { None } else { target.predecessor().await? };
     let mut change = target.change();
     change.check_no_version_from(object.created);
     tail.claim(&mut change.transaction);
@@ -89,6 +90,9 @@ pub(super) async fn publication(
         completion.join(&mut change.transaction);
     }
     change.displace_current(keep);
+    if let Some(predecessor) = predecessor {
+        change.displace_null(predecessor, target.null_writes());
+    }
     change.admit(object);
     if keep {
         change.put_version(object);

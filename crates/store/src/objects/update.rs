@@ -30,7 +30,7 @@ impl Store {
         loop {
             let old = match version {
                 None => target.current.clone().ok_or(Error::NoSuchObject)?,
-                Some(id) => match target.current.as_ref().filter(|current| current.version_id() == id) {
+                Some(id) => match target.current.as_ref().filter(|current| current.has_id(id)) {
                     Some(current) => current.clone(),
                     None => target.named(id).await?.ok_or(Error::NoSuchVersion)?,
                 },
@@ -43,6 +43,9 @@ impl Store {
                 modified: time.map_or_else(|| self.now().after(old.modified), |time| time.max(old.modified)),
                 ..old.clone()
             };
+            if old.versioned {
+                new = new.marked_null(old.is_null_version());
+            }
             let is_current = target.is_current(&old);
 
             let mut update = target.change();

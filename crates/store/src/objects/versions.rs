@@ -1,6 +1,6 @@
 //! Reading, deleting and restoring single versions.
 
-use super::Target;
+use super::{Target, Test};
 use crate::rows::{self, keys};
 use crate::{Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
@@ -16,7 +16,7 @@ pub enum Promotion {
 impl Target<'_> {
     pub(super) async fn named(&self, id: VersionId) -> Result<Option<Object>> {
         match id {
-            VersionId::Null => Ok(self.current.clone().filter(|current| !current.versioned)),
+            VersionId::Null => self.null_version().await,
             VersionId::At(id) => self.version(id).await,
         }
     }
@@ -48,9 +48,24 @@ impl Store {
         id: VersionId,
         promotion: Promotion,
     ) -> Result<Object> {
+        self.delete_version_if(container, name, (id, None), promotion).await
+    }
+
+    /// As [`Store::delete_version`], if `test` accepts the version at the moment of the commit.
+    #[doc(hidden)]
+    pub async fn delete_version_if(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        (id, test): (VersionId, Option<Test<'_>>),
+        promotion: Promotion,
+    ) -> Result<Object> {
         let mut target = Target::read(self, container, name).await?;
         loop {
             let removed = target.named(id).await?.ok_or(Error::NoSuchVersion)?;
+            if test.is_some_and(|test| !test(Some(&removed))) {
+                return Err(Error::ConditionFailed);
+            }
             let is_current = target.is_current(&removed);
             // A name can also lack an object with no marker to show it, and must then stay without one.
             let may_be_latest =

@@ -156,6 +156,14 @@ pub fn public_name(name: &ContainerName) -> Bytes {
     key(&[b"b", name.as_bytes()])
 }
 
+pub fn namesake(name: &ContainerName, account: &AccountName) -> Bytes {
+    key(&[b"b", name.as_bytes(), END, account.as_bytes()])
+}
+
+pub fn namesakes(name: &ContainerName) -> Range {
+    Range::prefix(&key(&[b"b", name.as_bytes(), END]))
+}
+
 pub fn read_only_holds() -> Range {
     Range::prefix(READ_ONLY)
 }

@@ -12,8 +12,8 @@ use crate::model::days_after;
 use crate::read_only::ReadOnlyHolds;
 use crate::rows::{self, LifecycleRow, keys};
 use crate::{
-    Condition, Container, Entry, Error, Kind, ListedVersion, Object, ObjectName, Query, Result, Rule, Store,
-    Timestamp, VersionId,
+    Condition, Container, Entry, Error, Kind, ListedVersion, NullWrites, Object, ObjectName, Query, Result,
+    Rule, Rules, Store, Timestamp, VersionId,
 };
 
 const CONTAINERS_PER_SCAN: usize = 16;
@@ -70,7 +70,8 @@ impl ApplyLifecycles<'_> {
                     continue;
                 }
                 let found = self.store.lookup(&row.account, Some(&row.container), None).await?;
-                let Some(container) = found.container else { continue };
+                let Some(mut container) = found.container else { continue };
+                container.bind(Rules { null_writes: NullWrites::Replace, ..Rules::default() });
                 match (Pass {
                     store: self.store,
                     read_only: self.read_only,
@@ -93,8 +94,20 @@ impl ApplyLifecycles<'_> {
 
 impl Pass<'_> {
     async fn run(mut self) -> Result<()> {
+        self.mend_digest().await?;
         if self.expire_objects().await? && self.abort_uploads().await? {
             self.postpone((PAUSE_MIN + PAUSE_PER_ROW * self.rows_seen).min(PAUSE_MAX)).await?;
+        }
+        Ok(())
+    }
+
+    /// The first release sets rules and notes no digest.
+    async fn mend_digest(&self) -> Result<()> {
+        let digest = self.row.lifecycle.digest();
+        if self.container.lifecycle_digest() != Some(&digest) {
+            let mut transaction = self.container.noting_lifecycle(Some(digest));
+            transaction.check(self.key.clone(), Some(self.stored.clone()));
+            self.store.commit(transaction).await?;
         }
         Ok(())
     }
@@ -163,7 +176,7 @@ impl Pass<'_> {
             };
             return Ok(self.rules().any(is_over).then_some(Deletion::Version(name, object)));
         }
-        let expires = self.rules().any(|rule| rule.expires(&name, &object, now));
+        let expires = self.rules().any(|rule| rule.expiry(&name, &object).is_some_and(|end| end <= now));
         if object.kind != Kind::DeleteMarker {
             return Ok(expires.then_some(Deletion::Current(name, object)));
         }
@@ -210,10 +223,7 @@ impl Pass<'_> {
             for entry in page {
                 let Entry::Item { name, item: upload } = entry else { continue };
                 let is_over = |rule: &Rule| {
-                    name.starts_with(&rule.filter.prefix)
-                        && rule
-                            .upload_days
-                            .is_some_and(|days| days_after(upload.begun, days) <= self.store.now())
+                    rule.abort_time(&name, upload.begun).is_some_and(|end| end <= self.store.now())
                 };
                 if self.rules().any(is_over) {
                     match self.store.abort_upload(&upload).await {

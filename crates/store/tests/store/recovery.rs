@@ -156,6 +156,29 @@ async fn salvage_keeps_versions_parts_metadata_and_the_token_secret() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn salvage_leaves_a_name_one_null_version() {
+    let mut fixture = Fixture::new(1).await;
+    fixture.put("object", "first").await.unwrap();
+    fixture.set_versioning(Versioning::Enabled).await;
+    fixture.put("object", "second").await.unwrap();
+    fixture.store.snapshot().await.unwrap();
+    fixture.set_versioning(Versioning::Suspended).await;
+    let third = fixture.put("object", "third").await.unwrap();
+    fixture.set_versioning(Versioning::Enabled).await;
+    fixture.put("object", "fourth").await.unwrap();
+
+    fixture.lose_catalog().await;
+    let all = Query { limit: 10, ..Query::default() };
+    let versions = fixture.store.list_versions(&fixture.container, &all, None).await.unwrap();
+    let nulls = versions.iter().filter_map(|entry| match entry {
+        Entry::Item { item, .. } if item.object.is_null_version() => Some(item.object.etag),
+        _ => None,
+    });
+    assert_eq!((versions.len(), Vec::from_iter(nulls)), (4, vec![third.etag]));
+    fixture.assert_sound().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn salvage_skips_the_loser_of_a_race_and_a_torn_upload() {
     let mut fixture = Fixture::new(1).await;
     let (container, raced) = (fixture.container.clone(), name("raced"));

@@ -10,7 +10,7 @@ use super::{OBJECTS_AT_ONCE, Salvage, index};
 use crate::model::Body;
 use crate::objects::Target;
 use crate::rows::{self, Descriptor, Publication, Role, keys};
-use crate::{Account, Container, Error, Kind, Object, Result, Versioning};
+use crate::{Account, Container, Error, Kind, NullWrites, Object, Result, Versioning};
 
 impl Salvage<'_> {
     /// Makes the container that an upload went to, if the snapshot lacks it.
@@ -104,9 +104,13 @@ impl Salvage<'_> {
         object.modified = object.created;
         self.count(records, || upload.full_name(), |report| &mut report.newer);
 
+        let predecessor = if object.versioned { None } else { target.predecessor().await? };
         let mut change = target.change();
         change.transaction = records.claim(&mut object);
         change.displace_current(object.versioned);
+        if let Some(predecessor) = predecessor {
+            change.displace_null(predecessor, NullWrites::Keep);
+        }
         change.admit(&object);
         if object.versioned {
             change.put_version(&mut object);

@@ -5,7 +5,8 @@ use std::ops::RangeBounds;
 use std::time::Duration;
 
 use apus_store::{
-    Attributes, Container, ContainerName, Error, Object, Result, Timestamp, VersionId, Versioning,
+    Attributes, Container, ContainerName, Error, NullWrites, Object, Result, Rules, Timestamp, VersionId,
+    Versioning,
 };
 use fastrand::Rng;
 use tokio::time::sleep;
@@ -30,6 +31,12 @@ pub struct Call {
     pub path: Path,
     pub container: Container,
     pub seen: Option<Object>,
+}
+
+impl Call {
+    pub fn null_writes(&self) -> NullWrites {
+        self.container.rules().map(|rules| rules.null_writes).unwrap_or_default()
+    }
 }
 
 impl<'a> Client<'a> {
@@ -126,12 +133,12 @@ impl<'a> Client<'a> {
         let began = self.ledger.moment();
         let found = session.ask(session.store.lookup(&account, Some(&container), Some(&name))).await?;
         self.record(path, began, Meaning::fact(Fact::Current(found.object.as_ref().map(Item::of))));
-        Ok(Call {
-            session,
-            path,
-            container: found.container.ok_or(Error::NoSuchContainer)?,
-            seen: found.object,
-        })
+        let mut container = found.container.ok_or(Error::NoSuchContainer)?;
+        if path.0 == VERSIONED && self.happens(0.6) {
+            let null_writes = self.pick(&[NullWrites::Replace, NullWrites::ReplaceMarker]);
+            container.bind(Rules { null_writes, ..Rules::default() });
+        }
+        Ok(Call { session, path, container, seen: found.object })
     }
 
     pub async fn make_container(&self, container: &'static str, versioned: bool) -> Result<()> {

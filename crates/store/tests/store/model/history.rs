@@ -63,10 +63,13 @@ pub fn explain(steps: &[Step]) -> Result<(), String> {
 mod tests {
     use std::time::Duration;
 
+    use apus_store::NullWrites;
+
     use super::{Step, explain};
     use crate::model::reference::{Change, Fact, Item};
 
-    const ITEM: Item = Item { upload: Some(1), edit: 0, expires: None, versioned: false, id: None };
+    const ITEM: Item =
+        Item { upload: Some(1), edit: 0, expires: None, versioned: false, marked_null: false, id: None };
 
     fn read(began: u64, ended: u64, seen: Option<Item>) -> Step {
         let [began, ended] = [began, ended].map(|count| (Duration::ZERO, count));
@@ -74,7 +77,12 @@ mod tests {
     }
 
     fn write(began: u64, ended: u64, certain: bool) -> Step {
-        Step { facts: Vec::new(), changes: vec![Change::Write(ITEM)], certain, ..read(began, ended, None) }
+        Step {
+            facts: Vec::new(),
+            changes: vec![Change::Write(ITEM, NullWrites::Keep)],
+            certain,
+            ..read(began, ended, None)
+        }
     }
 
     #[test]

@@ -112,7 +112,9 @@ impl Ledger {
     pub fn ids(&self, path: Path) -> Vec<Timestamp> {
         let steps = self.steps.borrow();
         let changes = steps.get(&path).into_iter().flatten().flat_map(|step| &step.changes);
-        changes.filter_map(|change| if let Change::Write(item) = change { item.id } else { None }).collect()
+        changes
+            .filter_map(|change| if let Change::Write(item, _) = change { item.id } else { None })
+            .collect()
     }
 
     pub async fn switching<T>(

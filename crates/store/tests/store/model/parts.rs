@@ -75,7 +75,7 @@ impl Client<'_> {
         let answer = session.ask(complete).await;
         let meaning = match &answer {
             Ok(object) => Meaning::done([], self.written(call, began, item, object)),
-            Err(error) => Meaning::of_failure(error, None, Change::writes_of(item)),
+            Err(error) => Meaning::of_failure(error, None, Change::writes_of(item, call.null_writes())),
         };
         self.record(call.path, began, meaning);
         answer.map(drop)

@@ -1,6 +1,6 @@
 //! The reference model: what one name holds, and what each change makes of that.
 
-use apus_store::{Kind, Object, Promotion, Timestamp, VersionId};
+use apus_store::{Kind, NullWrites, Object, Promotion, Timestamp, VersionId};
 
 /// An object, a version or a delete marker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +12,8 @@ pub struct Item {
     /// Only a current object has one.
     pub expires: Option<u64>,
     pub versioned: bool,
+    /// Whether it is a version, and its name's null version.
+    pub marked_null: bool,
     /// Not known if the answer to its write was lost.
     pub id: Option<Timestamp>,
 }
@@ -41,7 +43,7 @@ pub enum Fact {
 #[derive(Clone, Copy, Debug)]
 pub enum Change {
     /// An object, or a delete marker.
-    Write(Item),
+    Write(Item, NullWrites),
     Delete,
     Edit {
         upload: Option<usize>,
@@ -54,8 +56,8 @@ pub enum Change {
 
 impl Change {
     /// What a write whose answer was lost may have been.
-    pub fn writes_of(item: Item) -> [Self; 2] {
-        [false, true].map(|versioned| Self::Write(Item { versioned, ..item }))
+    pub fn writes_of(item: Item, null_writes: NullWrites) -> [Self; 2] {
+        [false, true].map(|versioned| Self::Write(Item { versioned, ..item }, null_writes))
     }
 }
 
@@ -68,6 +70,7 @@ impl Item {
             edit: number("edit").unwrap_or(0),
             expires: object.attributes.expires,
             versioned: object.versioned,
+            marked_null: object.versioned && object.is_null_version(),
             id: Some(object.created),
         }
     }
@@ -105,7 +108,13 @@ impl Name {
             Fact::Tested { upload, held: false } => {
                 current_upload != upload || (upload.is_some() && may_seem_free)
             }
-            Fact::Version(VersionId::Null, seen) => agree(self.null_version(), seen),
+            // The search for an old one takes several reads, so it can miss one that others keep replacing.
+            Fact::Version(VersionId::Null, seen) if seen.is_none_or(|seen| !seen.versioned) => {
+                agree(self.null_object(), seen)
+            }
+            Fact::Version(VersionId::Null, seen) => {
+                agree(self.versions.iter().copied().find(|it| it.marked_null), seen.map(Item::as_version))
+            }
             Fact::Version(VersionId::At(_), Some(seen)) => {
                 self.versions.iter().any(|held| held.is(seen.as_version()))
             }
@@ -120,7 +129,7 @@ impl Name {
     /// whether the current object had expired.
     pub fn after(&self, change: Change, now: u64) -> Vec<Self> {
         let mut states = self.outcomes(change);
-        if let Change::Write(_) | Change::Restore(_) = change {
+        if let Change::Write(..) | Change::Restore(_) = change {
             states.extend(self.after_expiry(now).into_iter().flat_map(|expired| expired.outcomes(change)));
         }
         states
@@ -137,9 +146,13 @@ impl Name {
         let mut next = self.clone();
         let with_id = |id| (0..self.versions.len()).filter(move |&at| self.versions[at].may_have_id(id));
         match change {
-            Change::Write(item) => {
-                if item.versioned {
+            Change::Write(item, null_writes) => {
+                if item.versioned && !item.marked_null {
                     next.keep_null_version();
+                } else {
+                    next.end_null_version(null_writes);
+                }
+                if item.versioned {
                     next.versions.insert(0, item.as_version());
                 }
                 next.current = item.upload.map(|_| item);
@@ -151,7 +164,10 @@ impl Name {
                     .current
                     .map(|it| if it.upload == upload { Item { edit, expires, ..it } } else { it });
             }
-            Change::DeleteVersion(VersionId::Null, _) if self.null_version().is_none() => return Vec::new(),
+            Change::DeleteVersion(VersionId::Null, promotion) if self.null_object().is_none() => {
+                let marked = self.versions.iter().position(|it| it.marked_null);
+                return Vec::from_iter(marked.map(|at| self.without_version(at, promotion)));
+            }
             Change::DeleteVersion(VersionId::Null, promotion) => next.promote(promotion),
             Change::DeleteVersion(VersionId::At(id), promotion) => {
                 return with_id(id).map(|at| self.without_version(at, promotion)).collect();
@@ -165,14 +181,24 @@ impl Name {
         vec![next]
     }
 
-    fn null_version(&self) -> Option<Item> {
+    fn null_object(&self) -> Option<Item> {
         self.current.filter(|current| !current.versioned)
     }
 
     fn keep_null_version(&mut self) {
-        if let Some(null) = self.null_version() {
-            self.versions.insert(0, null.as_version());
+        if let Some(null) = self.null_object() {
+            self.versions.insert(0, Item { marked_null: true, ..null.as_version() });
         }
+    }
+
+    fn end_null_version(&mut self, null_writes: NullWrites) {
+        let is_replaced = |it: &Item| match null_writes {
+            NullWrites::Keep => false,
+            NullWrites::Replace => true,
+            NullWrites::ReplaceMarker => it.upload.is_none(),
+        };
+        self.versions.retain(|it| !(it.marked_null && is_replaced(it)));
+        self.versions.iter_mut().for_each(|it| it.marked_null = false);
     }
 
     fn without_version(&self, at: usize, promotion: Promotion) -> Self {
@@ -193,7 +219,7 @@ impl Name {
     }
 
     fn lists_as(&self, seen: &[(Item, bool)]) -> bool {
-        let held: Vec<_> = self.null_version().into_iter().chain(self.versions.iter().copied()).collect();
+        let held: Vec<_> = self.null_object().into_iter().chain(self.versions.iter().copied()).collect();
         let is_latest = |at: usize| match self.current {
             Some(current) => current.upload == held[at].upload,
             None => at == 0 && held[at].upload.is_none(),

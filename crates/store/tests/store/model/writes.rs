@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use apus_store::{Condition, Error, Length, NewObject, Object, Promotion, Result, Staged, VersionId};
+use apus_store::{
+    Condition, Error, Length, NewObject, NullWrites, Object, Promotion, Result, Staged, VersionId, Versioning,
+};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 
@@ -96,7 +98,9 @@ impl Client<'_> {
                 self.record(call.path, began, Meaning::fact(tested(false).expect("there is no condition")));
                 return Ok(());
             }
-            Err(error) => Meaning::of_failure(error, tested(true), Change::writes_of(item)),
+            Err(error) => {
+                Meaning::of_failure(error, tested(true), Change::writes_of(item, call.null_writes()))
+            }
         };
         self.record(call.path, began, meaning);
         answer.map(drop)
@@ -108,7 +112,7 @@ impl Client<'_> {
         assert_eq!(Item::of(object), item);
         self.ledger.bytes_of(object);
         self.ledger.check_versioning(call.path.0, began, object.versioned);
-        Change::Write(item)
+        Change::Write(item, call.null_writes())
     }
 
     pub async fn delete(&self, call: &Call) -> Result<()> {
@@ -116,14 +120,27 @@ impl Client<'_> {
         let (name, began) = (name(call.path.1), self.ledger.moment());
         let answer =
             call.session.ask(call.session.store.delete_object(&call.container, &name, condition)).await;
-        let marker = |id| Change::Write(Item { versioned: true, id, ..Item::default() });
+        let marker = |id, marked_null| {
+            Change::Write(Item { versioned: true, marked_null, id, ..Item::default() }, call.null_writes())
+        };
+        let while_suspended =
+            |id| if call.null_writes() == NullWrites::Keep { Change::Delete } else { marker(id, true) };
         let meaning = match &answer {
             Ok(deleted) => {
-                self.ledger.check_versioning(call.path.0, began, deleted.marker.is_some());
-                let change = if deleted.marker.is_some() { marker(deleted.marker) } else { Change::Delete };
-                Meaning::done([Fact::Current(deleted.removed.as_ref().map(Item::of))], change)
+                let facts = vec![Fact::Current(deleted.removed.as_ref().map(Item::of))];
+                let mut changes = vec![marker(deleted.marker, false), while_suspended(deleted.marker)];
+                if call.null_writes() == NullWrites::Keep {
+                    self.ledger.check_versioning(call.path.0, began, deleted.marker.is_some());
+                    changes.remove(usize::from(deleted.marker.is_some()));
+                } else if deleted.marker.is_none() {
+                    assert_eq!(call.container.versioning, Versioning::Off, "S3's delete added no marker");
+                    changes = vec![Change::Delete];
+                }
+                Meaning { facts, changes, in_doubt: false }
             }
-            Err(error) => Meaning::of_failure(error, None, [Change::Delete, marker(None)]),
+            Err(error) => {
+                Meaning::of_failure(error, None, [Change::Delete, while_suspended(None), marker(None, false)])
+            }
         };
         self.record(call.path, began, meaning);
         answer.map(drop)
