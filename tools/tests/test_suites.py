@@ -5,16 +5,16 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from apus_tools import conformance
+from apus_tools import suites
 
 
 class Judging(unittest.TestCase):
     def judge(self, results, exceptions="", whole=True):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (folder / "swift.txt").write_text("suite.a\nsuite.b\n")
+        (folder / "swift.txt").write_text("# A note\n[group]\nsuite.a\n\nsuite.b\n")
         (folder / "exceptions.toml").write_text(f"[swift]\n{exceptions}")
-        with mock.patch.object(conformance, "EXPECTED", folder), contextlib.redirect_stdout(io.StringIO()):
-            return conformance.judge("swift", results, whole=whole)
+        with mock.patch.object(suites, "EXPECTED", folder), contextlib.redirect_stdout(io.StringIO()):
+            return suites.judge("swift", results, whole=whole)
 
     def test_only_what_swift_passes_counts(self):
         self.assertTrue(self.judge({"suite.a": True, "suite.b": True, "suite.c": False}))
