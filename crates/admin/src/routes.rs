@@ -37,7 +37,7 @@ impl<A: Api> Front<A> {
         let host = host.split(':').next().unwrap_or_default().to_ascii_lowercase();
         let is_under =
             |domain: &String| host.ends_with(&format!(".{}", domain.trim_matches('.').to_lowercase()));
-        self.admin.node.storage_domains.iter().any(is_under)
+        self.admin.node.storage_domains.iter().any(is_under) || apus_gateway::web::bucket_in(&host).is_some()
     }
 
     async fn answer(&self, request: Request, context: Context) -> Response {

@@ -58,7 +58,10 @@ impl<'a> Conditions<'a> {
     pub fn judge(&self, object: Validators<'_>, precedence: Precedence) -> Verdict {
         let is_newer = |date| Some(object.modified_seconds > seconds(date?)?);
         let tag_differs = self.if_match.map(|tags| !lists(tags, object.etag));
-        let tag_is_known = self.if_none_match.map(|tags| lists(tags, object.etag));
+        let tag_is_known = self.if_none_match.map(|tags| {
+            lists(tags, object.etag)
+                || (precedence == Precedence::Standard && lists_weakly(tags, object.etag))
+        });
         let changed_since = is_newer(self.if_unmodified_since);
         let unchanged_since = is_newer(self.if_modified_since).map(|newer| !newer);
         let rows: &[_] = match precedence {
@@ -99,6 +102,13 @@ fn lists(tags: &HeaderValue, etag: &[u8]) -> bool {
     tags.any(|tag| tag == b"*" || tag == unquote_etag(etag))
 }
 
+/// A proxy that compresses an object makes its tag weak, and browsers send that back.
+fn lists_weakly(tags: &HeaderValue, etag: &[u8]) -> bool {
+    let tags = tags.as_bytes().split(|&byte| byte == b',');
+    tags.filter_map(|tag| tag.trim_ascii().strip_prefix(b"W/"))
+        .any(|tag| unquote_etag(tag) == unquote_etag(etag))
+}
+
 /// `None` for a malformed date, which HTTP says to ignore.
 fn seconds(date: &HeaderValue) -> Option<u64> {
     crate::header::parse_date(date.to_str().ok()?)
@@ -129,6 +139,8 @@ mod tests {
             (&[("if-none-match", "abc")], NotModified, NotModified),
             (&[("if-none-match", "*")], NotModified, NotModified),
             (&[("if-none-match", "x")], Proceed, Proceed),
+            (&[("if-none-match", "x, W/\"abc\"")], Proceed, NotModified),
+            (&[("if-match", "W/\"abc\"")], Failed, Failed),
             (&[("if-modified-since", THEN)], NotModified, NotModified),
             (&[("if-modified-since", BEFORE)], Proceed, Proceed),
             (&[("if-unmodified-since", THEN)], Proceed, Proceed),

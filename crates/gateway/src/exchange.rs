@@ -63,6 +63,8 @@ pub(crate) struct Exchange {
     pub is_answered: AtomicBool,
     /// The next head to be written has header names to unescape.
     pub head_is_escaped: AtomicBool,
+    /// The next head to be written is to follow a `100 Continue`.
+    pub owes_continue: AtomicBool,
     /// How much of the answer's body hyper has been given since it last sent everything.
     pub unflushed_bytes: AtomicUsize,
     /// The answer's body waits for that to be sent.

@@ -8,6 +8,7 @@ use apus_store::{Etag, Timestamp};
 use http::header::AsHeaderName;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use httpdate::HttpDate;
+use jiff::fmt::rfc2822::DateTimeParser;
 
 pub const TIMESTAMP: HeaderName = HeaderName::from_static("x-timestamp");
 
@@ -46,14 +47,13 @@ pub fn date(seconds: u64) -> HeaderValue {
     short(HttpDate::from(UNIX_EPOCH + Duration::from_secs(seconds.min(LAST_SECOND))))
 }
 
-/// A date in one of HTTP's forms, or with the zone that mail libraries write for UTC, in Unix seconds.
+/// A date in one of HTTP's forms, or in the looser one of mail, which many clients write, in Unix seconds.
 pub fn parse_date(text: &str) -> Option<u64> {
-    let in_utc = [" +0000", " -0000", " UTC"].iter().find_map(|zone| text.strip_suffix(zone));
-    let time = match in_utc {
-        Some(start) => httpdate::parse_http_date(&format!("{start} GMT")),
-        None => httpdate::parse_http_date(text),
-    };
-    Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
+    const MAIL: DateTimeParser = DateTimeParser::new().relaxed_weekday(true);
+    match httpdate::parse_http_date(text) {
+        Ok(time) => Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs()),
+        Err(_) => MAIL.parse_timestamp(text).ok()?.as_second().try_into().ok(),
+    }
 }
 
 pub fn last_modified(time: Timestamp) -> HeaderValue {
@@ -81,4 +81,30 @@ fn short(text: impl Display) -> HeaderValue {
     let mut buffer = std::io::Cursor::new([0; 32]);
     write!(buffer, "{text}").expect("dates and timestamps have at most 29 characters");
     value(&buffer.get_ref()[..buffer.position() as usize])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_date;
+
+    #[test]
+    fn a_date_reads_the_same_however_clients_write_it() {
+        for text in [
+            "Tue, 09 Aug 2022 01:01:01 GMT",
+            "Tuesday, 09-Aug-22 01:01:01 GMT",
+            "Tue Aug  9 01:01:01 2022",
+            "Tue, 9 Aug 2022 01:01:01 GMT",
+            "Tue, 09 Aug 2022 01:01:01 UTC",
+            "Tue, 09 Aug 2022 01:01:01 -0000",
+            "Tue, 09 Aug 2022 02:01:01 +0100",
+            "Mon, 08 Aug 2022 18:01:01 PDT",
+            "Fri, 09 Aug 2022 01:01:01 GMT",
+            "9 aug 2022 01:01:01 +0000",
+        ] {
+            assert_eq!(parse_date(text), Some(1_660_006_861), "{text}");
+        }
+        for text in ["", "yesterday", "Tue, 32 Aug 2022 01:01:01 GMT", "Tue, 07 Jul 1950 21:53:04 GMT"] {
+            assert_eq!(parse_date(text), None, "{text}");
+        }
+    }
 }

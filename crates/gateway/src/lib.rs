@@ -17,6 +17,8 @@ mod pipeline;
 mod range;
 
 mod server;
+#[doc(hidden)]
+pub mod web;
 
 pub use apus_service::{
     Caller, ContainerPath, Intent, ObjectPath, Place, Rate, RateLimits, RateStep, ReadOnly, Restricted,

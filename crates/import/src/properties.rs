@@ -27,7 +27,7 @@ pub fn of_account(headers: &Headers) -> Headers {
 }
 
 pub fn of_container(headers: &Headers) -> Headers {
-    headers.only(&[
+    let mut kept = headers.only(&[
         "x-container-meta-",
         "x-container-read",
         "x-container-rfc-compliant-etags",
@@ -36,7 +36,17 @@ pub fn of_container(headers: &Headers) -> Headers {
         "x-history-location",
         "x-versions-location",
         VERSIONING,
-    ])
+    ]);
+    // Apus shows S3's grants after an entry `.s3`. As entries of Swift's they would open more.
+    kept.0.retain(|name, value| {
+        if name == "x-container-read" || name == "x-container-write" {
+            let own = value.split(|&byte| byte == b',').take_while(|entry| *entry != b".s3");
+            *value = Vec::from_iter(own).join(&b',');
+            return !value.is_empty();
+        }
+        true
+    });
+    kept
 }
 
 /// The headers of a request that turns `present` into `wanted`. An empty value removes its name.

@@ -3,7 +3,7 @@
 use apus_auth::rights::{Grantee, Permission, S3Acl};
 use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
-use apus_store::Metadata;
+use apus_service::acl::across::Origin;
 use http::HeaderMap;
 
 use crate::call::Call;
@@ -45,11 +45,16 @@ pub fn requested(headers: &HeaderMap, owner: &str, bucket_owner: &str) -> Result
 }
 
 /// The ACL of a `PUT ?acl`.
-pub async fn receive(call: &Call<'_>, body: Body, owner: &str, bucket_owner: &str) -> Result<S3Acl> {
+pub async fn receive(
+    call: &Call<'_>,
+    body: Body,
+    owner: &str,
+    bucket_owner: &str,
+) -> Result<(S3Acl, Origin)> {
     let (document, _loan) = Payload::new(call, body)?.into_bytes(limits::DOCUMENT_BYTES).await?;
     match (requested(&call.headers, owner, bucket_owner)?, document.is_empty()) {
-        (Some(acl), true) => Ok(acl),
-        (None, false) => parse(&document),
+        (Some(acl), true) => Ok((acl, Origin::Stated)),
+        (None, false) => Ok((parse(&document)?, Origin::Edited)),
         (Some(_), false) => {
             Err(code(400, "UnexpectedContent", "Send an ACL in headers or in the body, not both.").into())
         }
@@ -60,8 +65,7 @@ pub async fn receive(call: &Call<'_>, body: Body, owner: &str, bucket_owner: &st
 }
 
 /// The answer to a `GET ?acl`.
-pub fn show(system: &Metadata, owner: &str) -> Response {
-    let acl = apus_service::acl::s3_acl(system).unwrap_or_else(|| S3Acl::private(owner));
+pub fn show(acl: &S3Acl, owner: &str) -> Response {
     reply::document("AccessControlPolicy", |xml| {
         xml.user("Owner", owner);
         xml.element("AccessControlList", |xml| {
@@ -89,7 +93,8 @@ fn canned(name: &str, owner: &str, bucket_owner: &str) -> Result<S3Acl> {
         .map(|uri| Grantee::Group(uri.to_owned()));
     let user = Grantee::User(bucket_owner.to_owned());
     let more = match name {
-        "private" => vec![],
+        // Amazon's own machines are no readers here.
+        "private" | "aws-exec-read" => vec![],
         "public-read" => vec![(Permission::Read, everyone)],
         "public-read-write" => vec![(Permission::Read, everyone.clone()), (Permission::Write, everyone)],
         "authenticated-read" => vec![(Permission::Read, signed_in)],

@@ -24,13 +24,21 @@ pub struct Address {
     pub bucket: Option<ContainerName>,
     pub key: Option<ObjectName>,
     pub is_bucket_in_host: bool,
+    pub is_website: bool,
 }
 
 impl Address {
     pub fn of(request: &Request, domains: &[String]) -> Result<Self> {
+        Self::read(request, bucket_in_host(request, domains.iter().map(String::as_str).chain([LOCAL_DOMAIN])))
+    }
+
+    pub fn on_website(request: &Request, bucket: &str) -> Result<Self> {
+        Ok(Self { is_website: true, ..Self::read(request, Some(bucket))? })
+    }
+
+    fn read(request: &Request, in_host: Option<&str>) -> Result<Self> {
         let path = request.uri().path().strip_prefix('/').ok_or(INVALID_URI)?;
         let path = decode(path)?;
-        let in_host = bucket_in_host(request, domains.iter().map(String::as_str).chain([LOCAL_DOMAIN]));
         let (bucket, key) = match in_host {
             Some(bucket) => (bucket, &*path),
             None => path.split_once('/').unwrap_or((&path, "")),
@@ -39,6 +47,7 @@ impl Address {
             bucket: (!bucket.is_empty() || !key.is_empty()).then(|| bucket_name(bucket)).transpose()?,
             key: (!key.is_empty()).then(|| key_name(key)).transpose()?,
             is_bucket_in_host: in_host.is_some(),
+            is_website: false,
         })
     }
 }
@@ -76,11 +85,6 @@ pub fn is_bucket_name(name: &str) -> bool {
             && label.trim_matches('-') == label
     };
     (3..=63).contains(&name.len()) && name.split('.').all(is_label) && name.parse::<Ipv4Addr>().is_err()
-}
-
-/// Whether SDKs let a request name this container.
-pub fn is_usable_name(name: &str) -> bool {
-    name.len() <= 255 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
 pub fn is_in_domain(request: &Request, domains: &[String]) -> bool {

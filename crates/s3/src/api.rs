@@ -1,25 +1,28 @@
 //! Which requests are S3's, and their way to a handler.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use apus_auth::Auth;
 use apus_gateway::header::Headers;
-use apus_gateway::{Api, Caller, Context, Request, Response, Restrictions};
+use apus_gateway::{Api, Caller, Context, Request, Response, Restrictions, web};
 use apus_service::{Protocol, Requester, Service};
 use apus_store::{PARTS_MAX, Store};
 use futures_util::future::Either;
-use http::header::{ORIGIN, REFERER};
+use http::header::{HOST, ORIGIN, REFERER};
 use http::{Method, Uri};
+use quick_cache::sync::Cache;
 use serde_json::{Value, json};
 
 use crate::address::{self, Address};
-use crate::bucket::cors;
 use crate::call::{Call, Shared};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::query::Query;
 use crate::settings::Settings;
 use crate::signature::{self, Keys, Proof};
-use crate::{limits, reply, route};
+use crate::{blank, cross_origin, limits, reply, route};
+
+/// The largest takes about half a MiB.
+const CACHED_LIFECYCLES: usize = 256;
 
 /// What this API shares with the rest of the server.
 pub struct Foundation {
@@ -55,10 +58,10 @@ impl S3 {
         let Foundation { auth, store, restrictions, upload_bytes_max } = foundation;
         let keys = Keys::new(Arc::clone(&auth));
         let service = Service::new(store, auth, restrictions, upload_bytes_max);
-        Self(Arc::new(Shared { settings, service, keys }))
+        Self(Arc::new(Shared { settings, service, keys, lifecycles: Cache::new(CACHED_LIFECYCLES) }))
     }
 
-    /// S3 gets what is signed in its way or sent to one of its domains. Of the rest it gets what names
+    /// S3 gets what is signed in its way or sent to one of its domains or websites. Of the rest it gets what names
     /// a bucket, unless the other API `recognises` it.
     pub fn beside<A: Api>(self, other: A, recognises: fn(&A, &Request) -> bool) -> Beside<A> {
         Beside { s3: self, other, recognises }
@@ -78,7 +81,10 @@ impl S3 {
     }
 
     fn open(&self, request: &Request) -> Result<Envelope> {
-        let address = Address::of(request, &self.0.settings.domains)?;
+        let address = match website_bucket(request) {
+            Some(bucket) => Address::on_website(request, bucket)?,
+            None => Address::of(request, &self.0.settings.domains)?,
+        };
         let query = Query::parse(request.uri().query().unwrap_or_default());
         Ok(Envelope { address, query, proof: Proof::None })
     }
@@ -87,7 +93,7 @@ impl S3 {
         let mut envelope = self.open(request)?;
         let mut caller = Caller::Anonymous;
         // A preflight carries the signature of the request that is to follow.
-        if request.method() != Method::OPTIONS {
+        if request.method() != Method::OPTIONS && !envelope.address.is_website {
             let Envelope { address, query, .. } = &envelope;
             (caller, envelope.proof) =
                 signature::verify(&self.0.keys, request, address, query, context).await?;
@@ -96,26 +102,56 @@ impl S3 {
         Ok(caller)
     }
 
+    async fn refuse(&self, error: Error, request: &mut Request, context: &Context) -> Box<Response> {
+        let mut response = Box::new(finish(Err(error), request.method(), request.uri(), context));
+        if request.headers().contains_key(ORIGIN)
+            && let Ok(Envelope { address, query, .. }) = self.open(request)
+        {
+            cross_origin::decorate_refusal(&self.0, (&address, &query), request, response.headers_mut())
+                .await;
+        }
+        response
+    }
+
     async fn respond(&self, request: Request, envelope: Option<Envelope>, mut context: Context) -> Response {
         let Envelope { address, query, proof } = match envelope.map_or_else(|| self.open(&request), Ok) {
             Ok(envelope) => envelope,
             Err(error) => return finish(Err(error), request.method(), request.uri(), &context),
         };
         let (head, body) = request.into_parts();
-        let (method, uri, headers) = (head.method, head.uri, head.headers);
-        let requester =
-            Requester::new(std::mem::take(&mut context.caller), Protocol::S3, headers.text(REFERER));
-        let call = Call { shared: &self.0, method, uri, headers, address, query, proof, context, requester };
+        let (method, uri, mut headers) = (head.method, head.uri, head.headers);
+        blank::remove(&mut headers);
+        // A site shows the same to everyone, whomever middleware has named.
+        let caller = if address.is_website { Caller::Anonymous } else { std::mem::take(&mut context.caller) };
+        let (requester, form_caller) =
+            (Requester::new(caller, Protocol::S3, headers.text(REFERER)), OnceLock::new());
+        let call = Call {
+            shared: &self.0,
+            method,
+            uri,
+            headers,
+            address,
+            query,
+            proof,
+            context,
+            requester,
+            form_caller,
+        };
         let outcome = match route::handler(&call, body) {
             Ok(handler) => handler.await,
             Err(error) => Err(error),
         };
         let mut response = finish(outcome, &call.method, &call.uri, &call.context);
         if call.headers.contains_key(ORIGIN) && call.method != Method::OPTIONS {
-            Box::pin(cors::decorate(&call, response.headers_mut())).await;
+            Box::pin(cross_origin::decorate(&call, response.headers_mut())).await;
         }
         response
     }
+}
+
+/// A signed request is never a visitor's, so a bucket can have any name in the host.
+fn website_bucket(request: &Request) -> Option<&str> {
+    web::bucket_in(request.headers().text(HOST)?).filter(|_| !signature::is_offered(request))
 }
 
 fn finish(outcome: Result<Response>, method: &Method, uri: &Uri, context: &Context) -> Response {
@@ -137,6 +173,7 @@ impl<A> Beside<A> {
     pub fn is_for_s3(&self, request: &Request) -> bool {
         signature::is_offered(request)
             || address::is_in_domain(request, &self.s3.0.settings.domains)
+            || website_bucket(request).is_some()
             || (!(self.recognises)(&self.other, request) && address::names_a_bucket(request))
     }
 }
@@ -146,8 +183,10 @@ impl<A: Api> Api for Beside<A> {
         if !self.is_for_s3(request) {
             return self.other.authenticate(request, context).await;
         }
-        let caller = self.s3.authenticate(request, context).await;
-        caller.map_err(|error| Box::new(finish(Err(error), request.method(), request.uri(), context)))
+        match self.s3.authenticate(request, context).await {
+            Ok(caller) => Ok(caller),
+            Err(error) => Err(Box::pin(self.s3.refuse(error, request, context)).await),
+        }
     }
 
     fn respond(&self, mut request: Request, context: Context) -> impl Future<Output = Response> + Send {

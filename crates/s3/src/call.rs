@@ -1,13 +1,18 @@
+use std::sync::{Arc, OnceLock};
+
 use apus_gateway::header::Headers;
-use apus_gateway::{Context, Place};
+use apus_gateway::{Caller, Context, Place};
 use apus_service::acl::bucket_owner;
+use apus_service::links::is_usable_name;
 use apus_service::{Operation, Permit, Requester, Service};
-use apus_store::{ContainerName, Found, ObjectName, VersionId};
+use apus_store::{ContainerName, Found, ObjectName, Rule, VersionId};
+use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderMap, HeaderName, Method, Uri};
 use percent_encoding::utf8_percent_encode;
+use quick_cache::sync::Cache;
 
-use crate::address::{Address, RESERVED_IN_PATH, invalid_bucket_name, is_usable_name};
+use crate::address::{Address, RESERVED_IN_PATH, invalid_bucket_name};
 use crate::error::{ACCESS_DENIED, METHOD_NOT_ALLOWED, NO_SUCH_BUCKET, Result, invalid_argument};
 use crate::query::Query;
 use crate::settings::Settings;
@@ -20,6 +25,8 @@ pub struct Shared {
     pub settings: Settings,
     pub service: Service,
     pub keys: Keys,
+    /// Lifecycle rules with their IDs, by the digest of their document.
+    pub lifecycles: Cache<Bytes, Arc<[(String, Rule)]>>,
 }
 
 /// One client request without its body.
@@ -34,11 +41,40 @@ pub struct Call<'a> {
     /// Its caller has moved to `requester`.
     pub context: Context,
     pub requester: Requester,
+    /// Whoever a form turned out to be from.
+    pub form_caller: OnceLock<Caller>,
+}
+
+impl Shared {
+    /// The bucket that a name means in the account `home`, or to a caller without one.
+    pub async fn find(
+        &self,
+        home: Option<&str>,
+        names: (&ContainerName, Option<&ObjectName>),
+    ) -> Result<Option<Found>> {
+        Ok(self.service.find_bucket(home, names, self.settings.global_bucket_names).await?)
+    }
 }
 
 impl Call<'_> {
     pub fn service(&self) -> &Service {
         &self.shared.service
+    }
+
+    /// The same caller's call for `key` in the same bucket, with no query.
+    pub fn for_key(&self, key: ObjectName, method: Method, headers: HeaderMap) -> Self {
+        Self {
+            shared: self.shared,
+            method,
+            uri: self.uri.clone(),
+            headers,
+            address: Address { key: Some(key), ..self.address.clone() },
+            query: Query::parse(""),
+            proof: Proof::Simple,
+            context: self.context.clone(),
+            requester: self.requester.clone(),
+            form_caller: OnceLock::new(),
+        }
     }
 
     pub fn bucket(&self) -> Result<&ContainerName> {
@@ -55,15 +91,12 @@ impl Call<'_> {
 
     /// A bucket that exists, and what has the key in it.
     pub async fn find(&self, names: (&ContainerName, Option<&ObjectName>)) -> Result<Found> {
-        let found = self
-            .service()
-            .find_bucket(&self.requester, names, self.shared.settings.global_bucket_names)
-            .await?;
+        let found = self.shared.find(self.requester.identity().map(|caller| &*caller.home), names).await?;
         found.ok_or_else(|| match self.requester.identity() {
-            // A private bucket and a missing one look the same from outside.
-            None => ACCESS_DENIED.into(),
-            Some(_) if is_usable_name(names.0) => NO_SUCH_BUCKET.with("BucketName", names.0),
-            Some(_) => invalid_bucket_name(names.0),
+            // A private bucket and a missing one look the same from outside, unless every name is public.
+            None if !self.shared.settings.global_bucket_names => ACCESS_DENIED.into(),
+            _ if is_usable_name(names.0) => NO_SUCH_BUCKET.with("BucketName", names.0),
+            _ => invalid_bucket_name(names.0),
         })
     }
 
@@ -90,8 +123,10 @@ impl Call<'_> {
         expectation: HeaderName,
     ) -> Result<Permit> {
         let found = self.find((bucket, key)).await?;
-        let account = found.container.as_ref().ok_or(NO_SUCH_BUCKET)?.account.clone();
-        let place = Place { account: &account, container: Some(bucket), object: key };
+        // Through a link, the bucket has another name than the call gives it.
+        let container = found.container.as_ref().ok_or(NO_SUCH_BUCKET)?;
+        let (account, name) = (container.account.clone(), container.name.clone());
+        let place = Place { account: &account, container: Some(&name), object: key };
         let permit = self.service().authorize(&self.requester, operation, (place, version), found).await?;
         match self.headers.get(expectation) {
             Some(owner) if owner != bucket_owner(permit.container()?) => {

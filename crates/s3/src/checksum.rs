@@ -7,8 +7,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use crc_fast::CrcAlgorithm;
 use http::{HeaderMap, HeaderName, HeaderValue};
+use md5::Md5;
 use sha1::Sha1;
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha512};
+use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh64::Xxh64;
 
 use crate::error::{BAD_DIGEST, Error, INVALID_REQUEST, Result};
 use crate::xml::Writer;
@@ -26,7 +29,26 @@ pub enum Algorithm {
     Crc64Nvme,
     Sha1,
     Sha256,
+    Sha512,
+    Md5,
+    XxHash64,
+    XxHash3,
+    XxHash128,
 }
+
+/// Each algorithm in its order, with its name, its header and the bytes of its digest.
+const ALGORITHMS: [(Algorithm, &str, &str, usize); 10] = [
+    (Algorithm::Crc32, "CRC32", "x-amz-checksum-crc32", 4),
+    (Algorithm::Crc32c, "CRC32C", "x-amz-checksum-crc32c", 4),
+    (Algorithm::Crc64Nvme, "CRC64NVME", "x-amz-checksum-crc64nvme", 8),
+    (Algorithm::Sha1, "SHA1", "x-amz-checksum-sha1", 20),
+    (Algorithm::Sha256, "SHA256", "x-amz-checksum-sha256", 32),
+    (Algorithm::Sha512, "SHA512", "x-amz-checksum-sha512", 64),
+    (Algorithm::Md5, "MD5", "x-amz-checksum-md5", 16),
+    (Algorithm::XxHash64, "XXHASH64", "x-amz-checksum-xxhash64", 8),
+    (Algorithm::XxHash3, "XXHASH3", "x-amz-checksum-xxhash3", 8),
+    (Algorithm::XxHash128, "XXHASH128", "x-amz-checksum-xxhash128", 16),
+];
 
 /// It is stored as it is displayed: `CRC32:y/Q5Jg==`, and `-3` after that for one made of three parts' own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,17 +64,20 @@ enum State {
     Crc(Box<crc_fast::Digest>),
     Sha1(Sha1),
     Sha256(Sha256),
+    Sha512(Box<Sha512>),
+    Md5(Md5),
+    XxHash64(Xxh64),
+    /// For both of its widths.
+    XxHash3(Box<Xxh3Default>),
 }
 
 impl Algorithm {
-    const ALL: [Self; 5] = [Self::Crc32, Self::Crc32c, Self::Crc64Nvme, Self::Sha1, Self::Sha256];
-
     pub fn name(self) -> &'static str {
-        ["CRC32", "CRC32C", "CRC64NVME", "SHA1", "SHA256"][self as usize]
+        ALGORITHMS[self as usize].1
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|algorithm| algorithm.name().eq_ignore_ascii_case(name))
+        ALGORITHMS.iter().find(|row| row.1.eq_ignore_ascii_case(name)).map(|row| row.0)
     }
 
     pub fn of_header(name: &str) -> Option<Self> {
@@ -61,18 +86,15 @@ impl Algorithm {
 
     /// What `x-amz-checksum-algorithm` asks for.
     pub fn requested(headers: &HeaderMap) -> Result<Option<Self>> {
-        let unknown = || INVALID_REQUEST.saying("Checksums are CRC32, CRC32C, CRC64NVME, SHA1 or SHA256.");
+        let unknown = || {
+            INVALID_REQUEST
+                .saying(format!("A checksum is one of {}.", ALGORITHMS.map(|row| row.1).join(", ")))
+        };
         headers.text(ALGORITHM_HEADER).map(|name| Self::named(name).ok_or_else(unknown)).transpose()
     }
 
     pub fn header(self) -> HeaderName {
-        HeaderName::from_static(match self {
-            Self::Crc32 => "x-amz-checksum-crc32",
-            Self::Crc32c => "x-amz-checksum-crc32c",
-            Self::Crc64Nvme => "x-amz-checksum-crc64nvme",
-            Self::Sha1 => "x-amz-checksum-sha1",
-            Self::Sha256 => "x-amz-checksum-sha256",
-        })
+        HeaderName::from_static(ALGORITHMS[self as usize].2)
     }
 
     pub fn element(self) -> String {
@@ -84,12 +106,12 @@ impl Algorithm {
             Self::Crc32 => Some(CrcAlgorithm::Crc32IsoHdlc),
             Self::Crc32c => Some(CrcAlgorithm::Crc32Iscsi),
             Self::Crc64Nvme => Some(CrcAlgorithm::Crc64Nvme),
-            Self::Sha1 | Self::Sha256 => None,
+            _ => None,
         }
     }
 
     fn digest_bytes(self) -> usize {
-        [4, 4, 8, 20, 32][self as usize]
+        ALGORITHMS[self as usize].3
     }
 
     /// Reads a value in base64.
@@ -99,10 +121,14 @@ impl Algorithm {
     }
 
     pub fn hasher(self) -> Hasher {
-        let state = match self.crc() {
-            Some(crc) => State::Crc(Box::new(crc_fast::Digest::new(crc))),
-            None if self == Self::Sha1 => State::Sha1(Sha1::new()),
-            None => State::Sha256(Sha256::new()),
+        let state = match (self.crc(), self) {
+            (Some(crc), _) => State::Crc(Box::new(crc_fast::Digest::new(crc))),
+            (_, Self::Sha1) => State::Sha1(Sha1::new()),
+            (_, Self::Sha256) => State::Sha256(Sha256::new()),
+            (_, Self::Sha512) => State::Sha512(Box::default()),
+            (_, Self::Md5) => State::Md5(Md5::new()),
+            (_, Self::XxHash64) => State::XxHash64(Xxh64::new(0)),
+            _ => State::XxHash3(Box::default()),
         };
         Hasher(self, state)
     }
@@ -144,6 +170,10 @@ impl Hasher {
             State::Crc(state) => state.update(bytes),
             State::Sha1(state) => state.update(bytes),
             State::Sha256(state) => state.update(bytes),
+            State::Sha512(state) => state.update(bytes),
+            State::Md5(state) => state.update(bytes),
+            State::XxHash64(state) => state.update(bytes),
+            State::XxHash3(state) => state.update(bytes),
         }
     }
 
@@ -152,6 +182,13 @@ impl Hasher {
             State::Crc(state) => return self.0.with_crc(crc_fast::Digest::finalize(&state)),
             State::Sha1(state) => state.finalize().to_vec(),
             State::Sha256(state) => state.finalize().to_vec(),
+            State::Sha512(state) => state.finalize().to_vec(),
+            State::Md5(state) => state.finalize().to_vec(),
+            State::XxHash64(state) => state.digest().to_be_bytes().to_vec(),
+            State::XxHash3(state) if self.0 == Algorithm::XxHash128 => {
+                state.digest128().to_be_bytes().to_vec()
+            }
+            State::XxHash3(state) => state.digest().to_be_bytes().to_vec(),
         };
         Checksum { algorithm: self.0, digest, parts: None }
     }
@@ -173,12 +210,22 @@ impl Checksum {
     }
 
     pub fn show(&self, headers: &mut HeaderMap) {
+        self.show_as(self.kind(), headers);
+    }
+
+    /// A part's is shown with the type of its object's.
+    pub fn show_as(&self, kind: &'static str, headers: &mut HeaderMap) {
         headers.insert(self.algorithm.header(), header::value(self.value()));
-        headers.insert(TYPE_HEADER, HeaderValue::from_static(self.kind()));
+        headers.insert(TYPE_HEADER, HeaderValue::from_static(kind));
     }
 
     pub fn write(&self, xml: &mut Writer) {
         xml.text(&self.algorithm.element(), self.value());
+    }
+
+    pub fn write_with_type(&self, xml: &mut Writer) {
+        self.write(xml);
+        xml.text("ChecksumType", self.kind());
     }
 }
 

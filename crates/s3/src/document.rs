@@ -16,6 +16,13 @@ const ELEMENTS_MAX: usize = 1 << 16;
 /// With an element inside, one of these would read as empty, and so select other objects than were meant.
 const ONLY_TEXT: [&str; 6] = ["Key", "Prefix", "Value", "VersionId", "ETag", "ID"];
 
+/// Other names that SDKs give a root, which Amazon takes too.
+const ALIASES: [(&str, &str); 3] = [
+    ("CompleteMultipartUpload", "CompletedMultipartUpload"),
+    ("CreateBucketConfiguration", "CreateBucketConstraint"),
+    ("LifecycleConfiguration", "BucketLifecycleConfiguration"),
+];
+
 /// A client's XML, without attributes and namespaces.
 #[derive(Debug, Default)]
 pub struct Element {
@@ -78,7 +85,9 @@ impl Element {
             }
         }
         let is_whole = open.is_empty() && current.children.len() == 1 && current.text.trim().is_empty();
-        Ok(current.children.pop().filter(|element| is_whole && element.name == root).ok_or(MALFORMED_XML)?)
+        let is_root = |name: &str| name == root || ALIASES.contains(&(root, name));
+        let element = current.children.pop().filter(|element| is_whole && is_root(&element.name));
+        Ok(Self { name: root.to_owned(), ..element.ok_or(MALFORMED_XML)? })
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {

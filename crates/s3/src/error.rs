@@ -7,7 +7,7 @@ use std::io;
 use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted, TransactionId};
 use apus_service::memory::Short;
-use http::header::CONTENT_LENGTH;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 use crate::reply;
@@ -64,8 +64,9 @@ pub const NO_SUCH_UPLOAD: Code =
     code(404, "NoSuchUpload", "The upload does not exist, or was completed or aborted.");
 pub const NO_SUCH_VERSION: Code = code(404, "NoSuchVersion", "The object has no version with this id.");
 pub const NOT_IMPLEMENTED: Code = code(501, "NotImplemented", "The requested resource is not implemented");
+/// s3fs knows by the word `pre-conditions` that a file changed while it was being read.
 pub const PRECONDITION_FAILED: Code =
-    code(412, "PreconditionFailed", "A condition of the request does not hold.");
+    code(412, "PreconditionFailed", "At least one of the pre-conditions you specified did not hold");
 pub const UNAVAILABLE: Code = code(503, "ServiceUnavailable", "Storage is unavailable. Try again later.");
 
 /// Why a request was not carried out.
@@ -117,6 +118,10 @@ impl Error {
         self.0.code.name == code.name
     }
 
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.code.status).unwrap_or(StatusCode::BAD_REQUEST)
+    }
+
     /// Logs the fault behind the error, if it is the server's.
     pub fn log(&self, subject: impl Display) {
         if let Some(fault) = &self.0.fault {
@@ -130,7 +135,7 @@ impl Error {
     }
 
     pub fn to_document(&self, transaction: &TransactionId) -> Vec<u8> {
-        Writer::error(|xml| {
+        Writer::bare("Error", |xml| {
             self.write(xml);
             self.0.fields.iter().for_each(|(name, value)| xml.text(name, value));
             xml.text("RequestId", transaction);
@@ -139,9 +144,30 @@ impl Error {
 
     pub fn into_response(self, transaction: &TransactionId, is_head: bool) -> Response {
         let document = if is_head { Vec::new() } else { self.to_document(transaction) };
+        self.answer_with(document)
+    }
+
+    /// The answer to a website's visitor.
+    pub fn into_page(self, transaction: &TransactionId, is_head: bool) -> Response {
+        let mut page = Vec::from(if is_head { "" } else { "<!DOCTYPE html>\n" });
+        if !is_head {
+            Writer::append(&mut page, "html", |html| {
+                ["title", "h1"].iter().for_each(|name| html.text(name, self.status()));
+                html.text("p", &self);
+                html.text("p", format_args!("RequestId: {transaction}"));
+            });
+        }
+        let name = HeaderValue::from_static(self.0.code.name);
+        let mut response = self.answer_with(page);
+        response.headers_mut().insert(CONTENT_TYPE, reply::HTML);
+        response.headers_mut().insert("x-amz-error-code", name);
+        response
+    }
+
+    fn answer_with(self, document: Vec<u8>) -> Response {
         let length = document.len();
         let mut response = reply::xml(document);
-        *response.status_mut() = StatusCode::from_u16(self.0.code.status).unwrap_or(StatusCode::BAD_REQUEST);
+        *response.status_mut() = self.status();
         response.headers_mut().extend(self.0.headers);
         response.headers_mut().insert(CONTENT_LENGTH, length.into());
         response

@@ -6,9 +6,11 @@
 mod acl;
 mod address;
 mod api;
+mod blank;
 mod bucket;
 mod call;
 mod checksum;
+mod cross_origin;
 mod document;
 mod error;
 mod form;
@@ -26,6 +28,7 @@ mod signature;
 mod tags;
 mod time;
 mod unsupported;
+mod website;
 mod xml;
 
 pub use api::{Beside, Foundation, S3};

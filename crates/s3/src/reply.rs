@@ -2,7 +2,7 @@
 
 use apus_gateway::{Body, Response, header};
 use apus_service::memory;
-use apus_store::{Object, Versioning};
+use apus_store::{Object, VersionId, Versioning};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -13,6 +13,7 @@ pub const HOST_ID: HeaderName = HeaderName::from_static("x-amz-id-2");
 pub const VERSION_ID: HeaderName = HeaderName::from_static("x-amz-version-id");
 pub const DELETE_MARKER: HeaderName = HeaderName::from_static("x-amz-delete-marker");
 pub const XML: HeaderValue = HeaderValue::from_static("application/xml");
+pub const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=UTF-8");
 pub const TRUE: HeaderValue = HeaderValue::from_static("true");
 
 /// Room for the usual headers and the server's own, so that the map never grows.
@@ -23,9 +24,7 @@ pub fn empty(status: StatusCode) -> Response {
     let mut response = Response::new(Body::empty());
     *response.status_mut() = status;
     *response.headers_mut() = HeaderMap::with_capacity(USUAL_HEADERS);
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, const { HeaderValue::from_static("text/html; charset=UTF-8") });
+    response.headers_mut().insert(CONTENT_TYPE, HTML);
     response.headers_mut().insert(CONTENT_LENGTH, const { HeaderValue::from_static("0") });
     response
 }
@@ -48,9 +47,20 @@ pub fn xml(text: impl Into<Vec<u8>>) -> Response {
     response
 }
 
+pub fn version_of(object: &Object) -> VersionId {
+    if object.is_null_version() { VersionId::Null } else { object.version_id() }
+}
+
 /// Adds an object's version, unless its bucket has never had any.
 pub fn show_version(name: HeaderName, versioning: Versioning, object: &Object, headers: &mut HeaderMap) {
     if versioning != Versioning::Off {
-        headers.insert(name, header::value(object.version_id().to_string()));
+        headers.insert(name, header::value(version_of(object).to_string()));
+    }
+}
+
+/// Adds the version that a write made. As on Amazon, a null version goes unnamed.
+pub fn show_new_version(object: &Object, headers: &mut HeaderMap) {
+    if object.versioned {
+        headers.insert(VERSION_ID, header::value(object.version_id().to_string()));
     }
 }

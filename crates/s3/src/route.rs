@@ -1,5 +1,5 @@
-//! From a method, an address and a sub-resource to a handler. What isn't known is refused, so that a
-//! request for something that Apus lacks never becomes a plain PUT or DELETE.
+//! From a method, an address and a sub-resource to a handler. A sub-resource that Apus lacks is refused, so
+//! that a request for it never becomes a plain PUT or DELETE.
 
 use apus_gateway::{Body, Response};
 use futures_util::FutureExt;
@@ -10,9 +10,9 @@ use crate::bucket::{self, cors, lacking, lifecycle, versioning};
 use crate::call::Call;
 use crate::error::{METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
 use crate::object::{self, COPY_SOURCE};
-use crate::{form, listing, multipart, unsupported};
+use crate::{cross_origin, form, listing, multipart, unsupported, website};
 
-const SUB_RESOURCES: [&str; 11] = [
+const SUB_RESOURCES: [&str; 12] = [
     "acl",
     "attributes",
     "cors",
@@ -24,16 +24,15 @@ const SUB_RESOURCES: [&str; 11] = [
     "uploads",
     "versioning",
     "versions",
+    "website",
 ];
-/// Parameters that qualify an operation. S3 leaves those that start with `x-` to clients.
-const QUALIFIERS: &str = "AWSAccessKeyId Expires Signature bucket-region content-md5 content-type \
-    continuation-token delimiter encoding-type fetch-owner key-marker list-type marker max-buckets max-keys \
-    max-parts max-uploads part-number-marker partNumber prefix start-after upload-id-marker version-id-marker \
-    versionId";
 
 pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Result<Response>>> {
     if call.method == Method::OPTIONS {
-        return Ok(cors::preflight(call).boxed());
+        return Ok(cross_origin::preflight(call).boxed());
+    }
+    if call.address.is_website {
+        return Ok(website::serve(call).boxed());
     }
     let resource = sub_resource(call)?;
     let method = call.method.as_str();
@@ -67,6 +66,9 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("GET", "versioning") => versioning::get(call).boxed(),
             ("PUT", "versioning") => versioning::put(call, body).boxed(),
             ("GET", "versions") => listing::versions(call).boxed(),
+            ("GET", "website") => bucket::website::get(call).boxed(),
+            ("PUT", "website") => bucket::website::put(call, body).boxed(),
+            ("DELETE", "website") => bucket::website::delete(call).boxed(),
             _ => return Err(METHOD_NOT_ALLOWED.into()),
         },
         (Some(_), Some(_)) => match (method, resource) {
@@ -92,19 +94,10 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
     })
 }
 
-/// The parameter that picks the operation, or empty text. A read may also have parameters that mean
-/// nothing here, as a browser's cache-buster does.
+/// The parameter that picks the operation, or empty text. As on Amazon, unknown ones mean nothing.
 fn sub_resource<'a>(call: &'a Call<'_>) -> Result<&'a str> {
-    let is_read = matches!(call.method, Method::GET | Method::HEAD);
-    let mut resources = call.query.iter().filter(|&(name, value)| {
-        if ["X-", "x-", "response-"].iter().any(|start| name.starts_with(start))
-            || QUALIFIERS.split(' ').any(|qualifier| qualifier == name)
-        {
-            return false;
-        }
-        let is_bare_word = value.is_empty() && name.starts_with(|first: char| first.is_ascii_alphabetic());
-        !is_read || is_bare_word || SUB_RESOURCES.contains(&name) || lacking::is_known(name)
-    });
+    let mut resources =
+        call.query.iter().filter(|(name, _)| SUB_RESOURCES.contains(name) || lacking::is_known(name));
     let first = resources.next().map_or("", |(name, _)| name);
     match resources.find(|(name, _)| *name != first) {
         Some((other, _)) => Err(NOT_IMPLEMENTED.saying(format!("?{first} can't be combined with ?{other}."))),

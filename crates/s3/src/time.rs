@@ -1,13 +1,21 @@
-//! Times as S3 writes them.
+//! Times as S3 writes them. They are rounded down, since clients take an object from the future for one that
+//! is still being written, or for newer than an edit of their own.
 
 use std::fmt::Display;
 use std::time::{Duration, UNIX_EPOCH};
 
+use apus_gateway::header;
 use apus_store::Timestamp;
+use http::HeaderValue;
 
 /// For XML. It is in whole seconds, so that it equals `Last-Modified`.
 pub fn iso(time: Timestamp) -> impl Display {
-    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_secs(time.seconds_rounded_up()))
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_secs(time.seconds()))
+}
+
+/// For `Last-Modified`.
+pub fn http(time: Timestamp) -> HeaderValue {
+    header::date(time.seconds())
 }
 
 /// Reads `2006-01-02T15:04:05Z`, with or without a fraction, as Unix seconds.

@@ -2,13 +2,14 @@
 
 use http::{HeaderMap, Method};
 
+use crate::blank;
 use crate::error::{NOT_IMPLEMENTED, Result, code};
 use crate::query::Query;
 
 pub const STORAGE_CLASS: &str = "STANDARD";
 
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
-const STARTS: [&str; 9] = [
+const STARTS: [&str; 8] = [
     ENCRYPTION,
     "x-amz-bucket-namespace",
     "x-amz-copy-source-server-side-encryption",
@@ -16,7 +17,6 @@ const STARTS: [&str; 9] = [
     "x-amz-mfa",
     "x-amz-object-lock-",
     "x-amz-rename-source",
-    "x-amz-website-redirect-location",
     "x-amz-write-offset-bytes",
 ];
 
@@ -24,26 +24,27 @@ const STARTS: [&str; 9] = [
 pub fn refuse(method: &Method, headers: &HeaderMap, query: &Query) -> Result<()> {
     let is_amazons = |name: &str| name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-"));
     for (name, value) in headers.iter().filter(|(name, _)| name.as_str().starts_with("x-amz-")) {
-        check(method, name.as_str(), value.to_str().unwrap_or_default())?;
+        check(method, name.as_str(), value.as_bytes())?;
     }
     for (name, value) in
         query.iter().filter(|(name, _)| is_amazons(name) && !crate::signature::is_own_parameter(name))
     {
-        check(method, &name.to_ascii_lowercase(), value)?;
+        check(method, &name.to_ascii_lowercase(), value.as_bytes())?;
     }
     Ok(())
 }
 
-fn check(method: &Method, name: &str, value: &str) -> Result<()> {
+fn check(method: &Method, name: &str, value: &[u8]) -> Result<()> {
     let is_lacking = match name {
+        _ if blank::is_blank(name, value) => false,
         // A reader that brings a key believes that the object is encrypted.
         _ if matches!(*method, Method::GET | Method::HEAD) => {
             name.starts_with(ENCRYPTION) && name.contains("-customer-")
         }
-        "x-amz-bucket-object-lock-enabled" => !value.eq_ignore_ascii_case("false"),
+        "x-amz-bucket-object-lock-enabled" => !value.eq_ignore_ascii_case(b"false"),
         // Whoever writes an object owns it.
-        "x-amz-object-ownership" => value != "ObjectWriter",
-        "x-amz-storage-class" if value != STORAGE_CLASS => {
+        "x-amz-object-ownership" => value != b"ObjectWriter",
+        "x-amz-storage-class" if value != STORAGE_CLASS.as_bytes() => {
             return Err(code(400, "InvalidStorageClass", "The only storage class is STANDARD.").into());
         }
         _ => STARTS.iter().any(|start| name.starts_with(start)),

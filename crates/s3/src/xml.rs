@@ -17,10 +17,10 @@ impl Writer {
         writer.0
     }
 
-    /// An error's document, which has no namespace.
-    pub fn error(write: impl FnOnce(&mut Self)) -> Vec<u8> {
+    /// A document with no namespace, as errors and the answers to forms are.
+    pub fn bare(root: &str, write: impl FnOnce(&mut Self)) -> Vec<u8> {
         let mut writer = Self(DECLARATION.into());
-        writer.element("Error", write);
+        writer.element(root, write);
         writer.0
     }
 

@@ -2,7 +2,7 @@
 
 use apus_auth::rights::{Facts, Intent, Operation, S3Grant, Standing};
 use apus_auth::{Acls, Denial};
-use apus_store::{Found, Kind, Metadata, Object, VersionId, Versioning};
+use apus_store::{Found, Kind, Metadata, NullWrites, Object, VersionId, Versioning};
 
 use crate::acl;
 use crate::error::Result;
@@ -22,22 +22,36 @@ impl Service {
         (place, version): (Place<'_>, Option<VersionId>),
         mut found: Found,
     ) -> Result<Permit> {
-        let mut is_history = false;
+        let (mut is_history, mut is_current) = (false, true);
         if let Some(id) = version {
-            is_history =
-                Box::pin(self.turn_to_version(requester, operation, (place, id), &mut found)).await?;
+            is_current =
+                found.object.as_ref().is_some_and(|it| it.has_id(id) && !self.is_gone(requester, it));
+            let turn = self.turn_to_version(requester, operation, (place, id), (&mut found, is_current));
+            is_history = Box::pin(turn).await?;
         }
         let is_gone = found.object.as_ref().is_some_and(|object| self.is_gone(requester, object));
         let object = found.object.as_ref().filter(|object| !is_gone && object.kind != Kind::DeleteMarker);
         let standing = self.judge(requester, operation, (place, &found), (object, is_history))?;
         let needs = operation.needs();
+        let null_writes = self.null_writes(requester, needs.intent, (place, &found));
         let restrictions = &self.0.restrictions;
         restrictions
             .admit(self.store(), place.account, found.container.as_ref(), needs.level, needs.intent)
             .await?;
         let (account, container, name) =
             (place.account.clone(), place.container.cloned(), place.object.cloned());
-        Ok(Permit { operation, standing, account, container, name, version, found, is_gone })
+        Ok(Permit {
+            operation,
+            standing,
+            account,
+            container,
+            name,
+            version,
+            found,
+            is_gone,
+            is_current,
+            null_writes,
+        })
     }
 
     /// Checks the requester's right alone, to a place or its current object. It grants nothing.
@@ -99,33 +113,46 @@ impl Service {
         self.0.auth.resellers().judge(requester.credentials(), operation, &facts)
     }
 
+    /// In S3 a write can replace an old null version, which takes the right to destroy history.
+    fn null_writes(&self, requester: &Requester, intent: Intent, at: (Place<'_>, &Found)) -> NullWrites {
+        let has_versions = at.1.container.as_ref().is_some_and(|it| it.versioning != Versioning::Off);
+        if !has_versions
+            || requester.protocol != Protocol::S3
+            || !matches!(intent, Intent::Write | Intent::Delete)
+        {
+            return NullWrites::Keep;
+        }
+        match self.judge(requester, Operation::DeleteObject, at, (None, true)) {
+            Ok(_) => NullWrites::Replace,
+            Err(_) => NullWrites::ReplaceMarker,
+        }
+    }
+
     /// Says whether the version is history. If the operation reads it, it becomes the object that was `found`.
     async fn turn_to_version(
         &self,
         requester: &Requester,
         operation: Operation,
         (place, id): (Place<'_>, VersionId),
-        found: &mut Found,
+        (found, is_current): (&mut Found, bool),
     ) -> Result<bool> {
-        let is_current = found
-            .object
-            .as_ref()
-            .is_some_and(|current| current.version_id() == id && !self.is_gone(requester, current));
+        let is_swift = requester.protocol == Protocol::Swift;
         let versioned = found.container.as_ref().filter(|container| container.versioning != Versioning::Off);
         let is_history = match (operation, id) {
             (Operation::RestoreVersion, _) => true,
             (Operation::DeleteObject, _) => versioned.is_some(),
-            (_, VersionId::Null) => false,
+            // Swift calls nothing `null` but a current object.
+            (_, VersionId::Null) if is_swift => false,
             // In Swift a version lies in another container, even while it is current.
-            _ => versioned.is_some() && (!is_current || requester.protocol == Protocol::Swift),
+            _ => versioned.is_some() && (!is_current || is_swift),
         };
         if matches!(operation.needs().s3_grant, S3Grant::OfObject(_)) {
             found.object = match (id, versioned.zip(place.object)) {
-                (VersionId::Null, _) => found.object.take().filter(|current| !current.versioned),
-                (VersionId::At(_), Some((container, name))) => {
-                    self.store().version(container, name, id).await?
+                (VersionId::Null, _) if !is_history => {
+                    found.object.take().filter(|current| !current.versioned || !is_swift)
                 }
-                (VersionId::At(_), None) => None,
+                (_, Some((container, name))) => self.store().version(container, name, id).await?,
+                (_, None) => None,
             };
         }
         Ok(is_history)

@@ -8,6 +8,7 @@ use apus_store::{
 };
 
 use crate::acl;
+use crate::acl::across::{self, Origin};
 use crate::error::{Error, Result};
 use crate::permit::Permit;
 use crate::requester::Requester;
@@ -43,11 +44,11 @@ impl Service {
             system.set(acl::S3_ACL, wanted.encode());
         }
         let name = self.prepare_creation(requester, permit).await?;
-        if is_name_global && self.store().account_of_public_name(name).await?.is_some() {
-            return Ok(None);
+        if is_name_global {
+            return Ok(self.store().create_public_container(&permit.account, name, system).await?);
         }
         let written = self.store().create_container(&permit.account, name, system).await?;
-        if written.created && (is_name_global || wanted.is_some_and(|acl| acl.is_public())) {
+        if written.created && wanted.is_some_and(|acl| acl.is_public()) {
             self.store().take_public_name(&written.container).await?;
         }
         Ok(Some(written))
@@ -64,22 +65,31 @@ impl Service {
         self.store().update_container(&container.account, &container.name, change).await
     }
 
-    pub async fn set_bucket_acl(&self, permit: &Permit, wanted: &S3Acl) -> Result<()> {
+    pub async fn set_bucket_acl(&self, permit: &Permit, wanted: &S3Acl, origin: Origin) -> Result<()> {
         if wanted.is_public() {
             self.take_public_name(permit.require(&[Operation::PutBucketAcl])?).await?;
         }
+        let owner = acl::bucket_owner(permit.container()?);
         let change = |properties: &mut Properties, _: &mut Versioning| {
-            properties.system.set(acl::S3_ACL, wanted.encode());
+            across::set_in_s3(&mut properties.system, owner, wanted, origin);
             Ok(())
         };
         self.update_container(permit, change).await.map(drop)
     }
 
-    /// Lets requests that name no account find the bucket, unless another account's came first.
-    pub async fn take_public_name(&self, permit: &Permit) -> Result<()> {
+    /// Lets requests that name no account find the bucket, unless another account's came first. Says whether
+    /// they do.
+    pub async fn take_public_name(&self, permit: &Permit) -> Result<bool> {
         let container =
             permit.require(&[Operation::PutBucketSetting, Operation::PutBucketAcl])?.container()?;
-        Ok(self.store().take_public_name(container).await?)
+        self.store().take_public_name(container).await?;
+        Ok(self.store().account_of_public_name(&container.name).await?.as_ref() == Some(&container.account))
+    }
+
+    /// Lets [`Service::namesakes`] find the bucket, or no longer.
+    pub async fn note_namesake(&self, permit: &Permit, is_used: bool) -> Result<()> {
+        let container = permit.require(&[Operation::PutBucketSetting])?.container()?;
+        Ok(self.store().note_namesake(&container.name, &container.account, is_used).await?)
     }
 
     pub async fn delete_container(&self, permit: &Permit) -> Result<()> {
@@ -95,6 +105,11 @@ impl Service {
 
     pub async fn lifecycle(&self, permit: &Permit) -> Result<Option<Lifecycle>> {
         Ok(self.store().lifecycle(permit.require(&[Operation::GetBucketSetting])?.container()?).await?)
+    }
+
+    /// For telling whoever may read or write an object when it will expire.
+    pub async fn lifecycle_in_force(&self, container: &Container) -> Result<Option<Lifecycle>> {
+        Ok(self.store().lifecycle(container).await?)
     }
 
     pub async fn set_lifecycle(&self, permit: &Permit, lifecycle: Option<Lifecycle>) -> Result<()> {

@@ -6,7 +6,7 @@ use apus_store::{Condition, Deleted, Object, Promotion, Timestamp, VersionId, Ve
 
 use crate::error::{Error, Result};
 use crate::permit::Permit;
-use crate::put::Test;
+use crate::put::{Test, bind_null_writes};
 use crate::requester::Requester;
 use crate::service::Service;
 
@@ -17,8 +17,23 @@ impl Service {
         permit.require(&[Operation::DeleteObject])?;
         let mut container = permit.found.container.take().ok_or(apus_store::Error::NoSuchContainer)?;
         self.bind_archive(&mut container).await?;
+        bind_null_writes(&mut container, permit.null_writes);
         let condition = Condition { test, seen: permit.found.object.take() };
         Ok(self.store().delete_object(&container, permit.name()?, condition).await?)
+    }
+
+    /// As [`Service::delete`], and gives the id by which S3 knows any marker that it adds.
+    pub async fn delete_naming_marker(&self, permit: Permit, test: Test<'_>) -> Result<Option<VersionId>> {
+        let container = permit.container()?;
+        if container.versioning != Versioning::Suspended {
+            return Ok(self.delete(permit, test).await?.marker.map(VersionId::At));
+        }
+        let (container, name) = (container.clone(), permit.name()?.clone());
+        let Some(id) = self.delete(permit, test).await?.marker.map(VersionId::At) else { return Ok(None) };
+        // Versioning may have been enabled meanwhile. The timestamp names the marker in any case.
+        let marker = self.store().version(&container, &name, id).await;
+        let is_null = marker.is_ok_and(|marker| marker.is_none_or(|marker| marker.is_null_version()));
+        Ok(Some(if is_null { VersionId::Null } else { id }))
     }
 
     /// Repeats a deletion that another store made at `time`. Any delete marker gets that as its id.
@@ -49,20 +64,7 @@ impl Service {
         test: Test<'_>,
     ) -> Result<Object> {
         let id = self.version_to_destroy(permit)?;
-        let (container, name) = (permit.container()?, permit.name()?);
-        if let Some(test) = test {
-            // The null version can change between a check and a deletion, and no other can.
-            if id == VersionId::Null {
-                return Err(apus_store::Error::Invalid(
-                    "To delete the null version on a condition, leave out its id.",
-                )
-                .into());
-            }
-            if !test(self.store().version(container, name, id).await?.as_ref()) {
-                return Err(apus_store::Error::ConditionFailed.into());
-            }
-        }
-        Ok(self.store().delete_version(container, name, id, promotion).await?)
+        Ok(self.store().delete_version_if(permit.container()?, permit.name()?, (id, test), promotion).await?)
     }
 
     /// Leaves the name without a current object, and adds no delete marker. A version stays one.

@@ -17,6 +17,7 @@ mod containers;
 mod copy;
 mod delete;
 mod error;
+pub mod links;
 mod listing;
 pub mod memory;
 mod multipart;

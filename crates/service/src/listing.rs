@@ -1,7 +1,9 @@
 //! Listings, written out page by page so that only their text stays in memory.
 
 use apus_auth::rights::Operation;
-use apus_store::{Container, Entry, ListedVersion, Object, Pages, Query, Upload, UploadId, Usage, VersionId};
+use apus_store::{
+    Container, Entry, ListedVersion, Object, ObjectName, Pages, Query, Upload, UploadId, Usage, VersionId,
+};
 use futures_util::{StreamExt, TryStreamExt};
 
 use crate::error::Result;
@@ -69,6 +71,13 @@ impl Service {
         let (container, peeking) =
             (permit.require(&[Operation::ListVersions])?.container()?, one_more(query));
         fill(|| self.store().version_pages(container, &peeking, marker), query.limit, write).await
+    }
+
+    /// The marker from which a listing goes on past the name's null version, wherever among its versions that lies.
+    pub async fn past_null_version(&self, permit: &Permit, name: &ObjectName) -> Result<VersionId> {
+        let container = permit.require(&[Operation::ListVersions])?.container()?;
+        let null = self.store().version(container, name, VersionId::Null).await?;
+        Ok(null.map_or(VersionId::Null, |null| null.version_id()))
     }
 
     pub async fn list_uploads(

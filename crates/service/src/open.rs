@@ -107,6 +107,23 @@ impl Service {
         Ok(self.store().numbered_parts(&opened.object).await?)
     }
 
+    /// What [`Service::put_part`] kept for the parts at these places in a multipart object's list. It is empty for a
+    /// part that salvage rebuilt.
+    pub async fn part_checksums(&self, opened: &Opened, places: Range<usize>) -> Result<Vec<Bytes>> {
+        let Kind::Multipart(assembly) = &opened.object.kind else { return Ok(Vec::new()) };
+        let listed = self.numbered_parts(opened).await?;
+        let wanted = listed.get(places).unwrap_or_default();
+        let Some((first, last)) = wanted.first().zip(wanted.last()) else { return Ok(Vec::new()) };
+        // Parts that the completion left out may still lie among them.
+        let marker = first.0.saturating_sub(1);
+        let parts =
+            self.store().list_parts(assembly.upload, marker, last.0.saturating_sub(marker).into()).await?;
+        let find = |number| {
+            parts.binary_search_by_key(number, |part| part.number).map(|at| parts[at].checksum.clone())
+        };
+        Ok(wanted.iter().map(|(number, ..)| find(number).unwrap_or_default()).collect())
+    }
+
     /// Where each segment of a static large object, or each part of a multipart one, lies.
     pub async fn part_ranges(&self, opened: &Opened) -> Result<Option<Vec<Range<u64>>>> {
         Ok(match (&opened.content, &opened.object.kind) {

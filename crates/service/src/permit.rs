@@ -1,6 +1,8 @@
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, Standing};
-use apus_store::{AccountName, Container, ContainerName, Found, Kind, Object, ObjectName, VersionId};
+use apus_store::{
+    AccountName, Container, ContainerName, Found, Kind, NullWrites, Object, ObjectName, VersionId,
+};
 
 use crate::error::Result;
 use crate::path::{ObjectPath, Place};
@@ -18,6 +20,8 @@ pub struct Permit {
     pub(crate) found: Found,
     /// Whether the object has expired, and the caller doesn't reach it all the same.
     pub(crate) is_gone: bool,
+    pub(crate) is_current: bool,
+    pub(crate) null_writes: NullWrites,
 }
 
 impl Permit {
@@ -27,6 +31,11 @@ impl Permit {
 
     pub fn is_owner(&self) -> bool {
         self.standing == Standing::Owner
+    }
+
+    /// Whether it names no version, or the current one.
+    pub fn is_current(&self) -> bool {
+        self.is_current
     }
 
     pub fn found(&self) -> &Found {

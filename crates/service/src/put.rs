@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, S3Acl, Standing};
 use apus_store::{
-    Attributes, Condition, Container, Etag, Length, NewObject, Object, ObjectName, Rules, Staged, Timestamp,
-    VersionId, Versioning,
+    Attributes, Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, Rules, Staged,
+    Timestamp, VersionId, Versioning,
 };
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
@@ -65,6 +65,7 @@ impl Service {
             quota::bind(&account.properties, &mut container, may_import);
         }
         self.bind_archive(&mut container).await?;
+        bind_null_writes(&mut container, permit.null_writes);
         let writer = match (&requester.caller, permit.standing) {
             (Caller::Known(caller), Standing::Owner | Standing::Grantee)
                 if requester.protocol == Protocol::S3 && caller.name != acl::bucket_owner(&container) =>
@@ -228,6 +229,12 @@ impl Service {
             container.bind(Rules { archive, ..container.rules().cloned().unwrap_or_default() });
         }
         Ok(())
+    }
+}
+
+pub(crate) fn bind_null_writes(container: &mut Container, null_writes: NullWrites) {
+    if null_writes != NullWrites::Keep {
+        container.bind(Rules { null_writes, ..container.rules().cloned().unwrap_or_default() });
     }
 }
 

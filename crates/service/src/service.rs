@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use apus_auth::Auth;
+use apus_auth::{Auth, Denial};
 use apus_store::{AccountName, ContainerName, Found, ObjectName, Policy, PolicyId, Store, Timestamp};
 
 use crate::error::Result;
+use crate::links;
 use crate::path::Place;
-use crate::requester::Requester;
 use crate::restrictions::Restrictions;
 
 /// The one way from a handler to the store. Clones share everything.
@@ -62,26 +62,46 @@ impl Service {
         Ok(self.store().lookup(place.account, place.container, place.object).await?)
     }
 
-    /// Looks for a bucket in the caller's own account. Names that every account shares count for a caller who
-    /// has none, and for others only if `are_names_global`: else a stranger's open bucket could catch their uploads.
+    /// Looks for a bucket among those of the account `home`, and then its links. Names that every account shares
+    /// count for a caller who has none, and for others only if `are_names_global`: else a stranger's open bucket
+    /// could catch their uploads.
     pub async fn find_bucket(
         &self,
-        requester: &Requester,
+        home: Option<&str>,
         (name, key): (&ContainerName, Option<&ObjectName>),
         are_names_global: bool,
     ) -> Result<Option<Found>> {
-        if let Some(identity) = requester.identity() {
-            let found = self.store().lookup(&AccountName::new(&identity.home)?, Some(name), key).await?;
-            if found.container.is_some() || !are_names_global {
-                return Ok(Some(found).filter(|found| found.container.is_some()));
+        let mut link = None;
+        if let Some(home) = home {
+            let found = self.store().lookup(&AccountName::new(home)?, Some(name), key).await?;
+            if found.container.is_some() {
+                return Ok(Some(found));
+            }
+            link = links::find(&found, name);
+            if link.is_none() && !are_names_global {
+                return Ok(None);
             }
         }
         Box::pin(async {
+            if let Some(link) = link {
+                let found = self.store().lookup(&link.account, Some(&link.container), key).await?;
+                // As for a closed one, so that links tell nobody which buckets another account has.
+                return if found.container.is_some() {
+                    Ok(Some(found))
+                } else {
+                    Err(Denial::Forbidden.into())
+                };
+            }
             let Some(account) = self.store().account_of_public_name(name).await? else { return Ok(None) };
             Ok(Some(self.store().lookup(&account, Some(name), key).await?)
                 .filter(|found| found.container.is_some()))
         })
         .await
+    }
+
+    /// The first `limit` accounts in which `name` is a link, or a bucket with CORS rules. Some may no longer be.
+    pub async fn namesakes(&self, name: &ContainerName, limit: usize) -> Result<Vec<AccountName>> {
+        Ok(self.store().namesakes(name, limit).await?)
     }
 
     pub(crate) fn store(&self) -> &Store {

@@ -2,18 +2,23 @@
 
 use std::fmt::Write;
 
-use apus_auth::{AccountAcl, AclKind, clean_container_acl};
-use apus_service::acl;
-use apus_store::Properties;
-use http::HeaderMap;
+use apus_auth::{AccountAcl, AclKind, Denial, clean_container_acl};
+use apus_service::acl::across::{self, Side};
+use apus_service::{Permit, acl};
+use apus_store::{Container, Properties};
+use http::{HeaderMap, HeaderName};
 use serde_json::{Map, Value};
 
+use crate::call::Call;
+use crate::header;
 use crate::metadata::{Edits, Setting};
 use crate::refusal::{Refusal, Result};
 
 const ACCOUNT: Setting = Setting { header: "x-account-access-control", key: acl::ACCOUNT };
 const READ: Setting = Setting { header: "x-container-read", key: acl::READ };
 const WRITE: Setting = Setting { header: "x-container-write", key: acl::WRITE };
+const SIDES: [(Setting, Side); 2] = [(READ, Side::Read), (WRITE, Side::Write)];
+const OBJECT_GRANTEES: HeaderName = HeaderName::from_static("x-object-s3-grantees");
 /// Kept for clients that store one, though Apus syncs no containers.
 const SYNC_KEY: Setting = Setting { header: "x-container-sync-key", key: "sync-key" };
 
@@ -47,9 +52,51 @@ pub fn show_account(properties: &Properties, headers: &mut HeaderMap) {
     ACCOUNT.show(properties, headers);
 }
 
-pub fn show_container(properties: &Properties, headers: &mut HeaderMap) {
-    for setting in [READ, WRITE, SYNC_KEY] {
-        setting.show(properties, headers);
+pub fn show_container(call: &Call, container: &Container, headers: &mut HeaderMap) {
+    // A filter judges requests by what it reads here, and would take S3's grants for Swift's.
+    let is_filters =
+        call.filter.is_some() && call.requester.identity().is_some_and(|it| it.entrusted.is_some());
+    for (setting, side) in SIDES {
+        if is_filters {
+            setting.show(&container.properties, headers);
+            continue;
+        }
+        let shown = across::shown_in_swift(&container.properties.system, acl::bucket_owner(container), side);
+        if !shown.is_empty() {
+            headers.insert(setting.header, header::value(shown));
+        }
+    }
+    SYNC_KEY.show(&container.properties, headers);
+}
+
+/// Applies a container's edits. Those to its ACLs reach the grants of S3's that it shows too.
+pub fn apply_to_container(edits: &Edits, account: &str, properties: &mut Properties) -> Result<()> {
+    let mut edits = edits.clone();
+    let owner = properties.system.text(acl::S3_OWNER).unwrap_or(account).to_owned();
+    for (setting, side) in SIDES {
+        if let Some(wanted) = edits.system.remove(setting.key) {
+            across::set_in_swift(&mut properties.system, &owner, side, &String::from_utf8_lossy(&wanted));
+        }
+    }
+    edits.apply(properties)
+}
+
+/// Tells an owner who else is in the S3 ACL of the permit's object.
+pub fn show_object(permit: &Permit, headers: &mut HeaderMap) {
+    let system = permit.object().map(|object| &object.attributes.system);
+    if let Some(system) = system.filter(|system| permit.is_owner() && system.get(acl::S3_ACL).is_some())
+        && let Ok(container) = permit.container()
+    {
+        let grantees = across::object_grantees(system, acl::bucket_owner(container));
+        headers.extend((!grantees.is_empty()).then(|| (OBJECT_GRANTEES, header::value(grantees))));
+    }
+}
+
+/// Whether a POST is to remove its object's S3 ACL.
+pub fn closes_object(headers: &HeaderMap, permit: &Permit) -> Result<bool> {
+    match headers.contains_key("x-remove-object-s3-grantees") {
+        true if !permit.is_owner() => Err(Denial::Forbidden.into()),
+        closes => Ok(closes),
     }
 }
 

@@ -47,7 +47,7 @@ pub async fn get(call: &Call, path: &ContainerPath) -> Result<Response> {
     versioning::show(container, headers);
     sysmeta::show(call, &container.properties.system, headers);
     if permit.is_owner() {
-        acl::show_container(&container.properties, headers);
+        acl::show_container(call, container, headers);
     }
     Ok(response)
 }
@@ -56,7 +56,7 @@ pub async fn put(call: &Call, path: &ContainerPath) -> Result<Response> {
     let permit = admit_creation(call, path).await?;
     let (edits, policy) = (edits(call, &permit)?, requested_policy(call)?);
     let times = ContainerTimes { created: imported::time(call)?, modified: imported::change_time(call)? };
-    let change = |properties: &mut _, versioning: &mut _| apply(call, &edits, properties, versioning);
+    let change = |properties: &mut _, versioning: &mut _| apply(call, (path, &edits), properties, versioning);
     Ok(reply::put(call.service().put_container((&call.requester, &permit), (policy, times), change).await?))
 }
 
@@ -70,7 +70,9 @@ pub async fn post(call: &Call, path: &ContainerPath) -> Result<Response> {
     let permit = call.admit(Operation::PutBucketSetting, path.place()).await?;
     let edits = edits(call, &permit)?;
     call.service()
-        .update_container(&permit, |properties, versioning| apply(call, &edits, properties, versioning))
+        .update_container(&permit, |properties, versioning| {
+            apply(call, (path, &edits), properties, versioning)
+        })
         .await?;
     Ok(reply::status(StatusCode::NO_CONTENT))
 }
@@ -106,8 +108,13 @@ fn edits(call: &Call, permit: &Permit) -> Result<Edits> {
     Ok(edits)
 }
 
-fn apply(call: &Call, edits: &Edits, properties: &mut Properties, versioning: &mut Versioning) -> Result<()> {
-    edits.apply(properties)?;
+fn apply(
+    call: &Call,
+    (path, edits): (&ContainerPath, &Edits),
+    properties: &mut Properties,
+    versioning: &mut Versioning,
+) -> Result<()> {
+    acl::apply_to_container(edits, &path.account, properties)?;
     versioning::switch(&call.headers, properties, versioning)
 }
 

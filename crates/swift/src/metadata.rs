@@ -97,7 +97,7 @@ impl Setting<'_> {
 }
 
 /// What a PUT or a POST changes in an account or a container. An empty value removes its name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Edits {
     prefix: &'static str,
     pub user: Metadata,

@@ -183,6 +183,20 @@ class Outages(rig.Case):
                 )
                 self.assertEqual(Client(node.port).call("PUT", path, query=query).status, status)
 
+    def test_a_filter_does_not_take_a_grant_of_s3s_for_swifts(self) -> None:
+        with (
+            rig.scratch() as folder,
+            rig.node(self.binary, settings(folder, "allow_s3 = true")) as node,
+            rig.wsgi_host(PIPELINE, folder, pypy=self.pypy),
+        ):
+            s3, owner = S3Endpoint(node.port, "test:tester", "testing"), Client.sign_in(node.port)
+            s3.query += "&x-amz-acl=public-read"
+            path, _, query = s3.url("PUT", "/inside").partition("?")
+            self.assertEqual(Client(node.port).call("PUT", path, query=query).status, 200)
+            owner.ok("PUT", "/inside/private", body=b"secret")
+            self.assertIn(".r:*", owner.ok("HEAD", "/inside").headers["x-container-read"])
+            self.assertEqual(owner.holding("").status("GET", "/inside/private", {"X-Probe": "guarded"}), 401)
+
     def test_a_folder_that_others_can_reach_is_refused(self) -> None:
         with rig.scratch() as folder:
             folder.chmod(0o755)

@@ -57,14 +57,7 @@ pub(super) async fn set_quota(
     name: &str,
     change: QuotaChange,
 ) -> Result<AccountSummary> {
-    let resellers = node.auth.resellers();
-    if !resellers.prefixes().any(|prefix| name.starts_with(prefix)) {
-        let prefix = resellers.first_prefix();
-        return Err(Refusal::bad_request(format!(
-            "name the account as its storage URL does: {prefix}{name}"
-        )));
-    }
-    let name = AccountName::new(name)?;
+    let name = account_name(node, name)?;
     let mut changed = Properties::default();
     let edit = |properties: &mut Properties| {
         for (key, limit) in [(BYTES, change.bytes), (COUNT, change.objects)] {
@@ -80,6 +73,17 @@ pub(super) async fn set_quota(
     node.store.put_account(&name, edit).await?;
     tracing::info!(account = ?&*name, by = ?actor, "an account's quota is changed");
     summary(node, &name, &changed).await
+}
+
+pub(super) fn account_name(node: &Node, name: &str) -> Result<AccountName> {
+    let resellers = node.auth.resellers();
+    if !resellers.prefixes().any(|prefix| name.starts_with(prefix)) {
+        let prefix = resellers.first_prefix();
+        return Err(Refusal::bad_request(format!(
+            "name the account as its storage URL does: {prefix}{name}"
+        )));
+    }
+    Ok(AccountName::new(name)?)
 }
 
 async fn summary(node: &Node, name: &AccountName, properties: &Properties) -> Result<AccountSummary> {

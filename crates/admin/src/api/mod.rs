@@ -1,6 +1,7 @@
 //! The admin API, under `/_apus/v1/`, and the types of its JSON.
 
 mod accounts;
+mod bucket_links;
 mod disks;
 mod link;
 mod policies;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::accounts::{AccountPage, AccountSummary, QuotaChange};
+pub use self::bucket_links::BucketLink;
 pub use self::disks::Drain;
 pub use self::policies::{NewPolicy, PolicyCopies};
 pub(crate) use self::refusal::{Complaint, Refusal, Result};
@@ -46,6 +48,16 @@ pub(crate) async fn answer(
         ("POST", ["link"]) => {
             authorize(front, &mut request, context, Right::User).await?;
             return json(link::sign(read(request).await?, context.arrival));
+        }
+        (method, ["accounts", account, "links", rest @ ..]) => {
+            authorize(front, &mut request, context, Right::User).await?;
+            let caller = context.identity().ok_or_else(Refusal::no_route)?;
+            return match (method, rest) {
+                ("GET", []) => json(bucket_links::list(node, caller, account).await),
+                ("POST", []) => json(bucket_links::add(node, caller, account, read(request).await?).await),
+                ("DELETE", [name]) => json(bucket_links::remove(node, caller, account, name).await),
+                _ => Err(Refusal::no_route()),
+            };
         }
         _ => authorize(front, &mut request, context, Right::Admin).await?,
     }

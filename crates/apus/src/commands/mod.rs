@@ -2,6 +2,7 @@
 
 mod account;
 mod admin_flags;
+mod bucket;
 mod catalog;
 mod check;
 mod completions;
@@ -57,6 +58,8 @@ enum Command {
     User(user::Arguments),
     /// See what accounts store, and set their quotas
     Account(account::Arguments),
+    /// Link one account's bucket into another, for S3's clients
+    Bucket(bucket::Arguments),
     /// Print the script that completes these commands in a shell
     Completions(completions::Arguments),
     /// Write the man pages of these commands
@@ -92,6 +95,7 @@ pub fn main() -> ExitCode {
         Command::Upgrade(arguments) => upgrade::run(arguments),
         Command::User(arguments) => user::run(arguments),
         Command::Account(arguments) => account::run(arguments),
+        Command::Bucket(arguments) => bucket::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
         Command::ManPages(arguments) => man_pages::run(arguments),
         Command::Check(arguments) => check::run(arguments),

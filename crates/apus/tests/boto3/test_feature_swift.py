@@ -75,9 +75,9 @@ class BothApis(BucketCase):
         with self.refused("EntityTooLarge"):
             self.put("more")
         completion = self.upload_parts([b"123"], "parts")
-        self.put("small", b"12")
         with self.refused("EntityTooLarge"):
-            self.s3.complete_multipart_upload(**completion)
+            self.put("small", b"12")
+        self.s3.complete_multipart_upload(**completion)
 
     def test_versions_are_shared(self):
         self.s3.put_bucket_versioning(Bucket=self.bucket, VersioningConfiguration={"Status": "Enabled"})

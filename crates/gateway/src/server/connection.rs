@@ -1,7 +1,7 @@
 //! One client's connection, from its first request to its close.
 
 use std::convert::Infallible;
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::Either;
-use http::header::CONNECTION;
-use http::{HeaderMap, HeaderValue, StatusCode};
-use hyper::body::Incoming;
+use http::header::{CONNECTION, EXPECT};
+use http::{HeaderMap, HeaderValue, StatusCode, Version};
+use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -25,7 +25,7 @@ use super::answer::Download;
 use super::buffers::{Buffers, NARROW_BYTES, WIDE_BYTES};
 use super::link::Link;
 use super::places::Place;
-use super::refusal::{MAX_HEADERS, refuse, replay_escaped};
+use super::refusal::{MAX_HEADERS, has_several_hosts, refuse, refuse_hosts, replay_escaped};
 use super::socket::Socket;
 use super::supervisor::{Interruption, Orders, Supervisor};
 use super::watch::Watch;
@@ -67,21 +67,28 @@ pub(super) async fn serve<T: Transport>(
     let service = service_fn(move |mut request: http::Request<Incoming>| {
         exchange.begin_request();
         let mut context = context_of(request.headers());
+        let is_ambiguous = has_several_hosts(request.headers());
         if is_proxy {
             forwarded::restore(trusted_proxies, request.headers_mut(), &mut context);
         }
         let transaction = context.transaction.clone();
         let wants_keep_alive = request.headers().get(CONNECTION).is_some_and(is_keep_alive);
+        let awaits_continue = awaits_continue_for_nothing(&request);
         let request =
             request.map(|body| Upload::begin(body, exchange).map_or_else(Body::empty, Body::from_client));
-        let answering = if long_head::is_long(request.headers()) {
+        let answering = if is_ambiguous {
+            Either::Left(Either::Left(ready((refuse_hosts(), None))))
+        } else if long_head::is_long(request.headers()) {
             let answer = move || pipeline.handle(request, context);
-            Either::Left(Box::pin(long_head::answer_within_budget(connections, watch, answer)))
+            Either::Left(Either::Right(Box::pin(long_head::answer_within_budget(connections, watch, answer))))
         } else {
             Either::Right(pipeline.handle(request, context).map(|response| (response, None)))
         };
         answering.map(move |(mut response, long_head)| {
             transaction.stamp(response.headers_mut());
+            if awaits_continue && response.status().is_success() {
+                exchange.owes_continue.store(true, Relaxed);
+            }
             if connections.places.is_crowded()
                 || (exchange.has_large_head.load(Relaxed) && connections.large_heads.is_crowded())
             {
@@ -141,6 +148,17 @@ pub(super) async fn serve<T: Transport>(
     } else if T::SECURE {
         supervisor.run_briefly(LINGER_SILENCE, link.stream.shutdown()).await;
     }
+}
+
+/// hyper sends no `100 Continue` for an empty body. Swift and Amazon do, and some clients stall without it.
+fn awaits_continue_for_nothing(request: &http::Request<Incoming>) -> bool {
+    !request.method().is_safe()
+        && request.body().is_end_stream()
+        && request.version() == Version::HTTP_11
+        && request
+            .headers()
+            .get(EXPECT)
+            .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"))
 }
 
 fn is_keep_alive(value: &HeaderValue) -> bool {

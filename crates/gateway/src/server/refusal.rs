@@ -1,13 +1,14 @@
-//! What becomes of a head that hyper refuses.
+//! What becomes of a head that hyper refuses, or should.
 
 use bytes::Bytes;
-use http::StatusCode;
+use http::header::{CONNECTION, CONTENT_TYPE, HOST};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
 use super::buffers::WIDE_BYTES;
 use super::escape;
 use super::socket::Socket;
-use crate::TransactionId;
+use crate::{Response, TransactionId};
 
 /// Swift allows 90 items of metadata and 36 other headers.
 pub(super) const MAX_HEADERS: usize = 160;
@@ -57,4 +58,17 @@ pub(super) fn refuse(error: &hyper::Error, head: &[u8], transaction: &Transactio
          X-Trans-Id: {transaction}\r\nX-Openstack-Request-Id: {transaction}\r\n\r\n{reason}",
         reason.len()
     )
+}
+
+/// A host can name a bucket, and a proxy in front may have gone by another one than this server would.
+pub(super) fn has_several_hosts(headers: &HeaderMap) -> bool {
+    headers.len() > headers.keys_len() && headers.get_all(HOST).iter().nth(1).is_some()
+}
+
+pub(super) fn refuse_hosts() -> Response {
+    let mut response = Response::new("A request may have one Host header.\n".into());
+    *response.status_mut() = StatusCode::BAD_REQUEST;
+    let headers = [(CONNECTION, "close"), (CONTENT_TYPE, "text/plain; charset=utf-8")];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
 }

@@ -15,6 +15,7 @@ use crate::exchange::{Exchange, Phase};
 
 /// How every answer begins, a `100 Continue` included.
 const ANSWER_START: &[u8] = b"HTTP/1.";
+const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
 
 /// Reports progress, keeps buffers within their budgets, and lets the connection step in where hyper refuses a
 /// head.
@@ -198,13 +199,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<'_, S> {
         ready!(self.poll_send_unsent(context))?;
         // With vectored writes hyper keeps heads in a buffer of their own, and starts one only when no body
         // is queued. So the first slice after a response was handed over holds its head, and no body.
-        if (self.exchange.head_is_escaped.load(Relaxed) || self.sent_ahead > 0)
+        let owes_continue = self.exchange.owes_continue.load(Relaxed);
+        if (self.exchange.head_is_escaped.load(Relaxed) || self.sent_ahead > 0 || owes_continue)
             && let Some(head) = slices.first()
         {
             self.unsent = match self.exchange.head_is_escaped.swap(false, Relaxed) {
                 true => escape::unescape_response(head).into(),
                 false => Bytes::copy_from_slice(head),
             };
+            if owes_continue {
+                self.exchange.owes_continue.store(false, Relaxed);
+                self.unsent = [CONTINUE, &self.unsent].concat().into();
+            }
             let sent_ahead = std::mem::take(&mut self.sent_ahead);
             assert!(
                 self.unsent.starts_with(&ANSWER_START[..sent_ahead]),

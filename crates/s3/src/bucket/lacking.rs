@@ -30,16 +30,27 @@ fn unused(resource: &str) -> Option<Unused> {
         "policy" | "policyStatus" => missing("NoSuchBucketPolicy"),
         "publicAccessBlock" => missing("NoSuchPublicAccessBlockConfiguration"),
         "replication" => missing("ReplicationConfigurationNotFoundError"),
-        "website" => missing("NoSuchWebsiteConfiguration"),
         "object-lock" => Unused::Missing(
             "ObjectLockConfigurationNotFoundError",
             "Object Lock configuration does not exist for this bucket",
         ),
-        "analytics"
+        // Not Amazon's, but other stores' clients send it, and a plain PUT would replace what they add to.
+        "append" => Unused::NoAnswer,
+        "abac"
+        | "analytics"
+        | "annotation"
+        | "default-storage-class"
         | "intelligent-tiering"
         | "inventory"
         | "legal-hold"
+        | "metadataAnnotationTable"
+        | "metadataConfiguration"
+        | "metadataInventoryTable"
+        | "metadataJournalTable"
+        | "metadataTable"
         | "metrics"
+        | "part"
+        | "renameObject"
         | "restore"
         | "retention"
         | "select"

@@ -2,16 +2,29 @@
 
 use std::collections::BTreeSet;
 
+use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
 use apus_service::Operation;
 use apus_store::{Expiration, Filter, Lifecycle, OldVersions, Rule, Timestamp};
+use http::HeaderValue;
+use md5::{Digest, Md5};
 
 use crate::call::Call;
 use crate::document::Element;
-use crate::error::{INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result, code};
+use crate::error::{
+    INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result, code, invalid_argument,
+};
 use crate::payload::Payload;
 use crate::{limits, reply, time};
 
+/// It is about transitions, so it changes nothing here. OpenTofu waits until it reads back what it sent.
+const MINIMUM: &str = "x-amz-transition-default-minimum-object-size";
+const USUAL_MINIMUM: &str = "all_storage_classes_128K";
+const VARIES: &str = "varies_by_storage_class";
+/// Ends a stored document that came with [`VARIES`].
+const VARIES_NOTE: &[u8] = b"<!--varies_by_storage_class-->";
+
+const ROOT: &str = "LifecycleConfiguration";
 const RULES_MAX: usize = 1000;
 const ACTIONS: [&str; 3] = ["Expiration", "NoncurrentVersionExpiration", "AbortIncompleteMultipartUpload"];
 const CRITERIA: [&str; 4] = ["Prefix", "Tag", "ObjectSizeGreaterThan", "ObjectSizeLessThan"];
@@ -19,16 +32,53 @@ const CRITERIA: [&str; 4] = ["Prefix", "Tag", "ObjectSizeGreaterThan", "ObjectSi
 pub async fn get(call: &Call<'_>) -> Result<Response> {
     let lifecycle = call.service().lifecycle(&call.admit(Operation::GetBucketSetting).await?).await?;
     let missing = code(404, "NoSuchLifecycleConfiguration", "The bucket has no lifecycle rules.");
-    Ok(reply::xml(lifecycle.ok_or(missing)?.document))
+    let stored = lifecycle.ok_or(missing)?.document;
+    let (document, minimum) = match stored.strip_suffix(VARIES_NOTE) {
+        Some(document) => (document, VARIES),
+        None => (&*stored, USUAL_MINIMUM),
+    };
+    Ok(with_minimum(reply::xml(document), minimum))
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
     let permit = call.admit(Operation::PutBucketSetting).await?;
-    let (document, _loan) =
-        Payload::new(call, body)?.into_xml("LifecycleConfiguration", 4 * limits::DOCUMENT_BYTES).await?;
-    let lifecycle = Lifecycle { rules: enabled_rules(&document)?, document: document.to_document().into() };
+    let (minimum, note) = match call.headers.text(MINIMUM) {
+        None | Some("" | USUAL_MINIMUM) => (USUAL_MINIMUM, &[][..]),
+        Some(VARIES) => (VARIES, VARIES_NOTE),
+        Some(other) => {
+            return Err(invalid_argument(MINIMUM, other, format!("It is {USUAL_MINIMUM} or {VARIES}.")));
+        }
+    };
+    let (mut document, _loan) = Payload::new(call, body)?.into_xml(ROOT, 4 * limits::DOCUMENT_BYTES).await?;
+    name_rules(&mut document);
+    let rules = enabled_rules(&document)?;
+    let lifecycle = Lifecycle { rules, document: [&document.to_document(), note].concat().into() };
     call.service().set_lifecycle(&permit, Some(lifecycle)).await?;
-    Ok(reply::ok())
+    Ok(with_minimum(reply::ok(), minimum))
+}
+
+/// Each rule in force, with its ID.
+pub fn named_rules(lifecycle: Lifecycle) -> Vec<(String, Rule)> {
+    let elements = Element::parse(&lifecycle.document, ROOT).unwrap_or_default().children;
+    let enabled = elements.iter().filter(|rule| rule.word("Status") == Some("Enabled"));
+    let ids = enabled.map(|rule| rule.word("ID").unwrap_or_default().to_owned());
+    ids.chain(std::iter::repeat(String::new())).zip(lifecycle.rules).collect()
+}
+
+/// Gives an ID to each rule that has none. Putting the same rules again gives the same IDs.
+fn name_rules(document: &mut Element) {
+    let is_nameless = |(_, rule): &(usize, &mut Element)| rule.word("ID").is_none_or(str::is_empty);
+    for (index, rule) in document.children.iter_mut().enumerate().filter(is_nameless) {
+        rule.children.retain(|child| child.name != "ID");
+        let text =
+            hex::encode(Md5::new_with_prefix(rule.to_document()).chain_update(index.to_string()).finalize());
+        rule.children.insert(0, Element { name: "ID".to_owned(), text, children: Vec::new() });
+    }
+}
+
+fn with_minimum(mut response: Response, minimum: &'static str) -> Response {
+    response.headers_mut().insert(MINIMUM, HeaderValue::from_static(minimum));
+    response
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
@@ -58,7 +108,8 @@ fn enabled_rules(document: &Element) -> Result<Vec<Rule>> {
 }
 
 fn rule(element: &Element) -> Result<Rule> {
-    if element.children.iter().any(|child| child.name.ends_with("Transition")) {
+    if let Some(transition) = element.children.iter().find(|child| child.name.ends_with("Transition")) {
+        transition.word("Date").map(midnight).transpose()?;
         return Err(NOT_IMPLEMENTED.saying("There is one storage class, so a rule can't have a transition."));
     }
     element.allow_once(&[&["ID", "Status", "Prefix", "Filter"][..], &ACTIONS].concat())?;
@@ -73,10 +124,7 @@ fn rule(element: &Element) -> Result<Rule> {
                 rule.expiration = Some(Expiration::AfterDays(days(action, "Days")?))
             }
             [only] if only.name == "Date" => {
-                let seconds = time::parse_iso(only.text.trim()).filter(|seconds| seconds % 86_400 == 0);
-                let seconds =
-                    seconds.ok_or_else(|| INVALID_ARGUMENT.saying("Date must be a midnight in UTC."))?;
-                rule.expiration = Some(Expiration::At(Timestamp::from_seconds(seconds)));
+                rule.expiration = Some(Expiration::At(midnight(only.text.trim())?))
             }
             [only] if only.name == "ExpiredObjectDeleteMarker" => {
                 rule.removes_lone_markers = action.value(&only.name)? == Some(true);
@@ -123,6 +171,13 @@ fn filter(rule: &Element) -> Result<Filter> {
         larger_than_bytes: criteria.value("ObjectSizeGreaterThan")?,
         smaller_than_bytes: criteria.value("ObjectSizeLessThan")?,
     })
+}
+
+fn midnight(date: &str) -> Result<Timestamp> {
+    let seconds = time::parse_iso(date).filter(|seconds| seconds % 86_400 == 0);
+    seconds
+        .map(Timestamp::from_seconds)
+        .ok_or_else(|| INVALID_ARGUMENT.saying("Date must be a midnight in UTC."))
 }
 
 fn days(action: &Element, name: &str) -> Result<u32> {

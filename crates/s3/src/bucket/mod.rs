@@ -4,12 +4,14 @@ pub mod acl;
 pub mod cors;
 pub mod lacking;
 pub mod lifecycle;
+pub mod schedule;
 pub mod tagging;
 pub mod versioning;
+pub mod website;
 
 use apus_gateway::{Body, Place, Response, header};
 use apus_service::acl::S3_OWNER;
-use apus_service::{Operation, Permit};
+use apus_service::{Operation, Permit, links};
 use apus_store::{AccountName, Container, Metadata, Versioning};
 use http::header::{CONTENT_TYPE, LOCATION};
 
@@ -38,6 +40,7 @@ pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
     };
     match permit.container() {
         Ok(container) => return Err(exists(container)),
+        Err(_) if links::find(permit.found(), name).is_some() => return Err(OWNED.with("BucketName", name)),
         Err(_) if !is_bucket_name(name) => return Err(invalid_bucket_name(name)),
         Err(_) => {}
     }

@@ -12,7 +12,7 @@ use http::header::{CONTENT_TYPE, ETAG, LOCATION};
 use http::{HeaderMap, HeaderName, StatusCode};
 
 use self::policy::Policy;
-use crate::address::{Address, key_name};
+use crate::address::key_name;
 use crate::call::Call;
 use crate::error::{
     ACCESS_DENIED, Code, ENTITY_TOO_LARGE, ENTITY_TOO_SMALL, Error, INVALID_ARGUMENT, PRECONDITION_FAILED,
@@ -22,7 +22,8 @@ use crate::object::{self, Precondition};
 use crate::payload::Payload;
 use crate::signature::{ALGORITHM, Claim, Credential, Proof};
 use crate::tags::Tags;
-use crate::{reply, unsupported};
+use crate::xml::Writer;
+use crate::{blank, reply, unsupported};
 
 const MALFORMED: Code =
     code(400, "MalformedPOSTRequest", "The form needs a field named file, after all the others.");
@@ -34,9 +35,16 @@ const FIELDS_MAX: usize = 128;
 type Fields = BTreeMap<String, String>;
 
 pub async fn receive(call: &Call<'_>, body: Body) -> Result<Response> {
+    let outcome = store(call, body).await;
+    // It failed before its signer, and so its bucket, was known.
+    call.form_caller.get_or_init(|| Caller::Rejected);
+    outcome
+}
+
+async fn store(call: &Call<'_>, body: Body) -> Result<Response> {
     let boundary = call.headers.get(CONTENT_TYPE).and_then(|value| Form::boundary(value.as_bytes()));
-    let boundary =
-        boundary.ok_or_else(|| PRECONDITION_FAILED.saying("A POST to a bucket is multipart/form-data."))?;
+    let boundary = boundary
+        .ok_or_else(|| PRECONDITION_FAILED.with("Condition", "A POST to a bucket is multipart/form-data."))?;
     let mut form = Form::new(body, &boundary);
     let (mut fields, file) = read_fields(&mut form).await?;
     let template = fields.get_mut("key").ok_or_else(|| INVALID_ARGUMENT.saying("The form needs a key."))?;
@@ -48,28 +56,23 @@ pub async fn receive(call: &Call<'_>, body: Body) -> Result<Response> {
     let key = key_name(template)?;
     fields.insert("bucket".to_owned(), call.bucket()?.to_string());
 
-    let mut requester = call.requester.clone();
-    let mut sizes = 0..=u64::MAX;
-    if let Some(encoded) = fields.get("policy") {
-        requester.caller = signer(call, &fields, encoded).await?;
-        sizes = Policy::parse(encoded)?.admit(&fields, call.context.arrival.as_secs())?;
-    } else if !matches!(call.proof, Proof::None) {
-        return Err(
-            ACCESS_DENIED.saying("A form is signed by its policy, and not in its headers or its URL.")
-        );
-    }
-    // From here on it is a PUT by the policy's signer, with the fields as its headers.
-    let put = Call {
-        shared: call.shared,
-        method: http::Method::PUT,
-        uri: call.uri.clone(),
-        headers: as_headers(&fields)?,
-        address: Address { key: Some(key.clone()), ..call.address.clone() },
-        query: call.query.clone(),
-        proof: Proof::Simple,
-        context: call.context.clone(),
-        requester,
+    let caller = match fields.get("policy") {
+        Some(encoded) => signer(call, &fields, encoded).await?,
+        None if matches!(call.proof, Proof::None) => call.requester.caller.clone(),
+        None => {
+            return Err(
+                ACCESS_DENIED.saying("A form is signed by its policy, and not in its headers or its URL.")
+            );
+        }
     };
+    let caller = call.form_caller.get_or_init(|| caller).clone();
+    let sizes = match fields.get("policy") {
+        Some(encoded) => Policy::parse(encoded)?.admit(&fields, call.context.arrival.as_secs())?,
+        None => 0..=u64::MAX,
+    };
+    // From here on it is a PUT by the policy's signer, with the fields as its headers.
+    let mut put = call.for_key(key.clone(), http::Method::PUT, as_headers(&fields)?);
+    put.requester.caller = caller;
     unsupported::refuse(&put.method, &put.headers, &put.query)?;
     let destination = object::destination(&put).await?;
     let mut attributes = object::new_attributes(&put.headers, put.service().now())?;
@@ -109,7 +112,7 @@ async fn signer(call: &Call<'_>, fields: &Fields, policy: &str) -> Result<Caller
         None => field("awsaccesskeyid").zip(field("signature")),
     }
     .ok_or_else(|| {
-        ACCESS_DENIED.saying("A policy needs x-amz-algorithm, x-amz-credential and x-amz-signature.")
+        INVALID_ARGUMENT.saying("A policy needs x-amz-algorithm, x-amz-credential and x-amz-signature.")
     })?;
     let claim = Claim { access_key, credential: v4, text: policy.as_bytes(), signature };
     let (keys, context) = (&call.shared.keys, &call.context);
@@ -123,7 +126,10 @@ fn as_headers(fields: &Fields) -> Result<HeaderMap> {
             .map_err(|_| INVALID_ARGUMENT.saying("A field's name must be one that a header could have."))?;
         Ok((name, header::value(value)))
     };
-    fields.iter().filter(|(name, _)| !["policy", "tagging"].contains(&name.as_str())).map(header).collect()
+    let fields = fields.iter().filter(|(name, _)| !["policy", "tagging"].contains(&name.as_str()));
+    let mut headers = fields.map(header).collect::<Result<_>>()?;
+    blank::remove(&mut headers);
+    Ok(headers)
 }
 
 /// The file's bytes, which end in an error unless their count is one of `sizes`.
@@ -156,7 +162,7 @@ fn answer(call: &Call<'_>, fields: &Fields, key: &str, mut response: Response) -
         }
         (None, Some(status)) if status == "200" => StatusCode::OK,
         (None, Some(status)) if status == "201" => {
-            let document = reply::document("PostResponse", |xml| {
+            let document = Writer::bare("PostResponse", |xml| {
                 xml.text("Location", &location);
                 xml.text("Bucket", bucket);
                 xml.text("Key", key);
@@ -164,7 +170,7 @@ fn answer(call: &Call<'_>, fields: &Fields, key: &str, mut response: Response) -
             });
             response.headers_mut().remove(http::header::CONTENT_LENGTH);
             response.headers_mut().insert(CONTENT_TYPE, reply::XML);
-            *response.body_mut() = document.into_body();
+            *response.body_mut() = document.into();
             StatusCode::CREATED
         }
         (None, _) => StatusCode::NO_CONTENT,

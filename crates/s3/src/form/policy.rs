@@ -32,13 +32,14 @@ impl Policy {
 
     /// Checks that every condition holds and every field has one, and gives the sizes that the file may have.
     pub fn admit(&self, fields: &Fields, now_seconds: u64) -> Result<RangeInclusive<u64>> {
-        if time::parse_iso(&self.expiration).ok_or(INVALID)? < now_seconds {
+        let expiration = time::parse_iso(&self.expiration).filter(|_| self.expiration.contains('T'));
+        if expiration.ok_or(INVALID)? < now_seconds {
             return Err(denied("Policy expired."));
         }
         let (mut sizes, mut tests) = (0..=u64::MAX, Vec::new());
         for condition in &self.conditions {
             match (condition.as_object(), condition.as_array().map(Vec::as_slice)) {
-                (Some(pairs), _) => {
+                (Some(pairs), _) if !pairs.is_empty() => {
                     tests.extend(pairs.iter().map(|(name, value)| ("eq", name.as_str(), value)))
                 }
                 (_, Some([kind, least, most])) if kind == "content-length-range" => {

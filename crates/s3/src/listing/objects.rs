@@ -3,7 +3,7 @@
 use apus_gateway::Response;
 use apus_service::Operation;
 use apus_service::acl::object_owner;
-use apus_store::{Container, Entry, Kind, ListedVersion, Object};
+use apus_store::{Container, Entry, Kind, ListedVersion, Object, ObjectName, VersionId};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
@@ -18,7 +18,7 @@ use crate::{reply, time};
 
 pub async fn objects(call: &Call<'_>) -> Result<Response> {
     let permit = call.admit(Operation::ListObjects).await?;
-    let (container, query) = (permit.container()?, &call.query);
+    let (container, bucket, query) = (permit.container()?, call.bucket()?, &call.query);
     let mut page = Page::requested(call, "max-keys")?;
     page.delimiter = page.delimiter.filter(|text| !text.is_empty());
     let is_second = query.get("list-type") == Some("2");
@@ -43,7 +43,7 @@ pub async fn objects(call: &Call<'_>) -> Result<Response> {
         .await?;
     let last = listed.marker();
     Ok(reply::document("ListBucketResult", |xml| {
-        xml.text("Name", &container.name);
+        xml.text("Name", bucket);
         page.write_prefix(xml);
         if is_second {
             xml.optional("NextContinuationToken", last.map(|entry| URL_SAFE_NO_PAD.encode(entry.name())));
@@ -61,21 +61,25 @@ pub async fn objects(call: &Call<'_>) -> Result<Response> {
 
 pub async fn versions(call: &Call<'_>) -> Result<Response> {
     let permit = call.admit(Operation::ListVersions).await?;
-    let container = permit.container()?;
+    let (container, bucket) = (permit.container()?, call.bucket()?);
     let page = Page::requested(call, "max-keys")?;
     let (marker, id_text) = (call.query.text("key-marker"), call.query.text("version-id-marker"));
     if !id_text.is_empty() && !call.query.has("key-marker") {
         let message = "A version-id marker cannot be specified without a key marker.";
         return Err(invalid_argument("version-id-marker", id_text, message));
     }
-    let id = (!id_text.is_empty()).then(|| version_id(id_text)).transpose()?;
+    let id = match ((!id_text.is_empty()).then(|| version_id(id_text)).transpose()?, ObjectName::new(marker))
+    {
+        (Some(VersionId::Null), Ok(key)) => Some(call.service().past_null_version(&permit, &key).await?),
+        (id, _) => id,
+    };
     let write = |out: &mut _, key: &str, ListedVersion { object, is_latest }: &ListedVersion| {
         Writer::append(
             out,
             if object.kind == Kind::DeleteMarker { "DeleteMarker" } else { "Version" },
             |xml| {
                 xml.text("Key", key);
-                xml.text("VersionId", object.version_id());
+                xml.text("VersionId", reply::version_of(object));
                 xml.text("IsLatest", is_latest);
                 describe(xml, object, Some(container));
             },
@@ -87,12 +91,13 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
         .await?;
     let last = listed.marker();
     Ok(reply::document("ListVersionsResult", |xml| {
-        xml.text("Name", &container.name);
+        xml.text("Name", bucket);
         page.write_prefix(xml);
         xml.text("KeyMarker", page.name(marker));
         xml.text("VersionIdMarker", id_text);
         xml.optional("NextKeyMarker", last.map(|entry| page.name(entry.name())));
         if let Some(Entry::Item { item, .. }) = last {
+            // An old null version's timestamp keeps its place even if it is deleted before the next page.
             xml.text("NextVersionIdMarker", item.object.version_id());
         }
         xml.text("MaxKeys", page.limit);

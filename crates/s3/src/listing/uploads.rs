@@ -11,11 +11,11 @@ use crate::call::Call;
 use crate::error::{Result, invalid_argument};
 use crate::unsupported::STORAGE_CLASS;
 use crate::xml::Writer;
-use crate::{reply, time};
+use crate::{multipart, reply, time};
 
 pub async fn uploads(call: &Call<'_>) -> Result<Response> {
     let permit = call.admit(Operation::ListUploads).await?;
-    let container = permit.container()?;
+    let (container, bucket) = (permit.container()?, call.bucket()?);
     let page = Page::requested(call, "max-uploads")?;
     let (marker, id_text) = (call.query.text("key-marker"), call.query.text("upload-id-marker"));
     let id = (!marker.is_empty() && !id_text.is_empty()).then(|| id_text.parse()).transpose();
@@ -29,6 +29,7 @@ pub async fn uploads(call: &Call<'_>) -> Result<Response> {
             }
             xml.text("StorageClass", STORAGE_CLASS);
             xml.text("Initiated", time::iso(upload.begun));
+            multipart::write_plan(upload, xml);
         });
     };
     let listed = call
@@ -37,7 +38,7 @@ pub async fn uploads(call: &Call<'_>) -> Result<Response> {
         .await?;
     let last = listed.last.as_ref();
     Ok(reply::document("ListMultipartUploadsResult", |xml| {
-        xml.text("Bucket", &container.name);
+        xml.text("Bucket", bucket);
         xml.text("KeyMarker", page.name(marker));
         xml.text("UploadIdMarker", id_text);
         xml.text("NextKeyMarker", page.name(last.map_or("", Entry::name)));

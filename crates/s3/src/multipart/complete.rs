@@ -5,6 +5,7 @@ use apus_gateway::{Body, Response};
 use apus_store::{Attributes, Kind, Part, PartChoice, Upload, UploadId};
 
 use super::{Plan, upload_id};
+use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::checksum::{Algorithm, Checksum, TYPE_HEADER};
 use crate::document::Element;
@@ -39,6 +40,7 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     let (location, versioning) = (call.location(call.key()?)?, destination.container().versioning);
     let expected_size = call.headers.text("x-amz-mp-object-size").map(String::from);
     let has_type = call.headers.contains_key(TYPE_HEADER);
+    let (bucket, schedule) = (call.bucket()?.clone(), Schedule::of(call, destination.container()).await?);
     // It takes long only if what it replaces is archived.
     let work = async move {
         let _loan = loan;
@@ -54,18 +56,19 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
         };
         let holds = |current: Option<&_>| precondition.holds(current);
         let wanted = ((id, &choices[..]), precondition.is_set().then_some(&holds as _));
-        let object = service.complete_upload(&destination, wanted, finish).await?;
+        let completed = service.complete_upload(&destination, wanted, finish);
+        let object = completed.await.map_err(|error| precondition.explain(error))?;
         let mut response = reply::document("CompleteMultipartUploadResult", |xml| {
             xml.text("Location", location);
-            xml.text("Bucket", &destination.container().name);
+            xml.text("Bucket", bucket);
             xml.text("Key", destination.name());
             xml.optional("ETag", etag(&object).to_str().ok());
             if let Some(checksum) = checksum_of(&object) {
-                checksum.write(xml);
-                xml.text("ChecksumType", checksum.kind());
+                checksum.write_with_type(xml);
             }
         });
-        reply::show_version(reply::VERSION_ID, versioning, &object, response.headers_mut());
+        reply::show_new_version(&object, response.headers_mut());
+        schedule.show_expiry(destination.name(), &object, response.headers_mut());
         Ok(response)
     };
     keep_alive::answer(call.context.transaction.clone(), work, || {

@@ -12,11 +12,13 @@ use http::{HeaderMap, HeaderValue};
 pub use self::complete::complete;
 pub use self::parts::{list_parts, put_part};
 
+use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::checksum::{ALGORITHM_HEADER, Algorithm, COMPOSITE, FULL_OBJECT, TYPE_HEADER};
 use crate::error::{INVALID_REQUEST, NO_SUCH_UPLOAD, Result};
 use crate::object::{CHECKSUM, assign, destination, new_attributes};
 use crate::reply;
+use crate::xml::Writer;
 
 /// The checksum that an upload's object is to have. Until then it stands in that checksum's place, as
 /// `CRC32 COMPOSITE`.
@@ -34,12 +36,14 @@ pub async fn begin(call: &Call<'_>) -> Result<Response> {
         attributes.system.set(CHECKSUM, format!("{} {}", plan.algorithm.name(), plan.kind()));
     }
     assign(call, &destination, &mut attributes).await?;
+    let (bucket, schedule) = (call.bucket()?, Schedule::of(call, destination.container()).await?);
     let upload = call.service().begin_upload(&destination, attributes).await?;
     let mut response = reply::document("InitiateMultipartUploadResult", |xml| {
-        xml.text("Bucket", &destination.container().name);
+        xml.text("Bucket", bucket);
         xml.text("Key", key);
         xml.text("UploadId", upload.id);
     });
+    schedule.show_abort(key, &upload, response.headers_mut());
     if let Some(plan) = plan {
         response.headers_mut().insert(ALGORITHM_HEADER, HeaderValue::from_static(plan.algorithm.name()));
         response.headers_mut().insert(TYPE_HEADER, HeaderValue::from_static(plan.kind()));
@@ -50,6 +54,14 @@ pub async fn begin(call: &Call<'_>) -> Result<Response> {
 pub async fn abort(call: &Call<'_>) -> Result<Response> {
     call.service().abort_upload(&call.admit(Operation::AbortUpload).await?, upload_id(call)?).await?;
     Ok(reply::no_content())
+}
+
+/// Says which checksum the upload's object is to have.
+pub fn write_plan(upload: &Upload, xml: &mut Writer) {
+    if let Some(plan) = Plan::of(upload) {
+        xml.text("ChecksumAlgorithm", plan.algorithm.name());
+        xml.text("ChecksumType", plan.kind());
+    }
 }
 
 fn upload_id(call: &Call<'_>) -> Result<UploadId> {

@@ -6,7 +6,8 @@ use apus_service::{Destination, Operation};
 use apus_store::{Etag, Upload};
 use http::header::{ETAG, LAST_MODIFIED};
 
-use super::{Plan, upload_id};
+use super::{Plan, upload_id, write_plan};
+use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::checksum::Checksum;
 use crate::error::Result;
@@ -33,7 +34,7 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     let part = service.put_part(&upload, number, staged, stored.into()).await?;
     let mut response = reply::ok();
     response.headers_mut().insert(ETAG, header::etag(part.etag, true));
-    response.headers_mut().insert(LAST_MODIFIED, header::last_modified(part.written));
+    response.headers_mut().insert(LAST_MODIFIED, time::http(part.written));
     response
         .headers_mut()
         .extend(payload.checksum.map(|sum| (sum.algorithm.header(), header::value(sum.value()))));
@@ -57,8 +58,9 @@ async fn copy_part(
         let checksum = wanted.new.attributes.system.remove(CHECKSUM).unwrap_or_default();
         let part = service.put_part(&upload, number, staged, checksum).await?;
         let etag = header::etag(part.etag, true);
-        let mut response =
-            copy_result("CopyPartResult", part.written, &etag, Checksum::from_stored(&part.checksum));
+        let mut response = copy_result("CopyPartResult", part.written, &etag, |xml| {
+            Checksum::from_stored(&part.checksum).iter().for_each(|checksum| checksum.write(xml));
+        });
         response.headers_mut().extend(source.headers);
         Ok(response)
     };
@@ -73,16 +75,16 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
     let (upload, mut parts) = call.service().list_parts(&permit, id, marker, limit + 1).await?;
     let is_truncated = limit > 0 && parts.len() > limit;
     parts.truncate(limit);
-    Ok(reply::document("ListPartsResult", |xml| {
-        xml.text("Bucket", &container.name);
+    let bucket = call.bucket()?;
+    let mut response = reply::document("ListPartsResult", |xml| {
+        xml.text("Bucket", bucket);
         xml.text("Key", key);
         xml.text("UploadId", upload.id);
         for role in ["Initiator", "Owner"] {
             xml.user(role, object_owner(&upload.attributes.system, container));
         }
         xml.text("StorageClass", STORAGE_CLASS);
-        xml.optional("ChecksumAlgorithm", Plan::of(&upload).map(|plan| plan.algorithm.name()));
-        xml.optional("ChecksumType", Plan::of(&upload).map(Plan::kind));
+        write_plan(&upload, xml);
         xml.text("PartNumberMarker", marker);
         xml.text("NextPartNumberMarker", parts.last().map_or(marker, |part| part.number));
         xml.text("MaxParts", limit);
@@ -98,5 +100,7 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
                 }
             });
         }
-    }))
+    });
+    Schedule::of(call, container).await?.show_abort(key, &upload, response.headers_mut());
+    Ok(response)
 }

@@ -1,8 +1,9 @@
 //! `?acl`
 
+use apus_auth::rights::S3Acl;
 use apus_gateway::{Body, Response};
 use apus_service::Operation;
-use apus_service::acl::{bucket_owner, object_owner};
+use apus_service::acl::{bucket_owner, object_owner, s3_acl};
 
 use super::open::{admit, present, with_version};
 use crate::call::Call;
@@ -13,14 +14,15 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     let permit = admit(call, Operation::GetObjectAcl).await?;
     let object = present(&permit)?;
     let system = &object.attributes.system;
-    with_version(acl::show(system, object_owner(system, permit.container()?)), &permit, object)
+    let owner = object_owner(system, permit.container()?);
+    with_version(acl::show(&s3_acl(system).unwrap_or_else(|| S3Acl::private(owner)), owner), &permit, object)
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
     let permit = admit(call, Operation::PutObjectAcl).await?;
     let container = permit.container()?;
     let owner = object_owner(&present(&permit)?.attributes.system, container);
-    let wanted = acl::receive(call, body, owner, bucket_owner(container)).await?;
+    let (wanted, _) = acl::receive(call, body, owner, bucket_owner(container)).await?;
     with_version(
         reply::ok(),
         &permit,

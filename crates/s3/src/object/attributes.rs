@@ -14,6 +14,10 @@ use crate::limits;
 use crate::tags::{self, Tags};
 /// The key of an object's [`Checksum`] in its system metadata.
 pub const CHECKSUM: &str = "s3-checksum";
+/// The key of where a website sends the object's visitors.
+pub const REDIRECT: &str = "s3-redirect";
+pub const REDIRECT_HEADER: &str = "x-amz-website-redirect-location";
+const REDIRECT_BYTES_MAX: usize = 2048;
 const METADATA_PREFIX: &str = "x-amz-meta-";
 
 /// What `headers` say of a new object, but for its owner and ACL.
@@ -39,6 +43,8 @@ pub fn new_attributes(headers: &HeaderMap, now: Timestamp) -> Result<Attributes>
             attributes.user.set(own, joined(attributes.user.get(own), value));
         } else if name == tags::HEADER {
             Tags::from_header(value.as_bytes())?.store(&mut attributes.system);
+        } else if text == REDIRECT_HEADER {
+            attributes.system.set(REDIRECT, redirect(value.as_bytes())?.to_vec());
         } else if text.starts_with("x-delete-a") {
             attributes.expires =
                 requested_expiry(headers, now).map_err(|message| INVALID_ARGUMENT.saying(message))?;
@@ -53,6 +59,15 @@ pub fn new_attributes(headers: &HeaderMap, now: Timestamp) -> Result<Attributes>
         return Err(code(400, "MetadataTooLarge", "").saying(limits));
     }
     Ok(attributes)
+}
+
+fn redirect(location: &[u8]) -> Result<&[u8]> {
+    let starts = [&b"/"[..], b"http://", b"https://"];
+    if location.len() <= REDIRECT_BYTES_MAX && starts.iter().any(|start| location.starts_with(start)) {
+        return Ok(location);
+    }
+    let message = "A redirect starts with /, http:// or https://, and has at most 2,048 bytes.";
+    Err(code(400, "InvalidRedirectLocation", message).into())
 }
 
 fn joined(earlier: Option<&bytes::Bytes>, value: &HeaderValue) -> Vec<u8> {
@@ -80,10 +95,8 @@ pub fn show(attributes: &Attributes, headers: &mut HeaderMap) {
             }
         }
     }
-    if let Some(seconds) = attributes.expires {
-        let date = header::date(seconds);
-        let text = [b"expiry-date=\"", date.as_bytes(), b"\", rule-id=\"swift-object-expiration\""].concat();
-        headers.insert("x-amz-expiration", header::value(text));
+    if let Some(location) = attributes.system.get(REDIRECT) {
+        headers.insert(REDIRECT_HEADER, header::value(location));
     }
     if let count @ 1.. = Tags::count(&attributes.system) {
         headers.insert("x-amz-tagging-count", count.into());

@@ -8,20 +8,24 @@ use apus_service::{Digest, Opened, Operation, Upload, VersionPromise};
 use apus_store::{Attributes, Metadata, Timestamp, VersionId, Versioning};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::attributes::{CHECKSUM, checksum_of, etag, new_attributes};
+use super::attributes::{CHECKSUM, REDIRECT, REDIRECT_HEADER, checksum_of, etag, new_attributes};
 use super::open::{Reading, absence};
-use super::precondition::Precondition;
+use super::precondition::{Precondition, unmet};
 use super::put::{assign, destination};
 use crate::address::{bucket_name, decode, key_name};
+use crate::bucket::schedule::Schedule;
 use crate::call::{Call, version_id};
-use crate::checksum::{Algorithm, Checksum, Hasher};
-use crate::error::{INVALID_RANGE, INVALID_REQUEST, PRECONDITION_FAILED, Result, invalid_argument};
+use crate::checksum::{Algorithm, Hasher};
+use crate::error::{INVALID_RANGE, INVALID_REQUEST, Result, invalid_argument};
 use crate::query::Query;
 use crate::tags::Tags;
+use crate::xml::Writer;
 use crate::{keep_alive, reply, time};
 
 pub const COPY_SOURCE: HeaderName = HeaderName::from_static("x-amz-copy-source");
 const SOURCE_RANGE: &str = "x-amz-copy-source-range";
+/// Each gives a copy onto itself a purpose, even if the object has that value already.
+const CHANGES: [&str; 3] = ["x-amz-checksum-algorithm", "x-amz-storage-class", REDIRECT_HEADER];
 
 /// The object that `x-amz-copy-source` names, which the caller may read.
 pub struct Source {
@@ -64,34 +68,41 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     let (precondition, algorithm) = (Precondition::of(&call.headers)?, Algorithm::requested(&call.headers)?);
     let mut destination = destination(call).await?;
     let source = Source::open(call).await?;
-    if source.is_destination && !replaces_metadata && algorithm.is_none() {
+    let names_a_change = CHANGES.iter().any(|name| call.headers.contains_key(*name));
+    if source.is_destination && !replaces_metadata && !names_a_change {
         let message = "A copy onto itself must change something; set x-amz-metadata-directive to REPLACE.";
         return Err(INVALID_REQUEST.saying(message));
     }
 
     let (requested, original) = (new_attributes(&call.headers, call.service().now())?, &source.opened.object);
     let tags = Tags::stored(if replaces_tags { &requested.system } else { &original.attributes.system });
-    let expires = requested.expires;
+    let (expires, redirect) = (requested.expires, requested.system.get(REDIRECT).cloned());
     let base = if replaces_metadata { requested } else { original.attributes.clone() };
     let mut attributes =
         Attributes { system: Metadata::default(), expires: expires.or(base.expires), ..base };
     tags.store(&mut attributes.system);
+    if let Some(redirect) = redirect {
+        attributes.system.set(REDIRECT, redirect);
+    }
     precondition.check(destination.present(call.service().now()))?;
     assign(call, &destination, &mut attributes).await?;
     let mut digest = Recomputed::new(algorithm.or(checksum_of(original).map(|checksum| checksum.algorithm)));
 
     let (versioning, promise) = (destination.container().versioning, destination.offer_promise());
     let (service, mut early_headers) = (call.service().clone(), source.headers.clone());
+    let (schedule, key) = (Schedule::of(call, destination.container()).await?, call.key()?.clone());
     let work = async move {
         let mut upload = Upload::default();
         upload.new.attributes = attributes;
         let holds = |current: Option<&_>| precondition.holds(current);
         let wanted = (upload, precondition.is_set().then_some(&holds as _));
-        let object =
-            service.copy((&source.opened, source.range), destination, wanted, Some(&mut digest)).await?;
-        let mut response =
-            copy_result("CopyObjectResult", object.created, &etag(&object), checksum_of(&object));
-        reply::show_version(reply::VERSION_ID, versioning, &object, response.headers_mut());
+        let copied = service.copy((&source.opened, source.range), destination, wanted, Some(&mut digest));
+        let object = copied.await.map_err(|error| precondition.explain(error))?;
+        let mut response = copy_result("CopyObjectResult", object.created, &etag(&object), |xml| {
+            checksum_of(&object).iter().for_each(|checksum| checksum.write_with_type(xml));
+        });
+        reply::show_new_version(&object, response.headers_mut());
+        schedule.show_expiry(&key, &object, response.headers_mut());
         response.headers_mut().extend(source.headers);
         Ok(response)
     };
@@ -109,20 +120,22 @@ pub fn early_version(
     now: Timestamp,
 ) -> Option<HeaderMap> {
     let id = match versioning {
-        Versioning::Off => return Some(HeaderMap::new()),
-        Versioning::Suspended => VersionId::Null,
+        Versioning::Off | Versioning::Suspended => return Some(HeaderMap::new()),
         Versioning::Enabled => promise?.make(now)?,
     };
     Some(HeaderMap::from_iter([(reply::VERSION_ID, header::value(id.to_string()))]))
 }
 
-pub fn copy_result(root: &str, time: Timestamp, etag: &HeaderValue, checksum: Option<Checksum>) -> Response {
+pub fn copy_result(
+    root: &str,
+    time: Timestamp,
+    etag: &HeaderValue,
+    write_checksum: impl FnOnce(&mut Writer),
+) -> Response {
     reply::document(root, |xml| {
         xml.text("LastModified", time::iso(time));
         xml.optional("ETag", etag.to_str().ok());
-        if let Some(checksum) = checksum {
-            checksum.write(xml);
-        }
+        write_checksum(xml);
     })
 }
 
@@ -147,19 +160,34 @@ impl Source {
             [("versionId", id)] => Some(version_id(id)?),
             _ => return Err(invalid()),
         };
-        let path = decode(path)?;
-        let names = path.strip_prefix('/').unwrap_or(&path).split_once('/');
-        let (bucket, key) =
-            names.filter(|(bucket, key)| !bucket.is_empty() && !key.is_empty()).ok_or_else(invalid)?;
-        let (bucket, key) = (bucket_name(bucket)?, key_name(key)?);
-        let expectation = HeaderName::from_static("x-amz-source-expected-bucket-owner");
-        let permit = call.admit_at(Operation::GetObject, (&bucket, Some(&key), version), expectation).await?;
+        let admit = async |path: &str| {
+            let path = decode(path)?;
+            let names = path.strip_prefix('/').unwrap_or(&path).split_once('/');
+            let (bucket, key) =
+                names.filter(|(bucket, key)| !bucket.is_empty() && !key.is_empty()).ok_or_else(invalid)?;
+            let (bucket, key) = (bucket_name(bucket)?, key_name(key)?);
+            let expectation = HeaderName::from_static("x-amz-source-expected-bucket-owner");
+            let permit =
+                call.admit_at(Operation::GetObject, (&bucket, Some(&key), version), expectation).await?;
+            Result::<_>::Ok((bucket, key, permit))
+        };
+        // Amazon reads a plus as a space, and s5cmd writes one so. Clients of Swift's S3 leave a real plus as it is.
+        let mut admitted = admit(&path.replace('+', " ")).await;
+        let is_absent = admitted
+            .as_ref()
+            .map_or_else(|error| error.status().is_client_error(), |it| it.2.object().is_none());
+        if is_absent && path.contains('+') {
+            admitted = admit(path).await;
+        }
+        let (bucket, key, permit) = admitted?;
         if permit.object().is_none() {
             return Err(absence(call, &permit, &key, version).await?);
         }
         let reading = Reading::new(call, permit).await?;
 
-        let condition = |name: &str| call.headers.get(format!("{COPY_SOURCE}-if-{name}"));
+        let condition = |name: &str| {
+            call.headers.get(format!("{COPY_SOURCE}-if-{name}")).filter(|value| !value.is_empty())
+        };
         let conditions = Conditions {
             if_match: condition("match"),
             if_none_match: condition("none-match"),
@@ -167,8 +195,9 @@ impl Source {
             if_unmodified_since: condition("unmodified-since"),
             if_range: None,
         };
-        if conditions.judge(reading.validators(), Precedence::Standard) != Verdict::Proceed {
-            return Err(PRECONDITION_FAILED.into());
+        match conditions.judge(reading.validators(), Precedence::Standard) {
+            Verdict::Proceed => {}
+            verdict => return Err(unmet(&conditions, verdict, "x-amz-copy-source-")),
         }
         let mut headers = HeaderMap::new();
         reading.show_version(HeaderName::from_static("x-amz-copy-source-version-id"), &mut headers);

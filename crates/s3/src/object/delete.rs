@@ -43,13 +43,14 @@ async fn remove(
     let test = precondition.is_set().then_some(&holds as _);
     let is_versioned = permit.container()?.versioning != Versioning::Off;
     if version.is_none_or(|id| id == VersionId::Null && !is_versioned) {
-        let marker = call.service().delete(permit, test).await?.marker;
-        return Ok(Outcome { version: marker.map(VersionId::At).or(version), is_marker: marker.is_some() });
+        let deleted = call.service().delete_naming_marker(permit, test);
+        let marker = deleted.await.map_err(|error| precondition.explain(error))?;
+        return Ok(Outcome { version: marker.or(version), is_marker: marker.is_some() });
     }
     match Box::pin(call.service().delete_version(&permit, Promotion::Newest, test)).await {
         Err(Error::Store(apus_store::Error::NoSuchVersion)) => Ok(Outcome { version, is_marker: false }),
-        Err(Error::Store(apus_store::Error::Invalid(reason))) => Err(INVALID_REQUEST.saying(reason)),
-        removed => Ok(Outcome { version, is_marker: removed?.kind == Kind::DeleteMarker }),
+        Err(error) => Err(precondition.explain(error)),
+        Ok(removed) => Ok(Outcome { version, is_marker: removed.kind == Kind::DeleteMarker }),
     }
 }
 

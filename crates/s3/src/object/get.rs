@@ -5,16 +5,17 @@ use apus_gateway::{
     Body, ByteRanges, Conditions, Precedence, Response, Selection, Verdict, content_range, download,
 };
 use apus_service::Operation;
-use apus_store::PARTS_MAX;
-
-use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, ETAG, LAST_MODIFIED, RANGE};
+use apus_store::{Kind, PARTS_MAX};
+use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, LAST_MODIFIED, RANGE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::attributes;
 use super::open::{Reading, admit};
+use super::precondition::unmet;
+use crate::bucket::schedule::Schedule;
 use crate::call::Call;
-use crate::error::{INVALID_RANGE, INVALID_REQUEST, PRECONDITION_FAILED, Result, code, invalid_argument};
-use crate::reply;
+use crate::error::{INVALID_RANGE, INVALID_REQUEST, Result, code, invalid_argument};
+use crate::{reply, time};
 
 const CHECKSUM_MODE: HeaderName = HeaderName::from_static("x-amz-checksum-mode");
 const OVERRIDABLE: [&str; 6] = [
@@ -32,14 +33,22 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
         return Err(INVALID_REQUEST.saying("Cannot specify both Range header and partNumber query parameter"));
     }
     let part = part.map(part_number).transpose()?;
-    let reading = Reading::new(call, admit(call, Operation::GetObject).await?).await?;
+    let permit = admit(call, Operation::GetObject).await?;
+    // What the rules do to old versions goes untold.
+    let schedule = if permit.is_current() {
+        Schedule::of(call, permit.container()?).await?
+    } else {
+        Schedule::default()
+    };
+    let reading = Reading::new(call, permit).await?;
     let (size, conditions) = (reading.opened.size, Conditions::of(&call.headers));
     let (service, transaction, mut headers) =
         (call.service(), &call.context.transaction, describe(call, &reading)?);
+    schedule.show_expiry(call.key()?, reading.opened.named(), &mut headers);
 
     let selection = match conditions.judge(reading.validators(), Precedence::Standard) {
-        Verdict::Failed => return Err(PRECONDITION_FAILED.into()),
-        Verdict::NotModified => return Ok(answer(StatusCode::NOT_MODIFIED, headers, 0, Body::empty())),
+        Verdict::Failed => return Err(unmet(&conditions, Verdict::Failed, "")),
+        Verdict::NotModified => return Ok(not_modified(headers)),
         Verdict::Proceed => match part {
             Some(number) => Box::pin(select_part(call, &reading, number, &mut headers)).await?,
             None => {
@@ -52,7 +61,8 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     let is_head = call.method == Method::HEAD;
     let (status, range) = match selection {
         Selection::Unsatisfiable => {
-            let error = INVALID_RANGE.with("ActualObjectSize", size);
+            let requested = call.headers.text(RANGE).unwrap_or_default();
+            let error = INVALID_RANGE.with("RangeRequested", requested).with("ActualObjectSize", size);
             return Err(error.with_header(CONTENT_RANGE, content_range(None, size)));
         }
         Selection::Many(ranges) if !is_head => {
@@ -70,11 +80,20 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
         }
         Selection::Whole | Selection::Many(_) => (StatusCode::OK, 0..size),
     };
-    if range == (0..size)
-        && call.headers.text(CHECKSUM_MODE) == Some("ENABLED")
+    if call.headers.text(CHECKSUM_MODE) == Some("ENABLED")
         && let Some(checksum) = reading.checksum()
     {
-        checksum.show(&mut headers);
+        match part.filter(|_| matches!(reading.opened.object.kind, Kind::Multipart(_))) {
+            Some(number) => {
+                let index = usize::from(number) - 1;
+                if let Some(Some(own)) = Box::pin(reading.part_checksums(call, index..index + 1)).await?.pop()
+                {
+                    own.show_as(checksum.kind(), &mut headers);
+                }
+            }
+            None if range == (0..size) => checksum.show(&mut headers),
+            None => {}
+        }
     }
     let length = range.end - range.start;
     let body = if is_head {
@@ -114,7 +133,7 @@ fn describe(call: &Call<'_>, reading: &Reading) -> Result<HeaderMap> {
     let mut headers = HeaderMap::with_capacity(reply::USUAL_HEADERS);
     attributes::show(&reading.opened.object.attributes, &mut headers);
     headers.insert(ETAG, reading.etag.clone());
-    headers.insert(LAST_MODIFIED, header::last_modified(reading.opened.object.created));
+    headers.insert(LAST_MODIFIED, time::http(reading.opened.object.created));
     headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
     reading.show_version(reply::VERSION_ID, &mut headers);
     for (name, value) in call.query.iter() {
@@ -128,6 +147,14 @@ fn describe(call: &Call<'_>, reading: &Reading) -> Result<HeaderMap> {
         }
     }
     Ok(headers)
+}
+
+/// It describes no body: a cache would take a length or a type here for those of its own copy.
+fn not_modified(mut headers: HeaderMap) -> Response {
+    headers.remove(CONTENT_TYPE);
+    let mut response = Response::new(Body::empty());
+    (*response.status_mut(), *response.headers_mut()) = (StatusCode::NOT_MODIFIED, headers);
+    response
 }
 
 fn answer(status: StatusCode, mut headers: HeaderMap, length: u64, body: Body) -> Response {

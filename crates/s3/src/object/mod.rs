@@ -11,7 +11,7 @@ mod precondition;
 mod put;
 pub mod tagging;
 
-pub use self::attributes::{CHECKSUM, checksum_of, etag, new_attributes};
+pub use self::attributes::{CHECKSUM, REDIRECT_HEADER, checksum_of, etag, new_attributes};
 pub use self::copy::{COPY_SOURCE, Recomputed, Source, copy, copy_result, early_version};
 pub use self::delete::{delete, delete_many};
 pub use self::describe::describe;

@@ -1,5 +1,7 @@
 //! From a key to an object that the caller may use.
 
+use std::ops::Range;
+
 use apus_gateway::{Response, Validators, header};
 use apus_service::{Opened, Operation, Permit, View};
 use apus_store::{Object, ObjectName, VersionId, Versioning};
@@ -46,7 +48,7 @@ pub async fn absence(
     version: Option<VersionId>,
 ) -> Result<Error> {
     let marked = |error: Error, marker: &Object| {
-        let id = header::value(marker.version_id().to_string());
+        let id = header::value(reply::version_of(marker).to_string());
         error.with_header(reply::DELETE_MARKER, reply::TRUE).with_header(reply::VERSION_ID, id)
     };
     let missing = NO_SUCH_KEY.with("Key", key);
@@ -74,11 +76,18 @@ impl Reading {
         checksum_of(&self.opened.object).filter(|_| self.opened.segment_prefix().is_none())
     }
 
+    /// Those of the parts at these places in the object's list. A part may have none.
+    pub async fn part_checksums(
+        &self,
+        call: &Call<'_>,
+        places: Range<usize>,
+    ) -> Result<Vec<Option<Checksum>>> {
+        let stored = call.service().part_checksums(&self.opened, places).await?;
+        Ok(stored.iter().map(|stored| Checksum::from_stored(stored)).collect())
+    }
+
     pub fn validators(&self) -> Validators<'_> {
-        Validators {
-            etag: self.etag.as_bytes(),
-            modified_seconds: self.opened.object.created.seconds_rounded_up(),
-        }
+        Validators { etag: self.etag.as_bytes(), modified_seconds: self.opened.object.created.seconds() }
     }
 
     pub fn show_version(&self, name: HeaderName, headers: &mut HeaderMap) {

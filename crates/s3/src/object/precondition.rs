@@ -1,11 +1,11 @@
-//! What a write asks of the object that it replaces or deletes.
+//! What a write asks of the object that it replaces or deletes, and the answer when a condition fails.
 
 use apus_gateway::{Conditions, Precedence, Validators, Verdict};
 use apus_store::Object;
 use http::{HeaderMap, HeaderValue};
 
 use super::attributes::etag;
-use crate::error::{NO_SUCH_KEY, NOT_IMPLEMENTED, PRECONDITION_FAILED, Result};
+use crate::error::{Error, NO_SUCH_KEY, NOT_IMPLEMENTED, PRECONDITION_FAILED, Result};
 
 #[derive(Clone, Default)]
 pub struct Precondition {
@@ -43,8 +43,29 @@ impl Precondition {
     pub fn check(&self, current: Option<&Object>) -> Result<()> {
         match current {
             current if self.holds(current) => Ok(()),
-            Some(_) => Err(PRECONDITION_FAILED.into()),
+            Some(_) => Err(self.failure()),
             None => Err(NO_SUCH_KEY.into()),
         }
     }
+
+    /// The answer to an error of the write that had this condition.
+    pub fn explain(&self, error: impl Into<Error>) -> Error {
+        let error = error.into();
+        if error.is(PRECONDITION_FAILED) { self.failure() } else { error }
+    }
+
+    fn failure(&self) -> Error {
+        PRECONDITION_FAILED.with("Condition", if self.wants_absence { "If-None-Match" } else { "If-Match" })
+    }
+}
+
+/// Names the condition of a read that led to `verdict`. The names of its headers start with `prefix`.
+pub fn unmet(conditions: &Conditions<'_>, verdict: Verdict, prefix: &str) -> Error {
+    let name = match verdict {
+        Verdict::Failed if conditions.if_match.is_some() => "If-Match",
+        Verdict::Failed => "If-Unmodified-Since",
+        _ if conditions.if_none_match.is_some() => "If-None-Match",
+        _ => "If-Modified-Since",
+    };
+    PRECONDITION_FAILED.with("Condition", format_args!("{prefix}{name}"))
 }

@@ -8,6 +8,7 @@ use http::header::{CONTENT_LENGTH, ETAG, TRANSFER_ENCODING};
 
 use super::attributes::{CHECKSUM, etag, forget_chunking, new_attributes};
 use super::precondition::Precondition;
+use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::error::{MISSING_LENGTH, Result};
 use crate::payload::Payload;
@@ -48,10 +49,11 @@ pub async fn write(
     attributes: Attributes,
     mut payload: Payload,
 ) -> Result<Response> {
-    let (service, versioning) = (call.service(), destination.container().versioning);
+    let service = call.service();
     if precondition.is_set() {
         precondition.check(destination.present(service.now()))?;
     }
+    let schedule = Schedule::of(call, destination.container()).await?;
     let mut upload = Upload { length: payload.length, md5: payload.md5.map(Etag), ..Upload::default() };
     upload.new.attributes = attributes;
     assign(call, &destination, &mut upload.new.attributes).await?;
@@ -60,13 +62,14 @@ pub async fn write(
         upload.new.attributes.system.set(CHECKSUM, checksum.to_string());
     }
     let holds = |current: Option<&_>| precondition.holds(current);
-    let object =
-        service.publish(destination, staged, (upload, precondition.is_set().then_some(&holds))).await?;
+    let published = service.publish(destination, staged, (upload, precondition.is_set().then_some(&holds)));
+    let object = published.await.map_err(|error| precondition.explain(error))?;
 
     let mut response = reply::ok();
     let headers = response.headers_mut();
     headers.insert(ETAG, etag(&object));
-    reply::show_version(reply::VERSION_ID, versioning, &object, headers);
+    reply::show_new_version(&object, headers);
+    schedule.show_expiry(call.key()?, &object, headers);
     if let Some(checksum) = payload.checksum {
         checksum.show(headers);
     }

@@ -23,7 +23,7 @@ impl Payload {
     pub fn new(call: &Call<'_>, body: Body) -> Result<Self> {
         let headers = &call.headers;
         let mut payload = Self::plain(body);
-        if let Some(value) = headers.get(CONTENT_MD5).filter(|value| !value.is_empty()) {
+        if let Some(value) = headers.get(CONTENT_MD5) {
             let digest = STANDARD.decode(value).ok().and_then(|digest| digest.try_into().ok());
             payload.md5 = Some(digest.ok_or(code(
                 400,

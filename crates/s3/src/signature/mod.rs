@@ -1,5 +1,6 @@
 //! Signatures V4 and V2, in a header or in the query.
 
+mod hoisted;
 mod keys;
 mod v2;
 mod v4;
@@ -20,23 +21,6 @@ use crate::query::Query;
 const AMZ_DATE: HeaderName = HeaderName::from_static("x-amz-date");
 pub const CONTENT_MD5: HeaderName = HeaderName::from_static("content-md5");
 const SKEW_SECONDS_MAX: u64 = 15 * 60;
-/// Headers that presigners move into the query.
-const HOISTED: [&str; 14] = [
-    "x-amz-bucket-object-lock-enabled",
-    "x-amz-expected-bucket-owner",
-    "x-amz-object-ownership",
-    "x-amz-source-expected-bucket-owner",
-    "x-amz-acl",
-    "x-amz-copy-source",
-    "x-amz-grant-",
-    "x-amz-meta",
-    "x-amz-object-lock-",
-    "x-amz-server-side-encryption",
-    "x-amz-storage-class",
-    "x-amz-tagging",
-    "x-amz-website-",
-    "x-amz-write-offset-",
-];
 
 /// What a request's signature means for its body.
 #[derive(Clone)]
@@ -74,12 +58,13 @@ pub async fn verify(
         let signed = v4::Signed::in_query(request, query, now_seconds)?;
         let (caller, _) = signed.verify(keys, context).await?;
         refuse_unsigned_expiry(request, query.text("X-Amz-SignedHeaders"))?;
-        lower_hoisted(query, request);
+        hoisted::lower(query, request);
+        hoisted::lower_standard(query, request);
         return Ok((caller, Proof::Simple));
     }
     if query.has("AWSAccessKeyId") {
         refuse_unsigned_expiry(request, "")?;
-        lower_hoisted(query, request);
+        hoisted::lower(query, request);
         let signed = v2::Signed::in_query(request, address, query, now_seconds)?;
         return Ok((signed.verify(keys, context).await?, Proof::Simple));
     }
@@ -111,19 +96,6 @@ fn refuse_unsigned_expiry(request: &Request, signed: &str) -> Result<()> {
         .into_iter()
         .find(is_unsigned)
         .map_or(Ok(()), |name| Err(v4::unsigned_header(name)))
-}
-
-fn lower_hoisted(query: &Query, request: &mut Request) {
-    for (name, value) in query.iter().filter(|(name, _)| !v4::is_own_parameter(name)) {
-        let starts_with =
-            |start: &&str| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
-        if HOISTED.iter().any(starts_with)
-            && let Ok(name) = HeaderName::try_from(name)
-        {
-            // A query can have more names than a map of headers has room for.
-            let _ = request.headers_mut().try_insert(name, header::value(value));
-        }
-    }
 }
 
 /// When a request with a signature in its header was signed.

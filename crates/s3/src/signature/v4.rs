@@ -112,7 +112,7 @@ impl<'a> Signed<'a> {
         let life_seconds = life_seconds.map_err(|message| MALFORMED_QUERY.saying(message))?;
         let stamp = field("X-Amz-Date")?;
         let start = time::parse_compact(stamp).ok_or_else(invalid_date)?;
-        if start + life_seconds < now_seconds {
+        if start + life_seconds <= now_seconds {
             return Err(expired());
         }
         if start > now_seconds + SKEW_SECONDS_MAX {

@@ -8,10 +8,10 @@ use http::HeaderMap;
 use super::names::{MANIFEST_PARAMETER, VERSION_ID};
 use super::{large, symlink, versions};
 use crate::call::Call;
-use crate::etag_quoter;
 use crate::listing::is_static;
 use crate::path::ObjectPath;
 use crate::refusal::Result;
+use crate::{acl, etag_quoter};
 
 pub struct Reading {
     pub opened: Opened,
@@ -27,20 +27,21 @@ pub async fn open(call: &Call, path: &ObjectPath) -> Result<Reading> {
     let mut permit = call.admit_version(Operation::GetObject, path.place(), version).await?;
     let is_etag_quoted = etag_quoter::applies(permit.found(), call.settings().quote_etags);
     let is_simple = permit.object().is_some_and(|object| !resolve::is_indirect(object) && !is_static(object));
+    let mut headers = HeaderMap::new();
+    acl::show_object(&permit, &mut headers);
     if is_simple && version.is_none() && !versions::is_versioned(&permit) {
         let opened = call.service().open(&call.requester, &mut permit, View::RESOLVED).await?;
-        return Ok(Reading { opened, is_etag_quoted, is_large: false, headers: HeaderMap::new() });
+        return Ok(Reading { opened, is_etag_quoted, is_large: false, headers });
     }
-    Box::pin(open_with_features(call, (path, version), permit, is_etag_quoted)).await
+    Box::pin(open_with_features(call, (path, version), permit, (is_etag_quoted, headers))).await
 }
 
 async fn open_with_features(
     call: &Call,
     (path, version): (&ObjectPath, Option<VersionId>),
     mut permit: Permit,
-    is_etag_quoted: bool,
+    (is_etag_quoted, mut headers): (bool, HeaderMap),
 ) -> Result<Reading> {
-    let mut headers = HeaderMap::new();
     if permit.container().is_err() {
         return Ok(Reading {
             opened: large::open_part(call, path).await?,

@@ -3,6 +3,7 @@
 use apus_gateway::Response;
 use apus_gateway::resolve::SEGMENT_PREFIX;
 use apus_service::Operation;
+use apus_service::acl::S3_ACL;
 use apus_store::{Attributes, Kind, Object};
 use http::StatusCode;
 
@@ -11,7 +12,7 @@ use super::{attributes, symlink, upload, versions};
 use crate::call::Call;
 use crate::path::ObjectPath;
 use crate::refusal::{Refusal, Result};
-use crate::{imported, reply, sysmeta};
+use crate::{acl, imported, reply, sysmeta};
 
 pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
     let time = imported::time(call)?;
@@ -28,10 +29,13 @@ pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
         return Err(Refusal::bad_request("POST to a specific version is not allowed"));
     }
     let stated = attributes::parse(call, &call.headers)?;
+    let is_closing = acl::closes_object(&call.headers, &permit)?;
     let replace = |old: &Object| {
         let typed = if stated.content_type.is_empty() { &old.attributes } else { &stated };
         // Of what features keep, a POST states only a dynamic large object's prefix, and filters' transient items.
-        let is_kept = |name: &str| name != SEGMENT_PREFIX && !name.starts_with(sysmeta::TRANSIENT);
+        let is_kept = |name: &str| {
+            name != SEGMENT_PREFIX && !name.starts_with(sysmeta::TRANSIENT) && !(is_closing && name == S3_ACL)
+        };
         let kept = old.attributes.system.iter().filter(|(name, _)| is_kept(name));
         let system = kept.chain(stated.system.iter()).map(|(name, value)| (name, value.clone())).collect();
         Attributes { content_type: typed.content_type.clone(), system, ..stated.clone() }

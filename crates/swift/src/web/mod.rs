@@ -1,10 +1,9 @@
 //! Static web sites: index files, listings and error pages, as a container's metadata asks.
-//!
-//! A visitor reads each of those with its own rights, so a site shows nothing that the API wouldn't.
 
 mod page;
 
 use apus_gateway::Response;
+use apus_gateway::web::{self, Folder};
 use apus_service::{Operation, Sheet};
 use apus_store::{Entry, Folders, Found, Metadata, Object, Query};
 use http::StatusCode;
@@ -92,11 +91,7 @@ impl<'a> Site<'a> {
         if !self.call.uri.path().ends_with('/') {
             return Ok(self.add_slash());
         }
-        match self.index("").await {
-            Ok(Some(index)) => Ok(index),
-            Ok(None) => self.listing("").await,
-            Err(refusal) => self.error_page(refusal).await,
-        }
+        self.open_folder("").await
     }
 
     /// Takes `name` for a folder, if it has no object or only a marker. `direct` is the answer about that.
@@ -107,26 +102,21 @@ impl<'a> Site<'a> {
         if is_file || !self.is_set_up() {
             return direct;
         }
-        let has_slash = name.ends_with('/');
-        let prefix = if has_slash { name.to_owned() } else { format!("{name}/") };
-        match self.index(&prefix).await {
-            Ok(Some(index)) if has_slash => Ok(index),
-            Ok(None) if has_slash => self.listing(&prefix).await,
-            Ok(None) if self.entries(&prefix, 1, |_, _| {}).await.unwrap_or_default().count == 0 => {
+        self.open_folder(name).await
+    }
+
+    async fn open_folder(&self, name: &str) -> Result<Response> {
+        let prefix = web::prefix_of(name);
+        match web::open_folder(self, name).await {
+            Ok(Folder::Index(index)) => Ok(index),
+            Ok(Folder::NoIndex(_)) if prefix == name => self.listing(&prefix).await,
+            Ok(Folder::NoIndex(_))
+                if self.entries(&prefix, 1, |_, _| {}).await.unwrap_or_default().count == 0 =>
+            {
                 self.error_page(Refusal::not_found()).await
             }
             Ok(_) => Ok(self.add_slash()),
             Err(refusal) => self.error_page(refusal).await,
-        }
-    }
-
-    async fn index(&self, prefix: &str) -> Result<Option<Response>> {
-        let Some(index) = self.settings.text("web-index") else {
-            return Ok(None);
-        };
-        match object::get(self.call, &self.path.object(&format!("{prefix}{index}"))?).await {
-            Err(refusal) if refusal.status() == StatusCode::NOT_FOUND => Ok(None),
-            outcome => outcome.map(Some),
         }
     }
 
@@ -174,16 +164,9 @@ impl<'a> Site<'a> {
 
     /// The site's own page for a refusal, such as `404error.html`, or else the refusal.
     async fn error_page(&self, refusal: Refusal) -> Result<Response> {
-        if let Some(ending) = self.settings.text("web-error")
-            && let Ok(path) = self.path.object(&format!("{}{ending}", refusal.status().as_u16()))
-            && let Ok(opened) = object::open(self.call, &path).await
-            && let Ok(mut page) = object::serve(self.call, opened, false).await
-        {
-            refusal.log(self.call.uri.path());
-            *page.status_mut() = refusal.status();
-            return Ok(page);
-        }
-        Err(refusal)
+        let Some(page) = web::error_page(self, refusal.status()).await else { return Err(refusal) };
+        refusal.log(self.call.uri.path());
+        Ok(page)
     }
 
     fn add_slash(&self) -> Response {
@@ -194,5 +177,29 @@ impl<'a> Site<'a> {
             .headers_mut()
             .insert(LOCATION, header::value(format!("{}{}/{query}", self.call.origin(), uri.path())));
         response
+    }
+}
+
+impl web::Site for Site<'_> {
+    type Refusal = Refusal;
+
+    fn index_name(&self) -> Option<&str> {
+        self.settings.text("web-index")
+    }
+
+    fn error_name(&self, status: StatusCode) -> Option<String> {
+        Some(format!("{}{}", status.as_u16(), self.settings.text("web-error")?))
+    }
+
+    fn is_absence(refusal: &Refusal) -> bool {
+        refusal.status() == StatusCode::NOT_FOUND
+    }
+
+    async fn page(&self, name: &str) -> Result<Response> {
+        object::get(self.call, &self.path.object(name)?).await
+    }
+
+    async fn whole_page(&self, name: &str) -> Result<Response> {
+        object::serve(self.call, object::open(self.call, &self.path.object(name)?).await?, false).await
     }
 }

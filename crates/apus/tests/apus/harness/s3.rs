@@ -30,6 +30,8 @@ pub struct S3 {
     client: Client,
     user: String,
     key: String,
+    /// In place of the present time.
+    date: Option<String>,
 }
 
 impl S3 {
@@ -38,7 +40,11 @@ impl S3 {
     }
 
     pub fn signed_by(node: &Node, user: &str, key: &str) -> S3 {
-        S3 { client: node.anonymous(), user: user.to_owned(), key: key.to_owned() }
+        S3 { client: node.anonymous(), user: user.to_owned(), key: key.to_owned(), date: None }
+    }
+
+    pub fn dated(&self, date: &str) -> S3 {
+        S3 { date: Some(date.to_owned()), ..self.clone() }
     }
 
     pub fn request(&self, method: &str, target: impl Display) -> Request {
@@ -58,7 +64,7 @@ impl S3 {
         let is_signed = |pair: &&str| SIGNED_PARAMETERS.contains(&pair.split('=').next().unwrap());
         let signed = Vec::from_iter(query.split('&').filter(is_signed)).join("&");
         let md5 = if body.is_empty() { String::new() } else { STANDARD.encode(Md5::digest(body)) };
-        let date = httpdate::fmt_http_date(SystemTime::now());
+        let date = self.date.clone().unwrap_or_else(|| httpdate::fmt_http_date(SystemTime::now()));
         let lines = String::from_iter(headers.iter().map(|(name, value)| format!("{name}:{value}\n")));
         let text = format!(
             "{method}\n{md5}\n\n{date}\n{lines}{path}{}{signed}",

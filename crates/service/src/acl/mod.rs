@@ -1,5 +1,7 @@
 //! Where ACLs and owners are stored. Swift's ACLs hold in both APIs, and S3's in its own.
 
+pub mod across;
+
 use apus_auth::Acls;
 use apus_auth::rights::S3Acl;
 use apus_store::{Account, Container, Metadata};

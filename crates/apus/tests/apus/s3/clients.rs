@@ -8,7 +8,7 @@ use crate::harness::{Cluster, KEY, Launch, Node, USER, installed, noise, output_
 use crate::tls::over_https;
 
 /// A client in the node's folder, told only where the node is and how to sign in.
-fn client(node: &Node, program: &str) -> Command {
+pub fn client(node: &Node, program: &str) -> Command {
     let (home, certificate) = (node.launch().path(""), node.launch().path("site.crt"));
     let endpoint = format!("{}://{}", if certificate.exists() { "https" } else { "http" }, node.address());
     let mut command = Command::new(installed(program));
@@ -20,6 +20,9 @@ fn client(node: &Node, program: &str) -> Command {
         ("AWS_ACCESS_KEY_ID", USER),
         ("AWS_SECRET_ACCESS_KEY", KEY),
         ("AWS_MAX_ATTEMPTS", "1"),
+        ("AWS_REGION", "us-east-1"),
+        ("S3_ENDPOINT_URL", &endpoint),
+        ("MC_UPDATE", "off"),
         ("RCLONE_S3_PROVIDER", "Other"),
         ("RCLONE_S3_ENDPOINT", &endpoint),
         ("RCLONE_S3_ACCESS_KEY_ID", USER),
@@ -37,7 +40,7 @@ fn client(node: &Node, program: &str) -> Command {
 }
 
 #[track_caller]
-fn run(node: &Node, program: &str, arguments: &str) -> String {
+pub fn run(node: &Node, program: &str, arguments: &str) -> String {
     output_of(client(node, program).args(arguments.split(' ')))
 }
 

@@ -1,0 +1,5 @@
+//! The S3 API. Most of its features are tested through boto3, in `tests/boto3`.
+
+mod clients;
+mod habits;
+mod sharing;
