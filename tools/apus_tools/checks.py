@@ -12,7 +12,7 @@ conformance  Swift's own test suites
 moving       Keystone, the WSGI host and the import, with a real Keystone and a real Swift
 package      the Debian package, unpacked and run
 
-It needs Python 3.11, Rust by rustup, and micromamba. Debian packages are installed with sudo.
+It needs Python 3.11, Rust by rustup, micromamba, Go and Node.js. Debian packages are installed with sudo.
 """
 
 import shutil
@@ -71,7 +71,8 @@ def clippy() -> bool:
 def cargo() -> bool:
     prepare_rust()
     install.debian("postgresql", "strace")
-    for client in ("swift", "aws", "rclone", "restic", "promtool"):
+    install.conda("aws", "mc", "rclone", "restic", "s5cmd", "tofu")
+    for client in ("swift", "promtool", "data-python", "javascript-round", "go-round"):
         install.program(client)
     return passes("cargo", "test", "--locked", "--workspace", "--all-features", "--no-fail-fast")
 

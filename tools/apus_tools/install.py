@@ -1,15 +1,18 @@
-"""Installs what the tools need, from Debian, PyPI and conda-forge. All but Debian's goes in $PEERS_HOME."""
+"""Installs what the tools need, from Debian, PyPI, conda-forge, npm and Go's modules.
+
+All but Debian's goes in $PEERS_HOME.
+"""
 
 import fcntl
 import shutil
 import subprocess
 import sys
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import PEERS_HOME
+from . import PEERS_HOME, ROOT
 from .process import as_root, fail, output_of
 
 SWIFT_VERSION = "2.38.3"
@@ -26,11 +29,15 @@ SWIFT_CLIENTS = [
 CONDA_PACKAGES = {
     "aws": "awscli",
     "garage": "garage",
+    "mc": "minio-client",
     "minio": "minio-server",
     "rclone": "rclone",
     "restic": "restic",
+    "s5cmd": "s5cmd",
+    "tofu": "opentofu",
     "weed": "seaweedfs",
 }
+SDK_ROUNDS = ROOT / "crates/apus/tests/sdks"
 
 
 @contextmanager
@@ -98,20 +105,52 @@ def swift_source() -> Path:
     return source
 
 
-def conda(program: str) -> Path:
+def conda(*programs: str) -> Path:
+    """The bin folder that has these. Several at once take little longer than one."""
     prefix = PEERS_HOME / "conda"
-    path = prefix / "bin" / program
     with exclusively("conda"):
-        if not path.exists():
+        if missing := [CONDA_PACKAGES[name] for name in programs if not (prefix / "bin" / name).exists()]:
             if not shutil.which("micromamba"):
                 fail(
-                    f"{program} comes from conda-forge, and micromamba, which installs it, is not on the "
+                    f"{missing[0]} comes from conda-forge, and micromamba, which installs it, is not on the "
                     "PATH. It is a single file: see https://mamba.readthedocs.io, under Installation."
                 )
-            print(f"Installing conda-forge's {CONDA_PACKAGES[program]}", file=sys.stderr)
-            verb = "install" if path.parent.exists() else "create"
-            output_of("micromamba", verb, "-y", "-p", prefix, "-c", "conda-forge", CONDA_PACKAGES[program])
+            print(f"Installing conda-forge's {', '.join(missing)}", file=sys.stderr)
+            verb = "install" if (prefix / "bin").exists() else "create"
+            output_of("micromamba", verb, "-y", "-p", prefix, "-c", "conda-forge", *missing)
+    return prefix / "bin"
+
+
+def data_python() -> Path:
+    """A Python with s3fs and pyarrow. It stands apart, because s3fs needs a botocore of its own choice."""
+    return python_environment("data", "pyarrow==27.0.0", "s3fs==2026.9.0") / "python"
+
+
+def javascript_round() -> Path:
+    """A script that uses the AWS SDK for JavaScript, copied to where that is installed."""
+    folder, source = PEERS_HOME / "javascript", SDK_ROUNDS / "javascript"
+    record, wanted = folder / "installed", (source / "package.json").read_text()
+    with exclusively(folder.name):
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+        if not record.exists() or record.read_text() != wanted:
+            print("Installing the AWS SDK for JavaScript", file=sys.stderr)
+            output_of("npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
+            record.write_text(wanted)
+    return folder / "round.mjs"
+
+
+def go_round() -> Path:
+    """A program that uses the AWS SDK for Go. That compiles much faster unoptimised."""
+    path = PEERS_HOME / "go-round"
+    with exclusively(path.name):
+        options = ["-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"]
+        output_of("go", "-C", SDK_ROUNDS / "go", "build", *options, "-o", path)
     return path
+
+
+def node() -> Path:
+    """Node.js itself, and not a version manager's script, which needs the caller's environment."""
+    return Path(output_of("node", "--print", "process.execPath").strip())
 
 
 def promtool() -> Path:
@@ -127,11 +166,20 @@ def promtool() -> Path:
     return path
 
 
+OTHERS: dict[str, Callable[[], Path]] = {
+    "data-python": data_python,
+    "go-round": go_round,
+    "javascript-round": javascript_round,
+    "node": node,
+    "promtool": promtool,
+}
+
+
 def program(name: str) -> Path:
     """The path of a client or a server, installed first if need be."""
-    if name == "promtool":
-        return promtool()
-    path = conda(name) if name in CONDA_PACKAGES else swift() / name
+    if name in OTHERS:
+        return OTHERS[name]()
+    path = (conda(name) if name in CONDA_PACKAGES else swift()) / name
     if not path.exists():
-        fail(f"{name} is neither one of Swift's programs nor one of {', '.join(CONDA_PACKAGES)}")
+        fail(f"{name} is neither one of Swift's programs nor one of {', '.join([*CONDA_PACKAGES, *OTHERS])}")
     return path

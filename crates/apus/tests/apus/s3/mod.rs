@@ -2,4 +2,5 @@
 
 mod clients;
 mod habits;
+mod rounds;
 mod sharing;
