@@ -51,6 +51,10 @@ fn boto3(node: &Node, pattern: &str) {
 }
 
 fn aws_cli(node: &Node) {
+    // A file from the second of its own upload would be sent again, as it is to Amazon.
+    output_of(
+        Command::new("find").arg(node.launch().path("tree")).args("-exec touch -d yesterday {} +".split(' ')),
+    );
     run(node, "aws", "s3 mb s3://synced");
     run(node, "aws", "s3 sync tree s3://synced");
     assert_eq!(run(node, "aws", "s3 sync tree s3://synced"), "");
