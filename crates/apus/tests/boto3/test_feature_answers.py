@@ -29,23 +29,27 @@ def headers_of(answer):
 
 class Times(BucketCase):
     def test_nothing_is_modified_in_the_future(self):
-        upload = self.upload_parts([b"part"], "parts")
-        self.put()
-        times = [
-            self.s3.head_object(**self.at())["LastModified"],
-            self.s3.list_objects_v2(Bucket=self.bucket)["Contents"][0]["LastModified"],
-            self.s3.list_object_versions(Bucket=self.bucket)["Versions"][0]["LastModified"],
-            self.s3.get_object_attributes(**self.at(), ObjectAttributes=["ETag"])["LastModified"],
-        ]
-        self.assertEqual(len(set(times)), 1)
-        times += [
-            self.s3.list_parts(**self.at("parts"), UploadId=upload["UploadId"])["Parts"][0]["LastModified"],
-            self.s3.copy_object(**self.at("copy"), CopySource=self.at())["CopyObjectResult"]["LastModified"],
-        ]
-        self.assertLessEqual(max(times), datetime.datetime.now(datetime.UTC))
-        self.assertEqual(self.read(IfUnmodifiedSince=times[0]), b"bytes")
+        def past(time):
+            self.assertLessEqual(time, datetime.datetime.now(datetime.UTC))
+            return time
+
+        # In one of several rounds, no second begins between a write and its reading.
+        for _ in range(3):
+            upload = {**self.at("parts"), "UploadId": self.upload_parts([b"part"], "parts")["UploadId"]}
+            past(self.s3.list_parts(**upload)["Parts"][0]["LastModified"])
+            self.put()
+            time = past(self.s3.head_object(**self.at())["LastModified"])
+            copied = self.s3.copy_object(**self.at("later"), CopySource=self.at())
+            past(copied["CopyObjectResult"]["LastModified"])
+        for shown in [
+            self.s3.list_objects_v2(Bucket=self.bucket)["Contents"][0],
+            self.s3.list_object_versions(Bucket=self.bucket)["Versions"][0],
+            self.s3.get_object_attributes(**self.at(), ObjectAttributes=["ETag"]),
+        ]:
+            self.assertEqual(shown["LastModified"], time)
+        self.assertEqual(self.read(IfUnmodifiedSince=time), b"bytes")
         with self.refused("304"):
-            self.read(IfModifiedSince=times[0])
+            self.read(IfModifiedSince=time)
 
     def test_a_failed_condition_is_named(self):
         etag, past = self.put()["ETag"], datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)
