@@ -168,6 +168,11 @@ impl Loan {
         Ok(())
     }
 
+    /// Counts a loan that another task took as this task's.
+    pub(crate) fn note(&self) {
+        HAS_BORROWED.set(HAS_BORROWED.get() || self.0 > 0);
+    }
+
     pub fn shrink_to(&mut self, bytes: usize) {
         let spare = self.0.saturating_sub(bytes);
         self.0 -= spare;

@@ -63,6 +63,11 @@ impl Segments {
         Ok(Self { list, bytes, loan })
     }
 
+    /// For segments that another task has loaded.
+    pub fn note_loan(&self) {
+        self.loan.note();
+    }
+
     /// Adds a segment if there is memory for it. The first always fits.
     pub fn try_push(&mut self, segment: Segment) -> bool {
         let bytes = self.bytes + segment.memory_bytes();

@@ -50,16 +50,20 @@ pub(super) async fn read(resolver: Resolver, frame: Frame) -> Result<BoxStream<'
     let ahead = if loan.try_spare(SEGMENTS_AHEAD * 2 * FREE_BYTES) { SEGMENTS_AHEAD } else { 1 };
     let plan = Plan { resolver: resolver.clone(), frames: vec![frame], recent: None, _loan: loan };
     let pieces = stream::try_unfold(plan, |mut plan| async { Ok(plan.next().await?.map(|it| (it, plan))) });
-    // As tasks, they make progress while an earlier segment is being sent.
-    let start = move |piece| {
-        AbortOnDropHandle::new(tokio::spawn(download(resolver.clone(), piece)))
-            .map(|ended| ended.map_err(|error| Error::Unavailable(error.to_string()))?)
-    };
-    let downloads = pieces.map(start).buffered(ahead);
+    let downloads = pieces.map(move |piece| as_task(download(resolver.clone(), piece))).buffered(ahead);
     let mut chunks =
         downloads.map_ok(|it| it.into_stream().err_into::<Unresolved>()).try_flatten().fuse().boxed();
     let first = chunks.try_next().await?;
     Ok(stream::iter(first.map(Ok)).chain(chunks).boxed())
+}
+
+/// The plan isn't polled while a segment is being sent, which takes as long as the client likes. A task goes on
+/// meanwhile, and so sits on no turn or permit that other requests need.
+fn as_task<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    AbortOnDropHandle::new(tokio::spawn(work))
+        .map(|ended| ended.map_err(|error| Error::Unavailable(error.to_string()))?)
 }
 
 async fn download(resolver: Resolver, piece: Result<Piece>) -> Result<Download> {
@@ -147,13 +151,15 @@ impl Plan {
                     }
                 }
                 None => {
-                    let page = match &frame.listing {
-                        Some(listing) => Some(listing.next(&self.resolver.store).await?),
+                    let store = self.resolver.store.clone();
+                    let page = match frame.listing.take() {
+                        Some(listing) => Some(as_task(async move { listing.next(&store).await }).await?),
                         None => None,
                     };
                     let page = page.filter(|page| !page.segments.list.is_empty()).ok_or_else(|| {
                         Unresolved::BrokenSegment("the segments end before the object does".into())
                     })?;
+                    page.segments.note_loan();
                     *frame = Frame::listed(frame.account.clone(), page, frame.range.clone());
                 }
             }
@@ -176,7 +182,12 @@ impl Plan {
         }
         let segments = match self.recent.take().filter(|(recent, _)| recent.is_same_content(&object)) {
             Some((_, segments)) => segments,
-            None => Segments::load(&self.resolver.store, &object).await?.into(),
+            None => {
+                let (store, object) = (self.resolver.store.clone(), object.clone());
+                let segments = as_task(async move { Ok(Segments::load(&store, &object).await?) }).await?;
+                segments.note_loan();
+                segments.into()
+            }
         };
         self.recent = Some((object, Arc::clone(&segments)));
         self.frames.push(Frame::new(path.account, segments, range));
