@@ -1,6 +1,6 @@
 //! Taking in a body, and the steps that make it live in its owner's transaction.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 
 use apus_catalog::Transaction;
@@ -59,15 +59,8 @@ impl Uploads {
         if length == Length::Exactly(whole as u64)
             && whole <= self.context.settings.chunk_bytes
             && let Some(reservation) = self.memory.try_reserve(whole)
+            && (first.is_none() || self.await_end(body.as_mut()).await?)
         {
-            if first.is_some() {
-                // The end of a stream can still bring an error, such as a wrong checksum.
-                while let Some(extra) = body.next().await {
-                    if !extra?.is_empty() {
-                        return Err(Error::WrongLength.into());
-                    }
-                }
-            }
             let tail = backed_by(first.take().unwrap_or_default(), Some(reservation));
             digest.update(tail.clone()).await?;
             let output = digest.finish().await?;
@@ -75,6 +68,26 @@ impl Uploads {
         }
         // Boxed, so that the small case doesn't carry its state around.
         Box::pin(Intake::new(self, content, policy, length, digest).run(first, body)).await
+    }
+
+    /// The end of a stream can still bring an error, such as a wrong checksum, and its client may stall before
+    /// it. `false` if somebody needs memory first.
+    async fn await_end<E: From<Error>>(
+        &self,
+        mut body: Pin<&mut impl Stream<Item = Result<Bytes, E>>>,
+    ) -> Result<bool, E> {
+        loop {
+            let extra = tokio::select! {
+                biased;
+                extra = body.next() => extra.transpose()?,
+                () = self.memory.pressure() => return Ok(false),
+            };
+            match extra {
+                None => return Ok(true),
+                Some(extra) if extra.is_empty() => {}
+                Some(_) => return Err(Error::WrongLength.into()),
+            }
+        }
     }
 
     /// Writes the last record. After a conflict, write it again if [`Volumes::is_closed`] says so.

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use apus_catalog::Catalog;
-use apus_store::{Problem, Settings};
+use apus_store::{Error, Length, ObjectName, Problem, Settings};
 use apus_volume::fs::simulated::Faults;
+use bytes::Bytes;
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 
 use crate::fixture::{DISK_BYTES, Fixture, pattern, small_settings};
@@ -94,4 +96,27 @@ async fn uploads_that_get_no_memory_make_the_store_unready() {
     };
     tokio::join!(fixture.put("waiting", pattern(2, 4096)), watch).0.unwrap();
     fixture.expect_recovery().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn uploads_that_stall_after_their_last_byte_give_their_memory_to_others() {
+    let settings = Settings { upload_memory_bytes: 8192, ..small_settings() };
+    let fixture = Fixture::on(Node::new(0, 1, DISK_BYTES, settings)).await;
+    let before_trailer = async |seed| {
+        let trailer = stream::once(sleep(Duration::from_mins(2))).map(|()| Bytes::new());
+        let body = stream::iter([pattern(seed, 4096)]).chain(trailer).map(Ok::<_, Error>);
+        let staged = fixture.store.stage(&fixture.container, Length::Exactly(4096), body).await.unwrap();
+        let name = ObjectName::new(&format!("stalled-{seed}")).unwrap();
+        let (new, condition) = Default::default();
+        fixture.store.publish(&fixture.container, &name, staged, new, condition).await.unwrap();
+    };
+    let other = async {
+        sleep(Duration::from_secs(1)).await;
+        let put = tokio::time::timeout(Duration::from_mins(1), fixture.put("other", pattern(2, 4096)));
+        put.await.expect("it doesn't wait for the others' clients").unwrap();
+    };
+    tokio::join!(before_trailer(0), before_trailer(1), other);
+    for seed in 0..2 {
+        assert_eq!(fixture.get(&format!("stalled-{seed}")).await.unwrap(), pattern(seed, 4096));
+    }
 }
