@@ -23,6 +23,7 @@ use tokio::net::UnixListener;
 use tower::ServiceExt;
 
 use crate::call::{self, Call};
+use crate::clients::Clients;
 use crate::outward::HEADERS_MAX;
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -46,7 +47,7 @@ pub fn listen(folder: &Path) -> Result<UnixListener> {
     Ok(listener)
 }
 
-pub async fn serve(listener: Arc<UnixListener>, swift: Swift, next: Next) {
+pub async fn serve(listener: Arc<UnixListener>, clients: Arc<Clients>, swift: Swift, next: Next) {
     loop {
         let socket = match listener.accept().await {
             Ok((socket, _)) => TokioIo::new(socket),
@@ -56,12 +57,12 @@ pub async fn serve(listener: Arc<UnixListener>, swift: Swift, next: Next) {
                 continue;
             }
         };
-        let (swift, next) = (swift.clone(), next.clone());
+        let (clients, swift, next) = (clients.clone(), swift.clone(), next.clone());
         let service = service_fn(move |request: http::Request<Incoming>| {
-            let (swift, next) = (swift.clone(), next.clone());
-            async move { Ok::<_, Infallible>(answer(request.map(into_body), &swift, next).await) }
+            let (clients, swift, next) = (clients.clone(), swift.clone(), next.clone());
+            async move { Ok::<_, Infallible>(answer(request.map(into_body), &clients, &swift, next).await) }
         });
-        // With `half_close`, a request runs to its end even if the host leaves, so no handler is cut short.
+        // With `half_close`, a host that has finished sending gets its answer.
         let mut builder = http1::Builder::new();
         builder.title_case_headers(true).half_close(true).header_read_timeout(None).max_headers(HEADERS_MAX);
         tokio::spawn(builder.serve_connection(socket, service));
@@ -73,7 +74,7 @@ fn into_body(incoming: Incoming) -> Body {
     Body::from_stream(incoming.into_data_stream().map_err(io::Error::other), length)
 }
 
-async fn answer(mut request: Request, swift: &Swift, next: Next) -> Response {
+async fn answer(mut request: Request, clients: &Clients, swift: &Swift, next: Next) -> Response {
     let call = match Call::take_from(request.headers_mut()) {
         Ok(call) => call,
         Err(error) => {
@@ -102,7 +103,12 @@ async fn answer(mut request: Request, swift: &Swift, next: Next) -> Response {
         Some(question) => FromFilter::Question { acl: question.acl },
         None => FromFilter::Request,
     });
+    let transaction = context.transaction.to_string();
     request.extensions_mut().insert(context);
-    let Ok(response) = next.oneshot(request).await;
+    let Some(Ok(response)) = clients.work_for(&transaction, next.oneshot(request)).await else {
+        let mut response = Response::new("The client has left.".into());
+        *response.status_mut() = StatusCode::REQUEST_TIMEOUT;
+        return response;
+    };
     response
 }

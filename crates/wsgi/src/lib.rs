@@ -8,6 +8,7 @@
 //! may act as anybody; nothing that arrives at the public port is ever taken for the host's.
 
 mod call;
+mod clients;
 mod inward;
 mod outward;
 mod settings;
@@ -42,7 +43,11 @@ impl Wsgi {
         let Some(folder) = &settings.folder else { return Ok(None) };
         Ok(Some(Self {
             listener: Arc::new(inward::listen(folder)?),
-            host: outward::Host { socket: folder.join("host.sock"), timeout: settings.timeout },
+            host: outward::Host {
+                socket: folder.join("host.sock"),
+                timeout: settings.timeout,
+                clients: Arc::default(),
+            },
             routes: settings.routes.clone(),
             allows_s3: settings.allow_s3,
         }))
@@ -52,8 +57,8 @@ impl Wsgi {
     pub fn add_to(self, middleware: Middleware, apis: Beside<Swift>) -> Middleware {
         let wsgi = Arc::new(self);
         middleware.after_auth(layer_fn(move |next: Next| {
-            let serving =
-                tokio::spawn(inward::serve(wsgi.listener.clone(), apis.other().clone(), next.clone()));
+            let (listener, clients) = (wsgi.listener.clone(), wsgi.host.clients.clone());
+            let serving = tokio::spawn(inward::serve(listener, clients, apis.other().clone(), next.clone()));
             let shared = Arc::new((wsgi.clone(), apis.clone(), AbortOnDropHandle::new(serving)));
             service_fn(move |mut request: Request| {
                 let (wsgi, apis, _) = &*shared;

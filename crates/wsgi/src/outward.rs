@@ -21,6 +21,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::call::{self, Call};
+use crate::clients::Clients;
 
 /// With Swift's 90 items of metadata, and as many again for filters.
 pub const HEADERS_MAX: usize = 256;
@@ -42,18 +43,23 @@ const IDENTITY: &str = "catalog domain-id domain-name identity-status is-admin-p
 pub struct Host {
     pub socket: PathBuf,
     pub timeout: Duration,
+    pub clients: Arc<Clients>,
 }
 
 impl Host {
     /// Whatever goes wrong with the host, the request is refused: it never goes around the filters.
     pub async fn pass(&self, request: Request) -> Response {
-        self.exchange(request).await.unwrap_or_else(|error| {
-            tracing::error!("the WSGI host at {} failed: {error:#}", self.socket.display());
-            let mut response = Response::new("The middleware host is unavailable. Try again later.".into());
-            *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
-            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
-            response
-        })
+        let transaction = request.extensions().get::<Context>().map(|it| it.transaction.to_string());
+        self.clients.wait_for(transaction.unwrap_or_default(), self.exchange(request)).await.unwrap_or_else(
+            |error| {
+                tracing::error!("the WSGI host at {} failed: {error:#}", self.socket.display());
+                let mut response =
+                    Response::new("The middleware host is unavailable. Try again later.".into());
+                *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
+                response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+                response
+            },
+        )
     }
 
     async fn exchange(&self, request: Request) -> Result<Response> {

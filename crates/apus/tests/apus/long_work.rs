@@ -1,11 +1,13 @@
 //! Requests that take long: they show signs of life, and end with their client.
 
 use std::io::Write;
+use std::os::unix::net::{UnixListener, UnixStream};
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Client, Cluster, Launch, Node, S3, eventually};
+use crate::harness::{Client, Cluster, Launch, Node, PATIENCE, S3, eventually};
+use crate::stalls::status;
 
 /// `/big/3` has a billion segments of one byte each.
 fn nest_manifests(client: &Client) {
@@ -52,6 +54,30 @@ fn a_copy_ends_with_its_client() {
     drop((swift, s3));
     wait_until_idle(&node);
     client.head("/big/copy").expect(404);
+}
+
+#[test]
+fn a_copy_through_the_wsgi_host_ends_with_its_client() {
+    let launch = Launch::serve();
+    let mut node = launch.start();
+    let token = node.client().token;
+    nest_manifests(&node.client());
+    node.stop();
+    let node = launch.env("APUS_WSGI_FOLDER", "wsgi").start();
+    let folder = node.launch().path("wsgi");
+    let host = UnixListener::bind(folder.join("host.sock")).unwrap();
+
+    let copy = node.anonymous().put("/v1/AUTH_test/big/copy").header("X-Copy-From", "big/3");
+    let client = copy.header("X-Auth-Token", token.unwrap()).body([]).begin().unwrap();
+    // A host without filters passes the request on as it is.
+    let (mut outward, mut inward) =
+        (host.accept().unwrap().0, UnixStream::connect(folder.join("apus.sock")).unwrap());
+    let mut relay = inward.try_clone().unwrap();
+    std::thread::spawn(move || std::io::copy(&mut outward, &mut relay));
+    drop(client);
+    inward.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(status(&mut inward), 408);
+    wait_until_idle(&node);
 }
 
 #[test]
