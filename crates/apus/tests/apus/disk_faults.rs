@@ -6,7 +6,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::harness::{Client, Cluster, Launch, Node, eventually, noise};
+use rustix::process::Signal;
+
+use crate::harness::{Client, Cluster, Launch, Node, S3, eventually, noise, output_of};
 
 const BRISK: [(&str, &str); 5] = [
     ("APUS_STORE_SNAPSHOT_INTERVAL", "0s"),
@@ -213,6 +215,50 @@ fn a_full_file_system_refuses_puts_serves_reads_and_is_freed_by_deletes() {
         assert!(matches!(client.delete(format!("/c/{number}")).send().status, 204 | 404));
     }
     eventually("the volumes are gone", || (volume_files(&node.own_path("a")).len() < 3).then_some(()));
+}
+
+#[test]
+fn deletes_that_archive_work_on_a_full_file_system() {
+    if !can_mount() {
+        return;
+    }
+    let mut node = with_own_mounts(on_disks(&["a"]), "mkdir a; mount -t tmpfs -o size=160m none a").start();
+    let (client, s3) = (node.client(), S3::new(&node));
+    client.put("/old").expect(201);
+    client.put("/history").header("X-History-Location", "old").expect(201);
+    client.put("/stack").header("X-Versions-Location", "old").expect(201);
+    let bodies = [noise(0, 100), noise(1, 3 << 20), noise(2, 1000)];
+    client.put("/history/0").header("X-Delete-After", 3600).body(&bodies[0]).expect(201);
+    client.put("/history/1").body(&bodies[1]).expect(201);
+    s3.upload_part("/history/2", &bodies[2]).1.expect(200);
+    bodies.iter().for_each(|body| drop(client.put("/stack/o").body(body).expect(201)));
+    let mut other = File::create(node.own_path("a/other")).unwrap();
+    while other.write_all(&[1; 1 << 16]).is_ok() {}
+    client.put("/history/more").body("more").expect(507);
+
+    (0..3).for_each(|number| drop(client.delete(format!("/history/{number}")).expect(204)));
+    for body in bodies[..2].iter().rev() {
+        client.delete("/stack/o").expect(204);
+        assert!(client.get("/stack/o").expect(200).body == *body);
+    }
+    assert_eq!(client.head("/history").expect(204).header("X-Container-Bytes-Used"), "0");
+
+    // Compaction must find the records under their new names.
+    other.set_len(0).unwrap();
+    let files = volume_files(&node.own_path("a"));
+    client.put("/c").expect(201);
+    eventually("a volume with garbage has gone", || files.iter().any(|file| !file.exists()).then_some(()));
+    let listing = client.get("/old").expect(200);
+    let archived =
+        listing.lines().into_iter().map(|name| client.get(format!("/old/{name}")).expect(200).body);
+    assert!(archived.eq(bodies.iter().flat_map(|body| [body.clone(), Vec::new()])));
+    assert!(client.get("/stack/o").expect(200).body == bodies[0]);
+
+    let saved = node.launch().path("saved");
+    node.signal(Signal::STOP);
+    assert!(Command::new("cp").arg("-a").arg(node.own_path("a")).arg(&saved).status().unwrap().success());
+    node.kill();
+    output_of(&mut Launch::new("check").args(["--data"]).args([saved]).command());
 }
 
 #[test]

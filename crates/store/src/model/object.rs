@@ -44,7 +44,7 @@ pub struct Object {
 /// Where an object's bytes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Body {
-    /// A delete marker has none.
+    /// A delete marker has none, and nor has an archive's marker that was made on a full disk.
     None,
     /// In one record. Only a current row that isn't a version holds a pointer, so a record's
     /// descriptor always leads to the one row that points at it.

@@ -7,10 +7,12 @@ use apus_blobs::Placed;
 use apus_catalog::Transaction;
 use bytes::Bytes;
 
+use super::handover::{reception, require_no_versions, without_bytes};
 use super::publication::publication;
 use super::{Deleted, NewObject, Published, Staged, Target, Test, accepts};
 use crate::{
-    Archive, Attributes, Container, Entry, Error, Length, Object, ObjectName, Query, Result, Store, Timestamp,
+    Archive, Attributes, Container, Entry, Error, Kind, Length, Object, ObjectName, Query, Result, Store,
+    Timestamp,
 };
 
 /// One attempt at a transaction on several names.
@@ -21,6 +23,8 @@ struct Attempt<'a> {
     copies: Vec<Staged>,
     /// They keep their volumes open until the commit.
     records: Vec<Placed>,
+    /// Objects change their names without being copied, since the disks have no room.
+    hands_over: bool,
 }
 
 impl Store {
@@ -43,7 +47,10 @@ impl Store {
                     return Err(Error::ConditionFailed);
                 }
                 self.check_still_pending(&staged).await?;
-                staged.bytes.outlast(self.uploads(), attempt.keep(archive, &target)).await??;
+                staged
+                    .bytes
+                    .outlast(self.uploads(), attempt.keep(archive, target.name, target.present()))
+                    .await??;
                 let written = new.created.unwrap_or_else(|| later_than(&target, self.now()));
                 has_record = true;
                 let object = attempt.put(&target, &staged, new.clone(), written).await?;
@@ -75,16 +82,22 @@ impl Store {
         test: Option<Test<'_>>,
     ) -> Result<Deleted> {
         let _guard = self.0.archiving.lock(target.key.clone()).await;
+        let mut is_full = false;
         loop {
             target.attempts.count_conflict()?;
             target.refresh().await?;
             if !accepts(test, target.current.as_ref(), self.now()) {
                 return Err(Error::ConditionFailed);
             }
-            let mut attempt = Attempt::new(self);
+            let can_hand_over = self.can_hand_over(&target.container, archive);
+            let mut attempt = Attempt { hands_over: is_full && can_hand_over, ..Attempt::new(self) };
             match attempt.delete(archive, &target).await {
                 Ok(deleted) if attempt.commit(None).await? => return Ok(deleted),
                 Ok(_) => {}
+                Err(Error::Full) if can_hand_over && !is_full => {
+                    attempt.retract().await;
+                    is_full = true;
+                }
                 Err(error) => attempt.recover(&mut target, error).await?,
             }
         }
@@ -93,43 +106,73 @@ impl Store {
 
 impl<'a> Attempt<'a> {
     fn new(store: &'a Store) -> Self {
-        Self { store, transaction: Transaction::default(), copies: Vec::new(), records: Vec::new() }
+        Self {
+            store,
+            transaction: Transaction::default(),
+            copies: Vec::new(),
+            records: Vec::new(),
+            hands_over: false,
+        }
     }
 
-    /// Archives the current object, unless it has expired, and returns the time in the copy's name.
-    async fn keep(&mut self, archive: &Archive, target: &Target<'_>) -> Result<Option<Timestamp>> {
-        let Some(current) = target.present() else { return Ok(None) };
+    /// Archives what has `name` and hasn't expired, and returns the time in the copy's name.
+    async fn keep(
+        &mut self,
+        archive: &Archive,
+        name: &str,
+        current: Option<&Object>,
+    ) -> Result<Option<Timestamp>> {
+        let Some(current) = current else { return Ok(None) };
         let location = archive.location.as_ref().ok_or(Error::Invalid(Archive::NO_LOCATION))?;
         let is_earlier_copy =
             |other: &Object| other.etag == current.etag && other.attributes == current.attributes;
-        let (name, time) = self.free_name(location, target.name, current.modified, is_earlier_copy).await?;
+        let (name, time) = self.free_name(location, name, current.modified, is_earlier_copy).await?;
         self.copy(current, &self.read_in(location, &name).await?).await?;
         Ok(Some(time))
     }
 
     /// Deletes the name. If an older object takes its place, that stands as what was removed.
     async fn delete(&mut self, archive: &Archive, target: &Target<'_>) -> Result<Deleted> {
-        if archive.keeps_history {
-            self.mark_deleted(archive, target).await?;
-        } else if let Some(location) = &archive.location
+        if !archive.keeps_history
+            && let Some(location) = &archive.location
             && let Some(popped) = self.pop(location, target).await?
         {
             return Ok(Deleted { removed: Some(popped), marker: None });
         }
-        let (removal, marker) = self.store.removal(target, None).await?;
-        self.transaction.join(removal);
+        let kept = target.present().filter(|_| archive.keeps_history);
+        let source = Target::guessed(self.store, &target.container, target.name, target.current.clone());
+        let marker = self.remove(source, kept.is_some()).await?;
+        if archive.keeps_history {
+            self.mark_deleted(archive, target.name, kept).await?;
+        }
         Ok(Deleted { removed: target.current.clone(), marker })
     }
 
-    async fn mark_deleted(&mut self, archive: &Archive, target: &Target<'_>) -> Result<()> {
+    /// Leaves a name without its object. If that `is_kept`, [`Attempt::copy`] must follow.
+    async fn remove(&mut self, mut source: Target<'_>, is_kept: bool) -> Result<Option<Timestamp>> {
+        if is_kept && self.hands_over {
+            require_no_versions(&source)?;
+            source.current = source.current.as_ref().map(without_bytes);
+        }
+        let (removal, marker) = self.store.removal(&source, None).await?;
+        self.transaction.join(removal);
+        Ok(marker)
+    }
+
+    async fn mark_deleted(&mut self, archive: &Archive, name: &str, kept: Option<&Object>) -> Result<()> {
         let location = archive.location.as_ref().ok_or(Error::Invalid(Archive::NO_LOCATION))?;
         let now = self.store.now();
-        let time = self.keep(archive, target).await?.map_or(now, |kept| now.after(kept));
-        let (name, _) = self.free_name(location, target.name, time, |_| false).await?;
-        let marker = self.store.stage_bytes(location, Bytes::new()).await?;
+        let time = self.keep(archive, name, kept).await?.map_or(now, |kept| now.after(kept));
+        let (name, _) = self.free_name(location, name, time, |_| false).await?;
+        let target = self.read_in(location, &name).await?;
         let attributes = Attributes { content_type: Archive::MARKER_TYPE.into(), ..Attributes::default() };
-        let new = NewObject { attributes, ..NewObject::default() };
-        self.put_copy(&self.read_in(location, &name).await?, marker, new).await.map(drop)
+        if self.hands_over {
+            let marker =
+                Object { kind: Kind::Plain, versioned: false, attributes, ..self.store.delete_marker(now) };
+            return self.copy(&marker, &target).await.map(drop);
+        }
+        let marker = self.store.stage_bytes(location, Bytes::new()).await?;
+        self.put_copy(&target, marker, NewObject { attributes, ..NewObject::default() }).await.map(drop)
     }
 
     /// Brings the newest copy back, and returns it. A marker, left from history mode, stands for a deletion:
@@ -150,10 +193,10 @@ impl<'a> Attempt<'a> {
             [first, second] if is_marker(first) && !is_marker(second) => &newest[..],
             _ => &newest[..1],
         };
-        for (name, object) in used {
+        for version @ (name, object) in used {
             let mut archived = self.read_in(location, name).await?;
             archived.current = Some(object.clone());
-            self.transaction.join(self.store.removal(&archived, None).await?.0);
+            self.remove(archived, !is_marker(version)).await?;
         }
         match used.iter().find(|version| !is_marker(version)) {
             Some((_, object)) => self.copy(object, target).await.map(Some),
@@ -193,6 +236,12 @@ impl<'a> Attempt<'a> {
 
     /// Copies an object as it is stored, so a manifest or a link stays one.
     async fn copy(&mut self, object: &Object, target: &Target<'_>) -> Result<Object> {
+        if self.hands_over {
+            require_no_versions(target)?;
+            let (object, transaction) = reception(target, object, later_than(target, self.store.now()));
+            self.transaction.join(transaction);
+            return Ok(object);
+        }
         let bytes = self.store.read(object, 0..object.size).await?.into_stream();
         let staged = self.store.stage(&target.container, Length::Exactly(object.size), bytes).await?;
         let new =

@@ -111,7 +111,7 @@ impl Store {
         }
     }
 
-    fn delete_marker(&self, id: Timestamp) -> Object {
+    pub(super) fn delete_marker(&self, id: Timestamp) -> Object {
         Object {
             created: id,
             modified: id,

@@ -4,6 +4,7 @@ mod archive;
 mod change;
 mod delete;
 mod null_version;
+mod handover;
 mod publication;
 mod publish;
 mod read;

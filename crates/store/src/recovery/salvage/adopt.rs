@@ -66,7 +66,8 @@ impl Records {
         };
         self.parts.iter().for_each(|(part, pieces)| claim_chunks(part.content, pieces));
         match self.own[..] {
-            [only] if !object.versioned && self.parts.is_empty() => {
+            // An object that was handed over has another name than its record, and so keeps its chunk's row.
+            [only] if !object.versioned && object.body != Body::Chunks && self.parts.is_empty() => {
                 rows::claim_record(&mut writes, only.pointer);
                 object.body = Body::Record(only.pointer);
             }

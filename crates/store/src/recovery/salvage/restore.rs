@@ -12,11 +12,11 @@ use super::adopt::{self, Records};
 use super::index::{self, Piece};
 use super::scan::FoundSnapshot;
 use super::{OBJECTS_AT_ONCE, Salvage};
-use crate::model::{ContainerId, full_name};
+use crate::model::{Body, ContainerId, full_name};
 use crate::objects::Target;
 use crate::rows::{self, Key, SnapshotPage};
 use crate::snapshots::saved;
-use crate::{Container, Kind, Object, ObjectName, Result};
+use crate::{Container, Object, ObjectName, Result};
 
 /// What a snapshot says of volumes.
 #[derive(Default)]
@@ -129,7 +129,7 @@ impl Salvage<'_> {
         let mut change = target.change();
         // A versioned object's bytes belong to its version's row, of which the current row is a twin.
         let is_twin = is_current && object.versioned;
-        if object.kind != Kind::DeleteMarker {
+        if object.body != Body::None {
             let named = || full_name(&container.account, &container.name, &name);
             let Some(records) = Records::find(&self.store, &object).await? else {
                 if !is_twin {
