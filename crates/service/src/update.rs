@@ -4,11 +4,11 @@ use apus_auth::Denial;
 use apus_auth::rights::{Operation, S3Acl};
 use apus_store::{Attributes, Object, Timestamp, Versioning};
 
-use crate::acl;
 use crate::error::{Error, Result};
 use crate::permit::Permit;
 use crate::requester::Requester;
 use crate::service::Service;
+use crate::{acl, archive};
 
 impl Service {
     /// Replaces the attributes of the permit's object or version with those that `change` makes from it, which
@@ -31,10 +31,12 @@ impl Service {
             // The right may have come from the object's own ACL, so it is judged again at the commit.
             self.judge(requester, permit.operation, at, (Some(old), false))?;
             let new = change(old);
-            // An object from before versioning leaves no version when it expires.
+            // When it expires, an object from before versioning leaves no version, and none leaves an archive copy.
+            let keeps_history = container.versioning == Versioning::Enabled
+                || container.properties.system.get(archive::HISTORY).is_some();
             let hastens_expiry =
                 new.expires.is_some_and(|time| old.attributes.expires.is_none_or(|old| time < old));
-            if hastens_expiry && !old.versioned && container.versioning == Versioning::Enabled {
+            if hastens_expiry && !old.versioned && keeps_history {
                 self.judge(requester, Operation::DeleteObject, at, (Some(old), true))?;
             }
             Ok(new)

@@ -42,6 +42,18 @@ fn a_guest_destroys_no_object_from_before_versioning() {
 }
 
 #[test]
+fn a_guest_has_no_object_expire_past_its_history_location() {
+    let (_node, owner, guest, _) = scene();
+    owner.put("/old").expect(201);
+    owner.post("/shared").header("X-History-Location", "old").expect(204);
+    owner.put("/shared/o").body("only copy").expect(201);
+    guest.post("/shared/o").header("X-Delete-After", 1).expect(403);
+    guest.post("/shared/o").header("X-Object-Meta-Colour", "red").expect(202);
+    guest.put("/shared/own").header("X-Delete-After", 60).body("passing").expect(201);
+    owner.post("/shared/o").header("X-Delete-After", 60).expect(202);
+}
+
+#[test]
 fn a_guest_by_swifts_acl_sets_no_acl_and_owns_nothing() {
     let (node, owner, _, s3) = scene();
     owner.put("/shared/o").body("bytes").expect(201);
