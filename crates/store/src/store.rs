@@ -61,7 +61,7 @@ impl Store {
             archiving: NameLocks::default(),
             conflicts: ConflictQueue::default(),
             read_only: Arc::new(ReadOnlyHolds::new(blobs.context.clone())),
-            probe: Arc::new(Probe::new(blobs.context.clone(), blobs.uploads.clone())),
+            probe: Arc::new(Probe::new(blobs.context.clone(), blobs.uploads.clone(), blobs.volumes.clone())),
             snapshots: Snapshots::new(&blobs, hasher.clone()),
             stop: CancellationToken::new(),
             loops: TaskTracker::new(),

@@ -5,6 +5,7 @@ use std::fs;
 use apus_test_postgres::sql;
 
 use crate::admin::metrics::{METRICS_TOKEN, figure};
+use crate::disk_faults::{can_mount, with_own_mounts};
 use crate::harness::{Cluster, Launch, Node, Overseen, eventually, kinds};
 
 const SCRAPED: [(&str, &str); 1] = [("APUS_METRICS_TOKEN", METRICS_TOKEN)];
@@ -41,6 +42,27 @@ fn a_lone_node_whose_catalog_has_failed_says_so_before_any_write() {
     expect_catalog_down(&node, &node, "apus salvage");
     client.put("/c/o").body("refused").expect(503);
     node.anonymous().get("/_apus/live").expect(200);
+}
+
+#[test]
+fn a_node_whose_disk_has_room_and_no_inodes_is_not_ready() {
+    if !can_mount() {
+        return;
+    }
+    let launch = Launch::serve().args(["--data", "a", "--catalog", "catalog"]);
+    let node = with_own_mounts(launch, "mkdir a; mount -t tmpfs -o size=160m,nr_inodes=50 none a").start();
+    let (client, others) = (node.client(), node.own_path("a/others"));
+    client.put("/c").expect(201);
+    fs::create_dir(&others).unwrap();
+    (0..).find(|number| fs::write(others.join(number.to_string()), []).is_err()).unwrap();
+    let put = client.put("/c/o").body(vec![0; 300_000]);
+    put.expect(507);
+    assert!(node.anonymous().get("/_apus/ready").expect(503).text().contains("writes to them fail"));
+
+    // A load balancer sends no write meanwhile.
+    fs::remove_dir_all(others).unwrap();
+    wait_for_readiness(&node, 200);
+    put.expect(201);
 }
 
 #[test]

@@ -29,6 +29,7 @@ pub(super) struct WriteQueue {
     waiting_bytes: usize,
     idle: Vec<Arc<OpenVolume>>,
     writers: usize,
+    last_batch_failed: bool,
 }
 
 struct Waiting {
@@ -87,6 +88,17 @@ impl Volumes {
             .unzip();
         self.enqueue(policy, class, waiting);
         join_all(placed).await.into_iter().map(|placed| placed.map_err(stopping)?).collect()
+    }
+
+    /// Writes an empty record wherever clients' last batch failed. A disk can answer, report room, and still
+    /// take no write, and an unready process may get no further one from a client.
+    pub async fn retry_failed(self: &Arc<Self>, policy: PolicyId, descriptor: Encoded) -> Result<()> {
+        for class in [Class::Small, Class::Large] {
+            if self.queues.lock().get(&(policy, class)).is_some_and(|queue| queue.last_batch_failed) {
+                self.write(policy, class, descriptor.clone(), Bytes::new()).await?;
+            }
+        }
+        Ok(())
     }
 
     fn enqueue(self: &Arc<Self>, policy: PolicyId, class: Class, records: impl IntoIterator<Item = Waiting>) {
@@ -166,8 +178,10 @@ impl Volumes {
                 }
                 queue.take_batch()
             };
+            let written = self.write_batch(policy, class, &mut volume, &batch).await;
+            self.queues.lock().entry((policy, class)).or_default().last_batch_failed = written.is_err();
             // A request that was dropped meanwhile leaves garbage, and nobody to tell.
-            match self.write_batch(policy, class, &mut volume, &batch).await {
+            match written {
                 Ok((volume, pointers)) => {
                     assert_eq!(pointers.len(), batch.len());
                     for (record, pointer) in batch.into_iter().zip(pointers) {

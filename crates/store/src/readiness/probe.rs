@@ -1,12 +1,13 @@
-//! Evidence that a write can commit now: a commit of one small row, and disks that answer with room.
+//! Evidence that a write can commit now: a commit of one small row, disks that answer with room, and a
+//! record on them if the last one failed.
 //!
 //! A trial runs only when somebody asks, and all who ask share it. No second one starts while one hangs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_blobs::rows::PutRow;
-use apus_blobs::{Context, Uploads, vouched_disks};
+use apus_blobs::rows::{ContentId, PolicyId, PutRow, Row};
+use apus_blobs::{Context, Uploads, Volumes, vouched_disks};
 use apus_catalog::Transaction;
 use apus_volume::Purpose;
 use futures_util::{StreamExt, stream};
@@ -16,7 +17,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Problem;
-use crate::rows::{self, keys};
+use crate::rows::{self, Descriptor, Role, keys};
 use crate::{Error, Policy, Result};
 
 /// How long a commit may take before the catalog counts as hung.
@@ -38,6 +39,7 @@ pub struct Readiness {
 pub(crate) struct Probe {
     context: Arc<Context>,
     uploads: Arc<Uploads>,
+    volumes: Arc<Volumes>,
     latest: Mutex<Option<Trial>>,
 }
 
@@ -69,8 +71,8 @@ pub(crate) async fn within<T>(patience: Duration, call: impl Future<Output = Res
 }
 
 impl Probe {
-    pub fn new(context: Arc<Context>, uploads: Arc<Uploads>) -> Self {
-        Self { context, uploads, latest: Mutex::default() }
+    pub fn new(context: Arc<Context>, uploads: Arc<Uploads>, volumes: Arc<Volumes>) -> Self {
+        Self { context, uploads, volumes, latest: Mutex::default() }
     }
 
     pub async fn readiness(self: &Arc<Self>) -> Readiness {
@@ -135,10 +137,22 @@ impl Probe {
             roomy +=
                 usize::from(space.usable_bytes(Purpose::Client) > self.context.settings.chunk_bytes as u64);
         }
-        let problem = match answered < needed {
-            true => Some(Problem::too_few_disks((needed - answered) as u64)),
-            false => (roomy < needed).then(Problem::disks_full),
+        let problem = match default {
+            _ if answered < needed => Some(Problem::too_few_disks((needed - answered) as u64)),
+            _ if roomy < needed => Some(Problem::disks_full()),
+            Some(policy) => {
+                self.retry_failed_write(policy.id).await.err().map(|it| Problem::writes_fail(&it))
+            }
+            None => None,
         };
         Ok(Readiness { catalog_commits: true, problems: problem.into_iter().collect() })
+    }
+
+    /// The record retracts an upload that never was, and so means nothing to salvage.
+    async fn retry_failed_write(&self, policy: PolicyId) -> Result<()> {
+        let (content, epoch) = (ContentId(self.context.entropy.bytes()), self.context.catalog().epoch());
+        let descriptor = Descriptor { content, offset: 0, epoch, role: Role::Retraction }.encode();
+        let late = |_| Error::Unavailable(format!("the disks took no record within {DISKS_PATIENCE:?}"));
+        timeout(DISKS_PATIENCE, self.volumes.retry_failed(policy, descriptor)).await.map_err(late)?
     }
 }

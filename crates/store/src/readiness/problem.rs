@@ -73,6 +73,13 @@ impl Problem {
         )
     }
 
+    pub(crate) fn writes_fail(error: &Error) -> Self {
+        let advice = "See whether their file systems are read-only, out of inodes or over a quota, and look for \
+            the first error in the nodes' logs. Writes then resume by themselves.";
+        let summary = "The disks report room, but writes to them fail.";
+        Self { cause: Some(error.to_string()), ..Self::new("writes_fail", summary, advice) }
+    }
+
     pub(crate) fn uploads_stalled() -> Self {
         Self::new(
             "uploads_stalled",
