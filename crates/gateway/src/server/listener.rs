@@ -25,6 +25,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How often connections' alarms are looked at: eight times in a time-out, within these bounds.
 const TICK_MIN: Duration = Duration::from_millis(10);
 const TICK_MAX: Duration = Duration::from_millis(250);
+/// A request that stalls inside a TLS record costs up to 100 KiB. So beyond this many, or half the connections if
+/// that is more, those that are behind don't wait for the time-out.
+const TLS_REQUESTS_SPARED: u32 = 5000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -102,6 +105,9 @@ impl Server {
                 sleep((client_timeout / 8).clamp(TICK_MIN, TICK_MAX)).await;
                 let now = now();
                 places.holders(|watch| watch.is_ringing(now)).iter().for_each(|watch| watch.wake());
+                if T::SECURE {
+                    places.thin_out(TLS_REQUESTS_SPARED.max(places.limit() / 2) as usize, now);
+                }
                 if apus_service::memory::is_short() {
                     let hoarders =
                         places.holders(|watch| watch.has_borrowed.load(Relaxed) && watch.is_behind(now));

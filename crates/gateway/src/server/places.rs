@@ -102,6 +102,18 @@ impl Places {
         self.holders.lock().iter().map(|(_, it)| it).filter(|it| is_wanted(it)).cloned().collect()
     }
 
+    /// While more than `most` holders have a request, asks those that are furthest behind to leave.
+    pub fn thin_out(&self, most: usize, now: Duration) {
+        if self.taken() <= most {
+            return;
+        }
+        let mut running = self.holders(Watch::has_request);
+        let excess = running.len().saturating_sub(most);
+        running.retain(|holder| holder.is_behind(now));
+        running.sort_by_cached_key(|holder| holder.due());
+        running.iter().take(excess).for_each(|holder| holder.ask_to_leave());
+    }
+
     pub async fn all_free(&self) {
         let _ = self.free.acquire_many(self.limit).await;
     }
@@ -117,5 +129,27 @@ impl Drop for Place {
 impl Drop for Crowding<'_> {
     fn drop(&mut self) {
         self.0.store(false, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_requests_that_are_too_many_and_furthest_behind_are_thinned_out() {
+        let (places, now) = (Places::new(10), Duration::from_secs(100));
+        let mut holders = Vec::new();
+        for (has_request, due_seconds) in [(false, 1), (true, 50), (true, 20), (true, 200), (true, 300)] {
+            let watch = Arc::new(Watch::new());
+            watch.set_has_request(has_request);
+            watch.set_due(Some(Duration::from_secs(due_seconds)));
+            holders.push((places.take(Arc::clone(&watch)).await, watch));
+        }
+        let leaving = |most| {
+            places.thin_out(most, now);
+            Vec::from_iter((0..holders.len()).filter(|&index| holders[index].1.must_leave(now)))
+        };
+        assert_eq!([leaving(4), leaving(3), leaving(0)], [vec![], vec![2], vec![1, 2]]);
     }
 }

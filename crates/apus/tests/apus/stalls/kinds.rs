@@ -44,6 +44,11 @@ pub const KINDS: &[Kind] = &[
         bytes: |site| upload(site, &headers(155, 48)),
     },
     Kind {
+        name: "upload with metadata",
+        over: &[Over::Http, Over::HttpsCutShort],
+        bytes: |site| upload(site, &(headers(25, 150).replace("X-", "X-Object-Meta-") + &headers(15, 200))),
+    },
+    Kind {
         name: "upload with a large head",
         over: &[Over::Http],
         bytes: |site| upload(site, &headers(8, 7500)),
