@@ -13,6 +13,8 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
+use crate::hints::Hints;
+
 #[derive(Default)]
 pub struct Activity {
     /// From a batch's first byte until every copy is flushed, or has failed.
@@ -52,13 +54,15 @@ impl Activity {
     }
 }
 
-pub(crate) struct TimedCatalog {
+/// Times the catalog's calls, and notes the volumes in which its commits release records.
+pub(crate) struct WatchedCatalog {
     pub catalog: Arc<dyn Catalog>,
     pub activity: Arc<Activity>,
+    pub hints: Arc<Hints>,
 }
 
 #[async_trait]
-impl Catalog for TimedCatalog {
+impl Catalog for WatchedCatalog {
     // Spelt as `async_trait` expands it, so that an untimed read is not boxed twice.
     fn get<'a, 'b, 'call>(&'a self, keys: &'b [Bytes]) -> BoxFuture<'call, Result<Vec<Option<Bytes>>>>
     where
@@ -78,6 +82,7 @@ impl Catalog for TimedCatalog {
 
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {
         debug_assert!(transaction.is_routine(), "a commit this wide would hold up a whole cluster");
+        let _released = self.hints.expect(&transaction);
         self.activity.timed(&self.activity.catalog_commits, self.catalog.commit(transaction)).await
     }
 

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use apus_catalog::{Catalog, Level, Outcome, Transaction};
+use apus_catalog::{Backfill, Catalog, Level, Outcome, Transaction};
 use apus_volume::ClusterId;
 use apus_volume::record::DATA_BYTES_MAX;
 use tokio_util::task::TaskTracker;
 
-use crate::activity::TimedCatalog;
+use crate::activity::WatchedCatalog;
+use crate::hints::Hints;
 use crate::policy::Policies;
 use crate::progress::Progress;
 use crate::rows::{self, ClusterRow, LeaseRow, Policy, PolicyId, ProcessId, PutRow, keys};
@@ -31,6 +32,7 @@ pub struct Context {
     pub disks: Disks,
     pub activity: Arc<Activity>,
     pub progress: Progress,
+    pub(crate) hints: Arc<Hints>,
     /// Names this process in leases and notices.
     pub process: ProcessId,
     /// Work that outlives the request that began it, and that closing waits for.
@@ -48,11 +50,15 @@ impl Environment {
     }
 
     /// Gives an empty catalog its identity. Of processes that race to, all get the winner's.
-    pub(crate) async fn create_cluster(&self) -> Result<ClusterRow> {
+    /// `needless` is work that a catalog with no volume can do without.
+    pub(crate) async fn create_cluster(&self, needless: &dyn Backfill) -> Result<ClusterRow> {
         let identity = ClusterRow { cluster: ClusterId(self.entropy.bytes()), secret: self.entropy.bytes() };
         let mut transaction = Transaction::default();
         transaction.check(keys::identity(), None);
         transaction.put_row(keys::identity(), &identity);
+        if self.catalog.level() >= needless.level() {
+            needless.skip(&mut transaction);
+        }
         match self.catalog.commit(transaction).await? {
             Outcome::Committed => Ok(identity),
             Outcome::Conflict => self.cluster().await?.ok_or_else(contended),
@@ -79,9 +85,9 @@ impl Context {
             ));
         }
         let Environment { catalog, clock, entropy } = environment;
-        let activity = Arc::<Activity>::default();
+        let (activity, hints) = (Arc::<Activity>::default(), Arc::<Hints>::default());
         Ok(Self {
-            catalog: Arc::new(TimedCatalog { catalog, activity: activity.clone() }),
+            catalog: Arc::new(WatchedCatalog { catalog, activity: activity.clone(), hints: hints.clone() }),
             clock,
             process: entropy.bytes(),
             entropy,
@@ -91,6 +97,7 @@ impl Context {
             disks: Disks::default(),
             activity,
             progress: Progress::default(),
+            hints,
             tasks: TaskTracker::new(),
         })
     }

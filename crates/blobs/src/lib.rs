@@ -15,6 +15,7 @@ mod disks;
 mod entropy;
 mod error;
 mod found_disks;
+mod hints;
 mod local;
 mod memory;
 mod owners;
@@ -47,6 +48,7 @@ pub use crate::upkeep::{
     DiskState, DiskStatus, Lease, Leases, PolicyStatus, Share, Status, StepOutcome, Throttle, Upkeep,
     UploadStalls,
 };
+pub use crate::volumes::index::{IndexCheck, IndexVolumes};
 pub use crate::volumes::{
     Placed, Scanned, Scanner, Stretch, VolumeScan, VolumeSummary, Volumes, unless_unreadable,
 };

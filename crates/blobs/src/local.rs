@@ -8,7 +8,7 @@ use apus_volume::fs::Fs;
 use crate::data_folders::Claims;
 use crate::policy::{self, COPIES_BY_DEFAULT};
 use crate::rows::FailureDomain;
-use crate::{Blobs, Environment, Error, Owners, Result, Settings};
+use crate::{Blobs, Environment, Error, IndexVolumes, Owners, Result, Settings};
 
 impl Blobs {
     /// Opens a lone node whose disks are the folders at `paths`. Blank folders become disks.
@@ -26,7 +26,7 @@ impl Blobs {
         claims.require_a_disk(catalog).await?;
         let identity = match known {
             Some(identity) => identity,
-            None => environment.create_cluster().await?,
+            None => environment.create_cluster(&IndexVolumes).await?,
         };
         for policy in &settings.policies {
             if let Some(copies) = policy.copies.filter(|&copies| usize::from(copies) > paths.len()) {

@@ -40,7 +40,18 @@ pub struct Filled {
 impl dyn Backfill + '_ {
     /// Whether its result can be relied on.
     pub async fn is_done(&self, catalog: &dyn Catalog) -> Result<bool> {
-        Ok(self.progress(catalog).await?.is_some_and(|progress| progress[..] == [DONE]))
+        Ok(self.progress(catalog).await?.is_some_and(|progress| self.says_done(&progress)))
+    }
+
+    /// The same, of a progress row that has been read.
+    pub fn says_done(&self, progress: &[u8]) -> bool {
+        progress == [DONE]
+    }
+
+    /// For a catalog that has nothing to fill in.
+    pub fn skip(&self, transaction: &mut Transaction) {
+        transaction.need_level(self.level());
+        transaction.put(self.progress_key(), Bytes::from_static(&[DONE]));
     }
 
     /// Goes on from the last page that any process committed. It gives false if another process is at the

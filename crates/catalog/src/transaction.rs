@@ -164,6 +164,11 @@ impl Transaction {
 
     /// Whether it touches at most [`ROUTINE_KEYS_MAX`] rows and counters.
     pub fn is_routine(&self) -> bool {
+        self.count_keys() <= ROUTINE_KEYS_MAX
+    }
+
+    /// How many rows and counters it touches.
+    pub fn count_keys(&self) -> usize {
         let checked = self.checks.iter().map(|check| match check {
             Check::Is { key, .. } | Check::StartsWith { key, .. } | Check::Empty { parent: key, .. } => {
                 ("row", key)
@@ -175,7 +180,7 @@ impl Transaction {
                 ("counter", counter)
             }
         });
-        checked.chain(written).collect::<HashSet<_>>().len() <= ROUTINE_KEYS_MAX
+        checked.chain(written).collect::<HashSet<_>>().len()
     }
 
     /// Refuses a transaction that breaks a limit, and gives roughly the memory that any other takes.

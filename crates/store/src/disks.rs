@@ -39,7 +39,7 @@ impl Store {
         self.0.blobs.volumes.close_all().await
     }
 
-    /// Asks every disk for its space and its files, and reads every volume's row.
+    /// Asks every disk for its space. In a small store it also reads every volume's row, and lists the files.
     pub async fn status(&self) -> Result<Status> {
         Ok(self.status_by_policy().await?.0)
     }

@@ -19,7 +19,7 @@ use self::members::MemberWatch;
 use crate::data_folders::Claims;
 use crate::policy::{self, COPIES_BY_DEFAULT};
 use crate::rows::{DiskRow, FailureDomain};
-use crate::{Blobs, Environment, Error, Owners, Result, Settings};
+use crate::{Blobs, Environment, Error, IndexVolumes, Owners, Result, Settings};
 
 /// Gives the disk with this id, on the node at this address, without waiting for the node.
 pub type Reach = Arc<dyn Fn(DiskId, &str) -> Arc<dyn Disk> + Send + Sync>;
@@ -79,7 +79,7 @@ impl Blobs {
                     "the catalog is empty; check its URL, or start the cluster's first node".into(),
                 ));
             }
-            None => environment.create_cluster().await?,
+            None => environment.create_cluster(&IndexVolumes).await?,
         };
 
         if !folders.is_empty() {

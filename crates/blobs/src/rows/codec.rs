@@ -95,13 +95,14 @@ const fn are_in_order(levels: &[Level]) -> bool {
     }
 }
 
-/// Makes rows of types that have only the first release's version, and are their own frozen structs.
+/// Makes rows of types that have only one version, and are their own frozen structs. They are of level 1,
+/// unless the list begins with another, as in `at TWO;`.
 #[macro_export]
 macro_rules! first_version_rows {
-    ($($row:ty: $name:literal,)*) => {$(
+    (at $level:ident; $($row:ty: $name:literal,)*) => {$(
         impl $crate::rows::Row for $row {
             const NAME: &'static str = $name;
-            const LEVELS: &'static [apus_catalog::Level] = &[apus_catalog::Level::ONE];
+            const LEVELS: &'static [apus_catalog::Level] = &[apus_catalog::Level::$level];
 
             fn encode(&self) -> $crate::rows::Encoded {
                 $crate::rows::Encoded::new::<Self>(1, self)
@@ -112,6 +113,9 @@ macro_rules! first_version_rows {
             }
         }
     )*};
+    ($($rows:tt)*) => {
+        $crate::first_version_rows! { at ONE; $($rows)* }
+    };
 }
 
 /// Reads one version's frozen struct. Bytes that follow it are damage: writing the row again would drop them.

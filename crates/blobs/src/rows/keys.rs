@@ -68,6 +68,10 @@ pub fn volume_usage(id: VolumeId) -> Bytes {
     key(&[b"F", &id.0])
 }
 
+pub fn volume_of_usage(counter: &[u8]) -> Option<VolumeId> {
+    counter.strip_prefix(b"F")?.try_into().ok().map(VolumeId)
+}
+
 /// Holds a volume's committed length.
 pub fn volume_length(id: VolumeId) -> Bytes {
     key(&[b"L", &id.0])
@@ -126,6 +130,10 @@ pub fn departures() -> Range {
 
 pub fn departure(disk: DiskId) -> Bytes {
     key(&[b"jd", &disk.0])
+}
+
+pub fn damages() -> Range {
+    Range::prefix(b"jf")
 }
 
 pub fn damage(volume: VolumeId) -> Bytes {

@@ -3,11 +3,13 @@
 mod codec;
 mod content;
 mod disk;
+pub mod index_keys;
 pub mod keys;
 mod pages;
 mod policy;
 mod upkeep;
 mod v1;
+mod v2;
 mod volume;
 
 pub use self::codec::{Encoded, PutRow, Row, decode, get, get_raw, get_with_bytes, parse};
@@ -15,9 +17,10 @@ pub use self::content::{ContentId, ContentState, chunk_descriptor, put_chunk};
 pub use self::disk::{FailureDomain, departures, describe_disk};
 pub use self::pages::Pages;
 pub use self::policy::{Policy, PolicyId};
-pub use self::upkeep::{DamagedObject, ProcessId};
+pub use self::upkeep::{DamagedObject, ProcessId, Stray};
 pub use self::v1::{
     AuditRow, Class, ClusterRow, ContentRow, CopyRow, DamageRow, DataFolderRow, Departure, DiskRow,
-    Heartbeat, LeaseRow, Loss, Stray, UnknownFiles, VolumeState,
+    Heartbeat, LeaseRow, Loss, UnknownFiles, VolumeState,
 };
+pub use self::v2::{CensusRow, Hint, IndexEntry, Layout, Mark, Pass, Stage};
 pub use self::volume::{VolumeRow, claim_record, release_record};

@@ -24,7 +24,6 @@ first_version_rows! {
     Pointer: "a chunk's row",
     ChunkDescriptor: "a chunk's descriptor",
     LeaseRow: "a lease",
-    Stray: "a stray copy's row",
     DamageRow: "a volume's list of damage",
     AuditRow: "the auditor's row",
     UnknownFiles: "a disk's count of unknown files",
@@ -129,12 +128,9 @@ pub struct LeaseRow {
     pub renewed: Timestamp,
 }
 
-/// A copy that its volume's row doesn't list. With this row, the catalog knows every file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Stray {
-    /// It is being made, and joins the list only if this row still says so.
     Filling,
-    /// It goes once its replacements have been seen. Only its own node may list it again.
     Doomed,
 }
 

@@ -43,6 +43,23 @@ impl Row for VolumeRow {
     }
 }
 
+impl VolumeRow {
+    /// Every file that it lists, each with its disk.
+    pub fn files(&self) -> impl Iterator<Item = CopyRow> + Clone {
+        self.copies.iter().copied()
+    }
+
+    /// How many more of its files it can lose, if so many are good. `None` if those are too few to read it.
+    pub fn losses_to_spare(&self, good_files: usize) -> Option<usize> {
+        good_files.checked_sub(1)
+    }
+
+    /// How many whole copies could take as many losses.
+    pub fn copies_worth(&self, good_files: usize) -> usize {
+        self.losses_to_spare(good_files).map_or(0, |losses| losses + 1)
+    }
+}
+
 impl CopyRow {
     pub fn name(self, volume: VolumeId) -> CopyName {
         CopyName { volume, copy: self.id }

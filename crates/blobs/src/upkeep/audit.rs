@@ -8,7 +8,8 @@ use futures_util::future::join_all;
 use super::StepOutcome;
 use super::damage::DamageReports;
 use crate::rows::{self, AuditRow, PutRow, keys};
-use crate::{Context, Counter, Member, Result, VolumeScan};
+use crate::volumes::index::{Selection, select};
+use crate::{Context, Counter, Member, Result};
 
 /// Between two passes over a disk, in intervals of upkeep.
 const PAUSE_INTERVALS: u32 = 60;
@@ -30,7 +31,7 @@ impl Audit {
 
     async fn audit_disk(&self, member: Arc<Member>) -> Result<bool> {
         let (disk, settings) = (member.disk.id(), &self.context.settings);
-        let range = match rows::get(self.context.catalog(), keys::audit(disk)).await? {
+        let last = match rows::get(self.context.catalog(), keys::audit(disk)).await? {
             _ if settings.audit_bytes_per_second == 0 => return Ok(false),
             Some(AuditRow::Finished(then))
                 if self.context.now().since_epoch().abs_diff(then.since_epoch())
@@ -38,20 +39,21 @@ impl Audit {
             {
                 return Ok(false);
             }
-            Some(AuditRow::After(volume)) => keys::volumes().after(&keys::volume(volume)),
-            Some(AuditRow::Finished(_)) | None => keys::volumes(),
+            Some(AuditRow::After(volume)) => Some(volume),
+            Some(AuditRow::Finished(_)) | None => None,
         };
-        let (mut scan, mut read_bytes) = (VolumeScan::within(self.context.catalog(), range), 0);
+        let (mut scan, mut read_bytes) =
+            (select(self.context.catalog(), &[Selection::OnDisk(disk, last)]).await?, 0);
         while let Some(volume) = scan.next().await? {
-            let listed = volume.row.copies.iter().find(|copy| copy.disk == disk);
-            let Some(&copy) =
+            let listed = volume.row.files().find(|copy| copy.disk == disk);
+            let Some(copy) =
                 listed.filter(|copy| !volume.is_empty && !volume.damage.copies.contains(&copy.id))
             else {
                 continue;
             };
             self.damage.verify_copy(&member, &volume, copy, settings.audit_bytes_per_second).await?;
             self.note_audit(&member, AuditRow::After(volume.id)).await?;
-            read_bytes += volume.length;
+            read_bytes += volume.file_bytes();
             if read_bytes >= STEP_BYTES {
                 return Ok(true);
             }

@@ -2,20 +2,30 @@
 
 use std::sync::Arc;
 
+use super::StepOutcome;
+use super::census::Census;
 use super::disk_monitor::DiskMonitor;
-use super::disk_states::CopyState;
-use crate::{Context, Result, VolumeScan, Volumes};
+use super::disk_states::{CopyState, DiskStates};
+use crate::volumes::index::{Selection, select};
+use crate::{Context, Result, Volumes};
 
 pub struct Close {
     pub(super) context: Arc<Context>,
     pub(super) volumes: Arc<Volumes>,
     pub(super) monitor: Arc<DiskMonitor>,
+    pub(super) census: Arc<Census>,
 }
 
 impl Close {
+    /// The census has no job of its own. It goes with this one and with deleting, which can both wait for it.
     pub async fn step(&self) -> Result<bool> {
-        let (states, settings) = (self.monitor.observe().await?, &self.context.settings);
-        let (mut scan, mut closed) = (VolumeScan::new(self.context.catalog()), false);
+        let states = self.monitor.observe().await?;
+        StepOutcome::from_iter([self.close_due(&states).await, self.census.step(&states).await]).0
+    }
+
+    async fn close_due(&self, states: &DiskStates) -> Result<bool> {
+        let settings = &self.context.settings;
+        let (mut scan, mut closed) = (select(self.context.catalog(), &[Selection::Open]).await?, false);
         while let Some(volume) = scan.next().await? {
             // A writer that lives closes its own volumes before this.
             let is_old = self.context.now().since(volume.row.created)

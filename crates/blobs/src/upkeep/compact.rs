@@ -11,15 +11,21 @@ use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskStates;
 use super::mover::Mover;
 use super::plan::DUE_GARBAGE_PERCENT;
+use super::recount::Recount;
 use super::shortlist::Shortlist;
 use super::{Lease, Leases, StepOutcome};
 use crate::rows::{PolicyId, VolumeState, keys};
+use crate::volumes::index::{self, Selection, select};
 use crate::volumes::limit_bytes;
-use crate::{Context, Counter, Error, Result, VolumeScan, VolumeSummary, Volumes};
+use crate::{Context, Counter, Error, Result, VolumeSummary, Volumes};
 
 /// A volume this many times smaller than it could be is merged with others.
 const SMALL_SHARE: u64 = 16;
 const MERGED_VOLUMES_MIN: usize = 8;
+/// Enough on a disk that is running out of room.
+const TIGHT_GARBAGE_PERCENT: u64 = 10;
+/// Enough while the whole store has as much.
+const MIDDLING_GARBAGE_PERCENT: u64 = 25;
 
 /// The volumes worth compacting. The less a volume has to move for what it frees, the sooner.
 struct Candidates {
@@ -54,7 +60,9 @@ impl Candidates {
         let limit_bytes = u64::from(limit_bytes(settings, states.members(volume)));
         match garbage_percent {
             DUE_GARBAGE_PERCENT.. => self.due.offer(Reverse(garbage_percent), volume.id),
-            10.. if is_tight && has_settled => self.due.offer(Reverse(garbage_percent), volume.id),
+            TIGHT_GARBAGE_PERCENT.. if is_tight && has_settled => {
+                self.due.offer(Reverse(garbage_percent), volume.id)
+            }
             _ if !has_settled => {}
             _ => {
                 // A tiny volume is largely padding, so its share of garbage says nothing.
@@ -62,16 +70,20 @@ impl Candidates {
                     let small = self.small.entry(volume.row.policy).or_insert_with(Shortlist::new);
                     small.offer(volume.length, volume.id);
                 }
-                if garbage_percent >= 25 {
+                if garbage_percent >= MIDDLING_GARBAGE_PERCENT {
                     self.middling.offer(Reverse(garbage_percent), volume.id);
                 }
             }
         }
     }
 
-    fn choose(self) -> Vec<VolumeId> {
+    fn has_seen_enough(&self) -> bool {
+        self.due.has_seen_enough() || self.small.values().any(Shortlist::has_seen_enough)
+    }
+
+    fn choose(self, is_store_wasteful: bool) -> Vec<VolumeId> {
         let mut wasteful = self.due.into_ranked();
-        if wasteful.is_empty() && self.garbage_bytes > self.stored_bytes / 4 {
+        if wasteful.is_empty() && is_store_wasteful {
             wasteful = self.middling.into_ranked();
         }
         let small = self.small.into_values().map(Shortlist::into_ranked);
@@ -80,26 +92,25 @@ impl Candidates {
     }
 }
 
+fn is_wasteful(stored_bytes: u64, garbage_bytes: u64) -> bool {
+    garbage_bytes > stored_bytes / 100 * MIDDLING_GARBAGE_PERCENT
+}
+
 pub struct Compact {
     pub(super) context: Arc<Context>,
     pub(super) volumes: Arc<Volumes>,
     pub(super) monitor: Arc<DiskMonitor>,
     pub(super) leases: Arc<Leases>,
     pub(super) damage: Arc<DamageReports>,
+    pub(super) recount: Arc<Recount>,
     pub(super) mover: Arc<Mover>,
 }
 
 impl Compact {
     pub async fn step(&self) -> Result<bool> {
+        let mut tasks = StepOutcome(self.recount.step().await.map(|()| false));
         let states = self.monitor.observe().await?;
-        let (due, middling, small) = (Shortlist::new(), Shortlist::new(), BTreeMap::new());
-        let mut candidates = Candidates { due, middling, small, stored_bytes: 0, garbage_bytes: 0 };
-        let mut scan = VolumeScan::new(self.context.catalog());
-        while let Some(volume) = scan.next().await? {
-            candidates.consider(&self.context, &states, &volume);
-        }
-        let mut tasks = StepOutcome::default();
-        for id in candidates.choose() {
+        for id in self.choose(&states).await? {
             let Some(mut lease) = self.leases.take(keys::volume_lease(id)).await? else { continue };
             let outcome = self.compact_volume(&states, id, &mut lease).await;
             let is_full = matches!(outcome, Err(Error::Full));
@@ -109,6 +120,40 @@ impl Compact {
             }
         }
         tasks.0
+    }
+
+    async fn choose(&self, states: &DiskStates) -> Result<Vec<VolumeId>> {
+        let total = index::total(self.context.catalog()).await?;
+        let counted = total.map(|[_, stored, live]| is_wasteful(stored, stored.saturating_sub(live)));
+        let (due, middling, small) = (Shortlist::new(), Shortlist::new(), BTreeMap::new());
+        let mut candidates = Candidates { due, middling, small, stored_bytes: 0, garbage_bytes: 0 };
+        let mut scan =
+            select(self.context.catalog(), &self.selections(states, counted == Some(true))).await?;
+        while !candidates.has_seen_enough()
+            && let Some(volume) = scan.next().await?
+        {
+            candidates.consider(&self.context, states, &volume);
+        }
+        let scanned = is_wasteful(candidates.stored_bytes, candidates.garbage_bytes);
+        Ok(candidates.choose(counted.unwrap_or(scanned)))
+    }
+
+    /// The disks that are running out of room come first.
+    fn selections(&self, states: &DiskStates, is_store_wasteful: bool) -> Vec<Selection> {
+        let percent = if is_store_wasteful { MIDDLING_GARBAGE_PERCENT } else { DUE_GARBAGE_PERCENT };
+        let (mut pressing, mut rest) = (Vec::new(), Vec::new());
+        for (id, disk) in states.local_disks() {
+            match disk.is_tight() {
+                true => pressing.push(Selection::WastefulOn(id, TIGHT_GARBAGE_PERCENT as u8)),
+                false => rest.push(Selection::WastefulOn(id, percent as u8)),
+            }
+            rest.push(Selection::SmallOn(
+                id,
+                limit_bytes(&self.context.settings, &disk.member) / SMALL_SHARE as u32,
+            ));
+        }
+        pressing.extend(states.0.values().any(|disk| disk.is_tight()).then_some(Selection::Open));
+        [pressing, rest].concat()
     }
 
     async fn compact_volume(&self, states: &DiskStates, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {

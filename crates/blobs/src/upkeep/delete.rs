@@ -1,33 +1,39 @@
 //! Deleting a volume once nothing points into it, and forgetting a disk that has left.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use apus_catalog::Transaction;
 use apus_volume::{DiskId, VolumeId};
 use parking_lot::Mutex;
 
+use super::census::Census;
 use super::disk_monitor::DiskMonitor;
+use super::recount::Recount;
 use super::strays::Strays;
 use super::{DiskState, StepOutcome};
-use crate::rows::{self, Departure, Pages, PutRow, Stray, keys};
-use crate::{Context, Counter, Result, Timestamp, VolumeScan, VolumeSummary};
+use crate::rows::{self, Departure, IndexEntry, Pages, PutRow, Stray, index_keys, keys};
+use crate::volumes::index::{Selection, VolumeChange, commit_volume, select};
+use crate::{Context, Counter, Result, Timestamp, VolumeSummary};
 
 pub struct Delete {
     pub(super) context: Arc<Context>,
     pub(super) monitor: Arc<DiskMonitor>,
     pub(super) strays: Arc<Strays>,
+    pub(super) recount: Arc<Recount>,
+    pub(super) census: Arc<Census>,
     /// When each volume was first seen empty.
     pub(super) empty_since: Mutex<BTreeMap<VolumeId, Timestamp>>,
 }
 
 impl Delete {
     pub async fn step(&self) -> Result<bool> {
+        let mut tasks = StepOutcome(self.recount.step().await.map(|()| false));
         let states = self.monitor.observe().await?;
-        let (mut scan, mut tasks) = (VolumeScan::new(self.context.catalog()), StepOutcome::default());
-        let (mut empty_since, mut used_disks) = (BTreeMap::new(), BTreeSet::new());
+        tasks.add(self.census.step(&states).await);
+        let (mut scan, mut empty_since) =
+            (select(self.context.catalog(), &[Selection::Empty]).await?, BTreeMap::new());
         while let Some(volume) = scan.next().await? {
-            used_disks.extend(volume.row.copies.iter().map(|copy| copy.disk));
             if volume.is_open() || !volume.is_empty {
                 continue;
             }
@@ -45,26 +51,42 @@ impl Delete {
         for (&id, disk) in &states.0 {
             let is_gone = disk.state == DiskState::Lost
                 && (disk.is_overdue || disk.departure == Some(Departure::Replaced));
-            if let Some(departure) = disk.departure.filter(|_| is_gone && !used_disks.contains(&id)) {
+            if let Some(departure) = disk.departure.filter(|_| is_gone)
+                && !self.is_listed(id).await?
+            {
                 tasks.add(self.forget_disk(id, departure).await);
             }
         }
         tasks.0
     }
 
+    async fn is_listed(&self, disk: DiskId) -> Result<bool> {
+        let mut scan = select(self.context.catalog(), &[Selection::OnDisk(disk, None)]).await?;
+        while let Some(volume) = scan.next().await? {
+            if volume.row.files().any(|file| file.disk == disk) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Its files become strays in the same commit, so a crash leaves none that the catalog doesn't know.
     async fn delete_volume(&self, volume: &VolumeSummary) -> Result<bool> {
         assert!(!volume.is_open() && volume.is_empty, "only a closed volume's count of zero is final");
         let mut transaction = volume.guarded();
-        transaction.delete(keys::volume(volume.id));
         transaction.delete(keys::damage(volume.id));
         transaction.delete(keys::volume_lease(volume.id));
         transaction.clear(keys::volume_usage(volume.id));
         transaction.clear(keys::volume_length(volume.id));
-        for copy in &volume.row.copies {
-            transaction.put_row(keys::stray(copy.disk, copy.name(volume.id)), &Stray::Doomed);
+        // A successor is noted before its swap, so an entry that is read after the count of zero has them all.
+        let entry: Option<IndexEntry> =
+            rows::get(self.context.catalog(), index_keys::entry(volume.id)).await?;
+        let stray = entry.and_then(|entry| entry.successors).map_or(Stray::Doomed, Stray::Emptied);
+        for file in volume.row.files() {
+            transaction.put_row(keys::stray(file.disk, file.name(volume.id)), &stray);
         }
-        let deleted = !self.context.is_rolled_back() && self.context.commit(transaction).await?;
+        let deleted = !self.context.is_rolled_back()
+            && commit_volume(&self.context, transaction, volume.id, VolumeChange::Delete).await?;
         self.context.count(Counter::DeletedVolumes, deleted.into());
         Ok(deleted)
     }

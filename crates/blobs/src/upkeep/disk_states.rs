@@ -9,6 +9,7 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{CopyRow, Departure, DiskRow};
+use crate::volumes::index::Selection;
 use crate::{Context, Member, Scanner, VolumeSummary};
 
 const PROBE_TIME_MAX: Duration = Duration::from_secs(2);
@@ -102,9 +103,16 @@ impl DiskStates {
         }
     }
 
-    /// How many copies can be read now, and are not known to be damaged.
+    /// How many more files the volume can lose, besides those that can't be read now or are known to be
+    /// damaged. `None` if it can't be read as it is.
+    pub fn losses_to_spare(&self, volume: &VolumeSummary) -> Option<usize> {
+        let good = volume.row.files().filter(|&file| self.copy_state(volume, file) <= CopyState::Leaving);
+        volume.row.losses_to_spare(good.count())
+    }
+
+    /// How many whole copies the good files are worth.
     pub fn good_copies(&self, volume: &VolumeSummary) -> usize {
-        volume.row.copies.iter().filter(|&&copy| self.copy_state(volume, copy) <= CopyState::Leaving).count()
+        self.losses_to_spare(volume).map_or(0, |losses| losses + 1)
     }
 
     /// A record that moves gets at least as many copies as it has.
@@ -127,6 +135,17 @@ impl DiskStates {
         self.0.values().filter(takes).count()
     }
 
+    /// The volumes on the disks that `is_chosen`.
+    pub fn on_disks(&self, is_chosen: impl Fn(&DiskHealth) -> bool) -> impl Iterator<Item = Selection> {
+        self.0.iter().filter(move |(_, disk)| is_chosen(disk)).map(|(&id, _)| Selection::OnDisk(id, None))
+    }
+
+    /// This process's disks that are up, with their health.
+    pub fn local_disks(&self) -> impl Iterator<Item = (DiskId, &DiskHealth)> {
+        let is_local = |disk: &DiskHealth| disk.member.as_ref().is_some_and(|member| member.is_local());
+        self.0.iter().filter(move |(_, disk)| is_local(disk)).map(|(&id, disk)| (id, disk))
+    }
+
     /// This process's disks that are up.
     pub fn local_members(&self) -> Vec<&Member> {
         self.0.values().filter_map(|disk| disk.member.as_deref()).filter(|member| member.is_local()).collect()
@@ -134,7 +153,7 @@ impl DiskStates {
 
     /// The volume's disks that are up.
     pub fn members<'a>(&'a self, volume: &'a VolumeSummary) -> impl Iterator<Item = &'a Arc<Member>> {
-        volume.row.copies.iter().filter_map(|copy| self.member(copy.disk))
+        volume.row.files().filter_map(|file| self.member(file.disk))
     }
 
     pub fn holds_locally(&self, volume: &VolumeSummary) -> bool {
@@ -143,7 +162,7 @@ impl DiskStates {
 
     /// Whether one of the volume's disks is running out of room.
     pub fn is_tight(&self, volume: &VolumeSummary) -> bool {
-        volume.row.copies.iter().filter_map(|copy| self.0.get(&copy.disk)).any(DiskHealth::is_tight)
+        volume.row.files().filter_map(|file| self.0.get(&file.disk)).any(DiskHealth::is_tight)
     }
 
     /// Reads the soundest and nearest copy, with the others to fall back on.
@@ -172,6 +191,11 @@ impl DiskHealth {
     /// Whether a new copy of so many bytes fits, outside the reserve.
     pub fn has_room_for(&self, bytes: u64) -> bool {
         self.space.usable_bytes(Purpose::Client) > bytes
+    }
+
+    /// Whether rebalancing may bring copies here.
+    pub fn takes_more(&self) -> bool {
+        self.state == DiskState::Up && self.departure.is_none() && !self.is_tight()
     }
 
     pub fn is_tight(&self) -> bool {

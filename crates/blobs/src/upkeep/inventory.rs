@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use apus_catalog::Transaction;
 use apus_volume::{CopyName, DiskId};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::StepOutcome;
 use super::damage::DamageReports;
@@ -14,7 +16,8 @@ use super::disk_states::DiskStates;
 use super::moved::StrayFile;
 use super::strays::Strays;
 use crate::rows::{self, PutRow, UnknownFiles, VolumeRow, keys};
-use crate::{Context, Member, Result, VolumeScan};
+use crate::volumes::index::{self, Selection, select};
+use crate::{Context, Member, Result};
 
 const FILES_LOGGED_MAX: usize = 20;
 
@@ -26,26 +29,34 @@ pub struct Inventory {
     pub(super) monitor: Arc<DiskMonitor>,
     pub(super) damage: Arc<DamageReports>,
     pub(super) strays: Arc<Strays>,
+    /// When each disk was last compared, if it has been up ever since.
+    pub(super) compared: Mutex<BTreeMap<DiskId, Instant>>,
 }
 
 impl Inventory {
     pub async fn step(&self) -> Result<bool> {
         let states = self.monitor.observe().await?;
-        let own = states.local_members().into_iter();
+        let [volumes, ..] = index::total(self.context.catalog()).await?.unwrap_or_default();
+        let pause = index::pause_between_passes(volumes);
+        self.compared.lock().retain(|&disk, then| states.member(disk).is_some() && then.elapsed() < pause);
+        let own = states.local_members().into_iter().map(|member| (member.disk.id(), (member, Files::new())));
         let mut disks: BTreeMap<_, _> =
-            own.map(|member| (member.disk.id(), (member, Files::new()))).collect();
-        let mut scan = VolumeScan::new(self.context.catalog());
+            own.filter(|(id, _)| !self.compared.lock().contains_key(id)).collect();
+        let selections = Vec::from_iter(disks.keys().map(|&disk| Selection::OnDisk(disk, None)));
+        let mut scan = select(self.context.catalog(), &selections).await?;
         while let Some(volume) = scan.next().await? {
-            for copy in &volume.row.copies {
-                let Some((_, expected)) = disks.get_mut(&copy.disk) else { continue };
-                let matters = !volume.is_empty && !volume.damage.copies.contains(&copy.id);
-                expected.insert(copy.name(volume.id), if matters { volume.length } else { 0 });
+            for file in volume.row.files() {
+                let Some((_, expected)) = disks.get_mut(&file.disk) else { continue };
+                let matters = !volume.is_empty && !volume.damage.copies.contains(&file.id);
+                expected.insert(file.name(volume.id), if matters { volume.file_bytes() } else { 0 });
             }
         }
         // The disks are listed after the catalog was read, so they already held all that it counted.
         let mut tasks = StepOutcome::default();
-        for (member, expected) in disks.into_values() {
-            tasks.add(self.compare_files(&states, member, expected).await);
+        for (disk, (member, expected)) in disks {
+            let outcome = self.compare_files(&states, member, expected).await;
+            self.compared.lock().extend(outcome.is_ok().then(|| (disk, Instant::now())));
+            tasks.add(outcome);
         }
         tasks.0
     }
@@ -89,8 +100,7 @@ impl Inventory {
             return Ok(true);
         }
         let row: Option<VolumeRow> = rows::get(self.context.catalog(), keys::volume(name.volume)).await?;
-        Ok(row.is_some_and(|row| row.copies.iter().any(|copy| copy.id == name.copy))
-            || stray().await?.is_some())
+        Ok(row.is_some_and(|row| row.files().any(|file| file.id == name.copy)) || stray().await?.is_some())
     }
 
     async fn report_unknown(&self, member: &Member, unknown: &[CopyName]) -> Result<()> {

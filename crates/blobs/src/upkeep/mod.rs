@@ -4,6 +4,7 @@
 //! process, and may be dropped at any point: what it relies on is checked by its commits.
 
 mod audit;
+mod census;
 mod close;
 mod compact;
 mod damage;
@@ -17,11 +18,13 @@ mod moved;
 mod mover;
 mod outcome;
 mod plan;
+mod recount;
 mod replicate;
 mod rescue;
 mod shortlist;
 mod stalls;
 mod status;
+mod status_sums;
 mod strays;
 mod sweep;
 mod tend;
@@ -35,6 +38,7 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 use self::audit::Audit;
+use self::census::Census;
 use self::close::Close;
 use self::compact::Compact;
 use self::damage::DamageReports;
@@ -47,6 +51,7 @@ pub use self::lease::{Lease, Leases};
 use self::moved::MovedRecords;
 use self::mover::Mover;
 pub use self::outcome::StepOutcome;
+use self::recount::Recount;
 use self::replicate::Replicate;
 use self::rescue::Rescue;
 pub use self::stalls::UploadStalls;
@@ -89,6 +94,8 @@ impl Upkeep {
     ) -> Self {
         let monitor = Arc::new(DiskMonitor::new(context.clone()));
         let leases = Arc::new(Leases::new(context.clone()));
+        let recount = Arc::new(Recount { context: context.clone(), leases: leases.clone() });
+        let census = Arc::new(Census { context: context.clone(), leases: leases.clone() });
         let damage = Arc::new(DamageReports { context: context.clone() });
         let mover =
             Arc::new(Mover { context: context.clone(), volumes: volumes.clone(), owners: owners.clone() });
@@ -120,15 +127,22 @@ impl Upkeep {
                 folders: folders.clone(),
                 damage: damage.clone(),
                 stalls: stalls.clone(),
+                recount: recount.clone(),
                 unreachable,
             },
             sweep: Sweep { context: context.clone(), leases: leases.clone() },
-            close: Close { context: context.clone(), volumes: volumes.clone(), monitor: monitor.clone() },
+            close: Close {
+                context: context.clone(),
+                volumes: volumes.clone(),
+                monitor: monitor.clone(),
+                census: census.clone(),
+            },
             inventory: Inventory {
                 context: context.clone(),
                 monitor: monitor.clone(),
                 damage: damage.clone(),
                 strays: strays.clone(),
+                compared: Mutex::default(),
             },
             audit: Audit { context: context.clone(), damage: damage.clone() },
             replicate: Replicate {
@@ -153,12 +167,15 @@ impl Upkeep {
                 monitor: monitor.clone(),
                 leases: leases.clone(),
                 damage: damage.clone(),
+                recount: recount.clone(),
                 mover,
             },
             delete: Delete {
                 context: context.clone(),
                 monitor: monitor.clone(),
                 strays,
+                recount,
+                census,
                 empty_since: Mutex::default(),
             },
             drain: Drain { context: context.clone(), monitor: monitor.clone() },

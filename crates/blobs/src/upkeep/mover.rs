@@ -1,5 +1,6 @@
 //! Moving live records to new volumes, for compaction and rescue.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,6 +9,7 @@ use futures_util::future::join_all;
 use super::disk_states::DiskStates;
 use super::{Lease, Share, Throttle};
 use crate::rows::{Class, PolicyId};
+use crate::volumes::index::note_successor;
 use crate::{
     Context, Counter, Error, Owners, PointerRow, PointerRows, Result, Scanned, Stretch, VolumeSummary,
     Volumes, contended,
@@ -94,6 +96,11 @@ impl Mover {
                 return Err(Error::Unavailable(
                     "too few disks take writes to move records without losing a copy".into(),
                 ));
+            }
+            let moves =
+                live.iter().zip(&placed).map(|(from, to)| (from.holder.pointer.volume, to.pointer.volume));
+            for (volume, successor) in BTreeSet::from_iter(moves) {
+                note_successor(&self.context, volume, successor).await?;
             }
             let swaps = live
                 .iter()

@@ -12,9 +12,10 @@ use super::disk_monitor::DiskMonitor;
 use super::disk_states::{CopyState, DiskStates};
 use super::plan::Plan;
 use super::shortlist::Shortlist;
-use super::{Lease, Leases, Share, StepOutcome, Throttle};
+use super::{DiskState, Lease, Leases, Share, StepOutcome, Throttle};
 use crate::rows::{CopyRow, DamageRow, PutRow, Stray, VolumeRow, keys};
-use crate::{Context, Counter, Error, Member, Result, Scanner, VolumeScan, VolumeSummary, Volumes, policy};
+use crate::volumes::index::{Selection, VolumeChange, commit_volume, select};
+use crate::{Context, Counter, Error, Member, Result, Scanner, VolumeSummary, Volumes, policy};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Aim {
@@ -48,6 +49,34 @@ impl Replicate {
         plan.filter(|plan| plan.is_ours(states, volume))
     }
 
+    /// The volumes to work on next, the most endangered first.
+    async fn choose(&self, aim: Aim, states: &DiskStates) -> Result<Vec<VolumeId>> {
+        let mut selections = vec![Selection::Open];
+        match aim {
+            Aim::Repair => {
+                selections.extend([Selection::Damaged, Selection::OffPolicy]);
+                selections.extend(
+                    states.on_disks(|disk| disk.state == DiskState::Lost || disk.departure.is_some()),
+                );
+            }
+            Aim::Rebalance => {
+                let takers = states.local_disks().filter(|(_, disk)| disk.takes_more());
+                selections.extend(takers.map(|(id, _)| Selection::WantedOn(id)));
+            }
+        }
+        let (mut scan, mut shortlist) =
+            (select(self.context.catalog(), &selections).await?, Shortlist::new());
+        while (aim == Aim::Repair || !shortlist.has_seen_enough())
+            && let Some(volume) = scan.next().await?
+        {
+            if let Some(plan) = self.plan(aim, states, &volume) {
+                let has_enough = states.good_copies(&volume) >= volume.copies_wanted(&self.context);
+                shortlist.offer((has_enough, states.losses_to_spare(&volume), !plan.is_crowded), volume.id);
+            }
+        }
+        Ok(shortlist.into_ranked().into_iter().map(|(_, id)| id).collect())
+    }
+
     async fn rearrange(&self, aim: Aim) -> Result<bool> {
         let mut states = self.monitor.observe().await?;
         match aim {
@@ -55,18 +84,13 @@ impl Replicate {
             Aim::Rebalance if !states.is_settled() => return Ok(false),
             Aim::Rebalance => {}
         }
-        let (mut scan, mut shortlist) = (VolumeScan::new(self.context.catalog()), Shortlist::new());
-        while let Some(volume) = scan.next().await? {
-            if let Some(plan) = self.plan(aim, &states, &volume) {
-                let good = states.good_copies(&volume);
-                shortlist
-                    .offer((good >= volume.copies_wanted(&self.context), good, !plan.is_crowded), volume.id);
-            } else if aim == Aim::Rebalance && self.plan(Aim::Repair, &states, &volume).is_some() {
-                return Ok(false);
-            }
+        let chosen = self.choose(aim, &states).await?;
+        if aim == Aim::Rebalance && !chosen.is_empty() && !self.choose(Aim::Repair, &states).await?.is_empty()
+        {
+            return Ok(false);
         }
         let mut tasks = StepOutcome::default();
-        for (_, id) in shortlist.into_ranked() {
+        for id in chosen {
             let Some(mut lease) = self.leases.take(keys::volume_lease(id)).await? else { continue };
             let outcome = self.rearrange_volume(aim, id, &mut lease).await;
             tasks.add(lease.end(outcome).await);
@@ -230,9 +254,9 @@ impl Replicate {
             copies.push(added);
         }
         assert!(!copies.is_empty(), "a volume keeps a copy until it is deleted");
-        transaction.put_row(keys::volume(id), &VolumeRow { copies, ..volume.row.clone() });
         DamageRow::reset(&mut transaction, id, damaged);
-        let swapped = self.context.commit(transaction).await?;
+        let row = VolumeRow { copies, ..volume.row.clone() };
+        let swapped = commit_volume(&self.context, transaction, id, VolumeChange::Replace(&row)).await?;
         self.volumes.forget_location(id);
         Ok(swapped)
     }

@@ -18,9 +18,9 @@ use super::mover::{LiveRecord, Mover};
 use super::shortlist::VOLUMES_PER_STEP;
 use super::{Lease, Leases, Share, StepOutcome, Throttle};
 use crate::rows::{self, ContentId, DamageRow, DamagedObject, Encoded, Loss, Pages, PutRow, keys};
+use crate::volumes::index::{Selection, select};
 use crate::{
-    Context, Downloads, Owner, Owners, PointerRow, Result, Sought, VolumeScan, VolumeSummary, Volumes,
-    unless_unreadable,
+    Context, Downloads, Owner, Owners, PointerRow, Result, Sought, VolumeSummary, Volumes, unless_unreadable,
 };
 
 /// Damage can pass, as when a cable is mended, so the search is made again.
@@ -49,7 +49,7 @@ pub struct Rescue {
 impl Rescue {
     pub async fn step(&self) -> Result<bool> {
         let states = self.observe_sources().await?;
-        let (mut scan, mut due) = (VolumeScan::new(self.context.catalog()), Vec::new());
+        let (mut scan, mut due) = (select(self.context.catalog(), &[Selection::Damaged]).await?, Vec::new());
         while let Some(volume) = scan.next().await? {
             let is_due = volume
                 .damage

@@ -1,6 +1,6 @@
-//! The state of the disks and volumes, counted afresh each time.
+//! The state of the disks and volumes, as an operator sees it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use apus_volume::DiskId;
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::DiskState;
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskHealth;
-use super::verified_scan::VerifiedScan;
-use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, keys};
+use super::status_sums::Sums;
+use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, index_keys, keys};
 use crate::{Context, Owners, PointerRows, Result, VolumeSummary};
 
 const DAMAGED_LISTED_MAX: usize = 1000;
@@ -75,24 +75,19 @@ pub struct PolicyStatus {
 }
 
 impl PolicyStatus {
-    fn new(policy: &Policy, serving_disks: usize) -> Self {
+    fn new(policy: &Policy, serving_disks: usize, sums: &Sums) -> Self {
+        let with = |copies: u8| sums.get(&index_keys::total_with(policy.id, copies))[0];
+        let fewest = Sums::COPIES.clone().find(|&copies| with(copies) > 0);
         Self {
             name: policy.name.clone(),
             aliases: policy.aliases.clone(),
             default: policy.default,
             retired: policy.retired,
             wanted_copies: policy.copies,
-            actual_copies: serving_disks.min(policy.copies.into()) as u8,
-            volumes: 0,
-            short_volumes: 0,
+            actual_copies: fewest.unwrap_or(serving_disks.min(policy.copies.into()) as u8),
+            volumes: Sums::COPIES.clone().map(with).sum(),
+            short_volumes: (0..policy.copies).map(with).sum(),
         }
-    }
-
-    fn count(&mut self, good_copies: usize) {
-        let good = u8::try_from(good_copies).unwrap_or(u8::MAX);
-        self.actual_copies = if self.volumes == 0 { good } else { self.actual_copies.min(good) };
-        self.volumes += 1;
-        self.short_volumes += u64::from(good < self.wanted_copies);
     }
 }
 
@@ -106,7 +101,8 @@ impl Status {
 }
 
 impl DiskStatus {
-    fn new(id: DiskId, disk: &DiskHealth, unknown_files: u64) -> Self {
+    fn new(id: DiskId, disk: &DiskHealth, unknown_files: u64, sums: &Sums) -> Self {
+        let [copies, stored_bytes, live_bytes] = sums.get(&index_keys::total_on(id));
         let place = disk.row.place.clone();
         Self {
             id,
@@ -118,9 +114,9 @@ impl DiskStatus {
             draining: disk.departure == Some(Departure::Draining),
             capacity_bytes: disk.row.capacity_bytes,
             free_bytes: disk.space.free_bytes,
-            copies: 0,
-            stored_bytes: 0,
-            live_bytes: 0,
+            copies,
+            stored_bytes,
+            live_bytes,
             unknown_files,
         }
     }
@@ -152,41 +148,30 @@ impl StatusReport {
             .catalog()
             .get(&states.0.keys().map(|&id| keys::unknown_files(id)).collect::<Vec<_>>())
             .await?;
-        let mut disks = BTreeMap::new();
+        let sums = Sums::gather(&self.context, &states).await?;
+        let [volumes, stored_bytes, live_bytes] = sums.get(&index_keys::total());
+        let mut status = Status { volumes, stored_bytes, live_bytes, ..Status::default() };
         for ((&id, disk), unknown) in states.0.iter().zip(unknown) {
             let UnknownFiles(unknown) = unknown.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
-            disks.insert(id, DiskStatus::new(id, disk, unknown));
+            status.disks.push(DiskStatus::new(id, disk, unknown, &sums));
+            if disk.takes_more() {
+                let [misplaced, crowded, _] = sums.get(&index_keys::total_wanted_on(id));
+                status.misplaced_volumes += misplaced;
+                status.crowded_volumes += crowded;
+            }
         }
 
-        let (mut status, mut damaged) = (Status::default(), BTreeSet::new());
-        let serving = disks.values().filter(|disk| disk.is_serving()).count();
-        let mut policies: Vec<_> =
-            self.context.policies.all().iter().map(|policy| PolicyStatus::new(policy, serving)).collect();
-        let mut scan = VerifiedScan::begin(&self.context, &states).await;
-        while let Some(volume) = scan.next().await? {
-            let (good, wanted) = (states.good_copies(&volume), volume.copies_wanted(&self.context));
-            status.volumes += 1;
-            status.stored_bytes += volume.length;
-            status.live_bytes += volume.live_bytes;
-            status.short_volumes += u64::from(!volume.is_empty && good < wanted);
-            status.unreadable_volumes += u64::from(!volume.is_empty && good == 0);
-            if let Some(policy) =
-                policies.get_mut(usize::from(volume.row.policy.0)).filter(|_| !volume.is_empty)
-            {
-                policy.count(good);
-            }
-            if let Some(plan) = states.plan_rebalance(&volume, wanted) {
-                status.misplaced_volumes += 1;
-                status.crowded_volumes += u64::from(plan.is_crowded);
-            }
-            for copy in &volume.row.copies {
-                let Some(disk) = disks.get_mut(&copy.disk) else { continue };
-                disk.copies += 1;
-                disk.stored_bytes += volume.length;
-                disk.live_bytes += volume.live_bytes;
-            }
-            if good == 0 && damaged.len() < DAMAGED_LISTED_MAX {
-                damaged.extend(self.still_damaged(&volume).await?);
+        let (serving, mut policies) =
+            (status.disks.iter().filter(|disk| disk.is_serving()).count(), Vec::new());
+        for policy in self.context.policies.all() {
+            policies.push(PolicyStatus::new(policy, serving, &sums));
+            status.unreadable_volumes += sums.get(&index_keys::total_with(policy.id, 0))[0];
+        }
+        status.short_volumes = policies.iter().map(|policy| policy.short_volumes).sum();
+        let mut damaged = BTreeSet::new();
+        for volume in &sums.with_losses {
+            if damaged.len() < DAMAGED_LISTED_MAX {
+                damaged.extend(self.still_damaged(volume).await?);
             }
         }
         let offered = self.context.policies.all().iter().filter(|policy| !policy.retired);
@@ -194,7 +179,6 @@ impl StatusReport {
         status.lacking_disks = needed.saturating_sub(serving as u64);
         status.damaged = damaged.into_iter().take(DAMAGED_LISTED_MAX).collect();
         status.rollback = self.context.catalog().rollback().map(|rollback| rollback.to_string());
-        status.disks = disks.into_values().collect();
         status
             .disks
             .sort_by_key(|disk| [&disk.region, &disk.zone, &disk.node, &disk.path].map(String::clone));

@@ -8,7 +8,7 @@
 //! | Lacks copies in any other way | Listed again, as damaged if it is |
 //! | Is empty or gone | Judged by where its records went: see `moved.rs` |
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use apus_catalog::Transaction;
@@ -19,18 +19,22 @@ use tokio::time::Instant;
 
 use super::damage::DamageReports;
 use super::disk_states::{CopyState, DiskStates};
-use super::moved::{MovedRecords, StrayFile, Unsettled, Verdict};
+use super::moved::{MovedRecords, Replacements, StrayFile, Verdict};
 use super::verified_scan::VerifiedScan;
 use super::{Leases, StepOutcome};
 use crate::rows::{self, CopyRow, DamageRow, Pages, PutRow, Stray, VolumeRow, keys};
-use crate::{Context, Error, Member, Result, VolumeSummary, Volumes};
+use crate::volumes::index::{self, VolumeChange, commit_volume};
+use crate::{Context, Error, Member, Result, VolumeScan, VolumeSummary, Volumes};
+
+/// A stray that may go, and its volume's successors if they are known.
+type Doomed = (CopyName, Option<Vec<VolumeId>>);
 
 /// What the disks showed after the strays' rows were read.
 struct Evidence<'a> {
     states: &'a DiskStates,
     /// The strays' volumes that hold live data. A copy whose file wasn't seen counts as damaged.
     volumes: BTreeMap<VolumeId, VolumeSummary>,
-    unsettled: Unsettled,
+    replacements: Replacements,
     stale_at: Instant,
 }
 
@@ -71,16 +75,16 @@ impl Strays {
         StepOutcome::from_iter(join_all(steps).await).0
     }
 
-    async fn doomed_on(&self, member: &Member) -> Result<Vec<CopyName>> {
+    async fn doomed_on(&self, member: &Member) -> Result<Vec<Doomed>> {
         let (mut pages, mut names) =
             (Pages::new(self.context.catalog(), keys::strays(member.disk.id())), Vec::new());
         while let Some(page) = pages.next().await? {
             for (key, stored) in page {
                 let name = keys::stray_name(&key)?;
-                if rows::decode::<Stray>(&stored)? == Stray::Doomed
-                    || self.doom(name.volume, &key, stored).await?
-                {
-                    names.push(name);
+                match rows::decode(&stored)? {
+                    Stray::Filling if !self.doom(name.volume, &key, stored).await? => {}
+                    Stray::Filling | Stray::Doomed => names.push((name, None)),
+                    Stray::Emptied(successors) => names.push((name, Some(successors))),
                 }
             }
         }
@@ -99,34 +103,42 @@ impl Strays {
     async fn gather_evidence<'a>(
         &self,
         states: &'a DiskStates,
-        strays: impl Iterator<Item = &CopyName>,
+        strays: impl Iterator<Item = &Doomed>,
     ) -> Result<Evidence<'a>> {
-        let mut sought: Vec<_> = strays.map(|name| name.volume).collect();
-        sought.sort_unstable();
-        let (began, mut volumes, mut unsettled) = (Instant::now(), BTreeMap::new(), Unsettled::default());
-        let mut scan = VerifiedScan::begin(&self.context, states).await;
+        let (began, catalog, mut sought) = (Instant::now(), self.context.catalog(), BTreeSet::new());
+        for (name, successors) in strays {
+            sought.extend(successors.iter().flatten().chain([&name.volume]));
+        }
+        let is_all = !index::is_ready(catalog).await?;
+        let scan = if is_all {
+            VolumeScan::new(catalog)
+        } else {
+            VolumeScan::of(catalog, Vec::from_iter(sought.clone()))
+        };
+        let (mut scan, mut volumes) = (VerifiedScan::new(&self.context, states, scan), BTreeMap::new());
+        let mut replacements = Replacements::new(is_all);
         while let Some(volume) = scan.next().await? {
-            unsettled.consider(&self.context, states, &volume);
-            if !volume.is_empty && sought.binary_search(&volume.id).is_ok() {
+            replacements.consider(&self.context, states, &volume);
+            if !volume.is_empty && sought.contains(&volume.id) {
                 volumes.insert(volume.id, volume);
             }
         }
         // A large store may spend as long on deleting as it spent on looking.
         let stale_at = Instant::now() + began.elapsed().max(self.context.settings.disk_timeout);
-        Ok(Evidence { states, volumes, unsettled, stale_at })
+        Ok(Evidence { states, volumes, replacements, stale_at })
     }
 
-    async fn clear_disk(&self, member: &Member, names: &[CopyName], evidence: &Evidence<'_>) -> Result<bool> {
+    async fn clear_disk(&self, member: &Member, names: &[Doomed], evidence: &Evidence<'_>) -> Result<bool> {
         let (files, mut tasks) =
             (member.files(self.context.settings.disk_timeout).await?, StepOutcome::default());
-        for &name in names {
+        for &(name, ref successors) in names {
             if Instant::now() >= evidence.stale_at || self.context.is_rolled_back() {
                 break;
             }
             let stray = StrayFile { member, name, bytes: files.get(&name).copied().unwrap_or(0) };
             tasks.add(match evidence.volumes.get(&name.volume) {
                 Some(volume) => self.judge_stray(stray, volume, evidence.states).await,
-                None => self.judge_moved(stray, &evidence.unsettled).await,
+                None => self.judge_moved(stray, successors.as_deref(), evidence).await,
             });
         }
         tasks.0
@@ -161,8 +173,17 @@ impl Strays {
         self.list_again(stray, is_whole).await
     }
 
-    async fn judge_moved(&self, stray: StrayFile<'_>, unsettled: &Unsettled) -> Result<bool> {
-        match self.moved.judge(stray, unsettled).await? {
+    async fn judge_moved(
+        &self,
+        stray: StrayFile<'_>,
+        successors: Option<&[VolumeId]>,
+        evidence: &Evidence<'_>,
+    ) -> Result<bool> {
+        if stray.bytes == 0 || evidence.replacements.are_settled(successors) {
+            self.moved.kept_strays.lock().remove(&stray.name);
+            return self.delete_stray(stray).await;
+        }
+        match self.moved.judge(stray, evidence.states).await? {
             Verdict::Unneeded => self.delete_stray(stray).await,
             Verdict::Kept => Ok(false),
             Verdict::Recovered => Ok(true),
@@ -203,9 +224,9 @@ impl Strays {
         copies.push(own);
         damaged.extend((!is_whole).then_some(own.id));
         transaction.delete(stray.key());
-        transaction.put_row(keys::volume(id), &VolumeRow { copies, ..volume.row.clone() });
         DamageRow::reset(&mut transaction, id, damaged);
-        let listed = self.context.commit(transaction).await?;
+        let row = VolumeRow { copies, ..volume.row.clone() };
+        let listed = commit_volume(&self.context, transaction, id, VolumeChange::Replace(&row)).await?;
         self.volumes.forget_location(id);
         if listed {
             tracing::warn!(volume = %id, disk = %own.disk, is_whole, "a replaced copy is needed, and was listed again");

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::damage::DamageReports;
+use super::recount::Recount;
 use super::unreachable::Unreachable;
 use super::{StepOutcome, UploadStalls};
 use crate::data_folders::DataFolders;
@@ -14,6 +15,7 @@ pub struct Tend {
     pub(super) folders: Arc<DataFolders>,
     pub(super) damage: Arc<DamageReports>,
     pub(super) stalls: Arc<UploadStalls>,
+    pub(super) recount: Arc<Recount>,
     pub(super) unreachable: Unreachable,
 }
 
@@ -28,7 +30,8 @@ impl Tend {
             return Ok(false);
         }
         let stall = self.stalls.post().await.map(|()| false);
-        StepOutcome::from_iter([stall, self.flag_suspects().await, self.unreachable.report().await]).0
+        let hints = self.recount.post_hints().await.map(|()| false);
+        StepOutcome::from_iter([stall, hints, self.flag_suspects().await, self.unreachable.report().await]).0
     }
 
     /// Flags the copies in which this process's reads have met damage.

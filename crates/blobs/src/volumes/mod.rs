@@ -1,6 +1,8 @@
 //! Records go into volumes on several disks, and come back verified.
 
+mod closing;
 mod failed_reads;
+pub(crate) mod index;
 mod open_volume;
 mod read;
 mod scan;

@@ -2,14 +2,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use apus_catalog::{Outcome, Transaction};
+use apus_catalog::Transaction;
 use apus_volume::{ALIGNMENT_BYTES, Batch, CopyId, CopyName, DiskId, Pointer, Purpose, VolumeId};
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
+use super::index::{VolumeChange, commit_volume};
 use crate::conflicts::ATTEMPTS_MAX;
 use crate::disks::placement;
-use crate::rows::{self, Class, CopyRow, PolicyId, PutRow, VolumeRow, VolumeState, keys};
+use crate::rows::{self, Class, CopyRow, PolicyId, VolumeRow, VolumeState, keys};
 use crate::{Context, Error, Member, Result, Settings, contended};
 
 /// A disk holds at least this many volumes, so that its reserve has room to compact one.
@@ -70,8 +71,7 @@ impl OpenVolume {
         let row =
             VolumeRow { state: VolumeState::Open, policy, class, created: context.clock.now(), copies: rows };
         transaction.check(keys::volume(id), None);
-        transaction.put_row(keys::volume(id), &row);
-        if context.catalog.commit(transaction).await? == Outcome::Conflict {
+        if !commit_volume(context, transaction, id, VolumeChange::Create(&row)).await? {
             failures.conflicts += 1;
             return Err(Error::Unavailable("the disks changed while a volume was being opened".into()));
         }
@@ -260,8 +260,7 @@ pub(super) async fn close(context: &Context, volume: VolumeId) -> Result<()> {
         row.state = VolumeState::Closed { since: context.clock.now() };
         let mut transaction = Transaction::freeing_space();
         transaction.check(key.clone(), Some(stored));
-        transaction.put_row(key.clone(), &row);
-        if context.catalog.commit(transaction).await? == Outcome::Committed {
+        if commit_volume(context, transaction, volume, VolumeChange::Replace(&row)).await? {
             return Ok(());
         }
     }

@@ -1,11 +1,12 @@
 //! Reading volumes' rows together with their counts and known damage.
 
+use std::collections::BTreeSet;
+
 use apus_catalog::{Catalog, Range, Row, Transaction};
 use apus_volume::{ALIGNMENT_BYTES, VolumeId};
 use bytes::Bytes;
 
-use super::Volumes;
-use crate::rows::{self, DamageRow, Pages, VolumeRow, VolumeState, keys};
+use crate::rows::{self, DamageRow, IndexEntry, Pages, VolumeRow, VolumeState, index_keys, keys};
 use crate::{Context, Result};
 
 /// A volume as the catalog had it. The counts are read after the row, so if that says closed, the length
@@ -23,64 +24,132 @@ pub struct VolumeSummary {
     pub is_empty: bool,
     pub damage: DamageRow,
     pub stored_damage: Option<Bytes>,
+    /// With the bytes that it was read from, which was before the counts.
+    pub(crate) entry: Option<(IndexEntry, Bytes)>,
 }
 
-/// Every volume, in order of id.
+/// Volumes, read a page at a time.
 pub struct VolumeScan<'a> {
     catalog: &'a dyn Catalog,
-    pages: Pages<'a>,
+    source: Source<'a>,
     page: std::vec::IntoIter<VolumeSummary>,
 }
 
+enum Source<'a> {
+    Rows(Pages<'a>),
+    /// The last is read first. Several may name a volume.
+    Indexes(Vec<Pages<'a>>, BTreeSet<VolumeId>),
+    Ids(std::vec::IntoIter<VolumeId>),
+}
+
 impl<'a> VolumeScan<'a> {
+    /// Every volume, in order of id.
     pub fn new(catalog: &'a dyn Catalog) -> Self {
-        Self::within(catalog, keys::volumes())
+        Self::from(catalog, Source::Rows(Pages::new(catalog, keys::volumes())))
     }
 
-    pub fn within(catalog: &'a dyn Catalog, range: Range) -> Self {
-        Self { catalog, pages: Pages::new(catalog, range), page: Vec::new().into_iter() }
+    pub(crate) fn after(catalog: &'a dyn Catalog, last: VolumeId) -> Self {
+        Self::from(catalog, Source::Rows(Pages::new(catalog, keys::volumes().after(&keys::volume(last)))))
+    }
+
+    /// Those of them that still exist.
+    pub(crate) fn of(catalog: &'a dyn Catalog, ids: Vec<VolumeId>) -> Self {
+        Self::from(catalog, Source::Ids(ids.into_iter()))
+    }
+
+    /// The volumes whose ids end the keys in these ranges.
+    pub(super) fn of_indexes(catalog: &'a dyn Catalog, ranges: Vec<Range>) -> Self {
+        let indexes = ranges.into_iter().rev().map(|range| Pages::new(catalog, range));
+        Self::from(catalog, Source::Indexes(indexes.collect(), BTreeSet::new()))
+    }
+
+    fn from(catalog: &'a dyn Catalog, source: Source<'a>) -> Self {
+        Self { catalog, source, page: Vec::new().into_iter() }
     }
 
     pub async fn next(&mut self) -> Result<Option<VolumeSummary>> {
-        if self.page.len() == 0
-            && let Some(rows) = self.pages.next().await?
+        while self.page.len() == 0
+            && let Some(page) = self.next_page().await?
         {
-            self.page = complete(self.catalog, rows).await?.into_iter();
+            self.page = page.into_iter();
         }
         Ok(self.page.next())
     }
+
+    async fn next_page(&mut self) -> Result<Option<Vec<VolumeSummary>>> {
+        let mut ids = Vec::new();
+        match &mut self.source {
+            Source::Rows(pages) => {
+                let Some(rows) = pages.next().await? else { return Ok(None) };
+                return VolumeSummary::of_rows(self.catalog, rows).await.map(Some);
+            }
+            Source::Indexes(indexes, seen) => {
+                let Some(index) = indexes.last_mut() else { return Ok(None) };
+                match index.next().await? {
+                    Some(marks) => ids = ids_in(&marks)?,
+                    None => drop(indexes.pop()),
+                }
+                ids.retain(|&id| seen.insert(id));
+            }
+            Source::Ids(rest) if rest.len() == 0 => return Ok(None),
+            Source::Ids(rest) => ids.extend(rest.take(Pages::ROWS)),
+        }
+        VolumeSummary::read_all(self.catalog, &ids).await.map(Some)
+    }
 }
 
-async fn complete(catalog: &dyn Catalog, rows: Vec<Row>) -> Result<Vec<VolumeSummary>> {
-    let ids = rows.iter().map(|(key, _)| keys::last_id(key).map(VolumeId)).collect::<Result<Vec<_>>>()?;
-    let counters: Vec<_> =
-        ids.iter().flat_map(|&id| [keys::volume_usage(id), keys::volume_length(id)]).collect();
-    let tallies = catalog.counters(&counters).await?;
-    let damages = catalog.get(&ids.iter().map(|&id| keys::damage(id)).collect::<Vec<_>>()).await?;
-    let amount = |count: i64| u64::try_from(count).unwrap_or(0);
-    let parts = ids.into_iter().zip(rows).zip(tallies.as_chunks().0).zip(damages);
-    parts
-        .map(|(((id, (_, stored)), &[[bytes, records, _], [length, ..]]), stored_damage)| {
-            Ok(VolumeSummary {
-                id,
-                row: rows::decode(&stored)?,
-                stored,
-                length: amount(length),
-                live_bytes: amount(bytes),
-                live_records: amount(records),
-                is_empty: (bytes, records) == (0, 0),
-                damage: stored_damage.as_deref().map(rows::decode).transpose()?.unwrap_or_default(),
-                stored_damage,
-            })
-        })
-        .collect()
+fn ids_in(rows: &[Row]) -> Result<Vec<VolumeId>> {
+    rows.iter().map(|(key, _)| keys::last_id(key).map(VolumeId)).collect()
 }
 
 impl VolumeSummary {
     pub async fn read(catalog: &dyn Catalog, id: VolumeId) -> Result<Option<Self>> {
-        let key = keys::volume(id);
-        let Some(stored) = rows::get_raw(catalog, key.clone()).await? else { return Ok(None) };
-        Ok(complete(catalog, vec![(key, stored)]).await?.pop())
+        Ok(Self::read_all(catalog, &[id]).await?.pop())
+    }
+
+    /// Those that exist, in the same order.
+    pub(crate) async fn read_all(catalog: &dyn Catalog, ids: &[VolumeId]) -> Result<Vec<Self>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys = Vec::from_iter(ids.iter().map(|&id| keys::volume(id)));
+        let stored = catalog.get(&keys).await?;
+        let rows = keys.into_iter().zip(stored).filter_map(|(key, stored)| Some((key, stored?)));
+        Self::of_rows(catalog, rows.collect()).await
+    }
+
+    pub(super) async fn of_rows(catalog: &dyn Catalog, rows: Vec<Row>) -> Result<Vec<Self>> {
+        let ids = ids_in(&rows)?;
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let noted = ids.iter().flat_map(|&id| [keys::damage(id), index_keys::entry(id)]);
+        let notes = catalog.get(&Vec::from_iter(noted)).await?;
+        let counters = ids.iter().flat_map(|&id| [keys::volume_usage(id), keys::volume_length(id)]);
+        let tallies = catalog.counters(&Vec::from_iter(counters)).await?;
+        let amount = |count: i64| u64::try_from(count).unwrap_or(0);
+        let parts = ids.into_iter().zip(rows).zip(tallies.as_chunks().0).zip(notes.as_chunks().0);
+        parts
+            .map(|(((id, (_, stored)), &[[bytes, records, _], [length, ..]]), [damage, entry])| {
+                Ok(Self {
+                    id,
+                    row: rows::decode(&stored)?,
+                    stored,
+                    length: amount(length),
+                    live_bytes: amount(bytes),
+                    live_records: amount(records),
+                    is_empty: (bytes, records) == (0, 0),
+                    damage: damage.as_deref().map(rows::decode).transpose()?.unwrap_or_default(),
+                    stored_damage: damage.clone(),
+                    entry: entry.as_deref().map(rows::decode).transpose()?.zip(entry.clone()),
+                })
+            })
+            .collect()
+    }
+
+    /// The least length that each of its files has.
+    pub fn file_bytes(&self) -> u64 {
+        self.length
     }
 
     pub fn is_open(&self) -> bool {
@@ -106,25 +175,5 @@ impl VolumeSummary {
         transaction.check(keys::volume(self.id), Some(self.stored.clone()));
         transaction.check(keys::damage(self.id), self.stored_damage.clone());
         transaction
-    }
-}
-
-impl Volumes {
-    /// Ends commits into every volume that is open now, whoever writes it. Writers go on in new ones.
-    pub async fn close_all(&self) -> Result<()> {
-        let mut scan = VolumeScan::new(self.context.catalog());
-        while let Some(volume) = scan.next().await? {
-            if volume.is_open() {
-                self.close(volume.id).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Closes a volume and reads what is then final. `None` if it is gone.
-    pub(crate) async fn close(&self, id: VolumeId) -> Result<Option<VolumeSummary>> {
-        super::open_volume::close(&self.context, id).await?;
-        self.retire(id);
-        Ok(VolumeSummary::read(self.context.catalog(), id).await?.filter(|volume| !volume.is_open()))
     }
 }

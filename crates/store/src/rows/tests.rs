@@ -4,8 +4,9 @@
 use std::borrow::Cow;
 
 use apus_blobs::rows::{
-    AuditRow, Class, ClusterRow, ContentId, ContentRow, CopyRow, DamageRow, DataFolderRow, Departure,
-    DiskRow, Heartbeat, LeaseRow, Loss, Row, Stray, UnknownFiles, VolumeRow, VolumeState,
+    AuditRow, CensusRow, Class, ClusterRow, ContentId, ContentRow, CopyRow, DamageRow, DataFolderRow,
+    Departure, DiskRow, Heartbeat, Hint, IndexEntry, Layout, LeaseRow, Loss, Mark, Pass, Row, Stage, Stray,
+    UnknownFiles, VolumeRow, VolumeState,
 };
 use apus_catalog::Level;
 use apus_volume::{ClusterId, CopyId, DiskId, Pointer, VolumeId};
@@ -50,6 +51,29 @@ fn check(row: &impl Row, golden: &str) {
 #[test]
 fn rows_of_level_two_need_it() {
     check_at(Level::TWO, &PartsCursor { container_key: "c".into(), upload_key: "u".into() }, "0101630175");
+    check_at(Level::TWO, &Stray::Emptied(vec![VolumeId([1; 8])]), "02010101010101010101");
+    check_at(Level::TWO, &Mark, "01");
+    check_at(Level::TWO, &Hint([1, 2, 3, 4]), "0101020304");
+    check_at(Level::TWO, &Layout(Vec::new()), "0100");
+    let pass = Pass::UnderWay { after: Some(VolumeId([1; 8])), is_outdated: true };
+    check_at(Level::TWO, &CensusRow { copies: vec![3], pass }, "0101030001010101010101010101");
+    let pass = Pass::Finished { at: time(1), volumes: 300 };
+    check_at(Level::TWO, &CensusRow { copies: vec![3], pass }, "0101030101a09c359d9a0000ac02");
+    let entry = IndexEntry {
+        stage: Stage::Holding,
+        policy: PolicyId(200),
+        disks: vec![DiskId([2; 8])],
+        copies: 1,
+        is_off_policy: true,
+        length: 500,
+        live_bytes: 300,
+        garbage_percent: 40,
+        wanted_on: vec![DiskId([3; 8])],
+        is_crowded: false,
+        successors: Some(vec![VolumeId([1; 8])]),
+    };
+    let golden = "0101c80102020202020202020101f403ac02280103030303030303030001010101010101010101";
+    check_at(Level::TWO, &entry, golden);
 }
 
 #[test]
@@ -265,7 +289,6 @@ const _: () = {
     let _ = |(VolumeState::Open | VolumeState::Closed { .. })| ();
     let _ = |(Class::Small | Class::Large | Class::Compacted)| ();
     let _ = |(Departure::Draining | Departure::Replaced)| ();
-    let _ = |(Stray::Filling | Stray::Doomed)| ();
     let _ = |(AuditRow::After(_) | AuditRow::Finished(_))| ();
     let _ = |(v1::Body::None | v1::Body::Record(_) | v1::Body::Chunks)| ();
     let _ = |(v1::Role::Chunk | v1::Role::Object(_) | v1::Role::Retraction | v1::Role::Snapshot { .. })| ();

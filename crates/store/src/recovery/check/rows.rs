@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use apus_blobs::rows::{ContentId, ContentState};
-use apus_blobs::unless_unreadable;
+use apus_blobs::{IndexCheck, unless_unreadable};
 use apus_catalog::{Direction, Entry, Tally};
 use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
@@ -34,15 +34,17 @@ pub(super) async fn check_rows(
 ) -> Result<()> {
     let (containers, uploads, ends, counted, last_chunk, broken) = Default::default();
     let mut walk = Walk { store, doubtful, findings, containers, uploads, ends, counted, last_chunk, broken };
-    let mut export = store.catalog().export().await?;
+    let (mut export, mut indexes) = (store.catalog().export().await?, IndexCheck::default());
     while let Some(page) = export.next_page().await? {
         for entry in page {
+            indexes.see(&entry)?;
             match entry {
                 Entry::Row { key, value } => walk.row(key, value).await?,
                 Entry::Counter { key, tally } => walk.counter(&key, tally),
             }
         }
     }
+    walk.findings.contradictions.extend(indexes.contradictions());
     // An export leaves out the counters that are zero.
     let unseen = walk.counted.keys().cloned().chain(walk.ends.keys().map(|&id| keys::volume_length(id)));
     for key in unseen.collect::<Vec<_>>() {

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use apus_store::{Error, Job, Store};
+use apus_store::{Error, Job, Level, Store};
 use fastrand::Rng;
 use futures_util::future::join;
 use tokio::time::{sleep, timeout};
@@ -39,6 +39,26 @@ pub async fn do_at_random(site: &Site, mut random: Rng) {
         }
     };
     join(worker(random.fork()), worker(random.fork())).await;
+}
+
+/// Raises the level and runs the backfills in the midst of everything else, if the plan says so. Never returns.
+pub async fn upgrade(site: &Site, mut random: Rng) {
+    let Some(delay) = site.plan.upgrade_after else { return pending().await };
+    sleep(delay).await;
+    loop {
+        let session = site.session(random.usize(..site.hosts.len())).await;
+        let steps = async {
+            let level = session.store.finish_upgrade().await?.level;
+            sleep(site.plan.think_max.mul_f64(random.f64())).await;
+            session.store.backfill().await.map(|()| level)
+        };
+        let outcome = session.ask(Box::pin(steps)).await;
+        tracing::info!(?outcome, "upgrade");
+        match outcome {
+            Ok(Level::NEWEST) => return pending().await,
+            _ => sleep(Duration::from_millis(300)).await,
+        }
+    }
 }
 
 async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {

@@ -52,6 +52,7 @@ async fn simulate(seed: u64) -> String {
             biased;
             _ = join_all(clients.iter().map(Client::work)) => {}
             () = chores::do_at_random(&site, random.fork()) => {}
+            () = chores::upgrade(&site, random.fork()) => {}
             () = trouble::cause(&site, random.fork()) => {}
         }
         trouble::end(&site).await;

@@ -93,6 +93,8 @@ pub struct Plan {
     /// The share of the catalog's calls that take up to a second, for as long as there is trouble.
     pub stall_share: f64,
     pub descriptors_per_disk: usize,
+    /// Set if the store begins at level 1: how long the clients work before the upgrade is finished.
+    pub upgrade_after: Option<Duration>,
     pub settings: Settings,
 }
 
@@ -165,6 +167,7 @@ impl Plan {
                 repair_delay: Duration::from_secs([1, 5][random.usize(..2)]),
                 ..Settings::default()
             },
+            upgrade_after: (random.u8(..3) == 0).then(|| Duration::from_millis(1 << random.u32(4..17))),
         }
     }
 

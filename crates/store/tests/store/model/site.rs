@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_catalog::{Level, Memory};
 use apus_store::{Error, Membership, NodeRole, Place, PolicySettings, Result, Store};
 use apus_volume::fs::simulated::{Faults, Machine};
 use fastrand::Rng;
@@ -75,6 +76,8 @@ impl Site {
             let mut node = Node::new(random.u64(..), disks, DISK_BYTES, plan.settings.clone());
             if let Some(first) = hosts.first() {
                 node.catalog = first.node.borrow().catalog.clone();
+            } else if plan.upgrade_after.is_some() {
+                node.catalog = Arc::new(Memory::at_level(Level::ONE));
             }
             node.machine.limit_descriptors(plan.descriptors_per_disk);
             node.clock.jump(random.i64(-plan.skew_seconds_max..=plan.skew_seconds_max));

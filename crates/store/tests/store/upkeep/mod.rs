@@ -1,5 +1,6 @@
 //! Upkeep and faults of disks, one story at a time. The model test mixes them at random.
 
+mod cost;
 mod damage;
 mod disks;
 mod returning;

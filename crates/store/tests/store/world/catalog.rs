@@ -1,5 +1,6 @@
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use apus_catalog::{
@@ -47,6 +48,7 @@ pub struct FaultyCatalog {
     state: Arc<Mutex<(Rng, CatalogFaults)>>,
     paused_until: Arc<Mutex<Instant>>,
     hold: Arc<Mutex<Option<(Hold, Duration)>>>,
+    reads: Arc<AtomicUsize>,
 }
 
 impl FaultyCatalog {
@@ -57,11 +59,23 @@ impl FaultyCatalog {
             state: Arc::new(Mutex::new((Rng::with_seed(seed), CatalogFaults::default()))),
             paused_until: Arc::new(Mutex::new(Instant::now())),
             hold: Arc::default(),
+            reads: Arc::default(),
         }
     }
 
     pub fn set_faults(&self, faults: CatalogFaults) {
         self.state.lock().1 = faults;
+    }
+
+    /// How many rows and counters have been read since this was last asked.
+    pub fn take_reads(&self) -> usize {
+        self.reads.swap(0, Ordering::Relaxed)
+    }
+
+    async fn read<T>(&self, request: impl Future<Output = Result<Vec<T>>>) -> Result<Vec<T>> {
+        let found = self.call(request).await?;
+        self.reads.fetch_add(found.len().max(1), Ordering::Relaxed);
+        Ok(found)
     }
 
     fn happens(&self, share: impl Fn(&CatalogFaults) -> f64) -> bool {
@@ -126,15 +140,15 @@ impl FaultyCatalog {
 #[async_trait]
 impl Catalog for FaultyCatalog {
     async fn get(&self, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
-        self.call(self.memory.get(keys)).await
+        self.read(self.memory.get(keys)).await
     }
 
     async fn scan(&self, range: Range, direction: Direction, limit: usize) -> Result<Vec<Row>> {
-        self.call(self.memory.scan(range, direction, limit)).await
+        self.read(self.memory.scan(range, direction, limit)).await
     }
 
     async fn counters(&self, keys: &[Bytes]) -> Result<Vec<Tally>> {
-        self.call(self.memory.counters(keys)).await
+        self.read(self.memory.counters(keys)).await
     }
 
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {
