@@ -80,6 +80,10 @@ impl Catalog for WatchedCatalog {
         self.activity.timed(&self.activity.catalog_reads, self.catalog.counters(keys)).await
     }
 
+    async fn fold_counters(&self, keys: &[Bytes]) -> Result<()> {
+        self.catalog.fold_counters(keys).await
+    }
+
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {
         debug_assert!(transaction.is_routine(), "a commit this wide would hold up a whole cluster");
         let _released = self.hints.expect(&transaction);

@@ -45,8 +45,8 @@ pub use crate::progress::Counter;
 pub use crate::settings::Settings;
 pub use crate::transfer::{Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads};
 pub use crate::upkeep::{
-    DiskState, DiskStatus, Lease, Leases, PolicyStatus, Share, Status, StepOutcome, Throttle, Upkeep,
-    UploadStalls,
+    DiskState, DiskStatus, Lease, Leases, PolicyStatus, Portion, QueueOldChunks, Share, Status, StepOutcome,
+    Throttle, Upkeep, UploadStalls,
 };
 pub use crate::volumes::index::{IndexCheck, IndexVolumes};
 pub use crate::volumes::{

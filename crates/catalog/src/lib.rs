@@ -63,6 +63,12 @@ pub trait Catalog: Send + Sync + 'static {
     /// One sum over all writers for each counter, in order; zeros for one never written.
     async fn counters(&self, keys: &[Bytes]) -> Result<Vec<Tally>>;
 
+    /// Lets a catalog that keeps each writer's share of a counter apart make one of them. No sum changes, and
+    /// a counter that is in use may be passed over. Give at most [`ROUTINE_KEYS_MAX`].
+    async fn fold_counters(&self, _keys: &[Bytes]) -> Result<()> {
+        Ok(())
+    }
+
     /// Applies all the writes, durably, if all the checks hold. Concurrent commits share a flush,
     /// and each succeeds or fails alone. A commit goes ahead even if its future is dropped.
     async fn commit(&self, transaction: Transaction) -> Result<Outcome>;

@@ -1,5 +1,4 @@
 use apus_catalog::{Epoch, Transaction};
-use apus_volume::Pointer;
 use bytes::Bytes;
 
 use super::{ContentRow, Encoded, PutRow, Row, keys, v1};
@@ -40,11 +39,6 @@ impl ContentState {
         transaction.delete(keys::content(self, content));
         next.put(transaction, content, now);
     }
-}
-
-/// Makes the record at `pointer` the chunk at `offset` of `content`. The record has to be claimed too.
-pub fn put_chunk(transaction: &mut Transaction, content: ContentId, offset: u64, pointer: Pointer) {
-    transaction.put_row(keys::chunk(content, offset), &pointer);
 }
 
 /// The descriptor of a record that says only which bytes it holds.

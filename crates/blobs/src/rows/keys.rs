@@ -108,9 +108,13 @@ pub fn chunk(content: ContentId, offset: u64) -> Bytes {
     key(&[b"k", &content.0, &offset.to_be_bytes()])
 }
 
-/// The offset in its content of the chunk that `key` names.
-pub fn chunk_offset(key: &[u8]) -> Option<u64> {
-    key.last_chunk().copied().map(u64::from_be_bytes)
+pub fn all_unfolded() -> Range {
+    Range::prefix(b"jk")
+}
+
+/// Marks a content whose chunks are yet to be folded into extents.
+pub fn unfolded(content: ContentId) -> Bytes {
+    key(&[b"jk", &content.0])
 }
 
 pub fn audit(disk: DiskId) -> Bytes {

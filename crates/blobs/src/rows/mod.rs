@@ -1,5 +1,6 @@
 //! How disks, volumes, contents and upkeep are spelt in the catalog. docs/format.md has the layouts.
 
+mod chunk;
 mod codec;
 mod content;
 mod disk;
@@ -12,8 +13,10 @@ mod v1;
 mod v2;
 mod volume;
 
+pub use self::chunk::{Chunk, ChunkRow, put_chunk};
+pub(crate) use self::chunk::{EXTENT_CHUNKS_MAX, extent_key, fold_chunks, later_windows, release_chunks};
 pub use self::codec::{Encoded, PutRow, Row, decode, get, get_raw, get_with_bytes, parse};
-pub use self::content::{ContentId, ContentState, chunk_descriptor, put_chunk};
+pub use self::content::{ContentId, ContentState, chunk_descriptor};
 pub use self::disk::{FailureDomain, departures, describe_disk};
 pub use self::pages::Pages;
 pub use self::policy::{Policy, PolicyId};

@@ -21,7 +21,6 @@ first_version_rows! {
     Departure: "a disk's departure",
     Heartbeat: "a heartbeat",
     ContentRow: "a content's row",
-    Pointer: "a chunk's row",
     ChunkDescriptor: "a chunk's descriptor",
     LeaseRow: "a lease",
     DamageRow: "a volume's list of damage",

@@ -1,6 +1,6 @@
 //! The rows that came with feature level 2. Like those of `v1.rs`, they never change once released.
 
-use apus_volume::{DiskId, VolumeId};
+use apus_volume::{DiskId, Pointer, VolumeId};
 use serde::{Deserialize, Serialize};
 
 use super::{DiskRow, PolicyId};
@@ -77,6 +77,13 @@ pub enum Pass {
         at: Timestamp,
         volumes: u64,
     },
+}
+
+/// Version 2 of a chunk's row.
+#[derive(Serialize, Deserialize)]
+pub struct Extent {
+    pub first: u64,
+    pub pointers: Vec<Pointer>,
 }
 
 /// Version 2 of a stray's row.

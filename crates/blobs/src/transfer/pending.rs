@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use apus_catalog::Transaction;
+use apus_catalog::{Level, Transaction};
 use bytes::Bytes;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::Uploads;
 use crate::conflicts::ATTEMPTS_MAX;
-use crate::rows::{self, Class, ContentId, ContentState, PolicyId};
+use crate::rows::{self, Class, ContentId, ContentState, Mark, PolicyId, PutRow, keys};
 use crate::{Error, Result, contended};
 
 const CHUNKS_IN_FLIGHT_MAX: usize = 6;
@@ -72,6 +72,16 @@ impl Pending {
             self.committed_bytes += bytes;
         }
         Ok(())
+    }
+
+    /// Goes with the commit that makes the content live: has upkeep fold its chunks, if there are several.
+    pub fn queue_for_folding(&self, transaction: &mut Transaction) {
+        let context = &self.uploads.context;
+        match context.catalog.level() {
+            _ if self.committed_bytes <= context.settings.chunk_bytes as u64 => {}
+            Level::ONE => transaction.assume_level(Level::ONE),
+            _ => transaction.put_row(keys::unfolded(self.content), &Mark),
+        }
     }
 
     pub fn committed_bytes(&self) -> u64 {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use apus_catalog::{Direction, Transaction};
+use apus_catalog::{Direction, Row, Transaction};
 use apus_volume::Pointer;
 use bytes::Bytes;
 use tokio::time::Instant;
@@ -16,7 +16,7 @@ use crate::rows::{self, ContentId, ContentState, keys};
 use crate::{Error, Result};
 
 const READS_AHEAD_MAX: usize = 2;
-const CHUNK_ROWS_PER_SCAN: usize = 64;
+const CHUNKS_HELD_MAX: usize = 64;
 /// How often a read follows a record that compaction keeps moving.
 const MOVES_MAX: usize = 4;
 
@@ -152,9 +152,20 @@ impl Chunk {
         self.offset.saturating_add(self.pointer.data_bytes.into())
     }
 
-    fn decode((key, stored): (Bytes, Bytes), content: (ContentId, u64)) -> Result<Self> {
-        let offset = keys::chunk_offset(&key).ok_or_else(gone)?.saturating_add(content.1);
-        Ok(Self { offset, content, pointer: rows::decode(&stored)? })
+    /// Adds those in `rows` that come after `chunks`, and hold bytes of `range`.
+    fn gather(chunks: &mut VecDeque<Self>, rows: &[Row], base: u64, range: &Range<u64>) -> Result<()> {
+        for (key, stored) in rows {
+            for rows::Chunk { content, offset, pointer } in rows::Chunk::all_in(key, stored)? {
+                let chunk = Self { offset: offset.saturating_add(base), content: (content, base), pointer };
+                if chunks.len() == CHUNKS_HELD_MAX || chunk.offset >= range.end {
+                    return Ok(());
+                }
+                if chunk.end() > chunks.back().map_or(range.start, Self::end) {
+                    chunks.push_back(chunk);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -169,11 +180,17 @@ impl Source {
         let start = keys::chunk(content, range.start.saturating_sub(base));
         let onward =
             all.clone().from(start.clone()).before(keys::chunk(content, range.end.saturating_sub(base)));
-        let mut found = catalog.scan(onward, Direction::Forward, CHUNK_ROWS_PER_SCAN).await?;
-        if found.first().is_none_or(|(key, _)| *key != start) {
-            found.splice(..0, catalog.scan(all.before(start), Direction::Backward, 1).await?);
+        let (later, mut chunks) =
+            (catalog.scan(onward, Direction::Forward, CHUNKS_HELD_MAX).await?, VecDeque::new());
+        Chunk::gather(&mut chunks, &later, base, &range)?;
+        if chunks.front().is_none_or(|first| first.offset > range.start) {
+            // An extent's key is that of its window, whose first bytes may be in the row before it.
+            let mut earlier = catalog.scan(all.before(start), Direction::Backward, 2).await?;
+            earlier.reverse();
+            chunks.clear();
+            Chunk::gather(&mut chunks, &[earlier, later].concat(), base, &range)?;
         }
-        found.into_iter().map(|row| Chunk::decode(row, (content, base))).collect()
+        Ok(chunks)
     }
 
     pub async fn read(
@@ -218,7 +235,7 @@ impl Source {
         };
         let pointer = match row.map(|row| self.downloads.owners.pointer_in(&row)).transpose()?.flatten() {
             Some((content, pointer)) if content == self.content => Some(pointer),
-            _ => rows::get(catalog, keys::chunk(chunk.content.0, chunk.offset - chunk.content.1)).await?,
+            _ => rows::Chunk::find(catalog, chunk.content.0, chunk.offset - chunk.content.1).await?,
         };
         Ok(pointer.filter(|pointer: &Pointer| pointer.data_bytes == chunk.pointer.data_bytes))
     }

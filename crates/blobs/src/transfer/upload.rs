@@ -149,6 +149,7 @@ impl StagedBytes {
         let committed_bytes = self.pending.as_ref().map_or(0, |pending| pending.committed_bytes());
         assert_eq!(committed_bytes, self.tail_offset(), "a content goes live only with all its chunks");
         rows::put_chunk(transaction, self.content, self.tail_offset(), tail);
+        self.pending.iter().for_each(|pending| pending.queue_for_folding(transaction));
         match self.pending {
             Some(_) => ContentState::Pending.change_to(ContentState::Live, transaction, self.content, now),
             None => ContentState::Live.put(transaction, self.content, now),

@@ -10,6 +10,7 @@ use apus_volume::VolumeId;
 use futures_util::future::join_all;
 
 use super::disk_states::DiskStates;
+use super::recount::fold_counters;
 use super::{DiskState, Lease, Leases};
 use crate::rows::{self, CensusRow, Layout, Pages, Pass, PutRow, index_keys, keys};
 use crate::volumes::index::{self, Standards, reindex};
@@ -65,15 +66,17 @@ impl Census {
             after.map_or_else(|| VolumeScan::new(catalog), |last| VolumeScan::after(catalog, last));
         for _ in 0..PAGES_PER_STEP {
             lease.keep().await?;
-            let (mut commits, mut count) = (Vec::new(), 0);
+            let (mut commits, mut closed, mut count) = (Vec::new(), Vec::new(), 0);
             while count < Pages::ROWS
                 && let Some(volume) = scan.next().await?
             {
                 commits.extend(reindex(&volume, &standards).map(|steps| self.context.commit(steps)));
+                closed.extend((!volume.is_open()).then_some(volume.id));
                 (after, count) = (Some(volume.id), count + 1);
             }
             // One that conflicts has just been indexed by another.
             join_all(commits).await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+            fold_counters(&self.context, closed).await;
             if count < Pages::ROWS {
                 let [volumes, ..] = index::total(catalog).await?.unwrap_or_default();
                 let next = match is_outdated {

@@ -14,12 +14,12 @@ use super::plan::DUE_GARBAGE_PERCENT;
 use super::recount::Recount;
 use super::shortlist::Shortlist;
 use super::{Lease, Leases, StepOutcome};
-use crate::rows::{PolicyId, VolumeState, keys};
+use crate::rows::{Class, PolicyId, VolumeState, keys};
 use crate::volumes::index::{self, Selection, select};
 use crate::volumes::limit_bytes;
 use crate::{Context, Counter, Error, Result, VolumeSummary, Volumes};
 
-/// A volume this many times smaller than it could be is merged with others.
+/// A volume this many times smaller than clients' may be is merged with others.
 const SMALL_SHARE: u64 = 16;
 const MERGED_VOLUMES_MIN: usize = 8;
 /// Enough on a disk that is running out of room.
@@ -57,7 +57,7 @@ impl Candidates {
             return;
         }
         let garbage_percent = volume.garbage_percent();
-        let limit_bytes = u64::from(limit_bytes(settings, states.members(volume)));
+        let limit_bytes = u64::from(limit_bytes(settings, Class::Small, states.members(volume)));
         match garbage_percent {
             DUE_GARBAGE_PERCENT.. => self.due.offer(Reverse(garbage_percent), volume.id),
             TIGHT_GARBAGE_PERCENT.. if is_tight && has_settled => {
@@ -149,7 +149,7 @@ impl Compact {
             }
             rest.push(Selection::SmallOn(
                 id,
-                limit_bytes(&self.context.settings, &disk.member) / SMALL_SHARE as u32,
+                limit_bytes(&self.context.settings, Class::Small, &disk.member) / SMALL_SHARE as u32,
             ));
         }
         pressing.extend(states.0.values().any(|disk| disk.is_tight()).then_some(Selection::Open));

@@ -12,12 +12,14 @@ mod delete;
 mod disk_monitor;
 mod disk_states;
 mod drain;
+mod fold;
 mod inventory;
 mod lease;
 mod moved;
 mod mover;
 mod outcome;
 mod plan;
+mod portion;
 mod recount;
 mod replicate;
 mod rescue;
@@ -46,11 +48,14 @@ use self::delete::Delete;
 use self::disk_monitor::DiskMonitor;
 pub use self::disk_states::DiskState;
 use self::drain::Drain;
+use self::fold::Fold;
+pub use self::fold::QueueOldChunks;
 use self::inventory::Inventory;
 pub use self::lease::{Lease, Leases};
 use self::moved::MovedRecords;
 use self::mover::Mover;
 pub use self::outcome::StepOutcome;
+pub use self::portion::Portion;
 use self::recount::Recount;
 use self::replicate::Replicate;
 use self::rescue::Rescue;
@@ -69,6 +74,7 @@ use crate::{Context, Downloads, Owners, Uploads, Volumes};
 pub struct Upkeep {
     pub tend: Tend,
     pub sweep: Sweep,
+    pub fold: Fold,
     pub close: Close,
     pub inventory: Inventory,
     pub audit: Audit,
@@ -130,12 +136,14 @@ impl Upkeep {
                 recount: recount.clone(),
                 unreachable,
             },
-            sweep: Sweep { context: context.clone(), leases: leases.clone() },
+            sweep: Sweep { context: context.clone() },
+            fold: Fold { context: context.clone() },
             close: Close {
                 context: context.clone(),
                 volumes: volumes.clone(),
                 monitor: monitor.clone(),
                 census: census.clone(),
+                growth: Mutex::default(),
             },
             inventory: Inventory {
                 context: context.clone(),

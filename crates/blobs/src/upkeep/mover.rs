@@ -1,6 +1,6 @@
 //! Moving live records to new volumes, for compaction and rescue.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,8 +11,8 @@ use super::{Lease, Share, Throttle};
 use crate::rows::{Class, PolicyId};
 use crate::volumes::index::note_successor;
 use crate::{
-    Context, Counter, Error, Owners, PointerRow, PointerRows, Result, Scanned, Stretch, VolumeSummary,
-    Volumes, contended,
+    Context, Counter, Error, Owners, Placed, PointerRow, PointerRows, Result, Scanned, Stretch,
+    VolumeSummary, Volumes, contended,
 };
 
 /// Clients' commits queue behind these swaps.
@@ -102,14 +102,9 @@ impl Mover {
             for (volume, successor) in BTreeSet::from_iter(moves) {
                 note_successor(&self.context, volume, successor).await?;
             }
-            let swaps = live
-                .iter()
-                .zip(&placed)
-                .map(|(record, placed)| self.pointer_rows().swap(&record.holder, placed.pointer));
-            let swaps: Vec<_> = swaps.map(|swap| Ok(self.context.commit(swap?))).collect::<Result<_>>()?;
-            let mut refused = Vec::new();
-            for ((record, placed), swapped) in live.into_iter().zip(&placed).zip(join_all(swaps).await) {
-                if swapped? {
+            let (swapped, mut refused) = (self.swap(&live, &placed).await?, Vec::new());
+            for ((record, placed), is_swapped) in live.into_iter().zip(&placed).zip(swapped) {
+                if is_swapped {
                     self.context.count(Counter::CompactedBytes, placed.pointer.stored_bytes() as u64);
                 } else {
                     self.volumes.is_closed(placed).await?;
@@ -126,5 +121,21 @@ impl Mover {
                 .collect();
         }
         Err(contended())
+    }
+
+    /// Says of each record whether its row now points at the copy. The records of one extent share a commit, or
+    /// all but the first would find the row changed.
+    async fn swap(&self, live: &[LiveRecord], placed: &[Placed]) -> Result<Vec<bool>> {
+        let mut by_row = BTreeMap::<_, Vec<_>>::new();
+        for (LiveRecord { holder, .. }, placed) in live.iter().zip(placed) {
+            by_row.entry((&holder.key, &holder.stored)).or_default().push((holder, placed.pointer));
+        }
+        let mut commits = Vec::new();
+        for moves in by_row.values() {
+            commits.push(self.context.commit(self.pointer_rows().swap(moves)?));
+        }
+        let outcomes = join_all(commits).await.into_iter().collect::<Result<Vec<_>>>()?;
+        let outcomes = BTreeMap::from_iter(by_row.into_keys().zip(outcomes));
+        Ok(live.iter().map(|record| outcomes[&(&record.holder.key, &record.holder.stored)]).collect())
     }
 }

@@ -66,7 +66,10 @@ impl Recount {
     async fn serve(&self, hints: Vec<Row>) -> Result<()> {
         let ids =
             hints.iter().map(|(key, _)| keys::last_id(key).map(VolumeId)).collect::<Result<Vec<_>>>()?;
-        let mut volumes = VolumeSummary::read_all(self.context.catalog(), &ids).await?.into_iter().peekable();
+        let volumes = VolumeSummary::read_all(self.context.catalog(), &ids).await?;
+        let closed = volumes.iter().filter(|volume| !volume.is_open()).map(|volume| volume.id);
+        fold_counters(&self.context, closed.collect()).await;
+        let mut volumes = volumes.into_iter().peekable();
         let standards = Standards::read(self.context.catalog()).await?;
         let commits = ids.into_iter().zip(hints).map(|(id, (key, stored))| {
             let steps = volumes.next_if(|volume| volume.id == id).and_then(|it| reindex(&it, &standards));
@@ -76,5 +79,13 @@ impl Recount {
             self.context.commit(transaction)
         });
         StepOutcome::from_iter(join_all(commits.collect::<Vec<_>>()).await).0.map(drop)
+    }
+}
+
+/// Every process that writes to or deletes from a volume has a row of its counter in PostgreSQL. This makes them one.
+pub(super) async fn fold_counters(context: &Context, volumes: Vec<VolumeId>) {
+    let counters = Vec::from_iter(volumes.into_iter().map(keys::volume_usage));
+    if let Err(error) = context.catalog.fold_counters(&counters).await {
+        tracing::debug!(%error, "counters are left for the census to fold");
     }
 }

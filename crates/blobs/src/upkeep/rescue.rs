@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_catalog::Direction;
 use apus_volume::record::CHECKSUM_BYTES;
 use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
@@ -17,7 +16,7 @@ use super::disk_states::DiskStates;
 use super::mover::{LiveRecord, Mover};
 use super::shortlist::VOLUMES_PER_STEP;
 use super::{Lease, Leases, Share, StepOutcome, Throttle};
-use crate::rows::{self, ContentId, DamageRow, DamagedObject, Encoded, Loss, Pages, PutRow, keys};
+use crate::rows::{self, Chunk, ContentId, DamageRow, DamagedObject, Encoded, Loss, Pages, PutRow, keys};
 use crate::volumes::index::{Selection, select};
 use crate::{
     Context, Downloads, Owner, Owners, PointerRow, Result, Sought, VolumeSummary, Volumes, unless_unreadable,
@@ -144,9 +143,8 @@ impl Rescue {
         if let Some(name) = self.owners.name_in(descriptor)? {
             return Ok(Some(name));
         }
-        let last = self.context.catalog().scan(keys::chunks_of(content), Direction::Backward, 1).await?.pop();
-        let Some((_, pointer)) = last else { return Ok(None) };
-        let Some(stored) = self.stored_descriptor(rows::decode(&pointer)?).await? else { return Ok(None) };
+        let Some(last) = Chunk::last(self.context.catalog(), content).await? else { return Ok(None) };
+        let Some(stored) = self.stored_descriptor(last.pointer).await? else { return Ok(None) };
         self.owners.name_in(&stored)
     }
 
@@ -164,11 +162,12 @@ impl Rescue {
         while let Some(page) = pages.next().await? {
             lease.keep().await?;
             for (key, stored) in page {
-                let (content, offset) = keys::chunk_place(&key)?;
-                let Some(holder) = self.mover.pointer_rows().decode(key, stored)? else { continue };
-                let Some(damaged) = volumes.get_mut(&holder.pointer.volume) else { continue };
-                let descriptor = rows::chunk_descriptor(content, offset, self.context.catalog.epoch());
-                self.save_or_add(damaged, holder, descriptor, None).await?;
+                for Chunk { content, offset, pointer } in Chunk::all_in(&key, &stored)? {
+                    let Some(damaged) = volumes.get_mut(&pointer.volume) else { continue };
+                    let holder = PointerRow { key: key.clone(), stored: stored.clone(), content, pointer };
+                    let descriptor = rows::chunk_descriptor(content, offset, self.context.catalog.epoch());
+                    self.save_or_add(damaged, holder, descriptor, None).await?;
+                }
             }
             throttle.rest().await;
         }

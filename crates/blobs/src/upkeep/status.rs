@@ -188,20 +188,13 @@ impl StatusReport {
     /// Leaves out the objects that were deleted or written again since they were found damaged.
     async fn still_damaged(&self, volume: &VolumeSummary) -> Result<Vec<DamagedObject>> {
         let losses = &volume.damage.losses;
-        let rows = self
-            .context
-            .catalog()
-            .get(&losses.iter().map(|loss| loss.row_key.clone()).collect::<Vec<_>>())
-            .await?;
         let pointer_rows = PointerRows { catalog: self.context.catalog(), owners: &*self.owners };
-        let mut damaged = Vec::new();
-        for (loss, stored) in losses.iter().zip(rows) {
-            let holder =
-                stored.map(|stored| pointer_rows.decode(loss.row_key.clone(), stored)).transpose()?.flatten();
-            if holder.is_some_and(|holder| holder.pointer == loss.pointer) {
-                damaged.push(loss.object.clone());
-            }
-        }
-        Ok(damaged)
+        let held =
+            pointer_rows.pointers_under(losses.iter().map(|loss| loss.row_key.clone()).collect()).await?;
+        Ok(losses
+            .iter()
+            .filter(|loss| held.contains(&loss.pointer))
+            .map(|loss| loss.object.clone())
+            .collect())
     }
 }

@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Row, Transaction};
+use apus_catalog::{Row, Transaction};
 use futures_util::{StreamExt, stream};
 
-use super::{Leases, StepOutcome};
+use super::{Portion, StepOutcome};
 use crate::rows::{self, ContentId, ContentRow, ContentState, Pages, PutRow, keys};
 use crate::{Context, Counter, Result};
 
 const CONTENTS_AT_ONCE: usize = 32;
-/// Each chunk has a row and its volume's counter, and the content has a row.
-const CHUNKS_PER_COMMIT: usize = (ROUTINE_KEYS_MAX - 1) / 2;
 
 pub struct Sweep {
     pub(super) context: Arc<Context>,
-    pub(super) leases: Arc<Leases>,
 }
 
 impl Sweep {
@@ -23,16 +20,13 @@ impl Sweep {
         let mut tasks = StepOutcome::default();
 
         for state in [ContentState::Pending, ContentState::Dead] {
-            let mut pages = Pages::new(self.context.catalog(), keys::contents(state));
+            let own = Portion::of(&self.context).within(keys::contents(state));
+            let mut pages = Pages::new(self.context.catalog(), own);
             while let Some(page) = pages.next().await? {
                 let due = self.past_grace(page)?;
-                if due.is_empty() {
-                    continue;
-                }
-                let Some(lease) = self.leases.take(keys::job_lease("sweep")).await? else { return tasks.0 };
                 let sweeps: Vec<_> = due.into_iter().map(|row| self.sweep_content(state, row)).collect();
                 let outcomes: Vec<_> = stream::iter(sweeps).buffered(CONTENTS_AT_ONCE).collect().await;
-                tasks.add(lease.end(StepOutcome::from_iter(outcomes).0).await);
+                tasks.add(StepOutcome::from_iter(outcomes).0);
             }
         }
         tasks.0
@@ -62,20 +56,9 @@ impl Sweep {
             return self.context.commit(transaction).await;
         }
         while !self.context.is_rolled_back() {
-            let chunks = self
-                .context
-                .catalog()
-                .scan(keys::chunks_of(content), Direction::Forward, CHUNKS_PER_COMMIT)
-                .await?;
-            let is_last = chunks.len() < CHUNKS_PER_COMMIT;
             let mut transaction = Transaction::default();
             transaction.check(dead.clone(), Some(stored.clone()));
-            for (key, pointer) in chunks {
-                rows::release_record(&mut transaction, rows::decode(&pointer)?);
-                // Compaction may be moving the chunk.
-                transaction.check(key.clone(), Some(pointer));
-                transaction.delete(key);
-            }
+            let is_last = rows::release_chunks(self.context.catalog(), content, &mut transaction).await?;
             if is_last {
                 transaction.delete(dead.clone());
             }

@@ -1,10 +1,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Duration;
 
 use apus_catalog::Transaction;
 use apus_volume::{ALIGNMENT_BYTES, Batch, CopyId, CopyName, DiskId, Pointer, Purpose, VolumeId};
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::index::{VolumeChange, commit_volume};
@@ -15,6 +17,9 @@ use crate::{Context, Error, Member, Result, Settings, contended};
 
 /// A disk holds at least this many volumes, so that its reserve has room to compact one.
 const VOLUMES_PER_DISK_MIN: u64 = 32;
+/// What compaction moves tends to stay, so its volumes are this many times larger, and the catalog has fewer.
+const COMPACTED_TIMES: u32 = 4;
+const COMPACTED_BYTES_MAX: u32 = 1 << 30;
 
 /// A volume that this process writes. Its writer holds it, and so does each record until its commit;
 /// when the last lets go, the volume is closed.
@@ -23,7 +28,8 @@ pub(super) struct OpenVolume {
     pub id: VolumeId,
     purpose: Purpose,
     copies: Vec<(Arc<Member>, CopyName)>,
-    pub opened: Instant,
+    /// When it was opened or, if compaction fills it, last written to.
+    aging_since: Mutex<Instant>,
     policy: PolicyId,
     /// The disks' arrivals, and how many were sound, when this volume's were chosen.
     choice: (u64, usize),
@@ -60,7 +66,7 @@ impl OpenVolume {
             .iter()
             .map(|member| CopyRow { disk: member.disk.id(), id: CopyId(context.entropy.bytes()) })
             .collect();
-        let limit_bytes = limit_bytes(&context.settings, &disks);
+        let limit_bytes = limit_bytes(&context.settings, class, &disks);
         let copies = disks.into_iter().zip(rows.iter().map(|row| row.name(id))).collect();
 
         // Compaction has to write before it can free anything.
@@ -81,7 +87,7 @@ impl OpenVolume {
             id,
             purpose,
             copies,
-            opened: Instant::now(),
+            aging_since: Mutex::new(Instant::now()),
             policy,
             choice,
             limit_bytes,
@@ -133,13 +139,20 @@ impl OpenVolume {
         activity.flushed_records.add(pointers.len() as u64);
         activity.flushed_bytes.add(batch.bytes().len() as u64);
         self.copies.iter().for_each(|(member, _)| member.note_success());
+        if self.purpose == Purpose::Compaction {
+            *self.aging_since.lock() = Instant::now();
+        }
         Ok(pointers)
+    }
+
+    pub fn age(&self) -> Duration {
+        self.aging_since.lock().elapsed()
     }
 
     pub fn takes_batches(&self) -> bool {
         !self.abandoned.load(Ordering::Relaxed)
             && self.length.load(Ordering::Relaxed) < self.limit_bytes
-            && self.opened.elapsed() < self.context.settings.volume_age
+            && self.age() < self.context.settings.volume_age
             && !self.has_better_placement()
     }
 
@@ -188,9 +201,18 @@ impl WriteFailures {
 }
 
 /// The size at which a volume on these disks closes.
-pub(crate) fn limit_bytes<'a>(settings: &Settings, disks: impl IntoIterator<Item = &'a Arc<Member>>) -> u32 {
+pub(crate) fn limit_bytes<'a>(
+    settings: &Settings,
+    class: Class,
+    disks: impl IntoIterator<Item = &'a Arc<Member>>,
+) -> u32 {
     let smallest_bytes = disks.into_iter().map(|member| member.row.capacity_bytes).min().unwrap_or(u64::MAX);
-    (smallest_bytes / VOLUMES_PER_DISK_MIN).min(settings.volume_bytes.into()) as u32
+    let usual = settings.volume_bytes;
+    let wanted = match class {
+        Class::Compacted => usual.saturating_mul(COMPACTED_TIMES).min(COMPACTED_BYTES_MAX).max(usual),
+        Class::Small | Class::Large => usual,
+    };
+    (smallest_bytes / VOLUMES_PER_DISK_MIN).min(wanted.into()) as u32
 }
 
 /// The policy's number of disks, or at least its minimum. Each is asked for its space first, so that

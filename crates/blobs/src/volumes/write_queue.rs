@@ -135,7 +135,7 @@ impl Volumes {
     /// Lets go of the volumes that no writer is using and that are at least `age` old.
     pub fn retire_idle(&self, age: Duration) {
         for queue in self.queues.lock().values_mut() {
-            queue.idle.retain(|volume| volume.opened.elapsed() < age);
+            queue.idle.retain(|volume| volume.age() < age);
         }
     }
 

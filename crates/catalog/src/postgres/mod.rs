@@ -5,6 +5,7 @@ mod batch;
 mod ceilings;
 mod connection;
 mod failure;
+mod fold;
 mod level;
 mod processes;
 mod progress;
@@ -156,6 +157,11 @@ impl Catalog for Postgres {
 
     async fn counters(&self, keys: &[Bytes]) -> Result<Vec<Tally>> {
         self.ask(|queues| &queues.counters, |reply| Lookup { keys: keys.to_vec(), reply }).await
+    }
+
+    async fn fold_counters(&self, keys: &[Bytes]) -> Result<()> {
+        let control = self.shared.queues.read().as_ref().map_err(Error::clone)?.control.clone();
+        within(ADMIN_PATIENCE, fold::counters(control.client(), keys)).await
     }
 
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {

@@ -249,3 +249,36 @@ async fn tls_is_as_strict_as_sslmode_says() {
         assert_eq!(sql(&by_address, &format!("{query} WHERE application_name = 'case{number}'")), encrypted);
     }
 }
+
+#[tokio::test]
+async fn folding_counters_while_writers_add_to_them_changes_no_sum_and_leaves_one_row() {
+    const ROUNDS: i64 = 100;
+    let url = SERVER.new_database();
+    let connect = async || Postgres::connect(&url).await.unwrap();
+    let (one, other, folder) = (connect().await, connect().await, connect().await);
+    let counters = [bytes("sum"), bytes("most")];
+    let write = async |catalog: &Postgres| {
+        for round in 1..=ROUNDS {
+            commit(catalog, |t| {
+                t.add(bytes("sum"), [1, 2, -3]);
+                t.raise(bytes("most"), round);
+            })
+            .await;
+        }
+    };
+    let fold = async {
+        loop {
+            folder.fold_counters(&counters).await.unwrap();
+        }
+    };
+    tokio::select! {
+        _ = futures_util::future::join(write(&one), write(&other)) => {}
+        () = fold => {}
+    }
+    folder.fold_counters(&counters).await.unwrap();
+    assert_eq!(
+        one.counters(&counters).await.unwrap(),
+        [[2 * ROUNDS, 4 * ROUNDS, -6 * ROUNDS], [ROUNDS, 0, 0]]
+    );
+    assert_eq!(sql(&url, "SELECT count(*) FROM apus.counters"), "2");
+}

@@ -3,8 +3,8 @@
 mod archive;
 mod change;
 mod delete;
-mod null_version;
 mod handover;
+mod null_version;
 mod publication;
 mod publish;
 mod read;

@@ -1,6 +1,5 @@
 //! Telling what a key names, for work that walks the whole catalog.
 
-use apus_blobs::rows::ContentId;
 use apus_volume::VolumeId;
 
 use super::keys;
@@ -10,7 +9,8 @@ use crate::{AccountName, ContainerName, ObjectName, Result, UploadId};
 pub(crate) enum Key {
     Container(AccountName, ContainerName),
     Volume(VolumeId),
-    Chunk(ContentId, u64),
+    /// A chunk's row, or an extent.
+    Chunks,
     Object(ContainerId, ObjectName),
     Version(ContainerId, ObjectName),
     Upload(ContainerId, UploadId),
@@ -31,7 +31,7 @@ impl Key {
         match key.first() {
             Some(b'c') => keys::container_names(key).map(|(account, name)| Self::Container(account, name)),
             Some(b'f') => keys::last_id(key).map(|id| Self::Volume(VolumeId(id))),
-            Some(b'k') => keys::chunk_place(key).map(|(content, offset)| Self::Chunk(content, offset)),
+            Some(b'k') => Ok(Self::Chunks),
             Some(b'o') => named(Self::Object),
             Some(b'v') => named(Self::Version),
             Some(b'L') => keys::last_id(key).map(|id| Self::VolumeLength(VolumeId(id))),

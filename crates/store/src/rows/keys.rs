@@ -3,8 +3,8 @@
 
 use apus_blobs::rows::keys::{END, damaged, key};
 pub use apus_blobs::rows::keys::{
-    all_strays, chunk, chunk_place, chunks_of, content, data_folder, disks, identity, job_lease, last_id,
-    policies, probe, volume, volume_length, volume_usage,
+    all_strays, content, data_folder, disks, identity, job_lease, last_id, policies, probe, volume,
+    volume_length, volume_usage,
 };
 use apus_blobs::rows::{ContentId, ProcessId};
 use apus_catalog::Range;

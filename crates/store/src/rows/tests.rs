@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use apus_blobs::rows::{
-    AuditRow, CensusRow, Class, ClusterRow, ContentId, ContentRow, CopyRow, DamageRow, DataFolderRow,
-    Departure, DiskRow, Heartbeat, Hint, IndexEntry, Layout, LeaseRow, Loss, Mark, Pass, Row, Stage, Stray,
-    UnknownFiles, VolumeRow, VolumeState,
+    AuditRow, CensusRow, ChunkRow, Class, ClusterRow, ContentId, ContentRow, CopyRow, DamageRow,
+    DataFolderRow, Departure, DiskRow, Heartbeat, Hint, IndexEntry, Layout, LeaseRow, Loss, Mark, Pass, Row,
+    Stage, Stray, UnknownFiles, VolumeRow, VolumeState,
 };
 use apus_catalog::Level;
 use apus_volume::{ClusterId, CopyId, DiskId, Pointer, VolumeId};
@@ -52,6 +52,8 @@ fn check(row: &impl Row, golden: &str) {
 fn rows_of_level_two_need_it() {
     check_at(Level::TWO, &PartsCursor { container_key: "c".into(), upload_key: "u".into() }, "0101630175");
     check_at(Level::TWO, &Stray::Emptied(vec![VolumeId([1; 8])]), "02010101010101010101");
+    let extent = ChunkRow::Extent { first: 300, pointers: vec![pointer()] };
+    check_at(Level::TWO, &extent, "02ac02010101010101010101f0a204820105");
     check_at(Level::TWO, &Mark, "01");
     check_at(Level::TWO, &Hint([1, 2, 3, 4]), "0101020304");
     check_at(Level::TWO, &Layout(Vec::new()), "0100");
@@ -235,7 +237,7 @@ fn rows_of_volumes_and_disks_are_as_released() {
         "010102a09c359d9a0000c80201a09c359d9a00000106060606060606060707070707070707",
     );
     check(&ContentRow { touched: time(1) }, "0101a09c359d9a0000");
-    check(&pointer(), "010101010101010101f0a204820105");
+    check(&ChunkRow::Single(pointer()), "010101010101010101f0a204820105");
 }
 
 #[test]

@@ -8,7 +8,8 @@ use crate::{Result, Store};
 
 /// In the order in which they run. Each keeps its progress under `jm`, which snapshots leave out, so that
 /// salvage does the work again.
-const BACKFILLS: &[&dyn Backfill] = &[&apus_blobs::IndexVolumes, &crate::multipart::CountOldParts];
+const BACKFILLS: &[&dyn Backfill] =
+    &[&apus_blobs::IndexVolumes, &apus_blobs::QueueOldChunks, &crate::multipart::CountOldParts];
 
 const PAUSE: Duration = Duration::from_secs(1);
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use apus_blobs::rows::Pages;
-use apus_blobs::{Context, Leases, Share, StepOutcome, Throttle};
+use apus_blobs::{Context, Portion, Share, StepOutcome, Throttle};
+use apus_catalog::Row;
 use bytes::Bytes;
 use futures_util::future::join_all;
 
@@ -21,7 +22,6 @@ pub(super) fn removal_delay(context: &Context) -> Duration {
 pub(super) struct Expire<'a> {
     pub store: &'a Store,
     pub context: &'a Context,
-    pub leases: &'a Leases,
     pub read_only: &'a ReadOnlyHolds,
 }
 
@@ -31,32 +31,31 @@ impl Expire<'_> {
         let mut pages = Pages::new(self.context.catalog(), keys::expiries_until(due_seconds));
         let (mut tasks, mut throttle) =
             (StepOutcome::default(), Throttle::new(&self.context.disks, Share::Half));
-        let mut lease = None;
-        while let Some(page) = pages.next().await? {
+        while let Some(page) = self.next_own(&mut pages).await? {
             let read_only = self.read_only.scope().await?;
-            if read_only.covers_all() {
+            if read_only.covers_all() || self.context.is_rolled_back() {
                 break;
             }
             let mut due: Vec<_> =
                 page.into_iter().map(|(key, entry)| (key, rows::decode::<ExpiryRow>(&entry))).collect();
             due.retain(|(_, entry)| !entry.as_ref().is_ok_and(|entry| read_only.covers(&entry.account)));
-            if due.is_empty() {
-                continue;
-            }
-            if lease.is_none() {
-                lease = self.leases.take(keys::job_lease("expire")).await?;
-            }
-            let Some(lease) = &mut lease else { return Ok(false) };
-            lease.keep().await?;
             let removals: Vec<_> =
                 due.into_iter().map(|(key, entry)| self.expire_entry(key, entry)).collect();
             tasks.add(StepOutcome::from_iter(join_all(removals).await).0);
             throttle.rest().await;
         }
-        match lease {
-            Some(lease) => lease.end(tasks.0).await,
-            None => Ok(false),
+        tasks.0
+    }
+
+    /// About a page of the entries that are this node's to remove.
+    async fn next_own(&self, pages: &mut Pages<'_>) -> Result<Option<Vec<Row>>> {
+        let (portion, mut own) = (Portion::of(self.context), Vec::new());
+        while own.len() < Pages::ROWS
+            && let Some(page) = pages.next().await?
+        {
+            own.extend(page.into_iter().filter(|(key, _)| portion.has(key)));
         }
+        Ok(Some(own).filter(|own| !own.is_empty()))
     }
 
     async fn expire_entry(&self, key: Bytes, entry: Result<ExpiryRow>) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Freeing the parts that no upload and no object needs.
 
-use apus_blobs::Context;
+use apus_blobs::{Context, Portion};
 use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Transaction};
 use bytes::Bytes;
 
@@ -21,7 +21,8 @@ impl FreeParts<'_> {
             let page = self.context.catalog().scan(rest.clone(), Direction::Forward, ROWS_PER_STEP).await?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             rest = rest.after(last);
-            for (key, stored) in page {
+            let portion = Portion::of(self.context);
+            for (key, stored) in page.into_iter().filter(|(key, _)| portion.has(key)) {
                 let leftovers: Leftovers = rows::decode(&stored)?;
                 if self.context.now().since(leftovers.since) >= self.context.settings.grace {
                     self.free_leftovers(&leftovers, key, stored).await?;

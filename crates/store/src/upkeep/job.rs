@@ -8,7 +8,7 @@ pub enum Job {
     Lifecycle,
     /// Empties and removes deleted accounts.
     Reap,
-    /// Frees dead content, abandoned uploads and leftover parts.
+    /// Frees dead content, abandoned uploads and leftover parts, and folds large contents' rows into extents.
     Sweep,
     /// Closes the volumes that dead writers left open, and those on disks that are leaving.
     Close,

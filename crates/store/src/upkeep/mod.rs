@@ -31,12 +31,12 @@ impl Store {
         match job {
             Job::Tend => jobs.tend.step().await,
             _ if context.is_rolled_back() => Ok(false),
-            Job::Expire => Expire { store: self, context, leases, read_only }.step().await,
+            Job::Expire => Expire { store: self, context, read_only }.step().await,
             Job::Lifecycle => self.apply_lifecycles().await.map(|()| false),
             Job::Reap => Reap { store: self, context, leases, read_only }.step().await,
             Job::Sweep => {
                 let parts = self.free_parts().await.map(|()| false);
-                StepOutcome::from_iter([parts, jobs.sweep.step().await]).0
+                StepOutcome::from_iter([parts, jobs.sweep.step().await, jobs.fold.step().await]).0
             }
             Job::Close => jobs.close.step().await,
             Job::Inventory => jobs.inventory.step().await,

@@ -5,7 +5,7 @@ use apus_blobs::{Blobs, PointerRow, Scanner, Stretch, VolumeSummary, unless_unre
 use apus_volume::{ALIGNMENT_BYTES, CopyName};
 
 use crate::Result;
-use crate::rows::{self, Descriptor, Role, keys};
+use crate::rows::{self, Descriptor, Role};
 
 pub(super) struct UnlistedRecords<'a> {
     pub blobs: &'a Blobs,
@@ -39,32 +39,18 @@ impl UnlistedRecords<'_> {
     }
 
     async fn holds_a_lost_record(&self, stretch: &Stretch) -> Result<bool> {
-        let (mut sought, mut contents) = (Vec::new(), Vec::new());
-        let with_data = stretch.records.iter().filter(|it| it.is_intact && it.pointer.data_bytes > 0);
-        for stored in with_data.filter_map(|record| record.descriptor.as_ref()) {
-            let Descriptor { content, offset, role, .. } = rows::decode(stored)?;
-            match role {
-                Role::Retraction | Role::Snapshot { .. } => continue,
-                Role::Chunk => {}
-                Role::Object(upload) => {
-                    sought.push(upload.object_key());
-                }
+        let mut sought = Vec::new();
+        for record in stretch.records.iter().filter(|it| it.is_intact && it.pointer.data_bytes > 0) {
+            let Some(stored) = &record.descriptor else { continue };
+            if let Descriptor { role: Role::Chunk | Role::Object(_), .. } = rows::decode(stored)? {
+                sought.push((record.pointer, stored.clone()));
             }
-            sought.push(keys::chunk(content, offset));
-            contents.resize(sought.len(), content);
         }
-        let found = self.blobs.context.catalog().get(&sought).await?;
-        for ((key, stored), content) in sought.into_iter().zip(found).zip(contents) {
-            let Some(PointerRow { pointer, content: held, .. }) =
-                stored.map(|stored| self.blobs.pointer_rows().decode(key, stored)).transpose()?.flatten()
-            else {
-                continue;
-            };
-            if held == content {
-                let read = self.blobs.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
-                if unless_unreadable(read)?.is_none() {
-                    return Ok(true);
-                }
+        let holders = self.blobs.pointer_rows().holders_after_moves(&sought).await?;
+        for PointerRow { pointer, .. } in holders.into_iter().flatten() {
+            let read = self.blobs.volumes.read(pointer, 0..pointer.data_bytes as usize, false).await;
+            if unless_unreadable(read)?.is_none() {
+                return Ok(true);
             }
         }
         Ok(false)

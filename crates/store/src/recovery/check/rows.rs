@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use apus_blobs::rows::{ContentId, ContentState};
+use apus_blobs::rows::{Chunk, ContentId, ContentState};
 use apus_blobs::{IndexCheck, unless_unreadable};
-use apus_catalog::{Direction, Entry, Tally};
+use apus_catalog::{Entry, Tally};
 use apus_volume::{Pointer, VolumeId};
 use bytes::Bytes;
 
@@ -63,12 +63,10 @@ impl Walk<'_> {
                 self.containers.insert(container.id, container);
             }
             Key::Volume(volume) => drop(self.ends.insert(volume, 0)),
-            Key::Chunk(content, offset) => {
-                let pointer: Pointer = rows::decode(&stored)?;
-                let expected = self.last_chunk.filter(|last| last.0 == content).map_or(0, |last| last.1);
-                self.last_chunk = Some((content, offset.saturating_add(pointer.data_bytes.into())));
-                let is_lost = !self.record(pointer).await? && self.is_unchanged(&key, &stored).await?;
-                self.broken.extend((is_lost || offset != expected).then_some(content));
+            Key::Chunks => {
+                for chunk in Chunk::all_in(&key, &stored)? {
+                    self.chunk(chunk).await?;
+                }
             }
             Key::Object(container, name) => {
                 self.object(container, &name, Object::of_row(key, stored)?, true).await?
@@ -79,6 +77,17 @@ impl Walk<'_> {
             Key::Upload(container, upload) => drop(self.uploads.insert(upload, container)),
             Key::UploadUsage(_) | Key::VolumeLength(_) | Key::Usage | Key::Other => {}
         }
+        Ok(())
+    }
+
+    async fn chunk(&mut self, chunk: Chunk) -> Result<()> {
+        let Chunk { content, offset, pointer } = chunk;
+        let expected = self.last_chunk.filter(|last| last.0 == content).map_or(0, |last| last.1);
+        self.last_chunk = Some((content, chunk.end()));
+        // One that has moved since the snapshot may rightly be gone from there.
+        let is_lost = !self.record(pointer).await?
+            && Chunk::find(self.store.catalog(), content, offset).await? == Some(pointer);
+        self.broken.extend((is_lost || offset != expected).then_some(content));
         Ok(())
     }
 
@@ -128,14 +137,9 @@ impl Walk<'_> {
 
     async fn is_complete(&self, content: ContentId, size: u64) -> Result<bool> {
         let catalog = self.store.catalog();
-        let Some((key, stored)) = catalog.scan(keys::chunks_of(content), Direction::Backward, 1).await?.pop()
-        else {
-            return Ok(false);
-        };
-        let end =
-            keys::chunk_place(&key)?.1.saturating_add(rows::decode::<Pointer>(&stored)?.data_bytes.into());
+        let end = Chunk::last(catalog, content).await?.map(|last| last.end());
         let is_live = rows::get_raw(catalog, keys::content(ContentState::Live, content)).await?.is_some();
-        Ok(end == size && is_live && !self.broken.contains(&content))
+        Ok(end == Some(size) && is_live && !self.broken.contains(&content))
     }
 
     /// Counts a live record, and says whether its data can be read.

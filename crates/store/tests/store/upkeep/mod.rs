@@ -3,6 +3,7 @@
 mod cost;
 mod damage;
 mod disks;
+mod extents;
 mod returning;
 mod space;
 mod wide;
