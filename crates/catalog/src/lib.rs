@@ -5,6 +5,7 @@ mod changes;
 mod embedded;
 mod error;
 mod export;
+mod log_status;
 #[cfg(feature = "simulation")]
 mod memory;
 mod postgres;
@@ -13,14 +14,16 @@ mod range;
 mod rollback;
 mod transaction;
 
+use apus_volume::ClusterId;
 pub use apus_volume::Level;
 use async_trait::async_trait;
 pub use bytes::Bytes;
 
 pub use crate::backfill::{Backfill, Filled};
-pub use crate::embedded::Embedded;
+pub use crate::embedded::{Embedded, Folders, Intent, Limits};
 pub use crate::error::{Error, Result};
 pub use crate::export::{Entry, Export};
+pub use crate::log_status::{CopyState, DataFolder, LogCopy, LogStatus};
 #[cfg(feature = "simulation")]
 pub use crate::memory::Memory;
 pub use crate::postgres::Postgres;
@@ -102,6 +105,23 @@ pub trait Catalog: Send + Sync + 'static {
     /// The processes that share the catalog now, this one too. A catalog that can't be shared lists none.
     async fn processes(&self) -> Result<Vec<Process>> {
         Ok(Vec::new())
+    }
+
+    /// Names a lone node's data folders, for a catalog that keeps its log there. It uses only those that are
+    /// labelled as `owner`'s. Call it again when they change.
+    fn use_folders(&self, _owner: ClusterId, _folders: Vec<DataFolder>) {}
+
+    /// Waits until the log has all the copies that the folders allow for now, which may take a checkpoint.
+    async fn await_copies(&self) {}
+
+    /// `None` if the catalog keeps no log on the data disks. It needs no round trip.
+    fn log_status(&self) -> Option<LogStatus> {
+        None
+    }
+
+    /// Damage to its files that the catalog has met, and can't mend.
+    fn damage(&self) -> Option<String> {
+        None
     }
 
     /// Every row and counter of one snapshot. Commits go on meanwhile.

@@ -23,6 +23,11 @@ impl Range {
         Self { start: Bytes::copy_from_slice(prefix), end: end.into() }
     }
 
+    /// The catalog's own keys too.
+    pub(crate) fn everything() -> Self {
+        Self::prefix(&[]).from(Bytes::from_static(&[0]))
+    }
+
     /// Keeps the keys that are `key` or greater.
     pub fn from(self, key: Bytes) -> Self {
         Self { start: self.start.max(key), end: self.end }

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
-use super::view::View;
-use crate::Tally;
-use crate::changes::{Changes, Committed};
+use super::index::View;
+use crate::changes::Changes;
+use crate::{Epoch, Tally};
 
 const ROW_CACHE_BYTES: u64 = 40 << 20;
 const COUNTER_CACHE_BYTES: u64 = 4 << 20;
@@ -17,7 +17,8 @@ const ENTRY_OVERHEAD_BYTES: usize = 160;
 ///
 /// One lock covers them all, so a batch appears at a single moment. Nobody holds it during I/O.
 pub struct Published {
-    pub view: Arc<View>,
+    pub view: Arc<dyn View>,
+    pub epoch: Epoch,
     rows: Answers<Option<Bytes>>,
     counters: Answers<Tally>,
 }
@@ -26,16 +27,17 @@ type Answers<T> = Cache<Box<[u8]>, T, Footprint>;
 
 /// What a point read finds: a row or its absence, or a counter.
 pub trait Answer: Clone + Default + Send + 'static {
-    fn read(view: &View, key: &[u8]) -> crate::Result<Self>;
+    fn read(view: &dyn View, key: &[u8]) -> crate::Result<Self>;
     fn cache(published: &Published) -> &Answers<Self>;
     fn cache_mut(published: &mut Published) -> &mut Answers<Self>;
     fn heap_bytes(&self) -> usize;
 }
 
 impl Published {
-    pub fn new(view: Arc<View>) -> Self {
+    pub fn new(view: Arc<dyn View>, epoch: Epoch) -> Self {
         Self {
             view,
+            epoch,
             rows: Cache::with_weighter(ROW_CACHE_BYTES, Footprint),
             counters: Cache::with_weighter(COUNTER_CACHE_BYTES, Footprint),
         }
@@ -46,15 +48,15 @@ impl Published {
     }
 
     /// Keeps an answer read from `view`, unless a later batch may have changed it.
-    pub fn remember<T: Answer>(&mut self, view: &Arc<View>, key: &[u8], answer: T) {
+    pub fn remember<T: Answer>(&mut self, view: &Arc<dyn View>, key: &[u8], answer: T) {
         if Arc::ptr_eq(view, &self.view) {
             T::cache_mut(self).insert(key.into(), answer);
         }
     }
 
     /// Shows a flushed batch to readers.
-    pub fn advance(&mut self, view: Arc<View>, changes: &Changes) {
-        self.view = view;
+    pub fn advance(&mut self, view: Arc<dyn View>, epoch: Epoch, changes: &Changes) {
+        (self.view, self.epoch) = (view, epoch);
         for (key, value) in &changes.rows {
             // Copies, since the caller's bytes may be slices of something much larger.
             self.rows.insert(key[..].into(), value.as_deref().map(Bytes::copy_from_slice));
@@ -66,7 +68,7 @@ impl Published {
 }
 
 impl Answer for Option<Bytes> {
-    fn read(view: &View, key: &[u8]) -> crate::Result<Self> {
+    fn read(view: &dyn View, key: &[u8]) -> crate::Result<Self> {
         view.row(key)
     }
 
@@ -84,7 +86,7 @@ impl Answer for Option<Bytes> {
 }
 
 impl Answer for Tally {
-    fn read(view: &View, key: &[u8]) -> crate::Result<Self> {
+    fn read(view: &dyn View, key: &[u8]) -> crate::Result<Self> {
         view.counter(key)
     }
 

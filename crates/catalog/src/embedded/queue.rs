@@ -54,6 +54,20 @@ impl<T> Queue<T> {
             self.ready.wait(&mut state);
             state.waking = false;
         }
+        Some(self.take_from(&mut state, weight_max))
+    }
+
+    /// As [`Queue::take`], but it doesn't wait.
+    pub fn take_ready(&self, weight_max: usize) -> Option<Vec<T>> {
+        let mut state = self.state.lock();
+        (!state.closed || !state.jobs.is_empty()).then(|| self.take_from(&mut state, weight_max))
+    }
+
+    pub fn weight(&self) -> usize {
+        self.state.lock().weight
+    }
+
+    fn take_from(&self, state: &mut State<T>, weight_max: usize) -> Vec<T> {
         let (mut jobs, mut taken) = (Vec::with_capacity(state.jobs.len().min(weight_max)), 0);
         while taken < weight_max
             && let Some((job, weight)) = state.jobs.pop_front()
@@ -62,8 +76,8 @@ impl<T> Queue<T> {
             taken += weight;
         }
         state.weight -= taken;
-        self.ring(&mut state);
-        Some(jobs)
+        self.ring(state);
+        jobs
     }
 
     pub fn close(&self) {

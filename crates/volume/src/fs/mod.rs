@@ -34,6 +34,11 @@ pub trait Fs: Send + Sync + 'static {
     /// Fails with `WouldBlock` if another process holds the folder.
     fn lock_folder(&self, path: &Path) -> io::Result<Lock>;
 
+    /// As [`Fs::lock_folder`], for a folder that isn't a disk and takes no share of the descriptors.
+    fn lock_subfolder(&self, path: &Path) -> io::Result<Lock> {
+        self.lock_folder(path)
+    }
+
     /// The name and size of each entry.
     fn list(&self, path: &Path) -> io::Result<Vec<(String, u64)>>;
 
@@ -54,6 +59,13 @@ pub trait Fs: Send + Sync + 'static {
     /// Opens a file for reading.
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>>;
 
+    /// Exactly `length` bytes of a file as its device holds them, whatever the page cache has.
+    fn read_stored(&self, path: &Path, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut buffer = vec![0; length];
+        self.open(path)?.read_at(offset, &mut buffer)?;
+        Ok(buffer)
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
     fn remove(&self, path: &Path) -> io::Result<()>;
@@ -64,6 +76,9 @@ pub trait File: Send + Sync {
 
     /// Makes the file's bytes and length durable.
     fn flush(&self) -> io::Result<()>;
+
+    /// False once the file is removed. It then still takes writes and flushes, and keeps nothing.
+    fn has_name(&self) -> io::Result<bool>;
 
     /// Fills `buffer`, or fails with `UnexpectedEof`.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;

@@ -10,7 +10,7 @@ use rustix::io::{Errno, ReadWriteFlags};
 use rustix::process::{Resource, getrlimit};
 
 use super::{File, Fs, Job, Lock};
-use crate::Space;
+use crate::{ALIGNMENT_BYTES, Space};
 
 /// The operating system's own files.
 pub struct RealFs;
@@ -30,6 +30,15 @@ impl Drop for FolderLock {
     }
 }
 
+struct SubfolderLock(fs::File);
+
+impl Drop for SubfolderLock {
+    /// Closing isn't enough while a child process that is being started shares the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 /// How many files and sockets this process may have open.
 pub fn descriptor_limit() -> usize {
     getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
@@ -41,6 +50,27 @@ fn with_direct_writes(file: fs::File) -> io::Result<Arc<dyn File>> {
         Ok(()) | Err(Errno::INVAL) => Ok(Arc::new(file)),
         Err(error) => Err(error.into()),
     }
+}
+
+fn read_directly(file: &fs::File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    rustix::fs::fcntl_setfl(file, OFlags::DIRECT)?;
+    let lead = (offset % ALIGNMENT_BYTES as u64) as usize;
+    let span = (lead + length).next_multiple_of(ALIGNMENT_BYTES);
+    let mut buffer = vec![0; span + ALIGNMENT_BYTES];
+    let start = buffer.as_ptr().addr().next_multiple_of(ALIGNMENT_BYTES) - buffer.as_ptr().addr();
+    let mut filled = 0;
+    while filled < lead + length {
+        let at = offset - lead as u64 + filled as u64;
+        match FileExt::read_at(file, &mut buffer[start + filled..start + span], at) {
+            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Ok(bytes) => filled += bytes,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    buffer.truncate(start + lead + length);
+    buffer.drain(..start + lead);
+    Ok(buffer)
 }
 
 impl Fs for RealFs {
@@ -68,6 +98,12 @@ impl Fs for RealFs {
         folder.try_lock()?;
         LOCKED_FOLDERS.fetch_add(1, Ordering::Relaxed);
         Ok(Box::new(FolderLock { _folder: folder }))
+    }
+
+    fn lock_subfolder(&self, path: &Path) -> io::Result<Lock> {
+        let folder = fs::File::open(path)?;
+        folder.try_lock()?;
+        Ok(Box::new(SubfolderLock(folder)))
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<(String, u64)>> {
@@ -117,6 +153,19 @@ impl Fs for RealFs {
         Ok(Arc::new(fs::File::open(path)?))
     }
 
+    fn read_stored(&self, path: &Path, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let file = fs::File::open(path)?;
+        match read_directly(&file, offset, length) {
+            // There is no direct I/O, or the device's sectors are larger than our alignment.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
+                let mut buffer = vec![0; length];
+                file.read_exact_at(&mut buffer, offset).map(|()| buffer)
+            }
+            outcome => outcome,
+        }
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
     }
@@ -140,6 +189,10 @@ impl File for fs::File {
 
     fn flush(&self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    fn has_name(&self) -> io::Result<bool> {
+        Ok(self.metadata()?.nlink() > 0)
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {

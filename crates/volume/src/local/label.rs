@@ -20,7 +20,8 @@ pub struct Label {
 }
 
 impl Label {
-    pub(super) fn read(fs: &dyn Fs, folder: &Path) -> Result<Option<Self>> {
+    /// `None` if the folder has none. It blocks.
+    pub fn read(fs: &dyn Fs, folder: &Path) -> Result<Option<Self>> {
         Ok(Self::read_with_level(fs, folder)?.map(|(label, _)| label))
     }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::Process;
-use super::tree::Tree;
+use super::tree::{SharedInode, Tree};
 
 /// What is wrong with a disk for now. By default, nothing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -204,6 +204,11 @@ impl State {
 impl Device {
     pub fn tree(&mut self) -> &mut Tree {
         if self.faults.unmounted { &mut self.beneath } else { &mut self.mounted }
+    }
+
+    pub fn names(&self, inode: &SharedInode) -> bool {
+        let mut named = self.mounted.files.values().chain(self.beneath.files.values());
+        named.any(|other| Arc::ptr_eq(other, inode))
     }
 
     pub fn free_bytes(&mut self) -> u64 {

@@ -208,7 +208,9 @@ impl OpenFile {
 impl File for OpenFile {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.process.call(self.device, |device, _| {
-            let fitting = bytes.len().min(device.free_bytes() as usize);
+            // Writing over bytes that the file has takes no room.
+            let held = self.inode.lock().bytes.len().saturating_sub(offset as usize);
+            let fitting = bytes.len().min(held + device.free_bytes() as usize);
             self.inode.lock().write(offset as usize, &bytes[..fitting]);
             if fitting == bytes.len() { Ok(()) } else { Err(ErrorKind::StorageFull.into()) }
         })
@@ -223,6 +225,10 @@ impl File for OpenFile {
             self.inode.lock().flush();
             Ok(())
         })
+    }
+
+    fn has_name(&self) -> io::Result<bool> {
+        self.process.call(self.device, |device, _| Ok(device.names(&self.inode)))
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {

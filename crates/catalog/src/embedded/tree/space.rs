@@ -3,39 +3,35 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use fjall::AbstractTree;
 use rustix::fs::FallocateFlags;
 
-use super::engine::{Engine, MEMTABLE_BYTES};
+use super::journal::JOURNAL_BYTES;
+use super::{Inner, MEMTABLE_BYTES};
+use crate::embedded::index::Room;
 
+pub const BALLAST_NAME: &str = "ballast";
 /// With less free, beyond what pending writes need, only deletes and small changes are taken.
 pub const RESERVE_BYTES: u64 = 64 << 20;
 /// Given back when something else has filled the disk: room for a memtable and many deletes.
 const BALLAST_BYTES: u64 = MEMTABLE_BYTES + (8 << 20);
 /// For version files, directories and the file system's own needs.
 const SLACK_BYTES: u64 = 1 << 20;
-/// fjall blocks a writer at 30 runs in the first level, however long compaction lacks room.
+/// With this many in the first level, compaction must have room to merge them.
 const FIRST_LEVEL_RUNS_MAX: usize = 24;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Room {
-    Plenty,
-    /// For deletes and amendments.
-    Reserve,
-    /// No more than the ballast gives back, which deletes need.
-    Last,
-    None,
-}
 
 pub struct Space {
     dir: File,
     ballast: PathBuf,
+    /// What the journal took when the compactor last looked.
+    pub journal_bytes: AtomicU64,
 }
 
 impl Space {
     pub fn open(dir: &Path) -> io::Result<Self> {
-        let space = Self { dir: File::open(dir)?, ballast: dir.join("ballast") };
+        let space = Self { dir: File::open(dir)?, ballast: dir.join(BALLAST_NAME), journal_bytes: 0.into() };
         // Recovery may flush a memtable.
         if space.free_bytes() < BALLAST_BYTES {
             space.drop_ballast();
@@ -50,17 +46,40 @@ impl Space {
         status.map_or(u64::MAX, |status| status.f_bavail.saturating_mul(status.f_frsize))
     }
 
-    /// What a batch of this size may hold. The ballast is spent only on one that `is_urgent`.
-    pub fn room(&self, engine: &Engine, batch_bytes: usize, is_urgent: bool) -> Room {
-        let (tree, batch_bytes) = (&engine.keyspace.tree, batch_bytes as u64);
+    pub fn holds(&self, bytes: u64) -> bool {
+        self.free_bytes() >= bytes + SLACK_BYTES
+    }
+
+    pub fn make_room(&self, bytes: u64) {
+        if !self.holds(bytes) {
+            self.drop_ballast();
+        }
+    }
+
+    /// Whether deletes have eaten into the room that purging them takes.
+    pub fn is_pressing(&self) -> bool {
+        self.free_bytes() < RESERVE_BYTES - MEMTABLE_BYTES / 2
+    }
+
+    /// What the journal may yet grow by while every row is deleted.
+    pub fn reserve_bytes(&self, inner: &Inner) -> u64 {
+        let used_bytes = self.journal_bytes.load(Ordering::Relaxed);
+        let growth_bytes = JOURNAL_BYTES.saturating_sub(used_bytes).min(inner.keyspace.disk_space());
+        RESERVE_BYTES + if inner.is_unjournaled.load(Ordering::Relaxed) { 0 } else { growth_bytes }
+    }
+
+    pub fn room(&self, inner: &Inner, batch_bytes: u64, is_urgent: bool) -> Room {
+        let tree = &inner.keyspace.tree;
         let active_bytes = tree.active_memtable().size() + batch_bytes;
-        let flushing_bytes = tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES
-            + if active_bytes > MEMTABLE_BYTES { active_bytes } else { 0 };
+        // Without the journal, the memtable has to be flushed before the log can give up its room.
+        let will_flush = active_bytes > MEMTABLE_BYTES || inner.is_unjournaled.load(Ordering::Relaxed);
+        let flushing_bytes =
+            tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES + if will_flush { active_bytes } else { 0 };
         let needed_bytes = batch_bytes + flushing_bytes + SLACK_BYTES;
         let free_bytes = self.free_bytes();
         if tree.l0_run_count() >= FIRST_LEVEL_RUNS_MAX && free_bytes < tree.disk_space() + RESERVE_BYTES {
             Room::None
-        } else if free_bytes >= needed_bytes + RESERVE_BYTES {
+        } else if free_bytes >= needed_bytes + self.reserve_bytes(inner) {
             Room::Plenty
         } else if free_bytes >= needed_bytes + BALLAST_BYTES {
             Room::Reserve

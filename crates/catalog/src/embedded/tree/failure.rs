@@ -1,14 +1,14 @@
-//! Why the catalog stopped taking commits.
+//! Why the tree stopped taking writes.
 //!
 //! After any failure fjall answers every write with "Poisoned". If the failure was in its own thread,
 //! it tells the cause only to the `log` crate.
 
+use std::io;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use super::Embedded;
-use crate::{Error, Result};
+use crate::Embedded;
 
 static LAST_LOGGED: Mutex<Option<String>> = Mutex::new(None);
 
@@ -18,18 +18,14 @@ pub struct Failure(OnceLock<String>);
 
 impl Failure {
     /// Gives the first cause, which is `error` unless one came before.
-    pub fn record(&self, error: &fjall::Error) -> String {
-        let first = self.0.get_or_init(|| {
-            let cause =
-                format!("a write to its disk failed ({}); mend the disk and restart", describe(error));
-            tracing::error!("the catalog takes no more commits: {cause}");
-            cause
-        });
-        first.clone()
+    pub fn record(&self, error: &fjall::Error) -> io::Error {
+        io::Error::other(
+            self.0.get_or_init(|| format!("a write to its disk failed ({})", describe(error))).clone(),
+        )
     }
 
-    pub fn require_none(&self) -> Result<()> {
-        self.0.get().map_or(Ok(()), |cause| Err(Error::Unavailable(cause.clone())))
+    pub fn require_none(&self) -> io::Result<()> {
+        self.0.get().map_or(Ok(()), |cause| Err(io::Error::other(cause.clone())))
     }
 }
 

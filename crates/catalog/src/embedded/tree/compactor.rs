@@ -1,0 +1,277 @@
+//! The thread that merges tables, and purges what deletes leave behind.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use fjall::AbstractTree;
+use lsm_tree::compaction::{Choice, CompactionStrategy, Leveled, PullDown};
+use parking_lot::{Condvar, Mutex};
+
+use super::failure::describe;
+use super::space::RESERVE_BYTES;
+use super::view::is_shortage;
+use super::{Inner, MEMTABLE_BYTES, journal};
+use crate::embedded::log::frame::Write;
+
+const TICK: Duration = Duration::from_millis(200);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
+/// How long after the last merge the tables that it replaced are let go, if no flush has done so.
+const SETTLE_AFTER: Duration = Duration::from_secs(5);
+pub const TABLE_BYTES: u64 = 16 << 20;
+const FIRST_LEVEL_TABLES: u8 = 6;
+const LAST_LEVEL: u8 = 6;
+/// Fewer tombstones than this cost a scan only milliseconds.
+const TOMBSTONES_MIN: u64 = 10_000;
+/// A purge rewrites every entry, at roughly this cost.
+const PURGE_NANOS_PER_ENTRY: u64 = 500;
+/// A purge for the sake of space waits until deleting slows down, or for this long.
+const PURGE_DELAY_MAX: Duration = Duration::from_secs(120);
+const JOURNAL_BYTES_TOLERATED: u64 = 16 << 20;
+/// On a full disk, tombstones of this size are purged while deletes wait.
+const SQUEEZE_BYTES: u64 = 4 << 20;
+const TOMBSTONE_BYTES: u64 = 16;
+
+/// What other threads tell the compactor.
+#[derive(Default)]
+pub struct Signals {
+    stopped: Mutex<bool>,
+    wake: Condvar,
+    /// Time that scans took beyond what their rows explain, since the last purge.
+    wasted_nanos: AtomicU64,
+    /// Rows deleted since the last purge.
+    deletes: AtomicU64,
+    tombstone_bytes: AtomicU64,
+    is_squeezing: AtomicBool,
+}
+
+impl Signals {
+    pub fn note_scan(&self, took: Duration, rows: usize) {
+        let explained = Duration::from_micros(1000 + 2 * rows as u64);
+        self.wasted_nanos.fetch_add(took.saturating_sub(explained).as_nanos() as u64, Ordering::Relaxed);
+    }
+
+    pub fn note_deletes(&self, writes: &[Write]) {
+        // The catalog's own rows are few, however often they change.
+        let keys = writes.iter().filter(|(key, value)| value.is_none() && key[0] != 0).map(|(key, _)| key);
+        let (rows, bytes) = keys.fold((0, 0), |(rows, bytes), key| (rows + 1, bytes + key.len() as u64));
+        self.deletes.fetch_add(rows, Ordering::Relaxed);
+        self.tombstone_bytes.fetch_add(bytes + rows * TOMBSTONE_BYTES, Ordering::Relaxed);
+    }
+
+    pub fn is_squeezing(&self) -> bool {
+        self.is_squeezing.load(Ordering::Relaxed)
+            || self.tombstone_bytes.load(Ordering::Relaxed) > 2 * SQUEEZE_BYTES
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        *self.stopped.lock()
+    }
+
+    pub fn stop(&self) {
+        *self.stopped.lock() = true;
+        self.wake.notify_all();
+    }
+
+    /// Whether to go on.
+    fn sleep(&self, duration: Duration) -> bool {
+        let mut stopped = self.stopped.lock();
+        self.wake.wait_while_for(&mut stopped, |stopped| !*stopped, duration);
+        !*stopped
+    }
+}
+
+pub struct Compactor<'a> {
+    pub(super) tree: &'a Inner,
+    signals: &'a Signals,
+    merged_at: Option<Instant>,
+    /// When deletes first called for a purge.
+    purge_wanted: Option<Instant>,
+    brisk_at: Instant,
+    deletes_seen: u64,
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Merge {
+    Done,
+    Needless,
+    LacksRoom,
+}
+
+impl<'a> Compactor<'a> {
+    pub(super) fn run(tree: &'a Inner) {
+        let signals = &tree.signals;
+        signals.deletes.fetch_add(tree.keyspace.tree.tombstone_count(), Ordering::Relaxed);
+        let (merged_at, purge_wanted, brisk_at) = (None, None, Instant::now());
+        let mut compactor = Self { tree, signals, merged_at, purge_wanted, brisk_at, deletes_seen: 0 };
+        let mut pause = TICK;
+        while signals.sleep(pause) && tree.failure.require_none().is_ok() {
+            // fjall asserts on some kinds of damage.
+            let step = catch_unwind(AssertUnwindSafe(|| compactor.step()));
+            pause = step.unwrap_or(Err(fjall::Error::Unrecoverable)).unwrap_or_else(|error| {
+                signals.is_squeezing.store(false, Ordering::Relaxed);
+                let cause = format!("its files can't be merged ({})", describe(&error));
+                match error {
+                    fjall::Error::Poisoned => drop(tree.failure.record(&error)),
+                    error if is_shortage(&error) => tracing::error!("the catalog waits: {cause}"),
+                    _ => drop(tree.damage.set(cause)),
+                }
+                PAUSE_AFTER_FAILURE
+            });
+        }
+    }
+
+    /// Does what is most pressing, and says how long to pause.
+    fn step(&mut self) -> fjall::Result<Duration> {
+        let tree = self.tree;
+        tree.require_unpoisoned()?;
+        tree.space.journal_bytes.store(journal::used_bytes(&tree.path)?, Ordering::Relaxed);
+        if self.level()? {
+            self.merged_at = Some(Instant::now());
+            return Ok(Duration::ZERO);
+        }
+        let is_due = self.purge_is_due();
+        if is_due && self.has_room_for(2 * tree.keyspace.disk_space()) {
+            self.purge()?;
+        } else if is_due || self.needs_room() {
+            self.signals.is_squeezing.store(true, Ordering::Relaxed);
+            self.forget_deletes();
+            self.squeeze()?;
+            self.signals.is_squeezing.store(false, Ordering::Relaxed);
+            self.retire_journal()?;
+        } else if self.merged_at.take_if(|at| at.elapsed() > SETTLE_AFTER).is_some() {
+            self.settle()?;
+        }
+        tree.space.restore_ballast();
+        Ok(TICK)
+    }
+
+    fn level(&self) -> fjall::Result<bool> {
+        let strategy =
+            Leveled::default().with_l0_threshold(FIRST_LEVEL_TABLES).with_table_target_size(TABLE_BYTES);
+        Ok(self.merge(strategy, RESERVE_BYTES / 2)? == Merge::Done)
+    }
+
+    /// Runs the step that `strategy` chooses, if there is one and it leaves `margin_bytes` free.
+    pub(super) fn merge(
+        &self,
+        strategy: impl CompactionStrategy + 'static,
+        margin_bytes: u64,
+    ) -> fjall::Result<Merge> {
+        let tree = &self.tree.keyspace.tree;
+        let version = tree.current_version();
+        let output_bytes: u64 = match strategy.choose(&version, tree.tree_config(), &Default::default()) {
+            Choice::DoNothing => return Ok(Merge::Needless),
+            Choice::Move(_) | Choice::Drop(_) => 0,
+            Choice::Merge(input) => {
+                let tables = version.iter_tables().filter(|table| input.table_ids.contains(&table.id()));
+                tables.map(|table| table.metadata.file_size).sum()
+            }
+        };
+        drop(version);
+        if self.tree.space.free_bytes() < output_bytes + margin_bytes {
+            return Ok(Merge::LacksRoom);
+        }
+        tree.compact(
+            Arc::new(strategy),
+            self.tree.database.supervisor.snapshot_tracker.get_seqno_safe_to_gc(),
+        )?;
+        Ok(Merge::Done)
+    }
+
+    fn has_room_for(&self, bytes: u64) -> bool {
+        self.tree.space.free_bytes() >= bytes + RESERVE_BYTES / 2
+    }
+
+    /// A purge is due once slow scans have cost as much as it would, or a tenth of all entries are
+    /// tombstones. Either way its cost stays in proportion to the work that called for it.
+    fn purge_is_due(&mut self) -> bool {
+        let (deletes, now) = (self.signals.deletes.load(Ordering::Relaxed), Instant::now());
+        if deletes - std::mem::replace(&mut self.deletes_seen, deletes) > TOMBSTONES_MIN / 100 {
+            self.brisk_at = now;
+        }
+        if deletes < TOMBSTONES_MIN {
+            self.signals.wasted_nanos.store(0, Ordering::Relaxed);
+            return false;
+        }
+        let entries = self.tree.keyspace.approximate_len() as u64;
+        if self.signals.wasted_nanos.load(Ordering::Relaxed) > entries * PURGE_NANOS_PER_ENTRY {
+            return true;
+        }
+        deletes >= entries / 10
+            && (now - *self.purge_wanted.get_or_insert(now) > PURGE_DELAY_MAX || self.is_calm())
+    }
+
+    /// Whether deletes have to be purged, few as they may be, before the catalog takes more.
+    fn needs_room(&self) -> bool {
+        let (space, deletes) = (&self.tree.space, self.deletes_seen);
+        let are_bulky = self.signals.tombstone_bytes.load(Ordering::Relaxed) > SQUEEZE_BYTES;
+        let is_short = space.free_bytes() < space.reserve_bytes(self.tree) + MEMTABLE_BYTES;
+        let are_worthwhile =
+            are_bulky || deletes > (self.tree.keyspace.approximate_len() as u64 / 100).max(100);
+        (are_bulky && space.is_pressing()) || (is_short && are_worthwhile && self.is_calm())
+    }
+
+    fn is_calm(&self) -> bool {
+        self.brisk_at.elapsed() > 5 * TICK
+    }
+
+    fn forget_deletes(&mut self) {
+        for count in [&self.signals.deletes, &self.signals.tombstone_bytes, &self.signals.wasted_nanos] {
+            count.store(0, Ordering::Relaxed);
+        }
+        (self.deletes_seen, self.purge_wanted) = (0, None);
+    }
+
+    /// Merges every level into the last, the only place where tombstones are dropped.
+    fn purge(&mut self) -> fjall::Result<()> {
+        self.forget_deletes();
+        self.settle()?;
+        let tree = &self.tree.keyspace.tree;
+        for level in 0..LAST_LEVEL {
+            let holds_tables = |level: &u8| tree.level_table_count(usize::from(*level)) > Some(0);
+            if !holds_tables(&level) || self.signals.is_stopped() {
+                continue;
+            }
+            if level + 1 < LAST_LEVEL {
+                let next = (level + 1..LAST_LEVEL).find(holds_tables).unwrap_or(LAST_LEVEL);
+                self.merge(PullDown(level, next), RESERVE_BYTES / 2)?;
+            } else {
+                self.merge_last_levels()?;
+            }
+        }
+        self.retire_journal()?;
+        self.signals.wasted_nanos.store(0, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn retire_journal(&mut self) -> fjall::Result<()> {
+        let Inner { path, database, keyspace, failure, .. } = self.tree;
+        if journal::used_bytes(path)? > JOURNAL_BYTES_TOLERATED.max(keyspace.disk_space() / 4)
+            && self.has_room_for(2 * RESERVE_BYTES)
+        {
+            journal::retire(path, database, keyspace).inspect_err(|error| drop(failure.record(error)))?;
+        }
+        self.merged_at = Some(Instant::now());
+        self.settle()
+    }
+
+    /// This merge takes as long as the catalog is large, so the upper levels are kept in shape meanwhile.
+    fn merge_last_levels(&self) -> fjall::Result<()> {
+        std::thread::scope(|scope| {
+            let last = scope.spawn(|| self.merge(PullDown(LAST_LEVEL - 1, LAST_LEVEL), RESERVE_BYTES / 2));
+            loop {
+                std::thread::sleep(TICK / 4);
+                if last.is_finished() {
+                    return last.join().unwrap_or(Err(fjall::Error::Unrecoverable)).map(drop);
+                }
+                self.level()?;
+            }
+        })
+    }
+
+    fn settle(&self) -> fjall::Result<()> {
+        if self.tree.has_room_to_settle() { self.tree.settle() } else { Ok(()) }
+    }
+}
