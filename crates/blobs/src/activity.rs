@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use apus_catalog::{
-    Catalog, Direction, Epoch, Export, Level, Outcome, Process, Range, Result, Rollback, Row, Tally,
-    Transaction,
+    Catalog, DataFolder, Direction, Epoch, Export, Level, LogStatus, Outcome, Process, Range, Result,
+    Rollback, Row, Tally, Transaction,
 };
 use apus_meter::{Counter, Histogram};
+use apus_volume::ClusterId;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -116,6 +117,26 @@ impl Catalog for WatchedCatalog {
 
     async fn processes(&self) -> Result<Vec<Process>> {
         self.catalog.processes().await
+    }
+
+    fn use_folders(&self, owner: ClusterId, folders: Vec<DataFolder>) {
+        self.catalog.use_folders(owner, folders);
+    }
+
+    async fn await_copies(&self) {
+        self.catalog.await_copies().await;
+    }
+
+    fn log_status(&self) -> Option<LogStatus> {
+        self.catalog.log_status()
+    }
+
+    async fn audit_log(&self) -> Result<Vec<String>> {
+        self.catalog.audit_log().await
+    }
+
+    fn damage(&self) -> Option<String> {
+        self.catalog.damage()
     }
 
     async fn export(&self) -> Result<Export> {

@@ -42,6 +42,7 @@ impl Blobs {
         let policies = policy::register(catalog, &settings.policies, default_copies).await?;
         let blobs = Self::without_disks(environment, settings, identity, policies, owners)?;
         blobs.folders.open(claims).await?;
+        blobs.folders.spread_log().await?;
         Ok(blobs)
     }
 }

@@ -119,6 +119,11 @@ pub trait Catalog: Send + Sync + 'static {
         None
     }
 
+    /// Reads every copy of that log from its disk, and describes those that are damaged.
+    async fn audit_log(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Damage to its files that the catalog has met, and can't mend.
     fn damage(&self) -> Option<String> {
         None

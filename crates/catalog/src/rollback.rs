@@ -3,7 +3,7 @@ use std::fmt;
 use crate::Epoch;
 
 /// A loss of acknowledged commits: some or all of those after `kept`, up to `reached`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Rollback {
     pub kept: Epoch,
     pub reached: Epoch,

@@ -1,6 +1,6 @@
 //! The store's disks and volumes, which `blobs` keeps.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use apus_volume::{Disk, DiskId};
@@ -19,6 +19,16 @@ impl Store {
         self.0.blobs.folders.with_disks()
     }
 
+    /// The disk in one of this process's data folders.
+    #[doc(hidden)]
+    pub fn disk_in(&self, folder: &Path) -> Option<DiskId> {
+        let (members, path) = (self.context().disks.all(), folder.display().to_string());
+        members
+            .iter()
+            .find(|member| member.is_local() && member.row.path == path)
+            .map(|member| member.disk.id())
+    }
+
     /// Whether this process has a disk that it isn't avoiding. It asks none of them.
     pub fn has_working_disk(&self) -> bool {
         self.context().disks.all().iter().any(|member| !member.is_shunned())
@@ -26,7 +36,8 @@ impl Store {
 
     /// From now on these disks get no new copies, and those that they hold are made again elsewhere.
     pub async fn drain(&self, disks: &[DiskId]) -> Result<()> {
-        self.0.blobs.upkeep.drain.begin(disks).await
+        self.0.blobs.upkeep.drain.begin(disks).await?;
+        self.0.blobs.folders.spread_log().await
     }
 
     /// Lets draining disks take copies again.

@@ -61,4 +61,8 @@ pub use crate::store::Store;
 #[doc(hidden)]
 pub use crate::upgrade::{Level, Process, Upgrade};
 pub use crate::upkeep::Job;
+#[doc(hidden)]
+pub use crate::users::FirstUserNote;
 pub use crate::users::UsersRevision;
+#[doc(hidden)]
+pub use apus_catalog::{CopyState, LogCopy, LogStatus};

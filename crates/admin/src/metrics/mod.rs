@@ -1,5 +1,6 @@
 //! `/_apus/metrics`, for Prometheus.
 
+mod catalog_log;
 mod exposition;
 mod status;
 
@@ -46,6 +47,7 @@ pub(crate) async fn answer(
     let (readiness, health) = tokio::join!(admin.node.store.readiness(), admin.status.get(&admin.node.store));
     page.gauge("apus_catalog_up", "Whether the catalog has just taken a commit.")
         .value(u8::from(readiness.catalog_commits));
+    admin.node.store.catalog_log().inspect(|log| catalog_log::describe(&mut page, log));
     page.gauge("apus_ready", "Whether this process can take a write.").value(u8::from(readiness.is_ready()));
     let survey = health.as_deref().and_then(|health| Some((health, health.status.as_ref()?)));
     page.gauge("apus_status_up", "Whether the disks and volumes could be surveyed.")

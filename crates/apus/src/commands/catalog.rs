@@ -4,7 +4,7 @@ use std::fs::File;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use apus_catalog::{Catalog, Embedded, Entry, Postgres};
+use apus_catalog::{Catalog, Embedded, Entry, Intent, Postgres};
 
 use super::flags::SettingsFlags;
 use crate::server::folders;
@@ -45,15 +45,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
-    let folder = folders::catalog_folder(settings)?;
-    ensure!(
-        folder.is_dir(),
-        "there is no catalog at {}; give the node's --data, or its catalog's folder with --from",
-        folder.display()
-    );
-    let folder = folder.canonicalize()?;
-    settings.data.iter().try_for_each(|folder| folders::refuse_if_in_use(folder))?;
-    let source = tokio::task::block_in_place(|| Embedded::open(&folder))?;
+    folders::refuse_any_in_use(settings).await?;
+    let source = folders::open_catalog(settings, Intent::Existing).await;
+    let source = source.context("give the node's --data, and with --from its catalog's folder")?;
+    let folder = source.folder().await?.canonicalize()?;
     if let Some(rollback) = source.rollback() {
         bail!("{rollback}; run `apus check` on the node before moving its catalog");
     }
@@ -73,6 +68,7 @@ async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
 
     // The old catalog falls behind from here on, and no node may start on it by mistake.
     drop(source);
+    let logs = Embedded::set_aside_copies(&folders::catalog_folders(settings)?, &folder)?;
     let retired = folder.with_added_extension("moved");
     std::fs::rename(&folder, &retired)
         .and_then(|()| folder.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all()))
@@ -85,6 +81,9 @@ async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
          The old catalog is now {}; delete it once the cluster works.",
         retired.display()
     );
+    for log in logs.iter().filter(|log| log.exists()) {
+        println!("The same goes for {}.", log.display());
+    }
     Ok(())
 }
 

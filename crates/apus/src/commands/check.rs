@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use apus_catalog::{Catalog, Embedded};
+use anyhow::Result;
+use apus_catalog::{Catalog, Intent};
 use apus_store::{CopyPlace, Environment, Findings, Store};
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
@@ -37,13 +37,9 @@ async fn check(settings: &Settings, accept_rollback: bool) -> Result<(Findings, 
         let reached = cluster::reach(settings, &[]).await?;
         (reached.catalog, reached.disks)
     } else {
-        let (disks, folder) = (folders::find_disks(settings).await?, folders::catalog_folder(settings)?);
-        ensure!(
-            folder.is_dir(),
-            "there is no catalog at {}; name it with --catalog, or rebuild it with `apus salvage`",
-            folder.display()
-        );
-        (Arc::new(tokio::task::block_in_place(|| Embedded::open(&folder))?), disks)
+        folders::refuse_any_in_use(settings).await?;
+        let catalog = Arc::new(folders::open_catalog(settings, Intent::Existing).await?);
+        (catalog, folders::find_disks(settings).await?)
     };
     let store = Store::inspect(Environment::real(catalog)?, settings.for_store(), &disks).await?;
     let spinner = ProgressBar::new_spinner();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
-use apus_catalog::{Catalog, Embedded, Postgres};
+use apus_catalog::{Catalog, DataFolder, Embedded, Intent, Postgres};
 use apus_store::{Environment, FoundDisk, Order, SalvageOptions, Salvaged, Store};
 use indicatif::ProgressBar;
 use tempfile::TempDir;
@@ -55,12 +55,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { settings, node, backup, scratch, without_missing_disks, force } = arguments;
     let job = Job { settings: settings.load()?.settings, backup, scratch, without_missing_disks };
     let salvaged = if cluster::catalog_url(&job.settings).is_some() {
-        process::block_on(job.salvage_cluster(&node))?
+        Some(process::block_on(job.salvage_cluster(&node))?)
     } else {
         ensure!(node.is_empty(), "--node is for a cluster; give its new database with --catalog");
         process::block_on(job.salvage_node(force))?
     };
-    print(&salvaged, job.backup.is_some())?;
+    match salvaged {
+        Some(salvaged) => print(&salvaged, job.backup.is_some())?,
+        None => Report::new()
+            .line("The catalog is rebuilt from its log, and has lost nothing. Run `apus check` next.")?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -79,15 +83,15 @@ impl Job {
         self.salvage(&reached.disks, &*reached.catalog, Order::Clock, Path::new(".")).await
     }
 
-    async fn salvage_node(&self, force: bool) -> Result<Salvaged> {
+    async fn salvage_node(&self, force: bool) -> Result<Option<Salvaged>> {
         let disks = folders::find_disks(&self.settings).await?;
         // Without a snapshot nothing else would miss it, and the rest of its objects would count as garbage.
         ensure!(
             self.without_missing_disks || disks.len() == self.settings.data.len(),
             "a data folder holds no disk; mount it, or if it is lost for good, give --without-missing-disks"
         );
-        let folder = std::path::absolute(folders::catalog_folder(&self.settings)?)?;
-        let order = self.judge_old_catalog(&folder, &disks, force).await?;
+        let folder = folders::folder_for_salvaged(&self.settings, &disks)?;
+        let Some(order) = self.judge_old_catalog(&folder, &disks, force).await? else { return Ok(None) };
         let parent = folder.parent().context("the catalog can't be the root folder")?;
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
 
@@ -96,36 +100,62 @@ impl Job {
         let target = block_in_place(|| Embedded::open(draft.path()))?;
         let salvaged = self.salvage(&disks, &target, order, parent).await?;
         block_in_place(|| drop(target));
-        if let Some(kept) = Embedded::replace(&folder, draft.path())? {
+        let logs = Embedded::set_aside_copies(&folders::catalog_folders(&self.settings)?, &folder)?;
+        for kept in Embedded::replace(&folder, draft.path())?.iter().chain(&logs) {
             println!("The old catalog is kept in {}; delete it once all is well.", kept.display());
         }
         File::open(parent)?.sync_all()?;
-        Ok(salvaged)
+        self.begin_log(&disks).await?;
+        Ok(Some(salvaged))
     }
 
-    /// Refuses to replace a sound catalog, since that would undo its latest deletes.
-    async fn judge_old_catalog(&self, folder: &Path, disks: &[FoundDisk], force: bool) -> Result<Order> {
-        let mut owner = None;
+    /// At once, so that a disk which comes back with the old log never passes for the catalog.
+    async fn begin_log(&self, disks: &[FoundDisk]) -> Result<()> {
+        let catalog = Arc::new(folders::open_catalog(&self.settings, Intent::Existing).await?);
+        let store =
+            Store::inspect(Environment::real(catalog.clone())?, self.settings.for_store(), disks).await?;
+        let folders =
+            disks.iter().map(|disk| DataFolder { path: disk.path.clone().into(), is_leaving: false });
+        catalog.use_folders(store.cluster_id(), folders.collect());
+        catalog.await_copies().await;
+        Ok(())
+    }
+
+    /// Refuses to replace a sound catalog, since that would undo its latest deletes. `None` if its log has
+    /// made it sound.
+    async fn judge_old_catalog(
+        &self,
+        folder: &Path,
+        disks: &[FoundDisk],
+        force: bool,
+    ) -> Result<Option<Order>> {
+        let (mut is_foreign, mut was_rebuilt) = (false, false);
         let inspect = async {
-            ensure!(folder.is_dir());
-            let old = Arc::new(block_in_place(|| Embedded::open(folder))?);
-            let settings = self.settings.for_store();
-            owner = Some(
-                Store::inspect(Environment::real(old.clone())?, settings.clone(), &[]).await?.cluster_id(),
-            );
+            let old = folders::open_catalog(&self.settings, Intent::Remains).await;
+            is_foreign = old.as_ref().is_err_and(|error| error.to_string().contains("another cluster"));
+            let (old, settings) = (Arc::new(old?), self.settings.for_store());
+            let owner =
+                Store::inspect(Environment::real(old.clone())?, settings.clone(), &[]).await?.cluster_id();
+            is_foreign = disks.iter().filter_map(|found| found.label).all(|label| label.cluster != owner);
             Store::inspect(Environment::real(old.clone())?, settings, disks).await?;
-            let mut export = old.export().await?;
-            while export.next_page().await?.is_some() {}
+            // The first reading may be what finds the index damaged, and has it rebuilt.
+            if read_through(&old).await.is_err() {
+                old.await_copies().await;
+                read_through(&old).await?;
+            }
+            was_rebuilt = old.log_status().is_some_and(|log| log.rebuilds > 0);
             Ok(old.rollback())
         };
         let inspected: Result<_> = inspect.await;
-        let mut labels = disks.iter().filter_map(|found| found.label);
         ensure!(
-            force || owner.is_none_or(|owner| labels.any(|label| label.cluster == owner)),
+            force || !is_foreign,
             "the catalog at {} belongs to another cluster than the disks; name their own with --catalog, \
              or give --force",
             folder.display()
         );
+        if !force && was_rebuilt && matches!(inspected, Ok(None)) {
+            return Ok(None);
+        }
         ensure!(
             force || !matches!(inspected, Ok(None)),
             "the catalog at {} seems sound, and salvage would undo the deletes and changes since its last \
@@ -133,7 +163,7 @@ impl Job {
             folder.display()
         );
         // After a rollback, the same epochs were used twice.
-        Ok(if matches!(inspected, Ok(Some(_))) { Order::Clock } else { Order::Epoch })
+        Ok(Some(if matches!(inspected, Ok(Some(_))) { Order::Clock } else { Order::Epoch }))
     }
 
     async fn open_backup(&self) -> Result<Option<Box<dyn Catalog>>> {
@@ -175,6 +205,12 @@ impl Job {
         bar.finish_and_clear();
         Ok(salvaged?)
     }
+}
+
+async fn read_through(catalog: &Embedded) -> Result<()> {
+    let mut export = catalog.export().await?;
+    while export.next_page().await?.is_some() {}
+    Ok(())
 }
 
 fn work_folder(parent: &Path) -> Result<TempDir> {

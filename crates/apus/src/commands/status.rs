@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use apus_store::{DiskState, DiskStatus, Error, Health, Problem, Status};
+use apus_store::{CopyState, DiskState, DiskStatus, Error, Health, LogStatus, Problem, Status};
 use bytesize::ByteSize;
 
 use super::output::{OutputFlags, harmless, table};
@@ -50,6 +50,7 @@ fn outage_in(error: &anyhow::Error) -> Option<Error> {
 fn describe(health: &Health) -> String {
     let mut lines = vec![format!("Status:  {}", if health.healthy { "healthy" } else { "degraded" })];
     lines.extend(health.level.map(|level| format!("Level:   {level}")));
+    lines.extend(health.catalog_log.as_ref().map(catalog));
     lines.extend(health.status.iter().flat_map(survey));
     lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
     lines.extend((!health.processes.is_empty()).then(|| upgrade::versions(&health.processes)));
@@ -68,6 +69,16 @@ fn describe(health: &Health) -> String {
         ));
     }
     lines.join("\n")
+}
+
+fn catalog(log: &LogStatus) -> String {
+    let in_step = log.copies.iter().filter(|copy| copy.state == CopyState::InStep);
+    let folders = Vec::from_iter(in_step.map(|copy| copy.folder.display().to_string()));
+    let folders = if folders.is_empty() { "no folder".to_owned() } else { folders.join(", ") };
+    harmless(match &log.outage {
+        Some(outage) => format!("Catalog: {outage}"),
+        None => format!("Catalog: index in {}, log in {folders}", log.index.display()),
+    })
 }
 
 fn survey(status: &Status) -> Vec<String> {

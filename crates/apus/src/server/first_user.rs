@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use apus_auth::User;
+use apus_store::{FirstUserNote, Store};
+use apus_volume::DiskId;
 
 const FILE_NAME: &str = "first-user";
 const NAME: &str = "admin:admin";
@@ -19,23 +21,51 @@ pub(super) struct FirstUser {
 }
 
 impl FirstUser {
-    /// Reads the user from whichever data folder has it, so that reordering the folders keeps the key.
-    pub fn find_or_create(folders: &[PathBuf]) -> Result<FirstUser> {
-        for file in folders.iter().map(|folder| folder.join(FILE_NAME)) {
+    /// Reads the user from whichever data folder has it, so that reordering the folders keeps the key. If its
+    /// disk is lost, the catalog has it. If only the file is gone, the operator wants a new key.
+    pub async fn find_or_create(store: &Store, folders: &[PathBuf]) -> Result<FirstUser> {
+        let noted = store.first_user().await?;
+        let mut disks =
+            Vec::from_iter(folders.iter().filter_map(|folder| Some((folder, store.disk_in(folder)?))));
+        let is_noted = |disk: DiskId| noted.as_ref().is_some_and(|noted| noted.disk == disk);
+        disks.sort_by_key(|&(_, disk)| !is_noted(disk));
+        let mut is_withdrawn = false;
+        let mut found = None;
+        for &(folder, disk) in &disks {
+            let file = folder.join(FILE_NAME);
             match fs::read_to_string(&file) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                read => {
-                    let text = read.with_context(|| format!("cannot read {}", file.display()))?;
-                    return FirstUser::parse(text.trim_start_matches('\u{feff}').trim(), file, false);
+                Ok(text) if !is_withdrawn => {
+                    found = Some((text.trim_start_matches('\u{feff}').trim().to_owned(), file, disk));
+                    break;
                 }
+                // A disk that was away has brought back the key that is being withdrawn.
+                Ok(_) => {}
+                Err(error) if error.kind() == ErrorKind::NotFound => is_withdrawn |= is_noted(disk),
+                Err(error) if noted.is_some() => tracing::warn!(?file, %error, "cannot read the first user"),
+                Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
             }
         }
-        let folder = folders.first().context("there is no data folder")?;
-        let mut key = [0; 16];
-        getrandom::fill(&mut key)?;
-        let (text, file) = (format!("{NAME}:{}", hex::encode(key)), folder.join(FILE_NAME));
-        write_privately(folder, &file, &text).with_context(|| format!("cannot write {}", file.display()))?;
-        FirstUser::parse(&text, file, true)
+        let kept = noted.map(|noted| noted.line).filter(|_| !is_withdrawn);
+        let is_new = found.is_none() && kept.is_none();
+        let (line, file, disk) = match found {
+            Some(found) => found,
+            None => {
+                let line = kept.map_or_else(new_line, Ok)?;
+                let mut writes = disks.iter().map(|&(folder, disk)| {
+                    let file = folder.join(FILE_NAME);
+                    let written = write_privately(folder, &file, &line);
+                    written.with_context(|| format!("cannot write {}", file.display())).map(|()| (file, disk))
+                });
+                let first = writes.next().context("there is no data folder")?;
+                let (file, disk) = first.or_else(|error| writes.flatten().next().ok_or(error))?;
+                (line, file, disk)
+            }
+        };
+        let user = FirstUser::parse(&line, file, is_new)?;
+        if let Err(error) = store.note_first_user(&FirstUserNote { disk, line }).await {
+            tracing::warn!(%error, "the first user isn't in the catalog, and would be lost with its disk");
+        }
+        Ok(user)
     }
 
     fn parse(text: &str, file: PathBuf, is_new: bool) -> Result<FirstUser> {
@@ -69,12 +99,18 @@ Or sign in to the console, at {scheme}://{address}/
     }
 }
 
+fn new_line() -> Result<String> {
+    let mut key = [0; 16];
+    getrandom::fill(&mut key)?;
+    Ok(format!("{NAME}:{}", hex::encode(key)))
+}
+
 /// The file appears whole or not at all, and a temporary file is its owner's alone from the start.
 fn write_privately(folder: &Path, path: &Path, line: &str) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{line}")?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
+    file.persist(path)?;
     File::open(folder)?.sync_all()
 }
 

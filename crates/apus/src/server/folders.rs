@@ -3,29 +3,36 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use apus_catalog::Embedded;
+use apus_catalog::{Embedded, Folders, Intent, Limits};
 use apus_store::{Environment, FoundDisk, Store};
 use apus_volume::fs::{Fs, RealFs};
+use futures_util::future::join_all;
+use tokio::task::spawn_blocking;
 
 use crate::Settings;
 
 const CATALOG_FOLDER: &str = "catalog";
+/// A disk that the catalog gives up costs a checkpoint, and so gets longer than a brisk `disk_timeout`.
+const CATALOG_PATIENCE_MIN: Duration = Duration::from_secs(2);
 
 pub(super) async fn open_store(settings: &Settings) -> Result<Store> {
-    let folder = catalog_folder(settings)?;
-    if !folder.exists() {
-        refuse_disks_without(&folder, &settings.data).await?;
-    }
-    let data = settings.data.clone();
-    let open = move || {
-        data.iter().try_for_each(|folder| refuse_if_in_use(folder))?;
-        anyhow::Ok(Embedded::open(&folder)?)
-    };
-    let catalog = tokio::task::spawn_blocking(open).await??;
-    let environment = Environment::real(Arc::new(catalog))?;
+    let environment = Environment::real(Arc::new(open_catalog(settings, Intent::Create).await?))?;
     Ok(Store::open_local(environment, settings.for_store(), Arc::new(RealFs), &settings.data).await?)
+}
+
+/// A lone node's catalog, with its index rebuilt if need be.
+pub(crate) async fn open_catalog(settings: &Settings, intent: Intent) -> Result<Embedded> {
+    let (folders, patience) =
+        (catalog_folders(settings)?, settings.store.disk_timeout.max(CATALOG_PATIENCE_MIN));
+    if intent == Intent::Create {
+        refuse_any_in_use(settings).await?;
+    }
+    let limits =
+        Limits { patience, audit_bytes_per_second: settings.store.audit_rate.0, ..Limits::default() };
+    Ok(spawn_blocking(move || Embedded::open_on(folders, limits, intent)).await??)
 }
 
 /// The data folders that are disks, left as they are.
@@ -44,27 +51,19 @@ pub(crate) async fn find_disks(settings: &Settings) -> Result<Vec<FoundDisk>> {
 }
 
 /// The store checks this too, but only once it has a catalog, whose own complaint would hide the cause.
-pub(crate) fn refuse_if_in_use(folder: &Path) -> Result<()> {
+pub(crate) async fn refuse_any_in_use(settings: &Settings) -> Result<()> {
+    let looks = settings.data.iter().cloned().map(|folder| {
+        tokio::time::timeout(CATALOG_PATIENCE_MIN, spawn_blocking(move || refuse_if_in_use(&folder)))
+    });
+    join_all(looks).await.into_iter().flatten().flatten().collect()
+}
+
+fn refuse_if_in_use(folder: &Path) -> Result<()> {
     ensure!(
         !RealFs.lock_folder(folder).is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
         "the data folder {} is in use by another process; stop that one, or choose another with --data",
         folder.display()
     );
-    Ok(())
-}
-
-/// A new catalog, made while the real one's disk isn't mounted, could later be taken for it.
-async fn refuse_disks_without(catalog: &Path, data: &[PathBuf]) -> Result<()> {
-    for path in data.iter().filter(|path| path.is_dir()) {
-        let claimed = apus_volume::Folder::claim(Arc::new(RealFs), path.clone()).await;
-        ensure!(
-            !claimed.is_ok_and(|folder| folder.label().is_some()),
-            "the data folder {} holds a disk, but there is no catalog at {}; mount the catalog's disk, \
-             give its folder with --catalog, or rebuild it with `apus salvage`",
-            path.display(),
-            catalog.display()
-        );
-    }
     Ok(())
 }
 
@@ -75,17 +74,16 @@ pub(super) fn check_data(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// Unless it is set, the catalog is in whichever data folder has one, so their order may change, and a new
-/// one goes in the first.
-pub(crate) fn catalog_folder(settings: &Settings) -> Result<PathBuf> {
+pub(crate) fn catalog_folders(settings: &Settings) -> Result<Folders> {
     check_data(settings)?;
-    if let Some(catalog) = &settings.catalog {
-        ensure!(
-            !catalog.is_empty() && !catalog.contains("://"),
-            "`catalog` must be a folder, or a postgres:// URL"
-        );
-        return Ok(catalog.into());
-    }
-    let existing = settings.data.iter().find(|folder| folder.join(CATALOG_FOLDER).is_dir());
-    Ok(existing.unwrap_or(&settings.data[0]).join(CATALOG_FOLDER))
+    let is_folder = |catalog: &String| !catalog.is_empty() && !catalog.contains("://");
+    ensure!(settings.catalog.iter().all(is_folder), "`catalog` must be a folder, or a postgres:// URL");
+    Ok(Folders { catalog: settings.catalog.as_ref().map(PathBuf::from), data: settings.data.clone() })
+}
+
+/// Unless it is set, a salvaged catalog takes the old one's place, or goes on the first of the `disks`.
+pub(crate) fn folder_for_salvaged(settings: &Settings, disks: &[FoundDisk]) -> Result<PathBuf> {
+    let places = Vec::from_iter(disks.iter().map(|disk| Path::new(&disk.path).join(CATALOG_FOLDER)));
+    let place = places.iter().find(|place| place.is_dir()).unwrap_or(&places[0]);
+    Ok(std::path::absolute(catalog_folders(settings)?.catalog.as_ref().unwrap_or(place))?)
 }

@@ -122,7 +122,8 @@ impl Server {
         // A folder whose disk is away is left untouched, and keeps no node from starting.
         let folders = store.occupied_folders();
         let makes_user = users.is_empty() && !folders.is_empty();
-        let first_user = makes_user.then(|| FirstUser::find_or_create(&folders)).transpose()?;
+        let first_user =
+            if makes_user { Some(FirstUser::find_or_create(&store, &folders).await?) } else { None };
         users.extend(first_user.iter().map(|first| first.user.clone()));
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
         let admin = Admin::open(apus_admin::Node {

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use apus_catalog::Transaction;
-use apus_volume::{Disk, DiskId, Label};
+use apus_volume::{Disk, DiskId, Label, Level};
 use bytes::Bytes;
 use futures_util::future::join_all;
 
@@ -62,6 +62,36 @@ impl DataFolders {
 
     pub fn has_any(&self) -> bool {
         self.folders.get().is_some_and(|data_folders| !data_folders.is_empty())
+    }
+
+    /// Tells a lone node's catalog which folders may hold its log.
+    pub(crate) async fn offer_to_catalog(&self) -> Result<()> {
+        let (context, catalog) = (&self.context, self.context.catalog());
+        let mut offered = Vec::new();
+        for folder in self.folders.get().into_iter().flatten().filter(|_| context.is_lone()) {
+            let mut departure = None;
+            if let Some(known) = folder.known(catalog).await? {
+                departure = rows::get(catalog, keys::departure(known.disk)).await?;
+            }
+            let is_leaving = departure == Some(Departure::Draining);
+            offered.push(apus_catalog::DataFolder { path: folder.path.clone(), is_leaving });
+        }
+        catalog.use_folders(context.cluster.cluster, offered);
+        Ok(())
+    }
+
+    /// Waits a while for the catalog's log to be on every disk that should hold it.
+    pub async fn spread_log(&self) -> Result<()> {
+        let (context, timeout) = (&self.context, self.context.settings.disk_timeout);
+        if context.is_lone() && context.catalog.level() >= Level::TWO {
+            // The labels come first.
+            let members = context.disks.all();
+            join_all(members.iter().map(|it| tokio::time::timeout(timeout, it.disk.raise_level(Level::TWO))))
+                .await;
+            self.offer_to_catalog().await?;
+            let _ = tokio::time::timeout(timeout, context.catalog.await_copies()).await;
+        }
+        Ok(())
     }
 
     /// Lets go of disks that have left their folders, and opens those that have come.

@@ -26,6 +26,7 @@ impl Tend {
         self.folders.watch().await;
         // A stamp is also a flushed write, and so a test of the disk.
         context.disks.stamp(context.catalog.epoch(), context.settings.disk_timeout).await;
+        self.folders.offer_to_catalog().await?;
         if self.context.is_rolled_back() {
             return Ok(false);
         }

@@ -4,10 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use apus_volume::fs::Fs;
-use apus_volume::{ClusterId, Label};
+use apus_volume::{ClusterId, Label, Level};
 use parking_lot::Mutex;
 
 use super::log::files;
+use super::log::position::MemberId;
 
 /// In a data folder, for the index.
 pub const CATALOG_FOLDER: &str = "catalog";
@@ -70,9 +71,11 @@ pub struct Sight {
     /// `None` without a label that can be read. Nothing is begun in a data folder that has none, as it may be
     /// a bare mount point.
     pub owner: Option<ClusterId>,
+    /// Of the label, which must shut the first release out before the disk gets a log.
+    pub level: Level,
     pub device: u64,
     pub free_bytes: u64,
-    pub has_log: bool,
+    pub member: Option<MemberId>,
     pub set_aside: Vec<PathBuf>,
 }
 
@@ -81,14 +84,16 @@ impl Sight {
     pub fn of(fs: &dyn Fs, home: &Path) -> io::Result<Self> {
         let free_bytes =
             fs.space(home).map(|it| if it.capacity_bytes == 0 { u64::MAX } else { it.free_bytes })?;
-        let owner = match Label::read(fs, home) {
+        let label = match Label::read_with_level(fs, home) {
             Err(apus_volume::Error::Unusable(cause)) => {
                 return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
             }
-            label => label.ok().flatten().map(|label| label.cluster),
+            label => label.ok().flatten(),
         };
-        let (has_log, set_aside) = (files::exist(fs, home)?, files::list_set_aside(fs, home)?);
-        Ok(Self { owner, device: fs.device(home)?, free_bytes, has_log, set_aside })
+        let (owner, level) =
+            (label.map(|(label, _)| label.cluster), label.map_or(Level::ONE, |(_, level)| level));
+        let (member, set_aside) = (files::member_in(fs, home)?, files::list_set_aside(fs, home)?);
+        Ok(Self { owner, level, device: fs.device(home)?, free_bytes, member, set_aside })
     }
 }
 

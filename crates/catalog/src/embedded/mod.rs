@@ -25,7 +25,7 @@ mod transfer;
 mod tree;
 mod vitals;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
@@ -97,6 +97,11 @@ impl Embedded {
         let thread = std::thread::Builder::new().name("catalog".into()).spawn(supervise);
         let supervisor = Some(thread.map_err(|error| unstarted(&error))?);
         Ok(Self { shared: replied.recv().map_err(|error| unstarted(&error))??, supervisor })
+    }
+
+    /// Where its index is now.
+    pub async fn folder(&self) -> Result<PathBuf> {
+        Ok(self.shared.session().await?.place.folder.clone())
     }
 
     async fn look_up<T: Answer>(&self, keys: &[Bytes]) -> Result<Vec<T>> {
@@ -220,6 +225,10 @@ impl Catalog for Embedded {
 
     fn log_status(&self) -> Option<LogStatus> {
         self.shared.status()
+    }
+
+    async fn audit_log(&self) -> Result<Vec<String>> {
+        Ok(keeper::audit_once(&*self.shared.session().await?, &self.shared.notes, u64::MAX).await)
     }
 
     fn damage(&self) -> Option<String> {

@@ -41,7 +41,7 @@ impl Embedded {
         let mut places = Vec::new();
         for home in folders.homes().iter().filter(|home| home.is_dir()) {
             let mut set_aside = || {
-                if files::exist(&RealFs, home)? {
+                if files::member_in(&RealFs, home)?.is_some() {
                     places.push(files::set_aside(&RealFs, home)?);
                 }
                 let other = home.join(CATALOG_FOLDER);

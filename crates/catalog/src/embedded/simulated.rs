@@ -57,6 +57,7 @@ struct Simulated(Arc<dyn Fs>);
 struct Map {
     fs: Arc<dyn Fs>,
     folder: PathBuf,
+    mount_point: PathBuf,
     rows: Mutex<Arc<Rows>>,
     witness: Arc<dyn File>,
     _lock: Lock,
@@ -98,8 +99,10 @@ impl Engine for Simulated {
         let rows = stored
             .map_or(Some(Rows::new()), decode)
             .ok_or_else(|| io::Error::other("the index is damaged"))?;
+        let mount_point = fs.mount_point(folder)?;
         Ok(Arc::new(Map {
             fs,
+            mount_point,
             folder: folder.into(),
             rows: Mutex::new(Arc::new(rows)),
             witness,
@@ -125,6 +128,7 @@ impl Engine for Simulated {
 
 impl Map {
     fn save(&self, rows: &Rows) -> io::Result<()> {
+        self.check()?;
         let (rows, draft) = (layout::encode_record(rows), self.folder.join("draft"));
         let _ = self.fs.remove(&draft);
         let file = self.fs.create(&draft)?;
@@ -196,8 +200,9 @@ impl Index for Map {
     }
 
     fn check(&self) -> io::Result<()> {
-        self.fs.space(&self.folder)?;
-        if self.witness.has_name()? { Ok(()) } else { Err(io::Error::other("its folder was removed")) }
+        let is_there = self.fs.list(&self.folder)?.iter().any(|(name, _)| name == WITNESS);
+        let is_same = self.witness.has_name()? && self.fs.mount_point(&self.folder)? == self.mount_point;
+        if is_there && is_same { Ok(()) } else { Err(io::Error::other("its folder was removed")) }
     }
 
     fn damage(&self) -> Option<String> {

@@ -1,7 +1,9 @@
 //! Whether the store is well, and what to do if it isn't: a scan of the copies, and a trial of a write.
 
+mod catalog_log;
 mod findings;
 
+use apus_catalog::LogStatus;
 use serde::{Deserialize, Serialize};
 
 use crate::{Level, PolicyStatus, Problem, Process, Readiness, Status, Store, readiness};
@@ -21,6 +23,10 @@ pub struct Health {
     #[doc(hidden)]
     #[serde(default)]
     pub processes: Vec<Process>,
+    /// A lone node's, from feature level 2.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub catalog_log: Option<LogStatus>,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -50,8 +56,8 @@ impl Health {
     }
 
     fn without_status(problems: Vec<Problem>) -> Self {
-        let (warnings, policies, processes) = Default::default();
-        Self { healthy: false, problems, warnings, policies, level: None, processes, status: None }
+        let (warnings, policies, level, processes, catalog_log) = Default::default();
+        Self { healthy: false, problems, warnings, policies, level, processes, catalog_log, status: None }
     }
 }
 
@@ -77,7 +83,7 @@ impl Store {
             Ok(scanned) => scanned,
             Err(error) => {
                 problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
-                return Health::without_status(problems);
+                return self.with_catalog_log(Health::without_status(problems));
             }
         };
         for problem in findings::problems_in(&status, &policies).into_iter().chain(stalls) {
@@ -88,6 +94,13 @@ impl Store {
         warnings.extend(findings::warnings_in(&status, &policies));
         warnings.extend((self.level() < Level::NEWEST).then(Problem::upgrade_unfinished));
         let (level, status) = (Some(self.level()), Some(status));
-        Health { healthy: problems.is_empty(), problems, warnings, policies, level, processes, status }
+        self.with_catalog_log(Health {
+            warnings,
+            policies,
+            level,
+            processes,
+            status,
+            ..Health::without_status(problems)
+        })
     }
 }

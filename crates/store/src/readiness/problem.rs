@@ -37,8 +37,8 @@ impl Problem {
         let advice = match error {
             Error::Full => "Give the catalog's disk more room, or delete objects; deletes still work.",
             _ if is_lone => {
-                "Look for the first error in the node's log, mend the catalog's disk, and restart the node. \
-                 If that disk is lost, rebuild the catalog with `apus salvage`."
+                "Wait while its index is rebuilt. If this lasts, look for the first error in the node's log, mend \
+                 the disks, and restart the node. If they are lost, rebuild the catalog with `apus salvage`."
             }
             _ => {
                 "See that PostgreSQL has a primary that can be reached and isn't read-only, and that its \

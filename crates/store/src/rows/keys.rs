@@ -25,6 +25,11 @@ pub fn users_revision() -> Bytes {
     Bytes::from_static(b"iusers")
 }
 
+/// The user that a lone node made for itself.
+pub fn first_user() -> Bytes {
+    Bytes::from_static(b"ifirst-user")
+}
+
 pub fn user(name: &str) -> Bytes {
     key(&[b"iuser/", name.as_bytes()])
 }

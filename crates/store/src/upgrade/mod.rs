@@ -110,6 +110,7 @@ impl Store {
         let (members, timeout) = (self.context().disks.all(), self.context().settings.disk_timeout);
         join_all(members.iter().map(|it| tokio::time::timeout(timeout, it.disk.raise_level(Level::NEWEST))))
             .await;
+        self.0.blobs.folders.spread_log().await?;
         self.upgrade().await
     }
 

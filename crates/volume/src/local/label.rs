@@ -20,13 +20,12 @@ pub struct Label {
 }
 
 impl Label {
-    /// `None` if the folder has none. It blocks.
-    pub fn read(fs: &dyn Fs, folder: &Path) -> Result<Option<Self>> {
+    pub(super) fn read(fs: &dyn Fs, folder: &Path) -> Result<Option<Self>> {
         Ok(Self::read_with_level(fs, folder)?.map(|(label, _)| label))
     }
 
-    /// A label's version is the feature level of its disk.
-    pub(super) fn read_with_level(fs: &dyn Fs, folder: &Path) -> Result<Option<(Self, Level)>> {
+    /// A label's version is the feature level of its disk. `None` if the folder has none. It blocks.
+    pub fn read_with_level(fs: &dyn Fs, folder: &Path) -> Result<Option<(Self, Level)>> {
         let path = folder.join(FILE_NAME);
         let file = match fs.open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),

@@ -97,7 +97,7 @@ impl Keeper<'_> {
         let home_of = |member: &Replica| homes.iter().find(|home| home.path == member.home);
         for member in &members {
             match home_of(member).map(|home| &home.sight) {
-                Some(Ok(sight)) if !sight.has_log => {
+                Some(Ok(sight)) if sight.member != Some(member.id) => {
                     member.fail(&io::Error::other("it was removed or unmounted"))
                 }
                 // A hang is the watchdog's to judge, and a lack of descriptors is no fault of the disk.
@@ -141,7 +141,7 @@ impl Keeper<'_> {
     /// Gets rid of a log that is no member's, and says whether the folder can take a new one.
     async fn clear(&mut self, log: &Log, home: &Home) -> bool {
         let fault = match &home.sight {
-            Ok(sight) if home.is_ours && !sight.has_log => return true,
+            Ok(sight) if home.is_ours && sight.member.is_none() => return true,
             Ok(_) if home.is_ours => match self.dismiss(log, &home.path).await {
                 Ok(()) => return true,
                 // The last job of the copy that was here hasn't ended.

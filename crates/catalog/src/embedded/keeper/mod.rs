@@ -129,9 +129,9 @@ impl<'a> Keeper<'a> {
         let look = async |path: PathBuf| {
             let (home, told) = (path.clone(), told.iter().find(|told| told.path == path));
             let sight = session.disks.run(&path, move |fs| Sight::of(fs, &home)).await;
-            let is_ours = sight
-                .as_ref()
-                .is_ok_and(|it| told.is_none() || it.owner.as_ref() == session.facts.owner.get());
+            let is_ours = sight.as_ref().is_ok_and(|it| {
+                told.is_none() || (it.owner.as_ref() == session.facts.owner.get() && it.level >= Level::TWO)
+            });
             Home { path, sight, is_ours, is_leaving: told.is_some_and(|told| told.is_leaving) }
         };
         let homes = join_all(folders.homes().into_iter().map(look)).await;
@@ -184,14 +184,19 @@ async fn audit_members(session: &Session, notes: &Notes) {
     }
     sleep(FIRST_AUDIT_AFTER).await;
     loop {
-        let audits = session.log.get().map(Log::members).unwrap_or_default().into_iter().map(async |member| {
-            let (id, folder) = (member.id, member.home.clone());
-            if let Err(error) = audit(&session.disks, member).await {
-                tracing::error!(?folder, %error, "a copy of the catalog's log is damaged, and will be made again");
-                notes.findings.lock().damaged.insert(id);
-            }
-        });
-        join_all(audits).await;
+        audit_once(session, notes, session.disks.limits.audit_bytes_per_second).await;
         sleep(AUDIT_INTERVAL).await;
     }
+}
+
+/// Gives the folders whose copies are damaged, each with its fault. The next checkpoint replaces them.
+pub async fn audit_once(session: &Session, notes: &Notes, bytes_per_second: u64) -> Vec<String> {
+    let audits = session.log.get().map(Log::members).unwrap_or_default().into_iter().map(|member| async move {
+        let (id, folder) = (member.id, member.home.clone());
+        let error = audit(&session.disks, member, bytes_per_second).await.err()?;
+        tracing::error!(?folder, %error, "a copy of the catalog's log is damaged, and will be made again");
+        notes.findings.lock().damaged.insert(id);
+        Some(format!("{}: {error}", folder.display()))
+    });
+    join_all(audits).await.into_iter().flatten().collect()
 }

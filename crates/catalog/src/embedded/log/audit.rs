@@ -11,13 +11,13 @@ use super::replica::Replica;
 use super::survey::read_segment;
 
 /// Fails unless the replica alone could rebuild the index from each of its checkpoints.
-pub async fn audit(disks: &Disks, replica: Arc<Replica>) -> io::Result<()> {
+pub async fn audit(disks: &Disks, replica: Arc<Replica>, bytes_per_second: u64) -> io::Result<()> {
     // The hash comes first, so that the files hold its frame.
     let (end, files) = (replica.flushed_hash(), replica.files.lock().clone());
     // Its folder stays locked for as long as it is held.
     let (is_lagging, replica) = (replica.lag_bytes() > 0, Arc::downgrade(&{ replica }));
-    let rate = disks.limits.audit_bytes_per_second.max(1);
-    let pace = |bytes: u64| tokio::time::sleep(Duration::from_secs_f64(bytes as f64 / rate as f64));
+    let pace =
+        |bytes: u64| tokio::time::sleep(Duration::from_secs_f64(bytes as f64 / bytes_per_second as f64));
     let read = async {
         for checkpoint in &files.checkpoints {
             let mut reader = Reader::from_copies(checkpoint, [&files]);

@@ -152,8 +152,9 @@ pub fn list_set_aside(fs: &dyn Fs, home: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(names.map(|(name, _)| home.join(name)).collect())
 }
 
-pub fn exist(fs: &dyn Fs, home: &Path) -> io::Result<bool> {
-    Ok(names(fs, &home.join(LOG_FOLDER))?.iter().any(|(name, _)| parse(name).is_some()))
+/// Whose files the log's folder in `home` holds, if any.
+pub fn member_in(fs: &dyn Fs, home: &Path) -> io::Result<Option<MemberId>> {
+    Ok(names(fs, &home.join(LOG_FOLDER))?.iter().find_map(|(name, _)| Some(parse(name)?.0)))
 }
 
 fn names(fs: &dyn Fs, folder: &Path) -> io::Result<Vec<(String, u64)>> {

@@ -162,7 +162,7 @@ mod tests {
         let (hash, frame) = header().encode(&encode_writes(&writes));
         let body = [&[0][..], &[2; 16], &[3, 4, 5, 2, 6, 7], &[8; 16], &[9], b"\x02\x01a\x01\x01b\x01c\x00"]
             .concat();
-        let start = [b"ApL\x01", &[body.len() as u8, 0, 0, 0]].concat();
+        let start = [&b"ApL\x01"[..], &[body.len() as u8, 0, 0, 0]].concat();
         assert_eq!(hash, blake3::hash(&[&start[..], &body].concat()).as_bytes()[..16]);
         assert_eq!(frame.bytes(), Batch::copied_from(&[&start[..], &hash, &body].concat()).bytes());
     }

@@ -61,7 +61,7 @@ impl Located {
 impl Found {
     /// It blocks, and fails with `WouldBlock` if the copy is in use.
     pub fn lock(fs: &dyn Fs, home: &Path) -> io::Result<Option<Self>> {
-        if !files::exist(fs, home)? {
+        if files::member_in(fs, home)?.is_none() {
             return Ok(None);
         }
         let lock = fs.lock_subfolder(&home.join(LOG_FOLDER))?;

@@ -244,8 +244,10 @@ impl Index for Tree {
 
     fn check(&self) -> io::Result<()> {
         let inner = &*self.inner;
-        let in_place =
-            inner.witness.require_in_place().and_then(|()| inner.path.join("keyspaces").metadata());
+        let in_place = inner
+            .witness
+            .require_at(&inner.path.with_file_name(""))
+            .and_then(|()| inner.path.join("keyspaces").metadata());
         in_place.map_err(|error| inner.failure.record(&error.into()))?;
         inner.failure.require_none()
     }

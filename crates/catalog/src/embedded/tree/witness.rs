@@ -54,6 +54,14 @@ impl Witness {
         }
     }
 
+    /// Also notices a disk that was unmounted, or mounted over the folder.
+    pub fn require_at(&self, dir: &Path) -> io::Result<()> {
+        self.require_in_place()?;
+        let (held, found) = (self.0.metadata()?, dir.join(FILE_NAME).metadata()?);
+        let is_same = (held.dev(), held.ino()) == (found.dev(), found.ino());
+        if is_same { Ok(()) } else { Err(io::Error::other("another folder has taken its place")) }
+    }
+
     pub fn record(&self, epoch: Epoch, flush: bool) -> io::Result<()> {
         self.require_in_place()?;
         let written = self.0.write_all_at(&layout::encode_witness(epoch), 0);

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use apus_store::{Error, Object, Result, Timestamp};
 use bytes::Bytes;
@@ -10,13 +11,13 @@ use tokio::time::Instant;
 
 use super::history::{self, Moment, Step};
 use super::reference::{Change, Fact, Item};
-use crate::world::LATE_COMMIT_MAX;
 
 /// A container, and a name in it.
 pub type Path = (&'static str, &'static str);
 
 pub struct Ledger {
     opened: Instant,
+    late_commit_max: Duration,
     moments: Cell<u64>,
     /// The bytes of each upload, and their ETag.
     uploads: RefCell<Vec<(Bytes, [u8; 16])>>,
@@ -64,9 +65,9 @@ impl Meaning {
 }
 
 impl Ledger {
-    pub fn new() -> Self {
+    pub fn new(late_commit_max: Duration) -> Self {
         let (moments, uploads, steps, switches, ruled) = Default::default();
-        Self { opened: Instant::now(), moments, uploads, steps, switches, ruled }
+        Self { opened: Instant::now(), late_commit_max, moments, uploads, steps, switches, ruled }
     }
 
     pub fn moment(&self) -> Moment {
@@ -76,7 +77,7 @@ impl Ledger {
 
     fn end(&self, in_doubt: bool) -> Moment {
         let (time, count) = self.moment();
-        (if in_doubt { time + LATE_COMMIT_MAX } else { time }, count)
+        (if in_doubt { time + self.late_commit_max } else { time }, count)
     }
 
     pub fn add_upload(&self, bytes: &Bytes, etag: [u8; 16]) -> usize {

@@ -7,6 +7,7 @@ mod client;
 mod history;
 mod homecoming;
 mod ledger;
+mod logged;
 mod parts;
 mod plan;
 mod reads;
@@ -42,7 +43,7 @@ async fn simulate(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
     let plan = Plan::draw(&mut random);
     tracing::info!("{plan:?}");
-    let (site, ledger) = (Site::new(plan, &mut random), Ledger::new());
+    let (ledger, site) = (Ledger::new(plan.late_commit_max()), Site::new(plan, &mut random));
     let story = async {
         let judge = Client::new(&site, &ledger, random.fork());
         verdict::prepare(&judge).await;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use apus_store::{Job, Settings};
 use fastrand::Rng;
 
+use crate::world::LATE_COMMIT_MAX;
+
 pub const CHUNK_BYTES: usize = 1024;
 pub const DISK_BYTES: u64 = 4 << 20;
 pub const GRACE: Duration = Duration::from_secs(6);
@@ -57,6 +59,17 @@ pub enum Trouble {
     OtherCopies,
     /// A node restarts for a while without some of its folders.
     FewerFolders,
+    /// The victim fails for good, and a blank disk takes its place while the node runs.
+    DeadDisk,
+}
+
+/// A lone node that runs the embedded catalog and its log, in place of a catalog that outlives it.
+#[derive(Clone, Copy, Debug)]
+pub struct Logged {
+    pub has_catalog_disk: bool,
+    /// The only disk that fails, as the log is promised to outlast one. The catalog's own comes last.
+    pub victim: usize,
+    pub log_bytes_min: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +90,7 @@ pub enum Upkeep {
 pub struct Plan {
     /// How many disks each node has. One without any is a proxy.
     pub nodes: &'static [usize],
+    pub logged: Option<Logged>,
     /// How far each node's clock is off from the start.
     pub skew_seconds_max: i64,
     pub clients: usize,
@@ -102,7 +116,7 @@ impl Plan {
     pub fn draw(random: &mut Rng) -> Self {
         use Request as R;
         use Trouble as T;
-        const LONE: [&[usize]; 6] = [&[1], &[1], &[1], &[2], &[3], &[4]];
+        const LONE: [&[usize]; 7] = [&[1], &[1], &[2], &[2], &[3], &[3], &[4]];
         const CLUSTERS: [&[usize]; 3] = [&[1, 1, 1], &[1, 1, 1, 1, 0], &[2, 1, 1, 0, 0]];
         let shapes = if random.u8(..4) == 0 { &CLUSTERS[..] } else { &LONE[..] };
         let nodes = shapes[random.usize(..shapes.len())];
@@ -132,6 +146,13 @@ impl Plan {
         troubles.retain(|_| random.f64() < share);
         troubles.extend((nodes.len() > 1 && share > 0.0 && random.bool()).then_some(T::Partition));
 
+        let logged = (nodes.len() == 1 && random.u8(..3) > 0).then(|| {
+            let has_catalog_disk = random.u8(..3) == 0;
+            let victim = random.usize(..nodes[0] + usize::from(has_catalog_disk));
+            Logged { has_catalog_disk, victim, log_bytes_min: [32 << 10, 128 << 10][random.usize(..2)] }
+        });
+        troubles.extend(logged.filter(|_| share > 0.0 && random.bool()).map(|_| T::DeadDisk));
+
         let mut chores =
             [Job::Close, Job::Compact, Job::Compact, Job::Delete, Job::Sweep].map(Chore::Step).to_vec();
         chores.extend(Job::ALL.map(Chore::Step).into_iter().filter(|_| random.u8(..3) == 0));
@@ -140,6 +161,7 @@ impl Plan {
 
         Self {
             nodes,
+            logged,
             upkeep: if by_itself { Upkeep::ByItself } else { Upkeep::Steps(chores) },
             skew_seconds_max: if nodes.len() > 1 && troubles.contains(&T::ClockJump) { 30 } else { 0 },
             stall_share: if troubles.is_empty() { 0.0 } else { [0.0, 0.1][random.usize(..2)] },
@@ -184,8 +206,16 @@ impl Plan {
         troubles.iter().any(|trouble| self.troubles.contains(trouble))
     }
 
-    /// Stored bytes are harmed on one disk only. With three disks or more, every write has another copy.
+    /// Stored bytes are harmed on one disk only. With three disks or more, every write has another copy. With
+    /// two it has, if the other never fails.
     pub fn may_lose_bytes(&self) -> bool {
-        self.disks() < 3 && self.has(&[Trouble::FlippedBit, Trouble::LostFile, Trouble::ReplacedDisk])
+        let disks_min = if self.logged.is_some() { 2 } else { 3 };
+        self.disks() < disks_min && self.has(&[Trouble::FlippedBit, Trouble::LostFile, Trouble::ReplacedDisk])
+    }
+
+    /// How long after its caller gave up a commit may still happen. A log that hangs keeps it waiting.
+    pub fn late_commit_max(&self) -> Duration {
+        let may_hang = self.logged.is_some() && self.has(&[Trouble::HungDisk, Trouble::Pause]);
+        if may_hang { 3 * GRACE } else { LATE_COMMIT_MAX }
     }
 }

@@ -14,6 +14,7 @@ use futures_util::future::join_all;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use super::logged::LogDisks;
 use super::plan::{DISK_BYTES, Plan, Upkeep};
 use crate::world::{CatalogFaults, Network, Node, Run};
 
@@ -24,6 +25,7 @@ pub struct Site {
     pub plan: Plan,
     pub hosts: Vec<Host>,
     pub network: Arc<Network>,
+    pub log: Option<LogDisks>,
     pub stall_share: Cell<f64>,
     /// The most copies that the policy has had.
     copies_promised: Cell<u8>,
@@ -90,7 +92,8 @@ impl Site {
         }
         let network = Network::new(random.u64(..), plan.delay_max);
         let (stall_share, copies_promised) = (plan.stall_share.into(), Cell::default());
-        let site = Self { stall_share, plan, hosts, network, copies_promised, started: Notify::new() };
+        let log = plan.logged.map(|logged| LogDisks::new(logged, &hosts[0].node.borrow(), random));
+        let site = Self { log, stall_share, plan, hosts, network, copies_promised, started: Notify::new() };
         site.hosts.iter().for_each(|host| site.soothe(host));
         site
     }
@@ -106,7 +109,8 @@ impl Site {
 
     pub fn soothe(&self, host: &Host) {
         let node = host.node.borrow();
-        node.disks.iter().for_each(|disk| node.machine.set_faults(disk, self.sound_disk()));
+        let disks = node.disks.iter().chain(self.log.as_ref().map(|log| &log.victim));
+        disks.for_each(|disk| node.machine.set_faults(disk, self.sound_disk()));
     }
 
     pub fn disks(&self) -> Vec<(Machine, PathBuf)> {
@@ -161,7 +165,14 @@ impl Site {
     async fn serve(&self, host: &Host, run: &Run) -> Result<()> {
         let (mut disks, mut settings) = (host.node.borrow().disks.clone(), self.plan.settings.clone());
         let (Changes { copies, folders }, promised) = (host.changes.get(), self.copies_promised.get());
-        disks.drain(..disks.len() - folders.unwrap_or(disks.len()));
+        match &self.log {
+            Some(log) => disks.retain(|disk| folders.is_none() || *disk != log.victim),
+            None => drop(disks.drain(..disks.len() - folders.unwrap_or(disks.len()))),
+        }
+        let run = &match &self.log {
+            Some(log) => log.open(run, &disks, &settings).await?,
+            None => run.clone(),
+        };
         if copies.is_some() {
             settings.policies =
                 vec![PolicySettings { name: "Policy-0".into(), copies, ..Default::default() }];

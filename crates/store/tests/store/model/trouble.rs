@@ -51,7 +51,8 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
         let node = host.node.borrow();
         (node.machine.clone(), node.disks.clone(), node.clock.clone())
     };
-    let disk = random.choice(&disks);
+    let failing = site.log.as_ref().map_or(disks.clone(), |log| vec![log.victim.clone()]);
+    let disk = random.choice(&failing);
     // Most spells are short, and some outlast every timer.
     let spell = (2 * GRACE).mul_f64(random.f64().powi(3)) + Duration::from_millis(10);
     let share = [0.1, 0.4, 1.0][random.usize(..3)];
@@ -101,6 +102,15 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
             harm(site, trouble, random);
             sleep(spell).await;
         }
+        Trouble::DeadDisk => {
+            let Some(log) = site.log.as_ref().filter(|log| log.can_spare_victim) else {
+                return sleep(spell).await;
+            };
+            let _blank = Undo(|| machine.replace_disk(&log.victim));
+            let ends = [Faults { error_share: 1.0, ..sound }, Faults { hung: true, ..sound }, sound];
+            machine.replace_disk(&log.victim);
+            on_disk(ends[random.usize(..ends.len())]).await;
+        }
         Trouble::CatalogOutage => on_catalog(CatalogFaults { unavailable_share: share, ..catalog }).await,
         Trouble::LostAnswers => on_catalog(CatalogFaults { unknown_share: share / 2.0, ..catalog }).await,
         Trouble::Stalls => {
@@ -109,7 +119,7 @@ async fn strike(site: &Site, trouble: Trouble, random: &mut Rng) {
         Trouble::Pause => {
             let Some(session) = host.session() else { return };
             session.run.catalog.pause(spell);
-            disks.iter().for_each(|disk| machine.set_faults(disk, Faults { hung: true, ..sound }));
+            failing.iter().for_each(|disk| machine.set_faults(disk, Faults { hung: true, ..sound }));
             sleep(spell).await;
             site.soothe(host);
         }
@@ -160,13 +170,17 @@ pub fn volume_files(machine: &Machine, disk: &Path) -> Vec<(PathBuf, u64)> {
 /// Destroys stored bytes, always on the same disk.
 fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
     let node = site.hosts[0].node.borrow();
-    let (machine, disk): (&Machine, &PathBuf) = (&node.machine, &node.disks[0]);
+    let (machine, disk) = (&node.machine, site.log.as_ref().map_or(&node.disks[0], |log| &log.victim));
+    let can_spare = site.log.as_ref().map_or(site.plan.disks() > 1, |log| log.can_spare_victim);
     // A node whose only disk is blank rightly refuses to start.
-    if trouble == Trouble::ReplacedDisk && site.plan.disks() > 1 {
+    if trouble == Trouble::ReplacedDisk && can_spare {
         machine.crash(Crash::PowerCut);
         return machine.replace_disk(disk);
     }
     let mut files = volume_files(machine, disk);
+    if let Some(log) = site.log.as_ref().filter(|_| random.bool()) {
+        files = log.expendable_files(site);
+    }
     files.retain(|(_, bytes)| *bytes > 0);
     let Some((file, bytes)) = random.choice(files) else { return };
     // Records lie at the start of a page, and padding follows.

@@ -10,7 +10,7 @@ use super::ledger::Meaning;
 use super::plan::Request;
 use super::reference::{Fact, Item};
 use super::site::Site;
-use super::{PATHS, PLAIN, VERSIONED, chores, homecoming, trouble};
+use super::{PATHS, PLAIN, VERSIONED, chores, homecoming, logged, trouble};
 use crate::fixture::{account, name};
 
 pub async fn prepare(judge: &Client<'_>) {
@@ -33,15 +33,17 @@ pub async fn pass(judge: &Client<'_>, random: Rng) {
         read_everything(judge, call).await.unwrap();
     }
     let site = judge.site;
-    if site.plan.disks() >= 3 && judge.happens(0.5) {
+    // Two of these steps take several disks away, which is more than a log is promised to outlast.
+    if site.plan.disks() >= 3 && site.log.is_none() && judge.happens(0.5) {
         any_one_copy_serves_once_healthy(judge, containers).await;
     }
     judge.ledger.check();
+    logged::becomes_whole(site).await;
     let findings = calls[0].session.store.check(|_| {}).await.unwrap();
     let has_lost = !findings.damaged_objects.is_empty() && !site.plan.may_lose_bytes();
     assert!(findings.contradictions.is_empty() && findings.rollback.is_none() && !has_lost, "{findings:#?}");
     judge.judge_and_remove_ruled_containers().await.unwrap();
-    if site.plan.disks() >= 2 && judge.happens(0.4) {
+    if site.plan.disks() >= 2 && site.log.is_none() && judge.happens(0.4) {
         Box::pin(homecoming::outlive_the_replacements(judge, random)).await;
     }
     for container in [PATHS[0], PATHS[2]] {

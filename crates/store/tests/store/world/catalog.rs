@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use apus_catalog::{
-    Bytes, Catalog, Direction, Epoch, Error, Export, Level, Memory, Outcome, Range, Result, Rollback, Row,
-    Tally, Transaction, Write,
+    Bytes, Catalog, DataFolder, Direction, Epoch, Error, Export, Level, LogStatus, Outcome, Range, Result,
+    Rollback, Row, Tally, Transaction, Write,
 };
+use apus_volume::ClusterId;
 use apus_volume::fs::simulated::Process;
 use async_trait::async_trait;
 use fastrand::Rng;
@@ -39,11 +40,11 @@ pub enum Hold {
     Answer,
 }
 
-/// One process's way to a catalog that outlives it. Each call is a chance to crash, and after a crash
+/// One process's way to its catalog. Each call is a chance to crash, and after a crash
 /// none returns.
 #[derive(Clone)]
 pub struct FaultyCatalog {
-    memory: Arc<Memory>,
+    inner: Arc<dyn Catalog>,
     process: Arc<Process>,
     state: Arc<Mutex<(Rng, CatalogFaults)>>,
     paused_until: Arc<Mutex<Instant>>,
@@ -52,15 +53,20 @@ pub struct FaultyCatalog {
 }
 
 impl FaultyCatalog {
-    pub fn new(memory: Arc<Memory>, process: Arc<Process>, seed: u64) -> Self {
+    pub fn new(inner: Arc<dyn Catalog>, process: Arc<Process>, seed: u64) -> Self {
         Self {
-            memory,
+            inner,
             process,
             state: Arc::new(Mutex::new((Rng::with_seed(seed), CatalogFaults::default()))),
             paused_until: Arc::new(Mutex::new(Instant::now())),
             hold: Arc::default(),
             reads: Arc::default(),
         }
+    }
+
+    /// The same way, with the same faults, to another catalog.
+    pub fn leading_to(&self, inner: Arc<dyn Catalog>) -> Self {
+        Self { inner, ..self.clone() }
     }
 
     pub fn set_faults(&self, faults: CatalogFaults) {
@@ -140,15 +146,15 @@ impl FaultyCatalog {
 #[async_trait]
 impl Catalog for FaultyCatalog {
     async fn get(&self, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
-        self.read(self.memory.get(keys)).await
+        self.read(self.inner.get(keys)).await
     }
 
     async fn scan(&self, range: Range, direction: Direction, limit: usize) -> Result<Vec<Row>> {
-        self.read(self.memory.scan(range, direction, limit)).await
+        self.read(self.inner.scan(range, direction, limit)).await
     }
 
     async fn counters(&self, keys: &[Bytes]) -> Result<Vec<Tally>> {
-        self.read(self.memory.counters(keys)).await
+        self.read(self.inner.counters(keys)).await
     }
 
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {
@@ -159,7 +165,7 @@ impl Catalog for FaultyCatalog {
                 this.pass(Hold::NewPointer).await;
             }
             if !this.happens(|faults| faults.unknown_share) {
-                let outcome = this.call(this.memory.commit(transaction)).await;
+                let outcome = this.call(this.inner.commit(transaction)).await;
                 this.pass(Hold::Answer).await;
                 return outcome;
             }
@@ -167,7 +173,7 @@ impl Catalog for FaultyCatalog {
                 this.travel().await;
                 tokio::spawn(async move {
                     this.wait_up_to(|_| LATE_COMMIT_MAX / 2).await;
-                    this.memory.commit(transaction).await
+                    this.inner.commit(transaction).await
                 });
                 tokio::task::yield_now().await;
             }
@@ -180,34 +186,46 @@ impl Catalog for FaultyCatalog {
     }
 
     fn epoch(&self) -> Epoch {
-        self.memory.epoch()
+        self.inner.epoch()
     }
 
     fn rollback(&self) -> Option<Rollback> {
-        self.memory.rollback()
+        self.inner.rollback()
     }
 
     async fn confirm_epoch(&self, reached: Epoch) -> Result<()> {
-        self.call(self.memory.confirm_epoch(reached)).await
+        self.call(self.inner.confirm_epoch(reached)).await
     }
 
     async fn acknowledge_rollback(&self) -> Result<()> {
-        self.call(self.memory.acknowledge_rollback()).await
+        self.call(self.inner.acknowledge_rollback()).await
     }
 
     fn level(&self) -> Level {
-        self.memory.level()
+        self.inner.level()
     }
 
     async fn raise_level(&self, level: Level) -> Result<()> {
-        self.call(self.memory.raise_level(level)).await
+        self.call(self.inner.raise_level(level)).await
+    }
+
+    fn use_folders(&self, owner: ClusterId, folders: Vec<DataFolder>) {
+        self.inner.use_folders(owner, folders);
+    }
+
+    async fn await_copies(&self) {
+        self.inner.await_copies().await;
+    }
+
+    fn log_status(&self) -> Option<LogStatus> {
+        self.inner.log_status()
     }
 
     async fn export(&self) -> Result<Export> {
-        self.call(self.memory.export()).await
+        self.call(self.inner.export()).await
     }
 
     async fn import(&self, export: Export) -> Result<()> {
-        self.call(self.memory.import(export)).await
+        self.call(self.inner.import(export)).await
     }
 }
