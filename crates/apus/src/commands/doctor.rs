@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 
 use super::flags::SettingsFlags;
 use super::output::OutputFlags;
-use crate::server::folders::catalog_folder;
+use crate::server::folders::usual_catalog_folder;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,7 +28,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let settings = arguments.settings.load()?;
     let is_remote = crate::cluster::catalog_url(&settings).is_some();
-    let mut catalog = if is_remote { None } else { Some(catalog_folder(&settings)?) };
+    let mut catalog = if is_remote { None } else { Some(usual_catalog_folder(&settings)?) };
 
     let mut topics = vec![doctor::examine_system()];
     for folder in &settings.data {

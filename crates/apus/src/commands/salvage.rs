@@ -90,7 +90,7 @@ impl Job {
             self.without_missing_disks || disks.len() == self.settings.data.len(),
             "a data folder holds no disk; mount it, or if it is lost for good, give --without-missing-disks"
         );
-        let folder = folders::folder_for_salvaged(&self.settings, &disks)?;
+        let folder = std::path::absolute(folders::usual_catalog_folder(&self.settings)?)?;
         let Some(order) = self.judge_old_catalog(&folder, &disks, force).await? else { return Ok(None) };
         let parent = folder.parent().context("the catalog can't be the root folder")?;
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;

@@ -81,9 +81,11 @@ pub(crate) fn catalog_folders(settings: &Settings) -> Result<Folders> {
     Ok(Folders { catalog: settings.catalog.as_ref().map(PathBuf::from), data: settings.data.clone() })
 }
 
-/// Unless it is set, a salvaged catalog takes the old one's place, or goes on the first of the `disks`.
-pub(crate) fn folder_for_salvaged(settings: &Settings, disks: &[FoundDisk]) -> Result<PathBuf> {
-    let places = Vec::from_iter(disks.iter().map(|disk| Path::new(&disk.path).join(CATALOG_FOLDER)));
-    let place = places.iter().find(|place| place.is_dir()).unwrap_or(&places[0]);
-    Ok(std::path::absolute(catalog_folders(settings)?.catalog.as_ref().unwrap_or(place))?)
+/// Where a catalog goes that has no log to place it. Unless that is set, it is in whichever data folder has
+/// one, or else in the first.
+pub(crate) fn usual_catalog_folder(settings: &Settings) -> Result<PathBuf> {
+    let Folders { catalog, data } = catalog_folders(settings)?;
+    let existing = data.iter().find(|folder| folder.join(CATALOG_FOLDER).is_dir());
+    let first = data.iter().find(|folder| folder.is_dir()).unwrap_or(&data[0]);
+    Ok(catalog.unwrap_or_else(|| existing.unwrap_or(first).join(CATALOG_FOLDER)))
 }

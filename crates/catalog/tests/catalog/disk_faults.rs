@@ -90,17 +90,68 @@ fn fill_disk(file: &Path) {
     while file.write_all(&[1; 1 << 16]).is_ok() {}
 }
 
-#[tokio::test]
-async fn a_full_disk_refuses_growth_takes_deletes_and_needs_no_restart() {
+/// As [`in_own_process`], with a file system of this size at the folder.
+fn on_small_disk(megabytes: u32) -> Option<PathBuf> {
     let unshare = ["--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "/mnt"];
     if !Command::new("unshare").args(unshare).output().is_ok_and(|output| output.status.success()) {
-        return eprintln!("skipped: this machine doesn't allow a private mount");
+        eprintln!("skipped: this machine doesn't allow a private mount");
+        return None;
     }
-    let mount = format!(r#"mount -t tmpfs -o size=140m none "${FOLDER_VARIABLE}" && exec "$@""#);
-    let Some(dir) = in_own_process(&format!("exec unshare --map-root-user --mount sh -c '{mount}' sh"))
-    else {
-        return;
+    let mount = format!(r#"mount -t tmpfs -o size={megabytes}m none "${FOLDER_VARIABLE}" && exec "$@""#);
+    in_own_process(&format!("exec unshare --map-root-user --mount sh -c '{mount}' sh"))
+}
+
+/// Tombstones of such names are as large as their rows, and each batch of them spans the whole tree.
+async fn fill_with_long_names_and_delete_all(catalog: &Embedded) {
+    let key = |n: u32| {
+        let mut key = vec![b'o'; 2000];
+        blake3::Hasher::new().update(&n.to_le_bytes()).finalize_xof().fill(&mut key[1..]);
+        Bytes::from(key)
     };
+    let batch = |number: u32| (number * 100..(number + 1) * 100).map(key);
+    let grow =
+        async |number| attempt(catalog, |t| batch(number).for_each(|key| t.put(key, bytes("row")))).await;
+    let mut batches = 0;
+    // Merging gives some room back, so the first refusal isn't the last word.
+    for _ in 0..3 {
+        while grow(batches).await.is_ok() {
+            batches += 1;
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+    assert!(matches!(grow(batches).await, Ok(_) | Err(Error::Full)) && batches > 100, "{batches}");
+    for number in 0..=batches {
+        commit(catalog, |t| batch(number).for_each(|key| t.delete(key))).await;
+    }
+    for number in 0..batches / 2 {
+        eventually("there is room again", async || grow(number).await.is_ok()).await;
+    }
+    assert_eq!(keys(catalog, "").await.len() as u32, batches / 2 * 100);
+}
+
+#[tokio::test]
+async fn a_catalog_that_filled_its_disk_takes_every_delete_and_then_new_rows() {
+    let Some(dir) = on_small_disk(320) else { return };
+    fill_with_long_names_and_delete_all(&Embedded::open(&dir).unwrap()).await;
+}
+
+#[tokio::test]
+async fn a_catalog_that_filled_its_disk_beside_its_log_does_the_same() {
+    let Some(dir) = on_small_disk(320) else { return };
+    fill_with_long_names_and_delete_all(&crate::log::real::create(&[dir], None).await).await;
+}
+
+#[tokio::test]
+async fn a_catalog_that_filled_its_disk_with_its_log_elsewhere_does_the_same() {
+    let Some(dir) = on_small_disk(320) else { return };
+    let disks = tempfile::tempdir().unwrap();
+    let data = [disks.path().join("a")];
+    fill_with_long_names_and_delete_all(&crate::log::real::create(&data, Some(dir)).await).await;
+}
+
+#[tokio::test]
+async fn a_full_disk_refuses_growth_takes_deletes_and_needs_no_restart() {
+    let Some(dir) = on_small_disk(140) else { return };
     let (catalog_dir, filler) = (dir.join("catalog"), dir.join("filler"));
     let catalog = Embedded::open(&catalog_dir).unwrap();
     let grow = async |catalog: &Embedded, n: u32| {

@@ -141,6 +141,24 @@ async fn a_commit_torn_before_it_was_acknowledged_is_no_loss() {
 }
 
 #[tokio::test]
+async fn a_last_batch_whose_end_was_written_and_whose_middle_was_not_is_dropped() {
+    for was_acknowledged in [false, true] {
+        let dir = tempfile::tempdir().unwrap();
+        nine_commits(dir.path()).await;
+        let witness = fs::read(dir.path().join("witness")).unwrap();
+        put(&Embedded::open(dir.path()).unwrap(), "torn", "torn value".repeat(150)).await;
+        let (mut written, start) = journal(dir.path(), "torn value");
+        written[start + 512..start + 1024].fill(0);
+        fs::write(dir.path().join("tree/0.jnl"), written).unwrap();
+        if !was_acknowledged {
+            fs::write(dir.path().join("witness"), witness).unwrap();
+        }
+        let catalog = Embedded::open(dir.path()).unwrap();
+        assert_eq!((catalog.rollback().is_some(), keys(&catalog, "").await.len()), (was_acknowledged, 9));
+    }
+}
+
+#[tokio::test]
 async fn no_flipped_bit_in_a_journal_entry_loses_a_row_silently() {
     let dir = tempfile::tempdir().unwrap();
     nine_commits(dir.path()).await;

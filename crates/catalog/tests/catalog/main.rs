@@ -6,6 +6,7 @@ mod disk_faults;
 mod embedded;
 mod fence;
 mod levels;
+mod log;
 mod long_transactions;
 mod postgres;
 mod races;

@@ -26,6 +26,13 @@ impl Subject {
         Self { proxies: vec![Arc::new(Embedded::open(dir.path()).unwrap())], _home: Box::new(dir) }
     }
 
+    pub async fn logged() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let catalog =
+            crate::log::real::create(&["a", "b", "c"].map(|name| dir.path().join(name)), None).await;
+        Self { proxies: vec![Arc::new(catalog)], _home: Box::new(dir) }
+    }
+
     /// The proxies start at once, so they race to create the schema.
     pub async fn postgres() -> Self {
         let url = SERVER.new_database();
@@ -43,6 +50,7 @@ macro_rules! for_every_catalog {
     ($($test:ident),* $(,)?) => {
         crate::subject::for_every_catalog!(@ memory: $($test)*);
         crate::subject::for_every_catalog!(@ embedded: $($test)*);
+        crate::subject::for_every_catalog!(@ logged: $($test)*);
         crate::subject::for_every_catalog!(@ postgres: $($test)*);
     };
     (@ $kind:ident: $($test:ident)*) => {

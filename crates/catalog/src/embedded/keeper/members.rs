@@ -233,14 +233,14 @@ impl Keeper<'_> {
             // The folder may have vanished since it was looked at, and mustn't be made again.
             fs.space(files.home())?;
             fs.create_folder(&files.folder)?;
-            let (lock, bytes) = (fs.lock_subfolder(&files.folder)?, disks.limits.segment_bytes(0));
+            let (lock, bytes) = (Arc::new(fs.lock_subfolder(&files.folder)?), disks.limits.segment_bytes(0));
             let replica = Replica::new(files, Tail::default(), lock, disks, changed);
             replica.make_spare(fs, bytes).map(|()| replica)
         });
         let created = create
             .await
             .inspect_err(|error| self.notes.findings.lock().back_off(&home.path, error.to_string()));
-        created.ok().inspect(|replica| log.add_learner(replica.clone(), Vec::new()))
+        created.ok().inspect(|replica| log.add_learner(replica.clone()))
     }
 }
 

@@ -19,7 +19,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use apus_volume::{Batch, ClusterId};
+use apus_volume::ClusterId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -109,12 +109,9 @@ impl Log {
         Self { state: Mutex::new(state), changed, disks }
     }
 
-    /// Sends the replica the `missing` frames and all that are made from now on.
-    pub fn add_learner(&self, replica: Arc<Replica>, missing: Vec<(Position, Batch)>) {
+    /// It gets every frame that is made from now on.
+    pub fn add_learner(&self, replica: Arc<Replica>) {
         let mut state = self.state.lock();
-        for (Position { epoch, hash, .. }, bytes) in missing {
-            replica.send(Outgoing { serial: 0, epoch, hash, bytes });
-        }
         if !state.is_shut {
             state.learners.push(replica);
         }

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::disks::Disks;
 use super::files::{Files, Segment};
-use super::position::{Hash, MemberId};
+use super::position::{Hash, MemberId, Position};
 use crate::Epoch;
 
 /// A copy that lags by more is given up.
@@ -48,7 +48,7 @@ pub struct Replica {
     changed: Arc<Notify>,
     /// Ends with the last job, as does the lock.
     life: Arc<()>,
-    _lock: Lock,
+    _lock: Arc<Lock>,
 }
 
 #[derive(Default)]
@@ -79,7 +79,13 @@ impl Tail {
 }
 
 impl Replica {
-    pub fn new(files: Files, tail: Tail, lock: Lock, disks: Arc<Disks>, changed: Arc<Notify>) -> Arc<Self> {
+    pub fn new(
+        files: Files,
+        tail: Tail,
+        lock: Arc<Lock>,
+        disks: Arc<Disks>,
+        changed: Arc<Notify>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             home: files.home().to_owned(),
             id: files.member,
@@ -108,6 +114,13 @@ impl Replica {
             drop(progress);
             let replica = self.clone();
             self.disks.fs.spawn(&self.home, Box::new(move || replica.write_queue()));
+        }
+    }
+
+    /// For frames of an earlier run.
+    pub fn resend(self: &Arc<Self>, frames: Vec<(Position, Batch)>) {
+        for (Position { epoch, hash, .. }, bytes) in frames {
+            self.send(Outgoing { serial: 0, epoch, hash, bytes });
         }
     }
 

@@ -9,7 +9,7 @@ use apus_volume::fs::{Fs, Lock};
 use apus_volume::{ALIGNMENT_BYTES as PAGE_BYTES, Batch};
 use tokio::sync::Notify;
 
-use super::disks::Disks;
+use super::disks::{Disks, hung};
 use super::files::{self, Files, LOG_FOLDER, Segment};
 use super::frame::{Frame, Header, Kind};
 use super::position::{Hash, Lineage, Position};
@@ -23,7 +23,7 @@ const TAIL_SEGMENTS: usize = 2;
 pub struct Found {
     pub home: PathBuf,
     pub files: Files,
-    pub lock: Lock,
+    lock: Arc<Lock>,
     /// Of the segments that were read.
     pub frames: BTreeMap<Hash, Located>,
     unread_segments: usize,
@@ -64,7 +64,7 @@ impl Found {
         if files::member_in(fs, home)?.is_none() {
             return Ok(None);
         }
-        let lock = fs.lock_subfolder(&home.join(LOG_FOLDER))?;
+        let lock = Arc::new(fs.lock_subfolder(&home.join(LOG_FOLDER))?);
         Ok(Files::list(fs, home)?.map(|files| Self {
             home: home.into(),
             unread_segments: files.segments.len(),
@@ -89,14 +89,39 @@ impl Found {
     }
 
     /// It goes on after the last frame of its last segment.
-    pub fn into_replica(self, disks: Arc<Disks>, changed: Arc<Notify>) -> Arc<Replica> {
+    pub fn replica(&self, disks: Arc<Disks>, changed: Arc<Notify>) -> Arc<Replica> {
         let last = self.files.segments.last();
         let ends = self.frames.values().filter(|frame| Some(&frame.segment) == last);
         let offset = ends.map(|frame| (frame.offset + frame.stored_bytes) as u64).max().unwrap_or(0);
         let epochs = self.frames.values().map(|frame| frame.header.epoch);
         let checkpoints = self.files.checkpoints.iter().map(|checkpoint| checkpoint.position.epoch);
         let epoch = epochs.chain(checkpoints).chain(last.map(|last| last.floor)).max().unwrap_or(0);
-        Replica::new(self.files, Tail::at(offset, epoch), self.lock, disks, changed)
+        Replica::new(self.files.clone(), Tail::at(offset, epoch), self.lock.clone(), disks, changed)
+    }
+
+    /// Appends and flushes frames that it has already, since one whose flush failed can be read until the
+    /// power is cut.
+    pub async fn write_again(
+        &mut self,
+        disks: &Arc<Disks>,
+        frames: Vec<(Position, Batch)>,
+    ) -> io::Result<()> {
+        let changed = Arc::new(Notify::new());
+        let replica = self.replica(disks.clone(), changed.clone());
+        replica.resend(frames);
+        while replica.lag_bytes() > 0 && replica.fault().is_none() {
+            tokio::time::timeout(disks.limits.patience, changed.notified()).await.map_err(|_| hung())?;
+        }
+        if let Some(fault) = replica.fault() {
+            return Err(io::Error::new(fault.kind, fault.cause));
+        }
+        let first = self.files.segments.len().saturating_sub(1);
+        self.files = replica.files.lock().clone();
+        for place in first..self.files.segments.len() {
+            let frames = read_segment(disks, &self.home, &self.files, place).await?;
+            self.frames.extend(frames.into_iter().map(|frame| (frame.hash, frame)));
+        }
+        Ok(())
     }
 
     pub async fn set_aside(self, disks: &Disks) -> io::Result<()> {

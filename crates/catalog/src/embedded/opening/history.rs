@@ -104,15 +104,29 @@ impl History {
             let seat = self.head.members.0.iter().position(|&member| member == copy.files.member);
             (copy.home != anchor, seat.unwrap_or(MEMBERS_MAX))
         });
-        let (mut tails, mut rereader) = (Vec::new(), Rereader::default());
+        let mut tails = Vec::new();
         for (number, missing) in spread(&candidates, MEMBERS_MAX) {
-            let mut frames = Vec::new();
-            for frame in missing {
-                frames.push(rereader.copy(disks, &sights.copies, frame.hash).await?);
-            }
-            tails.push((number, frames));
+            tails.push((number, self.frames(disks, &sights.copies, missing).await?));
         }
         Ok(tails)
+    }
+
+    /// The frames that may never have been flushed.
+    pub fn doubtful(&self) -> Vec<&Located> {
+        self.chain.iter().filter(|frame| frame.header.epoch > self.acknowledged()).collect()
+    }
+
+    pub async fn frames(
+        &self,
+        disks: &Disks,
+        copies: &[Found],
+        wanted: Vec<&Located>,
+    ) -> io::Result<Vec<(Position, Batch)>> {
+        let (mut frames, mut rereader) = (Vec::new(), Rereader::default());
+        for frame in wanted {
+            frames.push(rereader.copy(disks, copies, frame.hash).await?);
+        }
+        Ok(frames)
     }
 
     /// Frames that may never have been flushed count as missing. `None` if it is better to begin anew.

@@ -101,6 +101,11 @@ pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Le
                 damaged.insert(checkpoint.position.hash);
                 continue;
             }
+            // It may hold the only flushed copy of the last commits.
+            if sights.copies.len() == 1 && indexes.witnessed() > history.acknowledged() {
+                let tail = history.frames(disks, copies, history.doubtful()).await?;
+                sights.copies[0].write_again(&setup.disks, tail).await?;
+            }
             indexes.rebuild(&sights, checkpoint, &history.chain).await?
         } else {
             let opened = indexes.take().expect("the history starts at its position");
@@ -190,8 +195,9 @@ async fn resume(
             rollback = Some(loss.and(rollback));
             leftovers.diverged.push(copy);
         } else if let Some(rank) = tails.iter().position(|(member, _)| *member == number) {
-            let replica = copy.into_replica(setup.disks.clone(), wake.clone());
-            log.add_learner(replica.clone(), std::mem::take(&mut tails[rank].1));
+            let replica = copy.replica(setup.disks.clone(), wake.clone());
+            replica.resend(std::mem::take(&mut tails[rank].1));
+            log.add_learner(replica.clone());
             members.push((rank, replica));
         }
     }
