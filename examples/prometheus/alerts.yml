@@ -29,6 +29,13 @@ groups:
         annotations:
           summary: The catalog lost commits; see `apus status`
 
+      - alert: ApusCatalogShortOfCopies
+        expr: apus_catalog_copies < apus_catalog_wanted_copies
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has its catalog on too few disks; see `apus status`"
+
       - alert: ApusDataUnreadable
         expr: max without (instance) (apus_volumes_unreadable + apus_damaged_objects) > 0
         for: 1m

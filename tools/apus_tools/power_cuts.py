@@ -1,10 +1,12 @@
 """Cuts the power under a busy node, again and again, and checks that nothing acknowledged is lost.
 
-    sudo tools/power-cuts [--cuts N] [--apus BINARY] [--one-disk] [--seed N]
+    sudo tools/power-cuts [--cuts N] [--apus BINARY] [--one-disk | --catalog-disk] [--seed N]
 
-The data and the catalog each get XFS on a loop device, so that a flush of one can't cover for the other.
-A cut shuts both down without flushing, kills the node, and mounts them again. Then `apus check` must
-pass, and every name is read back and compared with the listing and the counts.
+Three data folders each get XFS on a loop device, so that a flush of one can't cover for another. A cut
+shuts a file system down without flushing. It hits all three together; or one, after which the node must
+go on taking writes, and then perhaps the others. The node is killed, and sometimes started again while
+that one is still dead. Once all are mounted again `apus check` must pass. After each start every name is
+read back, and compared with the listing and the counts.
 """
 
 import hashlib
@@ -13,10 +15,12 @@ import json
 import os
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
+from argparse import Namespace
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Event
 
 from . import apus, install
 from .endpoint import SWIFT_KEY, SWIFT_USER, SwiftEndpoint
@@ -67,22 +71,28 @@ class Writer:
     def __init__(self, number: int, seed: int) -> None:
         self.random = random.Random(f"{seed}/{number}")
         self.held: dict[str, Content | None] = {f"{number}-{index}": None for index in range(NAMES_EACH)}
-        self.in_doubt: tuple[str, Content | None] | None = None
+        # What else a name may hold, since writes to it got no clear answer.
+        self.in_doubt: dict[str, list[Content | None]] = {}
         self.acknowledged = 0
 
-    def write_until_refused(self, endpoint: SwiftEndpoint) -> str:
+    def write_until_refused(self, endpoint: SwiftEndpoint, is_cut: Event) -> str:
         connection, deadline = Connection(endpoint), time.monotonic() + WRITING_SECONDS_MAX
         while time.monotonic() < deadline:
             name = self.random.choice(list(self.held))
-            method, body, content = self.next_change(self.held[name])
-            self.in_doubt = name, content
+            method, body, content = self.next_change(None if name in self.in_doubt else self.held[name])
+            self.in_doubt.setdefault(name, []).append(content)
             try:
                 reply, text = connection.send(method, f"/{name}", body, content.note if content else "")
             except (OSError, http.client.HTTPException) as error:
                 return f"{method} {name}: {error!r}"
+            if reply.status == 503 and is_cut.is_set():
+                connection = Connection(endpoint)
+                time.sleep(0.02)
+                continue
             if reply.status >= 300:
                 return f"{method} {name} answered {reply.status} {text[:200]!r}"
-            self.held[name], self.in_doubt = content, None
+            self.held[name] = content
+            del self.in_doubt[name]
             self.acknowledged += 1
         return "no cut came"
 
@@ -99,10 +109,10 @@ class Writer:
     def verify(self, connection: Connection) -> None:
         for name, held in self.held.items():
             found = connection.fetch(name)
-            if found != held and (name, found) != self.in_doubt:
+            if found != held and found not in self.in_doubt.get(name, []):
                 fail(f"{name} was acknowledged as {held}, and is now {found}")
             self.held[name] = found
-        self.in_doubt = None
+        self.in_doubt.clear()
 
 
 def verify(endpoint: SwiftEndpoint, writers: list[Writer]) -> None:
@@ -122,33 +132,52 @@ def acknowledged(writers: list[Writer]) -> int:
     return sum(writer.acknowledged for writer in writers)
 
 
-def start_writing(pool: ThreadPoolExecutor, endpoint: SwiftEndpoint, writers: list[Writer]) -> None:
+def await_changes(running: list[Future[str]], writers: list[Writer]) -> None:
     """Returns after a random number of changes, while the writers go on."""
-    enough = acknowledged(writers) + random.randrange(1, 1500)
-    running = [pool.submit(writer.write_until_refused, endpoint) for writer in writers]
+    enough = acknowledged(writers) + random.randrange(1, 1000)
     while acknowledged(writers) < enough:
         if ended := [writer for writer in running if writer.done()]:
-            fail(f"a write failed before the cut: {ended[0].result()}")
+            fail(f"a write failed though enough disks work: {ended[0].result()}")
         time.sleep(0.005)
 
 
-def run(binary: Path, disks: list[LoopDisk], cuts: int, seed: int, log: Path) -> None:
-    places: list[Word] = ["--data", disks[0].folder / "data", "--catalog", disks[-1].folder / "catalog"]
+def write_and_cut(
+    pool: ThreadPoolExecutor, endpoint: SwiftEndpoint, writers: list[Writer], disks: list[LoopDisk]
+) -> list[LoopDisk]:
+    """Returns the disks that it cut."""
+    is_cut, order = Event(), random.sample(disks, len(disks))
+    running = [pool.submit(writer.write_until_refused, endpoint, is_cut) for writer in writers]
+    await_changes(running, writers)
+    is_cut.set()
+    order[0].cut_power()
+    if len(disks) > 1 and random.random() < 2 / 3:
+        await_changes(running, writers)
+        if random.random() < 1 / 2:
+            return order[:1]
+    for disk in order[1:]:
+        disk.cut_power()
+    return order
+
+
+def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace, log: Path) -> None:
     serve: list[Word] = [binary, "serve", *places, "--user", f"{SWIFT_USER}:{SWIFT_KEY}"]
-    writers = [Writer(number, seed) for number in range(WRITERS)]
-    for cut in range(cuts + 1):
+    writers = [Writer(number, args.seed) for number in range(WRITERS)]
+    for cut in range(args.cuts + 1):
         with ThreadPoolExecutor(WRITERS) as pool, apus.running(*serve, log=log) as node:
             endpoint = SwiftEndpoint(node.port)
             if cut == 0:
                 endpoint.put(CONTAINER)
             verify(endpoint, writers)
             print(f"{cut} cuts, {acknowledged(writers)} acknowledged changes, none lost", flush=True)
-            if cut == cuts:
+            if cut == args.cuts:
                 return
-            start_writing(pool, endpoint, writers)
-            for disk in random.sample(disks, len(disks)):
-                disk.cut_power()
-        for disk in disks:
+            dead = write_and_cut(pool, endpoint, writers, disks)
+        print(f"  cut {', '.join(disk.folder.name for disk in dead)}", flush=True)
+        # Of two data disks, the dead one may have the only copy of what an earlier round wrote.
+        if len(dead) < len(disks) and (not args.catalog_disk or dead == disks[-1:]):
+            with apus.running(*serve, log=log) as node:
+                verify(SwiftEndpoint(node.port), writers)
+        for disk in dead:
             disk.unmount()
             disk.mount()
         output_of(binary, "check", *places)
@@ -158,7 +187,9 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--cuts", type=int, default=50)
     parser.add_argument("--apus", type=Path, help="default: a release build of this source")
-    parser.add_argument("--one-disk", action="store_true", help="keep data and catalog on one file system")
+    layout = parser.add_mutually_exclusive_group()
+    layout.add_argument("--one-disk", action="store_true", help="use one file system")
+    layout.add_argument("--catalog-disk", action="store_true", help="give the third to the catalog alone")
     parser.add_argument("--seed", type=int, default=0, help="chooses the requests")
     args = parser.parse_args()
     if args.cuts < 1:
@@ -169,6 +200,9 @@ def main() -> None:
     binary = args.apus.resolve() if args.apus else apus.build("--release")
     random.seed(args.seed)
     with apus.scratch_folder() as folder, ExitStack() as stack:
-        names = ["disk"] if args.one_disk else ["data", "catalog"]
+        names = ["disk"] if args.one_disk else ["first", "second", "third"]
         disks = [stack.enter_context(loop_disk(folder / name)) for name in names]
-        run(binary, disks, args.cuts, args.seed, folder / "log")
+        places: list[Word] = [word for disk in disks for word in ("--data", str(disk.folder / "apus"))]
+        if args.catalog_disk:
+            places[-2] = "--catalog"
+        run(binary, disks, places, args, folder / "log")

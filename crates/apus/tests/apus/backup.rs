@@ -103,7 +103,7 @@ fn a_lone_nodes_old_catalog_is_brought_up_to_date_from_the_disks() {
     wait_for_compaction_of(&old_volumes);
     node.stop();
 
-    fs::remove_dir_all(&catalog).unwrap();
+    launch.lose_catalog("apus-data");
     copy(launch.path("backup"), catalog);
     assert_advises_only_salvage(launch.beside("check"));
     node.restart();
@@ -126,7 +126,7 @@ fn salvage_prefers_a_newer_snapshot_to_the_backup_and_refuses_a_wrong_one() {
     node.restart();
     fill(&node.client());
     node.stop();
-    fs::remove_dir_all(launch.path("apus-data/catalog")).unwrap();
+    launch.lose_catalog("apus-data");
 
     let from = |backup: PathBuf| launch.beside("salvage").args(["--backup"]).args([backup]);
     assert!(from(launch.path("apus-data")).refusal().contains("no catalog"));

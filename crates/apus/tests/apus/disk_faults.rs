@@ -148,6 +148,7 @@ fn disks_whose_catalog_is_missing_get_no_new_one() {
     let launch = on_disks(&["a", "b"]);
     launch.start().stop();
     fs::rename(launch.path("a"), launch.path("pulled")).unwrap();
+    fs::remove_dir_all(launch.path("b/catalog-log")).unwrap();
     assert!(launch.refusal().contains("there is no catalog at a/catalog"));
     assert!(!launch.path("a").exists());
 }
@@ -164,6 +165,7 @@ fn a_catalog_that_is_older_than_its_disks_is_reported_and_nothing_is_deleted() {
     put_objects(&node.client(), 2..4);
     node.stop();
     fs::remove_dir_all(launch.path("catalog")).unwrap();
+    fs::remove_dir_all(launch.path("a/catalog-log")).unwrap();
     fs::rename(launch.path("backup"), launch.path("catalog")).unwrap();
 
     // The second start shows that the catalog remembers.

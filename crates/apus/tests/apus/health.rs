@@ -38,7 +38,12 @@ fn a_lone_node_whose_catalog_has_failed_says_so_before_any_write() {
     let node = Launch::serve().args(["--data", "a"]).env(SCRAPED[0].0, SCRAPED[0].1).start();
     let client = node.client();
     client.put("/c").expect(201);
-    fs::remove_dir_all(node.launch().path("a/catalog")).unwrap();
+    // Commands find the node through this file, so it moves to a folder that is no disk.
+    let launch = node.launch();
+    fs::rename(launch.path("a"), launch.path("pulled")).unwrap();
+    fs::create_dir(launch.path("a")).unwrap();
+    fs::copy(launch.path("pulled/admin-access"), launch.path("a/admin-access")).unwrap();
+    wait_for_readiness(&node, 503);
     expect_catalog_down(&node, &node, "apus salvage");
     client.put("/c/o").body("refused").expect(503);
     node.anonymous().get("/_apus/live").expect(200);

@@ -6,6 +6,7 @@
 mod harness;
 
 mod admin;
+mod any_disk;
 mod archives;
 mod backup;
 mod bench;

@@ -34,7 +34,7 @@ fn a_lost_catalog_is_salvaged_from_the_snapshot_and_newer_records() {
     client.put("/d/o").body("newer").expect(201);
     node.kill();
 
-    fs::remove_dir_all(launch.path("apus-data/catalog")).unwrap();
+    launch.lose_catalog("apus-data");
     assert!(launch.refusal().contains("apus salvage"));
     assert!(launch.beside("check").refusal().contains("apus salvage"));
     let report = run(launch.beside("salvage"));
@@ -64,7 +64,7 @@ fn a_catalog_restored_from_a_backup_is_named_and_can_be_salvaged_or_accepted() {
         let mut node = launch.start();
         node.client().put("/c/later").body("bytes").expect(201);
         node.stop();
-        fs::remove_dir_all(&catalog).unwrap();
+        launch.lose_catalog("apus-data");
         fs::rename(&backup, &catalog).unwrap();
 
         assert!(launch.beside("check").refusal().contains("went backwards"));
@@ -87,7 +87,7 @@ fn salvage_refuses_a_missing_mount_and_the_catalog_of_another_cluster() {
     let foreign = other.launch().path("apus-data/catalog");
     assert!(salvage().args(["--catalog"]).args([foreign]).refusal().contains("another cluster"));
 
-    fs::remove_dir_all(node.launch().path("apus-data/catalog")).unwrap();
+    node.launch().lose_catalog("apus-data");
     fs::create_dir(node.launch().path("bare")).unwrap();
     assert!(salvage().args(["--data", "bare"]).refusal().contains("--without-missing-disks"));
     assert!(run(salvage().args(["--data", "bare", "--without-missing-disks"])).contains("Salvaged"));

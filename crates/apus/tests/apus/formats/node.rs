@@ -1,5 +1,3 @@
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::{FORMATS, NEWEST, contents, label_version, unpack};
@@ -26,7 +24,7 @@ fn levels(launch: &Launch) -> [u64; 2] {
 }
 
 fn lose_catalog_and_salvage(launch: &Launch) {
-    fs::remove_dir_all(launch.path("apus-data/catalog")).unwrap();
+    launch.lose_catalog("apus-data");
     run(launch, "salvage");
     assert!(run(launch, "check").contains("all is sound"));
 }
@@ -42,6 +40,7 @@ fn a_node_of_each_format_opens_whole_before_and_after_finish() {
         run(&launch, "upgrade status");
         node.restart();
         assert_eq!(levels(&launch), [format; 2]);
+        assert_eq!(launch.path("apus-data/catalog-log").exists(), format > 1);
         assert_eq!(kinds(&status(&launch)["warnings"]).contains(&"upgrade_unfinished"), format < NEWEST);
 
         for _ in 0..2 {
@@ -49,6 +48,8 @@ fn a_node_of_each_format_opens_whole_before_and_after_finish() {
             assert_eq!((levels(&launch), &status(&launch)["warnings"]), ([NEWEST; 2], &json!([])));
             contents::assert_whole(&node);
             node.kill();
+            // From `finish` on, the log is enough.
+            std::fs::remove_dir_all(launch.path("apus-data/catalog")).unwrap();
             node = launch.start();
         }
         contents::complete_unfinished_upload(&node);

@@ -77,6 +77,12 @@ impl Launch {
         self.folder.path().join(relative)
     }
 
+    /// Removes a stopped node's catalog from a data folder: the index, and the log that could rebuild it.
+    pub fn lose_catalog(&self, data: &str) {
+        fs::remove_dir_all(self.path(data).join("catalog")).unwrap();
+        let _ = fs::remove_dir_all(self.path(data).join("catalog-log"));
+    }
+
     pub fn command(&self) -> Command {
         // Another build shows whether a test fails on an earlier release.
         let binary = std::env::var("APUS_BINARY").unwrap_or(env!("CARGO_BIN_EXE_apus").to_owned());
