@@ -43,7 +43,7 @@ fn a_lone_node_whose_catalog_has_failed_says_so_before_any_write() {
     fs::rename(launch.path("a"), launch.path("pulled")).unwrap();
     fs::create_dir(launch.path("a")).unwrap();
     fs::copy(launch.path("pulled/admin-access"), launch.path("a/admin-access")).unwrap();
-    wait_for_readiness(&node, 503);
+    node.wait_for_status("it is noticed", |status| status["problems"][0]["kind"] == "catalog");
     expect_catalog_down(&node, &node, "apus salvage");
     client.put("/c/o").body("refused").expect(503);
     node.anonymous().get("/_apus/live").expect(200);

@@ -77,7 +77,7 @@ pub enum Room {
     Plenty,
     /// For deletes and amendments.
     Reserve,
-    /// No more than the ballast gives back, which deletes need.
+    /// Little more than the ballast gives back, which deletes need.
     Last,
     None,
     /// Merging is so far behind that a write would have to wait without end.

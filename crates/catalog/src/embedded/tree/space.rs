@@ -81,7 +81,7 @@ impl Space {
             Room::None
         } else if free_bytes >= needed_bytes + self.reserve_bytes(inner) {
             Room::Plenty
-        } else if free_bytes >= needed_bytes + BALLAST_BYTES {
+        } else if free_bytes >= needed_bytes + BALLAST_BYTES * if self.has_ballast() { 1 } else { 2 } {
             Room::Reserve
         } else if free_bytes >= needed_bytes
             || (is_urgent && self.drop_ballast() && self.free_bytes() >= needed_bytes)
@@ -93,9 +93,7 @@ impl Space {
     }
 
     pub fn restore_ballast(&self) {
-        if self.ballast.metadata().is_ok_and(|file| file.len() > 0)
-            || self.free_bytes() < RESERVE_BYTES + 2 * BALLAST_BYTES
-        {
+        if self.has_ballast() || self.free_bytes() < RESERVE_BYTES + 2 * BALLAST_BYTES {
             return;
         }
         // On a file system that can't allocate ahead, the catalog does without.
@@ -104,8 +102,12 @@ impl Space {
         }
     }
 
+    fn has_ballast(&self) -> bool {
+        self.ballast.metadata().is_ok_and(|file| file.len() > 0)
+    }
+
     /// Truncates, because some file systems free a removed file's blocks only later.
     fn drop_ballast(&self) -> bool {
-        self.ballast.metadata().is_ok_and(|file| file.len() > 0) && File::create(&self.ballast).is_ok()
+        self.has_ballast() && File::create(&self.ballast).is_ok()
     }
 }
