@@ -78,7 +78,6 @@ pub struct Committer {
     /// The weight of the amendments that have been taken since only the last room was left.
     amended_bytes: usize,
     prefetching_rounds: u32,
-    congested_since: Option<Instant>,
 }
 
 impl Committer {
@@ -95,7 +94,6 @@ impl Committer {
             failure: None,
             amended_bytes: 0,
             prefetching_rounds: 0,
-            congested_since: None,
             session,
         }
     }
@@ -135,15 +133,10 @@ impl Committer {
 
     async fn prepare_for(&mut self, commits: &[Commit]) {
         let session = &self.session;
-        while session.vitals.pulses[0].during(|| session.index.is_congested()) {
-            if self.congested_since.get_or_insert_with(Instant::now).elapsed()
-                > session.disks.limits.patience / 2
-            {
-                return;
-            }
+        let deadline = Instant::now() + session.disks.limits.patience / 4;
+        while session.vitals.pulses[0].during(|| session.index.is_congested()) && Instant::now() < deadline {
             tokio::time::sleep(CONGESTION_PAUSE).await;
         }
-        self.congested_since = None;
         if self.prefetching_rounds > 0 && commits.len() > 1 {
             self.prefetching_rounds -= 1;
             let keys =

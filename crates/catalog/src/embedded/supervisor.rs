@@ -1,5 +1,6 @@
 //! Keeps a session running: starts one, looks after it, and replaces it when its index fails.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -163,12 +164,15 @@ impl Supervisor {
                 sleep(POLL).await;
             }
             let index = session.index.clone();
-            let flushed = disks.run(&session.place.folder, move |_| index.flush()).await;
-            flushed.map_err(|error| Error::Unavailable(error.to_string()))
+            match disks.run(&session.place.folder, move |_| index.flush()).await {
+                Err(error) if error.kind() == ErrorKind::TimedOut => session.vitals.end_by(Blame::Hang, error.to_string()),
+                Err(error) => tracing::warn!(%error, "closing the catalog without flushing its index"),
+                Ok(()) => {}
+            }
+            Ok(())
         };
-        if let Err(error) = watched(&session, finish).await {
-            tracing::warn!(%error, "closing the catalog without flushing its index");
-            session.vitals.end_by(Blame::Hang, error.to_string());
+        if watched(&session, finish).await.is_err() && session.vitals.require_alive().is_err() {
+            session.vitals.end_by(Blame::Hang, "it is closed");
         }
         *self.shared.session.write() = Err("it is closed".into());
         self.retire(session).await;
