@@ -22,6 +22,8 @@ use crate::{Check, Epoch, Error, Level, Outcome, Result, Transaction};
 
 const BATCH_BYTES: usize = 1 << 20;
 const SEALED_MAX: usize = 4;
+/// So few commits have nothing to overlap with, and handing their flush to a thread would cost two wake-ups.
+const LONE_COMMITS_MAX: usize = 4;
 /// Less than this is judged in no time once the flush ends, so it isn't worth waking the task for.
 const WAKING_BYTES: usize = 16 << 10;
 /// The weight of amendments that are taken out of the last room.
@@ -240,12 +242,14 @@ impl Committer {
             self.level = layout::decode_level(format).expect("only a known level is written");
         }
         let writes = layout::writes_of(&batch.changes);
-        let log = self.session.log.get().filter(|_| !writes.is_empty());
-        self.sealed.push_back(Sealed {
-            ticket: log.map(|log| log.append(&writes, batch.epoch_min)),
-            batch,
-            writes,
-        });
+        let session = &self.session;
+        let is_lone = self.sealed.is_empty() && batch.verdicts.len() <= LONE_COMMITS_MAX;
+        // Only a hang of the index's own disk may hold this task up.
+        let own = (is_lone && !session.is_simulated).then(|| session.place.home());
+        let log = session.log.get().filter(|_| !writes.is_empty());
+        let append = |log: &Log| log.append(&writes, batch.epoch_min, own.as_deref());
+        let ticket = session.vitals.pulses[0].during(|| log.map(append));
+        self.sealed.push_back(Sealed { batch, writes, ticket });
     }
 
     fn publish(&mut self, mut sealed: Sealed) {

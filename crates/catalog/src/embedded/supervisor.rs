@@ -165,7 +165,9 @@ impl Supervisor {
             }
             let index = session.index.clone();
             match disks.run(&session.place.folder, move |_| index.flush()).await {
-                Err(error) if error.kind() == ErrorKind::TimedOut => session.vitals.end_by(Blame::Hang, error.to_string()),
+                Err(error) if error.kind() == ErrorKind::TimedOut => {
+                    session.vitals.end_by(Blame::Hang, error.to_string())
+                }
                 Err(error) => tracing::warn!(%error, "closing the catalog without flushing its index"),
                 Ok(()) => {}
             }

@@ -162,7 +162,10 @@ impl Log {
             let header = Header::after(&opening.position, Kind::Confirmation);
             let header = Header { generation, epoch, members: ids(&members), ..header };
             state.seat(members);
-            return Some((state.append(header, &writes), writes));
+            let (ticket, frame) = state.extend(header, &writes);
+            state.confirmation = ticket.serial;
+            state.send_to_all(&frame);
+            return Some((ticket, writes));
         }
     }
 
@@ -178,18 +181,28 @@ impl Log {
         let generation = Generation { number: state.highest_number, tag: self.disks.random() };
         let kind = Kind::Opening { number: generation.number, members: ids(&members) };
         let header = Header { epoch: state.head.epoch + 1, ..Header::after(&state.head, kind) };
+        let (opening, frame) = state.encode(header, &[]);
         // Learners need it too, as the confirmation's predecessor.
         let others = state.learners.iter().filter(|it| !holds(&members, it));
-        let receivers = Vec::from_iter(members.iter().chain(others).cloned());
-        let opening = state.send(header, &[], &receivers);
+        members.iter().chain(others).for_each(|replica| replica.send(frame.clone()));
         Some((members, generation, opening))
     }
 
-    pub fn append(&self, writes: &[Write], epoch_min: Epoch) -> Ticket {
+    /// If the log's only copy is in `own`, the caller's thread writes it, and blocks until that is flushed.
+    pub fn append(&self, writes: &[Write], epoch_min: Epoch, own: Option<&Path>) -> Ticket {
         let mut state = self.state.lock();
         let epoch = epoch_min.max(state.head.epoch + 1);
         let header = Header { epoch, ..Header::after(&state.head, Kind::Changes) };
-        state.append(header, writes)
+        let (ticket, frame) = state.extend(header, writes);
+        match (&state.members[..], &state.learners[..]) {
+            ([only], []) if own == Some(only.home.as_path()) => {
+                let claimed = only.enqueue(frame).then(|| only.clone());
+                drop(state);
+                claimed.inspect(|only| only.write_queue());
+            }
+            _ => state.send_to_all(&frame),
+        }
+        ticket
     }
 
     /// The serial of the last frame that needs no more of the members. With none, the index must flush it.
@@ -267,25 +280,25 @@ impl Log {
 }
 
 impl State {
-    fn append(&mut self, header: Header, writes: &[Write]) -> Ticket {
-        if header.kind == Kind::Confirmation {
-            self.confirmation = self.serial + 1;
-        }
-        let receivers = Vec::from_iter(self.members.iter().chain(&self.learners).cloned());
-        let ticket = self.send(header, writes, &receivers);
+    /// Makes the frame that becomes the head.
+    fn extend(&mut self, header: Header, writes: &[Write]) -> (Ticket, Outgoing) {
+        let (ticket, frame) = self.encode(header, writes);
         self.pending.push_back((ticket.serial, ticket.position.epoch));
         self.head = ticket.position.clone();
-        ticket
+        (ticket, frame)
     }
 
-    fn send(&mut self, header: Header, writes: &[Write], receivers: &[Arc<Replica>]) -> Ticket {
+    fn send_to_all(&self, frame: &Outgoing) {
+        self.members.iter().chain(&self.learners).for_each(|replica| replica.send(frame.clone()));
+    }
+
+    fn encode(&mut self, header: Header, writes: &[Write]) -> (Ticket, Outgoing) {
         let header = Header { acknowledged: self.acknowledged.1, ..header };
         let (hash, bytes) = header.encode(&frame::encode_writes(writes));
         self.serial += 1;
         self.bytes_since_checkpoint += bytes.bytes().len() as u64;
         let outgoing = Outgoing { serial: self.serial, epoch: header.epoch, hash, bytes };
-        receivers.iter().for_each(|replica| replica.send(outgoing.clone()));
-        Ticket { serial: self.serial, position: header.position(hash) }
+        (Ticket { serial: self.serial, position: header.position(hash) }, outgoing)
     }
 
     fn seat(&mut self, members: Vec<Arc<Replica>>) {

@@ -100,21 +100,27 @@ impl Replica {
     }
 
     pub fn send(self: &Arc<Self>, frame: Outgoing) {
-        let mut progress = self.progress.lock();
-        if progress.fault.is_some() {
-            return;
-        }
-        if progress.lag_bytes > LAG_BYTES_MAX {
-            drop(progress);
-            return self.fail(&io::Error::other("its disk is too slow to keep up"));
-        }
-        progress.lag_bytes += frame.bytes.bytes().len();
-        progress.queue.push(frame);
-        if !std::mem::replace(&mut progress.is_writing, true) {
-            drop(progress);
+        if self.enqueue(frame) {
             let replica = self.clone();
             self.disks.fs.spawn(&self.home, Box::new(move || replica.write_queue()));
         }
+    }
+
+    /// Says whether the caller now has to run [`Replica::write_queue`], as nobody else is doing so.
+    #[must_use]
+    pub fn enqueue(&self, frame: Outgoing) -> bool {
+        let mut progress = self.progress.lock();
+        if progress.fault.is_some() {
+            return false;
+        }
+        if progress.lag_bytes > LAG_BYTES_MAX {
+            drop(progress);
+            self.fail(&io::Error::other("its disk is too slow to keep up"));
+            return false;
+        }
+        progress.lag_bytes += frame.bytes.bytes().len();
+        progress.queue.push(frame);
+        !std::mem::replace(&mut progress.is_writing, true)
     }
 
     /// For frames of an earlier run.
@@ -174,7 +180,8 @@ impl Replica {
         self.disks.run(&self.home, move |fs| work(&replica, fs)).await
     }
 
-    fn write_queue(&self) {
+    /// It blocks until every frame that waits is flushed.
+    pub fn write_queue(&self) {
         loop {
             let frames = {
                 let mut progress = self.progress.lock();
