@@ -43,7 +43,8 @@ pub struct Signals {
     /// Rows deleted since the last purge.
     deletes: AtomicU64,
     tombstone_bytes: AtomicU64,
-    is_squeezing: AtomicBool,
+    /// A merge holds room that it will give back.
+    is_merging: AtomicBool,
 }
 
 impl Signals {
@@ -60,8 +61,8 @@ impl Signals {
         self.tombstone_bytes.fetch_add(bytes + rows * TOMBSTONE_BYTES, Ordering::Relaxed);
     }
 
-    pub fn is_squeezing(&self) -> bool {
-        self.is_squeezing.load(Ordering::Relaxed)
+    pub fn is_making_room(&self) -> bool {
+        self.is_merging.load(Ordering::Relaxed)
             || self.tombstone_bytes.load(Ordering::Relaxed) > 2 * SQUEEZE_BYTES
     }
 
@@ -109,8 +110,8 @@ impl<'a> Compactor<'a> {
         while signals.sleep(pause) && tree.failure.require_none().is_ok() {
             // fjall asserts on some kinds of damage.
             let step = catch_unwind(AssertUnwindSafe(|| compactor.step()));
+            signals.is_merging.store(false, Ordering::Relaxed);
             pause = step.unwrap_or(Err(fjall::Error::Unrecoverable)).unwrap_or_else(|error| {
-                signals.is_squeezing.store(false, Ordering::Relaxed);
                 let cause = format!("its files can't be merged ({})", describe(&error));
                 match error {
                     fjall::Error::Poisoned => drop(tree.failure.record(&error)),
@@ -129,16 +130,18 @@ impl<'a> Compactor<'a> {
         tree.space.journal_bytes.store(journal::used_bytes(&tree.path)?, Ordering::Relaxed);
         if self.level()? {
             self.merged_at = Some(Instant::now());
+            if tree.space.is_pressing(tree) {
+                self.settle()?;
+            }
             return Ok(Duration::ZERO);
         }
         let is_due = self.purge_is_due();
         if is_due && self.has_room_for(2 * tree.keyspace.disk_space()) {
             self.purge()?;
         } else if is_due || self.needs_room() {
-            self.signals.is_squeezing.store(true, Ordering::Relaxed);
+            self.signals.is_merging.store(true, Ordering::Relaxed);
             self.forget_deletes();
             self.squeeze()?;
-            self.signals.is_squeezing.store(false, Ordering::Relaxed);
             self.retire_journal()?;
         } else if self.merged_at.take_if(|at| at.elapsed() > SETTLE_AFTER).is_some() {
             self.settle()?;
@@ -173,6 +176,7 @@ impl<'a> Compactor<'a> {
         if self.tree.space.free_bytes() < output_bytes + margin_bytes {
             return Ok(Merge::LacksRoom);
         }
+        self.signals.is_merging.store(true, Ordering::Relaxed);
         tree.compact(
             Arc::new(strategy),
             self.tree.database.supervisor.snapshot_tracker.get_seqno_safe_to_gc(),
@@ -210,7 +214,7 @@ impl<'a> Compactor<'a> {
         let is_short = space.free_bytes() < space.reserve_bytes(self.tree) + MEMTABLE_BYTES;
         let are_worthwhile =
             are_bulky || deletes > (self.tree.keyspace.approximate_len() as u64 / 100).max(100);
-        (are_bulky && space.is_pressing()) || (is_short && are_worthwhile && self.is_calm())
+        (are_bulky && space.is_pressing(self.tree)) || (is_short && are_worthwhile && self.is_calm())
     }
 
     fn is_calm(&self) -> bool {

@@ -230,7 +230,7 @@ impl Index for Tree {
     }
 
     fn is_congested(&self) -> bool {
-        let is_squeezed = self.inner.signals.is_squeezing() && self.inner.space.is_pressing();
+        let is_squeezed = self.inner.signals.is_making_room() && self.inner.space.is_pressing(&self.inner);
         is_squeezed || (self.backlog_reaches(CONGESTED) && self.damage().is_none())
     }
 
@@ -239,7 +239,7 @@ impl Index for Tree {
     }
 
     fn reserve_bytes(&self) -> u64 {
-        space::RESERVE_BYTES
+        self.inner.space.reserve_bytes(&self.inner)
     }
 
     fn check(&self) -> io::Result<()> {

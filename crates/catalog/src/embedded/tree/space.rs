@@ -13,8 +13,11 @@ use super::{Inner, MEMTABLE_BYTES};
 use crate::embedded::index::Room;
 
 pub const BALLAST_NAME: &str = "ballast";
-/// With less free, beyond what pending writes need, only deletes and small changes are taken.
+/// The least reserve. With less than that free, only deletes and small changes are taken.
 pub const RESERVE_BYTES: u64 = 64 << 20;
+/// The reserve also holds a second copy of the tree, up to this size. So a small tree can always be purged
+/// in one merge, and a larger one has room for twice its largest step.
+const PURGE_BYTES_MAX: u64 = 448 << 20;
 /// Given back when something else has filled the disk: room for a memtable and many deletes.
 const BALLAST_BYTES: u64 = MEMTABLE_BYTES + (8 << 20);
 /// For version files, directories and the file system's own needs.
@@ -27,6 +30,10 @@ pub struct Space {
     ballast: PathBuf,
     /// What the journal took when the compactor last looked.
     pub journal_bytes: AtomicU64,
+}
+
+fn purge_bytes(inner: &Inner) -> u64 {
+    inner.keyspace.disk_space().min(PURGE_BYTES_MAX)
 }
 
 impl Space {
@@ -57,15 +64,16 @@ impl Space {
     }
 
     /// Whether deletes have eaten into the room that purging them takes.
-    pub fn is_pressing(&self) -> bool {
-        self.free_bytes() < RESERVE_BYTES - MEMTABLE_BYTES / 2
+    pub fn is_pressing(&self, inner: &Inner) -> bool {
+        self.free_bytes() < RESERVE_BYTES - MEMTABLE_BYTES / 2 + purge_bytes(inner) / 2
     }
 
-    /// What the journal may yet grow by while every row is deleted.
+    /// It includes what the journal may yet grow by while every row is deleted.
     pub fn reserve_bytes(&self, inner: &Inner) -> u64 {
         let used_bytes = self.journal_bytes.load(Ordering::Relaxed);
         let growth_bytes = JOURNAL_BYTES.saturating_sub(used_bytes).min(inner.keyspace.disk_space());
-        RESERVE_BYTES + if inner.is_unjournaled.load(Ordering::Relaxed) { 0 } else { growth_bytes }
+        let journal_bytes = if inner.is_unjournaled.load(Ordering::Relaxed) { 0 } else { growth_bytes };
+        RESERVE_BYTES + purge_bytes(inner) + journal_bytes
     }
 
     pub fn room(&self, inner: &Inner, batch_bytes: u64, is_urgent: bool) -> Room {
@@ -79,7 +87,10 @@ impl Space {
         let free_bytes = self.free_bytes();
         if tree.l0_run_count() >= FIRST_LEVEL_RUNS_MAX && free_bytes < tree.disk_space() + RESERVE_BYTES {
             Room::None
-        } else if free_bytes >= needed_bytes + self.reserve_bytes(inner) {
+        } else if free_bytes >= needed_bytes + RESERVE_BYTES + PURGE_BYTES_MAX + JOURNAL_BYTES
+            // Sizing the tree walks its tables, which a disk with room spares each batch.
+            || free_bytes >= needed_bytes + self.reserve_bytes(inner)
+        {
             Room::Plenty
         } else if free_bytes >= needed_bytes + BALLAST_BYTES * if self.has_ballast() { 1 } else { 2 } {
             Room::Reserve
