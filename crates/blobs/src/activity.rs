@@ -29,6 +29,8 @@ pub struct Activity {
     pub catalog_reads: Histogram,
     pub catalog_commits: Histogram,
     pub catalog_errors: Counter,
+    shared_copies: Counter,
+    shared_bytes: Counter,
     times_catalog: AtomicBool,
 }
 
@@ -36,6 +38,12 @@ impl Activity {
     /// The catalog's figures cost each call two readings of the clock, so they stay zero until this is called.
     pub fn time_catalog(&self) {
         self.times_catalog.store(true, Ordering::Relaxed);
+    }
+
+    /// The copies that shared their source's bytes, and the bytes that they were spared.
+    #[doc(hidden)]
+    pub fn sharing(&self) -> (&Counter, &Counter) {
+        (&self.shared_copies, &self.shared_bytes)
     }
 
     fn timed<'a, T: 'a>(

@@ -8,17 +8,18 @@ use http::Method;
 
 use crate::bucket::{self, cors, lacking, lifecycle, versioning};
 use crate::call::Call;
-use crate::error::{METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
-use crate::object::{self, COPY_SOURCE};
+use crate::error::{INVALID_REQUEST, METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
+use crate::object::{self, COPY_SOURCE, RENAME_SOURCE};
 use crate::{cross_origin, form, listing, multipart, unsupported, website};
 
-const SUB_RESOURCES: [&str; 12] = [
+const SUB_RESOURCES: [&str; 13] = [
     "acl",
     "attributes",
     "cors",
     "delete",
     "lifecycle",
     "location",
+    "renameObject",
     "tagging",
     "uploadId",
     "uploads",
@@ -74,9 +75,15 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
         (Some(_), Some(_)) => match (method, resource) {
             ("GET" | "HEAD", "") => object::get(call).boxed(),
             ("PUT" | "DELETE", "") if call.query.has("partNumber") => return Err(METHOD_NOT_ALLOWED.into()),
-            ("PUT", "") if call.query.has("versionId") => return Err(METHOD_NOT_ALLOWED.into()),
+            ("PUT", "") if call.headers.contains_key(RENAME_SOURCE) => {
+                return Err(INVALID_REQUEST.saying("A rename needs ?renameObject."));
+            }
+            ("PUT", "" | "renameObject") if call.query.has("versionId") => {
+                return Err(METHOD_NOT_ALLOWED.into());
+            }
             ("PUT", "") if call.headers.contains_key(COPY_SOURCE) => object::copy(call).boxed(),
             ("PUT", "") => object::put(call, body).boxed(),
+            ("PUT", "renameObject") => object::rename(call).boxed(),
             ("DELETE", "") => object::delete(call).boxed(),
             ("GET", "acl") => object::acl::get(call).boxed(),
             ("PUT", "acl") => object::acl::put(call, body).boxed(),

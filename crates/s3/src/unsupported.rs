@@ -9,14 +9,13 @@ use crate::query::Query;
 pub const STORAGE_CLASS: &str = "STANDARD";
 
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
-const STARTS: [&str; 8] = [
+const STARTS: [&str; 7] = [
     ENCRYPTION,
     "x-amz-bucket-namespace",
     "x-amz-copy-source-server-side-encryption",
     "x-amz-if-match-",
     "x-amz-mfa",
     "x-amz-object-lock-",
-    "x-amz-rename-source",
     "x-amz-write-offset-bytes",
 ];
 

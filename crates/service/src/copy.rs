@@ -5,7 +5,7 @@ use std::ops::Range;
 use apus_store::{Attributes, Object, Staged};
 use futures_util::TryStreamExt;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::open::Opened;
 use crate::put::{Destination, Test, Upload};
 use crate::service::Service;
@@ -14,10 +14,12 @@ use crate::service::Service;
 pub trait Digest: Send {
     fn update(&mut self, bytes: &[u8]);
     fn record(&mut self, attributes: &mut Attributes);
+    /// Records what the source knows of its own bytes, and says whether that will do in place of reading them.
+    fn inherit(&self, source: &Object, attributes: &mut Attributes) -> bool;
 }
 
 impl Service {
-    /// Makes an object of `range` of the source's bytes.
+    /// Makes an object of `range` of the source's bytes, and shares them with the source where it can.
     pub async fn copy(
         &self,
         (source, range): (&Opened, Range<u64>),
@@ -25,11 +27,37 @@ impl Service {
         (mut upload, test): (Upload, Test<'_>),
         digest: Option<&mut dyn Digest>,
     ) -> Result<Object> {
+        let mut sharing = upload.clone();
+        if digest.as_ref().is_none_or(|digest| digest.inherit(&source.object, &mut sharing.new.attributes))
+            && let Some(staged) = self.stage_shared((source, &range), &destination, &upload).await?
+        {
+            match Box::pin(self.publish(destination.clone(), staged, (sharing, test))).await {
+                // Its bytes can still be read for a while.
+                Err(Error::Store(apus_store::Error::Invalid(Staged::SOURCE_GONE))) => {}
+                published => return published,
+            }
+        }
         let staged = self.stage_copy((source, range), &destination, (&mut upload, test), digest).await?;
         self.publish(destination, staged, (upload, test)).await
     }
 
-    /// The first half of [`Service::copy`]. The bytes are checked against the source's MD5, wherever it has one.
+    /// `None` also for a copy that is too large, which [`Service::stage`] refuses.
+    async fn stage_shared(
+        &self,
+        (source, range): (&Opened, &Range<u64>),
+        destination: &Destination,
+        upload: &Upload,
+    ) -> Result<Option<Staged>> {
+        let room_bytes = destination.room.as_ref().map_or(u64::MAX, |room| room.bytes);
+        let fits = source.size <= room_bytes.min(self.0.upload_bytes_max);
+        let must_verify = upload.md5.is_some() && source.md5_of(range).is_none();
+        match source.as_stored(range).filter(|_| fits && !must_verify) {
+            Some(stored) => Ok(self.store().stage_shared(&destination.container, stored).await?),
+            None => Ok(None),
+        }
+    }
+
+    /// Moves the bytes of a copy, or of a part. They are checked against the source's MD5, wherever it has one.
     pub async fn stage_copy(
         &self,
         (source, range): (&Opened, Range<u64>),

@@ -25,6 +25,7 @@ mod open;
 mod path;
 mod permit;
 mod put;
+mod rename;
 mod requester;
 pub mod resolve;
 mod restrictions;

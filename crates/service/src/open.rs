@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use apus_auth::rights::Operation;
-use apus_store::{Download, Entry, Etag, Kind, Object, Query};
+use apus_store::{AccountName, Download, Entry, Etag, Kind, Object, PolicyId, Query};
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -32,6 +32,8 @@ pub struct Opened {
     pub size: u64,
     pub etag: Etag,
     content: Content,
+    /// Where the object is stored, unless it was reached through a link or stands for others.
+    home: Option<(AccountName, PolicyId)>,
 }
 
 /// A link that was followed.
@@ -66,7 +68,8 @@ impl Service {
         let is_there = permit.require(&[Operation::GetObject])?.object().is_some();
         let object = permit.found.object.take_if(|_| is_there).ok_or(apus_store::Error::NoSuchObject)?;
         if !resolve::is_indirect(&object) {
-            return Ok(Opened::stored(object));
+            let home = Some((permit.account.clone(), permit.container()?.policy));
+            return Ok(Opened { home, ..Opened::stored(object) });
         }
         Box::pin(self.open_indirect(requester, permit.path()?, object, view)).await
     }
@@ -91,7 +94,7 @@ impl Service {
         }
         let resolved = Box::new(resolver.open(path, object).await?);
         let (object, size, etag) = (resolved.object.clone(), resolved.size, resolved.etag);
-        Ok(Opened { object, link, size, etag, content: Content::Joined(resolved) })
+        Ok(Opened { object, link, size, etag, content: Content::Joined(resolved), home: None })
     }
 
     /// Narrows a multipart object to the part that was uploaded with this number.
@@ -99,7 +102,13 @@ impl Service {
         let parts = self.numbered_parts(&opened).await?;
         let (_, range, etag) =
             parts.into_iter().find(|part| part.0 == number).ok_or(apus_store::Error::NoSuchObject)?;
-        Ok(Opened { size: range.end - range.start, etag, content: Content::Stored(range.start), ..opened })
+        Ok(Opened {
+            size: range.end - range.start,
+            etag,
+            content: Content::Stored(range.start),
+            home: None,
+            ..opened
+        })
     }
 
     /// Each part of a multipart object: the number that it was uploaded with, where it lies, and its ETag.
@@ -173,7 +182,14 @@ impl Service {
 
 impl Opened {
     fn stored(object: Object) -> Self {
-        Self { size: object.size, etag: object.etag, object, link: None, content: Content::Stored(0) }
+        Self {
+            size: object.size,
+            etag: object.etag,
+            object,
+            link: None,
+            content: Content::Stored(0),
+            home: None,
+        }
     }
 
     /// What has the name that was asked for.
@@ -202,6 +218,13 @@ impl Opened {
     pub fn replace_content(&mut self, document: Bytes, etag: Etag) {
         (self.size, self.etag) = (document.len() as u64, etag);
         self.content = Content::Made(document);
+    }
+
+    /// The object and where it is stored, if `range` is all of its own bytes.
+    pub(crate) fn as_stored(&self, range: &Range<u64>) -> Option<(&Object, &AccountName, PolicyId)> {
+        let (account, policy) = self.home.as_ref()?;
+        let is_whole = matches!(self.content, Content::Stored(0)) && *range == (0..self.object.size);
+        is_whole.then_some((&self.object, account, *policy))
     }
 
     /// The MD5 that the bytes of `range` are known to have.

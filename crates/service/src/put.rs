@@ -22,6 +22,7 @@ use crate::{acl, archive};
 pub type Test<'a> = Option<&'a (dyn Fn(Option<&Object>) -> bool + Sync)>;
 
 /// A name that the caller may write to, in a container that exists.
+#[derive(Clone)]
 pub struct Destination {
     pub(crate) container: Container,
     pub(crate) name: ObjectName,
@@ -37,7 +38,7 @@ pub struct Destination {
 }
 
 /// All of a new object but its bytes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Upload {
     /// With a time of its own, it comes from another store. Only a reseller admin brings those.
     pub new: NewObject,

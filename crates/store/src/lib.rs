@@ -48,7 +48,7 @@ pub use crate::model::{
     Symlink, TAG_PREFIX, Upload, UploadId, Usage, VersionId, Versioning, Whole,
 };
 #[doc(hidden)]
-pub use crate::model::{Archive, NullWrites, Quota, QuotaScope, Rules};
+pub use crate::model::{Archive, Lock, NullWrites, Quota, QuotaScope, Retention, RetentionMode, Rules};
 pub use crate::multipart::PartChoice;
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, Staged};
 #[doc(hidden)]

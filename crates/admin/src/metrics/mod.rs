@@ -108,6 +108,8 @@ fn store(page: &mut Exposition, activity: &Activity) {
         ("apus_batch_bytes_total", "Bytes in flushed batches, of one copy.", &activity.flushed_bytes),
         ("apus_cache_hits_total", "Records that were read from memory.", &activity.cache_hits),
         ("apus_cache_misses_total", "Records that the cache didn't have.", &activity.cache_misses),
+        ("apus_shared_copies_total", "Copies and renames that moved no bytes.", activity.sharing().0),
+        ("apus_shared_bytes_total", "The bytes that those share with their sources.", activity.sharing().1),
         ("apus_catalog_errors_total", "Calls to the catalog that failed.", &activity.catalog_errors),
     ] {
         page.counter(name, help).value(counter.total());

@@ -9,7 +9,8 @@ apus_volume::id_type!(
     ContentId, 16
 );
 
-/// Content moves from pending to live or dead, and from live to dead; never back.
+/// Content moves from pending to live or dead, and from live to dead; never back. While it has
+/// [`References`](super::References) or is also live, being dead is only a hint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum ContentState {

@@ -8,6 +8,7 @@ pub mod index_keys;
 pub mod keys;
 mod pages;
 mod policy;
+mod references;
 mod upkeep;
 mod v1;
 mod v2;
@@ -20,6 +21,7 @@ pub use self::content::{ContentId, ContentState, chunk_descriptor};
 pub use self::disk::{FailureDomain, departures, describe_disk};
 pub use self::pages::Pages;
 pub use self::policy::{Policy, PolicyId};
+pub use self::references::References;
 pub use self::upkeep::{DamagedObject, ProcessId, Stray};
 pub use self::v1::{
     AuditRow, Class, ClusterRow, ContentRow, CopyRow, DamageRow, DataFolderRow, Departure, DiskRow,

@@ -6,7 +6,7 @@ use apus_catalog::{Row, Transaction};
 use futures_util::{StreamExt, stream};
 
 use super::{Portion, StepOutcome};
-use crate::rows::{self, ContentId, ContentRow, ContentState, Pages, PutRow, keys};
+use crate::rows::{self, ContentId, ContentRow, ContentState, Pages, PutRow, References, keys};
 use crate::{Context, Counter, Result};
 
 const CONTENTS_AT_ONCE: usize = 32;
@@ -55,15 +55,20 @@ impl Sweep {
             transaction.put_row(dead, &rows::decode::<ContentRow>(&stored)?);
             return self.context.commit(transaction).await;
         }
+        let (live, references) = (keys::content(ContentState::Live, content), References(content.0));
         while !self.context.is_rolled_back() {
             let mut transaction = Transaction::default();
             transaction.check(dead.clone(), Some(stored.clone()));
+            transaction.check(live.clone(), None);
+            references.check_none(&mut transaction);
             let is_last = rows::release_chunks(self.context.catalog(), content, &mut transaction).await?;
             if is_last {
                 transaction.delete(dead.clone());
             }
             if !self.context.commit(transaction).await? {
-                break;
+                return references
+                    .drop_hint_if_held(self.context.catalog(), (dead, stored), Some(live))
+                    .await;
             }
             if is_last {
                 self.context.count(Counter::SweptContents, 1);

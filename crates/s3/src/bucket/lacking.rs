@@ -50,7 +50,6 @@ fn unused(resource: &str) -> Option<Unused> {
         | "metadataTable"
         | "metrics"
         | "part"
-        | "renameObject"
         | "restore"
         | "retention"
         | "select"

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use apus_gateway::header::{self, Headers};
-use apus_gateway::{Conditions, Precedence, Response, Verdict};
+use apus_gateway::{Precedence, Response, Verdict};
 use apus_service::{Digest, Opened, Operation, Upload, VersionPromise};
-use apus_store::{Attributes, Metadata, Timestamp, VersionId, Versioning};
+use apus_store::{Attributes, Metadata, Object, Timestamp, VersionId, Versioning};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::attributes::{CHECKSUM, REDIRECT, REDIRECT_HEADER, checksum_of, etag, new_attributes};
 use super::open::{Reading, absence};
-use super::precondition::{Precondition, unmet};
+use super::precondition::{Precondition, prefixed_conditions, unmet};
 use super::put::{assign, destination};
 use crate::address::{bucket_name, decode, key_name};
 use crate::bucket::schedule::Schedule;
@@ -39,23 +39,38 @@ pub struct Source {
 }
 
 /// The checksum of a copy, if it is to have one.
-pub struct Recomputed(Option<Hasher>);
+pub struct Recomputed {
+    /// What the request asks for, which is of all the bytes at once.
+    requested: Option<Algorithm>,
+    hasher: Option<Hasher>,
+}
 
 impl Recomputed {
-    pub fn new(algorithm: Option<Algorithm>) -> Self {
-        Self(algorithm.map(Algorithm::hasher))
+    pub fn new(requested: Option<Algorithm>) -> Self {
+        Self { requested, hasher: requested.map(Algorithm::hasher) }
+    }
+
+    /// Unless another is requested, a copy has a checksum of its source's kind.
+    fn of_copy(requested: Option<Algorithm>, source: &Object) -> Self {
+        Self { requested, ..Self::new(requested.or(checksum_of(source).map(|checksum| checksum.algorithm))) }
     }
 }
 
 impl Digest for Recomputed {
     fn update(&mut self, bytes: &[u8]) {
-        self.0.iter_mut().for_each(|hasher| hasher.update(bytes));
+        self.hasher.iter_mut().for_each(|hasher| hasher.update(bytes));
     }
 
     fn record(&mut self, attributes: &mut Attributes) {
-        if let Some(hasher) = self.0.take() {
+        if let Some(hasher) = self.hasher.take() {
             attributes.system.set(CHECKSUM, hasher.finish().to_string());
         }
+    }
+
+    fn inherit(&self, source: &Object, attributes: &mut Attributes) -> bool {
+        let Some(checksum) = checksum_of(source) else { return self.requested.is_none() };
+        attributes.system.set(CHECKSUM, checksum.to_string());
+        self.requested.is_none_or(|requested| requested == checksum.algorithm && checksum.parts.is_none())
     }
 }
 
@@ -86,7 +101,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     }
     precondition.check(destination.present(call.service().now()))?;
     assign(call, &destination, &mut attributes).await?;
-    let mut digest = Recomputed::new(algorithm.or(checksum_of(original).map(|checksum| checksum.algorithm)));
+    let mut digest = Recomputed::of_copy(algorithm, original);
 
     let (versioning, promise) = (destination.container().versioning, destination.offer_promise());
     let (service, mut early_headers) = (call.service().clone(), source.headers.clone());
@@ -185,16 +200,7 @@ impl Source {
         }
         let reading = Reading::new(call, permit).await?;
 
-        let condition = |name: &str| {
-            call.headers.get(format!("{COPY_SOURCE}-if-{name}")).filter(|value| !value.is_empty())
-        };
-        let conditions = Conditions {
-            if_match: condition("match"),
-            if_none_match: condition("none-match"),
-            if_modified_since: condition("modified-since"),
-            if_unmodified_since: condition("unmodified-since"),
-            if_range: None,
-        };
+        let conditions = prefixed_conditions(&call.headers, COPY_SOURCE.as_str());
         match conditions.judge(reading.validators(), Precedence::Standard) {
             Verdict::Proceed => {}
             verdict => return Err(unmet(&conditions, verdict, "x-amz-copy-source-")),

@@ -9,6 +9,7 @@ mod get;
 mod open;
 mod precondition;
 mod put;
+mod rename;
 pub mod tagging;
 
 pub use self::attributes::{CHECKSUM, REDIRECT_HEADER, checksum_of, etag, new_attributes};
@@ -18,3 +19,4 @@ pub use self::describe::describe;
 pub use self::get::{get, part_number};
 pub use self::precondition::Precondition;
 pub use self::put::{assign, check_framing, destination, put, write};
+pub use self::rename::{RENAME_SOURCE, rename};

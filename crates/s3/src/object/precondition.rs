@@ -59,6 +59,18 @@ impl Precondition {
     }
 }
 
+/// The conditions on the source that the header `source` names.
+pub fn prefixed_conditions<'a>(headers: &'a HeaderMap, source: &str) -> Conditions<'a> {
+    let condition = |name: &str| headers.get(format!("{source}-if-{name}")).filter(|value| !value.is_empty());
+    Conditions {
+        if_match: condition("match"),
+        if_none_match: condition("none-match"),
+        if_modified_since: condition("modified-since"),
+        if_unmodified_since: condition("unmodified-since"),
+        if_range: None,
+    }
+}
+
 /// Names the condition of a read that led to `verdict`. The names of its headers start with `prefix`.
 pub fn unmet(conditions: &Conditions<'_>, verdict: Verdict, prefix: &str) -> Error {
     let name = match verdict {

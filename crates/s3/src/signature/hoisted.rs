@@ -7,12 +7,13 @@ use crate::query::Query;
 
 /// How their names start. No checksum's value is among them: the JavaScript SDK signs that of an empty body
 /// into every link.
-const AMAZONS: [&str; 22] = [
+const AMAZONS: [&str; 24] = [
     "x-amz-acl",
     "x-amz-bucket-object-lock-enabled",
     "x-amz-checksum-algorithm",
     "x-amz-checksum-mode",
     "x-amz-checksum-type",
+    "x-amz-client-token",
     "x-amz-copy-source",
     "x-amz-expected-bucket-owner",
     "x-amz-grant-",
@@ -23,6 +24,7 @@ const AMAZONS: [&str; 22] = [
     "x-amz-object-lock-",
     "x-amz-object-ownership",
     "x-amz-part-number-marker",
+    "x-amz-rename-source",
     "x-amz-server-side-encryption",
     "x-amz-source-expected-bucket-owner",
     "x-amz-storage-class",

@@ -4,6 +4,7 @@
 mod account;
 mod container;
 mod lifecycle;
+mod lock;
 mod metadata;
 mod names;
 mod object;
@@ -16,6 +17,7 @@ pub(crate) use self::container::ContainerId;
 pub use self::container::{Container, Versioning};
 pub(crate) use self::lifecycle::days_after;
 pub use self::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
+pub use self::lock::{Lock, Retention, RetentionMode};
 pub use self::metadata::Metadata;
 pub(crate) use self::names::full_name;
 pub use self::names::{AccountName, ContainerName, ObjectName};

@@ -6,7 +6,7 @@ use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountName, ContainerName, Metadata, ObjectName, UploadId};
+use super::{AccountName, ContainerName, Lock, Metadata, ObjectName, UploadId};
 use crate::{Error, Result, Timestamp};
 
 apus_volume::id_type!(
@@ -34,6 +34,11 @@ pub struct Object {
     pub(crate) body: Body,
     pub kind: Kind,
     pub attributes: Attributes,
+    /// Set if it is a copy that shares bytes: the content that they were uploaded as. Its own is then empty.
+    #[serde(default)]
+    pub(crate) origin: Option<ContentId>,
+    #[serde(default)]
+    pub(crate) lock: Lock,
     /// The row as it was read, for compare-and-swap.
     #[serde(skip)]
     pub(crate) stored: Bytes,

@@ -47,7 +47,9 @@ impl Store {
             let upload = match (before, self.upload(container, name, id).await) {
                 (_, Err(Error::NoSuchUpload)) => {
                     let found = self.lookup(&container.account, Some(&container.name), Some(name)).await?;
-                    let same = |object: &Object| object.kind == kind && !object.is_expired(self.now());
+                    let same = |object: &Object| {
+                        object.kind == kind && object.origin.is_none() && !object.is_expired(self.now())
+                    };
                     return Ok(found.object.filter(same).ok_or(Error::NoSuchUpload)?);
                 }
                 (before, after) => after.and(before)?,

@@ -7,7 +7,7 @@ use crate::{Error, Etag, Kind, Object, Result, Store};
 
 impl Store {
     pub(crate) async fn part_list(&self, object: &Object) -> Result<PartList> {
-        self.0.blobs.downloads.read_list(object.content, object.content_bytes()).await.map(PartList)
+        self.0.blobs.downloads.read_list(object.data(), object.data_bytes()).await.map(PartList)
     }
 
     /// The number that each part of a multipart object was uploaded with, and where it lies.

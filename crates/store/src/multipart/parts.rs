@@ -20,6 +20,7 @@ impl Store {
         if !(1..=PARTS_MAX).contains(&number) {
             return Err(Error::Invalid("a part's number is from 1 to 10000"));
         }
+        assert!(staged.shared.is_none(), "a part owns its bytes");
         let (content, offset, key) =
             (staged.bytes.content, staged.bytes.tail_offset(), keys::part(upload.id, number));
         let (size, etag) = (staged.size(), staged.etag());

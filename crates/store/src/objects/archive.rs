@@ -59,6 +59,7 @@ impl Store {
             };
             match prepared.await {
                 Ok(object) if attempt.commit(Some(&mut staged)).await? => {
+                    self.count_sharing(&object);
                     return Ok(Published { object, replaced: target.current });
                 }
                 Ok(_) => {}

@@ -129,6 +129,10 @@ impl Change<'_> {
         if let Kind::Multipart(assembly) = &object.kind {
             Leftovers::all(self.now).put(&mut self.transaction, assembly.upload);
         }
+        object.remove_references(&mut self.transaction);
+        if let Some(origin) = object.origin {
+            ContentState::Dead.put(&mut self.transaction, origin, self.now);
+        }
         match object.body {
             Body::None => {}
             Body::Record(pointer) => rows::release_record(&mut self.transaction, pointer),

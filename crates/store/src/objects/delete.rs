@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::{Condition, Target, accepts};
 use crate::model::Body;
 use crate::{
-    Attributes, Container, Error, Etag, Kind, NullWrites, Object, ObjectName, Result, Store, Timestamp,
+    Attributes, Container, Error, Etag, Kind, Lock, NullWrites, Object, ObjectName, Result, Store, Timestamp,
     Versioning,
 };
 
@@ -122,6 +122,8 @@ impl Store {
             body: Body::None,
             kind: Kind::DeleteMarker,
             attributes: Attributes::default(),
+            origin: None,
+            lock: Lock::default(),
             stored: Bytes::new(),
             key: Bytes::new(),
         }

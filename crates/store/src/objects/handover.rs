@@ -27,7 +27,7 @@ pub(super) fn require_no_versions(target: &Target<'_>) -> Result<()> {
 
 /// The object as its old name is to give it up: it stops being counted there, and none of its bytes die.
 pub(super) fn without_bytes(object: &Object) -> Object {
-    Object { body: Body::None, kind: Kind::Plain, ..object.clone() }
+    Object { body: Body::None, kind: Kind::Plain, origin: None, ..object.clone() }
 }
 
 /// The steps that make `object` current at `target`. They come after those that remove its old row.

@@ -8,6 +8,8 @@ mod null_version;
 mod publication;
 mod publish;
 mod read;
+mod rename;
+mod share;
 mod staged;
 mod update;
 mod versions;

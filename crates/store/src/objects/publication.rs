@@ -5,10 +5,11 @@ use apus_blobs::rows::{Encoded, Row};
 use apus_catalog::Transaction;
 use bytes::Bytes;
 
+use super::share::join_holders;
 use super::{Staged, Target};
 use crate::model::Body;
 use crate::rows::{Descriptor, Publication, Role};
-use crate::{Attributes, Error, Kind, Object, Result, Store, Timestamp, Versioning};
+use crate::{Attributes, Error, Kind, Lock, Object, Result, Store, Timestamp, Versioning};
 
 #[derive(Clone, Debug, Default)]
 pub struct NewObject {
@@ -27,8 +28,12 @@ pub struct Published {
 
 impl NewObject {
     pub(super) fn into_object(self, staged: &Staged, written: Timestamp) -> Object {
-        // A copy of a multipart object's bytes has no parts.
-        let is_plain = matches!(self.kind, Kind::Multipart(_)) && staged.completion.is_none();
+        let kind = match (staged.shared.as_ref().map(|source| &source.kind), self.kind) {
+            (Some(parts @ Kind::Multipart(_)), _) => parts.clone(),
+            // A copy that moved a multipart object's bytes has no parts.
+            (_, Kind::Multipart(_)) if staged.completion.is_none() => Kind::Plain,
+            (_, kind) => kind,
+        };
         Object {
             created: written,
             modified: written,
@@ -37,8 +42,10 @@ impl NewObject {
             etag: staged.whole().etag,
             content: staged.bytes.content,
             body: Body::None,
-            kind: if is_plain { Kind::Plain } else { self.kind },
+            kind,
             attributes: self.attributes,
+            origin: staged.shared.as_ref().map(|source| source.data()),
+            lock: Lock::default(),
             stored: Bytes::new(),
             key: Bytes::new(),
         }
@@ -71,7 +78,10 @@ pub(super) async fn publication(
     tail: &Placed,
 ) -> Result<Transaction> {
     let keep = target.container.versioning == Versioning::Enabled;
-    object.created = target.next_id(written).await?;
+    // A renamed object keeps its time, unless that is a version's id. Its record has the present one, by which
+    // salvage orders writes.
+    let renamed = staged.vacated.as_deref().filter(|_| target.container.versioning == Versioning::Off);
+    object.created = target.next_id(renamed.map_or(written, |(_, source)| source.created)).await?;
     if target.container.rules().is_some_and(|rules| rules.is_id_promised)
         && (object.created != written || !keep)
     {
@@ -89,6 +99,13 @@ pub(super) async fn publication(
     if let Some(completion) = &staged.completion {
         completion.join(&mut change.transaction);
     }
+    if let Some(source) = &staged.shared {
+        join_holders(&mut change.transaction, source, object, change.now);
+    }
+    if let Some((name, source)) = staged.vacated.as_deref() {
+        let source = Target::guessed(target.store, &target.container, name, Some(source.clone()));
+        change.transaction.join(Box::pin(target.store.removal(&source, None)).await?.0);
+    }
     change.displace_current(keep);
     if let Some(predecessor) = predecessor {
         change.displace_null(predecessor, target.null_writes());
@@ -99,7 +116,7 @@ pub(super) async fn publication(
     }
     assert_eq!(object.content_bytes(), staged.size());
     assert!(match object.body {
-        Body::Record(pointer) => !object.versioned && u64::from(pointer.data_bytes) == object.size,
+        Body::Record(pointer) => !object.versioned && u64::from(pointer.data_bytes) == object.content_bytes(),
         Body::Chunks => true,
         Body::None => false,
     });

@@ -44,6 +44,7 @@ impl Store {
                 Err(error) => break error,
             };
             if self.uploads().commit(&mut [&mut staged.bytes], transaction).await? {
+                self.count_sharing(&object);
                 return Ok(Published { object, replaced: target.current });
             }
             // Boxed, so that the usual case doesn't carry its state around.

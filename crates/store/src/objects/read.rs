@@ -26,11 +26,11 @@ impl Store {
     /// Reads `range` of the object's stored bytes, or as much of it as there is.
     pub async fn read(&self, object: &Object, range: Range<u64>) -> Result<Download> {
         let record = match object.body {
-            Body::Record(pointer) => Some((pointer, &object.key)),
-            Body::None | Body::Chunks => None,
+            Body::Record(pointer) if object.origin.is_none() => Some((pointer, &object.key)),
+            Body::Record(_) | Body::None | Body::Chunks => None,
         };
         let stored =
-            StoredBytes { content: object.content, size: object.size, record, parts: PartWindow::of(object) };
+            StoredBytes { content: object.data(), size: object.size, record, parts: PartWindow::of(object) };
         self.0.blobs.downloads.read(stored, range).await
     }
 }
@@ -39,7 +39,7 @@ impl PartWindow {
     fn of(object: &Object) -> Option<Box<dyn PartMap>> {
         let Kind::Multipart(assembly) = &object.kind else { return None };
         let (upload, list_bytes) = (assembly.upload, assembly.list_bytes());
-        Some(Box::new(Self { upload, list: object.content, list_bytes, spans: Vec::new() }))
+        Some(Box::new(Self { upload, list: object.data(), list_bytes, spans: Vec::new() }))
     }
 }
 

@@ -6,13 +6,17 @@ use bytes::Bytes;
 use futures_util::{Stream, TryFutureExt};
 
 use crate::rows::{self, Leftovers};
-use crate::{Container, Error, Etag, Length, Result, Store, Upload, Whole};
+use crate::{Container, Error, Etag, Length, Object, ObjectName, Result, Store, Upload, Whole};
 
 /// A body that was taken in whole, and is no object yet. Dropping it gives its bytes up.
 pub struct Staged {
     pub(crate) bytes: StagedBytes,
     /// Set if the bytes are the list of an upload's parts.
     pub(crate) completion: Option<Box<Completion>>,
+    /// Set if it has no bytes, and stands for those of this object.
+    pub(crate) shared: Option<Box<Object>>,
+    /// Set if it is this object, which leaves this name in the same commit.
+    pub(crate) vacated: Option<Box<(ObjectName, Object)>>,
     etag: Etag,
 }
 
@@ -25,6 +29,10 @@ pub(crate) struct Completion {
 }
 
 impl Staged {
+    /// The text of [`Error::Invalid`] for publishing what stands for an object that has gone meanwhile.
+    #[doc(hidden)]
+    pub const SOURCE_GONE: &str = "the source was deleted or replaced while it was being copied";
+
     pub fn size(&self) -> u64 {
         self.bytes.size
     }
@@ -35,6 +43,9 @@ impl Staged {
 
     /// The size and ETag of the object that it becomes.
     pub(crate) fn whole(&self) -> Whole {
+        if let Some(source) = &self.shared {
+            return Whole { size: source.size, etag: source.etag };
+        }
         let own = Whole { size: self.size(), etag: self.etag };
         self.completion.as_ref().map_or(own, |completion| completion.whole.clone())
     }
@@ -69,7 +80,7 @@ impl Store {
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> impl Future<Output = Result<Staged, E>> {
         let staging = self.uploads().stage(container.policy, length, body, self.0.hasher.begin());
-        staging.map_ok(|(bytes, etag)| Staged { bytes, completion: None, etag })
+        staging.map_ok(|(bytes, etag)| Staged { bytes, completion: None, shared: None, vacated: None, etag })
     }
 
     /// [`Store::stage`] for a body that is already in memory.
@@ -78,10 +89,24 @@ impl Store {
         self.stage(container, length, futures_util::stream::iter([Ok(bytes)])).await
     }
 
+    pub(super) async fn is_as_read(&self, object: &Object) -> Result<bool> {
+        Ok(rows::get_raw(self.catalog(), object.key.clone()).await?.as_ref() == Some(&object.stored))
+    }
+
     /// After a conflict: fails if the bytes can no longer be published.
     pub(crate) async fn check_still_pending(&self, staged: &Staged) -> Result<()> {
         if let Some(completion) = &staged.completion {
             completion.check_unchanged(self).await?;
+        }
+        if let Some(source) = &staged.shared {
+            rows::get_raw(self.catalog(), source.hold_key())
+                .await?
+                .ok_or(Error::Invalid(Staged::SOURCE_GONE))?;
+        }
+        if let Some((_, source)) = staged.vacated.as_deref()
+            && !self.is_as_read(source).await?
+        {
+            return Err(Error::Invalid(Staged::SOURCE_GONE));
         }
         self.uploads().check_still_pending(&staged.bytes).await
     }

@@ -63,6 +63,7 @@ impl<'a> Search<'a> {
         let object = Object::of_row(key.clone(), stored.clone())?;
         let (content, mut contents) = (object.content, self.parts_of(&object).await?);
         contents.push(content);
+        contents.extend(object.origin);
         contents.retain(|content| self.sought.contents.contains(content));
         let record = match object.body {
             Body::Record(pointer) if self.sought.volumes.contains(&pointer.volume) => {
@@ -84,7 +85,7 @@ impl<'a> Search<'a> {
         if self.sought.contents.is_empty() || !matches!(object.kind, Kind::Multipart(_)) {
             return Ok(Vec::new());
         }
-        let list = unless_unreadable((self.sought.read_list)(object.content, object.content_bytes()).await)?;
+        let list = unless_unreadable((self.sought.read_list)(object.data(), object.data_bytes()).await)?;
         Ok(PartList(list.unwrap_or_default()).into_spans().map(|span| span.content).collect())
     }
 }

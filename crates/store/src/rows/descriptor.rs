@@ -4,10 +4,10 @@ use apus_blobs::rows::{ContentId, Encoded, Row, parse};
 use apus_catalog::{Epoch, Level};
 use bytes::Bytes;
 
-use super::{keys, v1};
+use super::{keys, v1, v2};
 use crate::model::{ContainerId, full_name};
 use crate::{
-    AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, Kind, Object, ObjectName,
+    AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, Kind, Lock, Object, ObjectName,
     PolicyId, Timestamp, Versioning,
 };
 
@@ -50,16 +50,29 @@ pub(crate) struct Publication<'a> {
     pub etag: Etag,
     pub kind: Cow<'a, Kind>,
     pub attributes: Cow<'a, Attributes>,
+    /// The content whose bytes it shares.
+    pub origin: Option<ContentId>,
+    /// Set if its container has object lock.
+    pub lock: Option<Lock>,
 }
 
 impl Row for Descriptor<'_> {
     const NAME: &'static str = "a record's descriptor";
-    const LEVELS: &'static [Level] = &[Level::ONE];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
 
     fn encode(&self) -> Encoded {
         let &Self { content, offset, epoch, ref role } = self;
         let role = match *role {
             Role::Chunk => v1::Role::Chunk,
+            Role::Object(ref publication @ Publication { origin, lock, .. })
+                if origin.is_some() || lock.is_some() =>
+            {
+                let base = publication.to_v1();
+                return Encoded::new::<Self>(
+                    2,
+                    &v2::Descriptor { content, offset, epoch, base, origin, lock },
+                );
+            }
             Role::Object(ref publication) => v1::Role::Object(publication.to_v1()),
             Role::Retraction => v1::Role::Retraction,
             Role::Snapshot { size, epoch, taken } => v1::Role::Snapshot { size, epoch, taken },
@@ -70,6 +83,10 @@ impl Row for Descriptor<'_> {
     fn decode(version: u8, fields: &[u8]) -> Option<Self> {
         match version {
             1 => parse(fields).map(Self::from_v1),
+            2 => parse(fields).map(|v2::Descriptor { content, offset, epoch, base, origin, lock }| {
+                let role = Role::Object(Publication { origin, lock, ..Publication::from_v1(base) });
+                Self { content, offset, epoch, role }
+            }),
             _ => None,
         }
     }
@@ -109,12 +126,26 @@ impl<'a> Publication<'a> {
             etag: object.etag,
             kind: Cow::Borrowed(&object.kind),
             attributes: Cow::Borrowed(&object.attributes),
+            origin: object.origin,
+            lock: None,
         }
     }
 
     fn to_v1(&self) -> v1::Publication<'_> {
-        let Self { account, container, name, policy, versioning, written, size, etag, kind, attributes } =
-            self;
+        let Self {
+            account,
+            container,
+            name,
+            policy,
+            versioning,
+            written,
+            size,
+            etag,
+            kind,
+            attributes,
+            origin: _,
+            lock: _,
+        } = self;
         v1::Publication {
             account: Cow::Borrowed(account),
             container: Cow::Borrowed(container),
@@ -143,6 +174,19 @@ impl<'a> Publication<'a> {
             attributes,
         } = row;
         let (account, container, name) = (account.into_owned(), container.into_owned(), name.into_owned());
-        Self { account, container, name, policy, versioning, written, size, etag, kind, attributes }
+        Self {
+            account,
+            container,
+            name,
+            policy,
+            versioning,
+            written,
+            size,
+            etag,
+            kind,
+            attributes,
+            origin: None,
+            lock: None,
+        }
     }
 }

@@ -26,13 +26,17 @@ impl Leftovers {
     /// Restarts the grace period, if the object is gone and its parts aren't yet.
     pub async fn renew(context: &Context, upload: UploadId) -> Result<()> {
         let found = rows::get_with_bytes::<Self>(context.catalog(), keys::leftovers(upload)).await?;
-        let Some((leftovers, stored)) = found.filter(|(leftovers, _)| leftovers.kept.is_empty()) else {
+        let Some((leftovers, stored)) = found.filter(|(leftovers, _)| leftovers.are_all()) else {
             return Ok(());
         };
         let mut transaction = Transaction::default();
         transaction.check(keys::leftovers(upload), Some(stored));
         Self { since: context.now(), ..leftovers }.put(&mut transaction, upload);
         context.commit(transaction).await.map(drop)
+    }
+
+    pub fn are_all(&self) -> bool {
+        self.kept.is_empty()
     }
 
     pub fn keeps(&self, number: u16) -> bool {

@@ -9,11 +9,13 @@ mod leftovers;
 
 mod object;
 mod part_list;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod upload;
 mod user;
 mod v1;
+mod v2;
 
 pub(crate) use apus_blobs::rows::{
     chunk_descriptor, claim_record, decode, departures, get, get_raw, get_with_bytes, put_chunk,

@@ -4,13 +4,13 @@ use apus_blobs::rows::{Encoded, Row, parse};
 use apus_catalog::Level;
 use bytes::Bytes;
 
-use super::v1;
+use super::{v1, v2};
 use crate::model::Body;
-use crate::{Object, Result, rows};
+use crate::{Lock, Object, Result, rows};
 
 impl Row for Object {
     const NAME: &'static str = "an object's row";
-    const LEVELS: &'static [Level] = &[Level::ONE];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
 
     fn encode(&self) -> Encoded {
         // Every field is named, so that a new one can't be left out of the row unnoticed.
@@ -24,6 +24,8 @@ impl Row for Object {
             body,
             ref kind,
             ref attributes,
+            origin,
+            lock,
             stored: _,
             key: _,
         } = self;
@@ -33,15 +35,21 @@ impl Row for Object {
             Body::Chunks => v1::Body::Chunks,
         };
         let (kind, attributes) = (Cow::Borrowed(kind), Cow::Borrowed(attributes));
-        Encoded::new::<Self>(
-            1,
-            &v1::Object { created, modified, versioned, size, etag, content, body, kind, attributes },
-        )
+        let base = v1::Object { created, modified, versioned, size, etag, content, body, kind, attributes };
+        match origin.is_none() && lock == Lock::default() {
+            true => Encoded::new::<Self>(1, &base),
+            false => Encoded::new::<Self>(2, &v2::Object { base, origin, lock }),
+        }
     }
 
     fn decode(version: u8, fields: &[u8]) -> Option<Self> {
         match version {
             1 => parse(fields).map(Self::from_v1),
+            2 => parse(fields).map(|v2::Object { base, origin, lock }| Self {
+                origin,
+                lock,
+                ..Self::from_v1(base)
+            }),
             _ => None,
         }
     }
@@ -62,7 +70,21 @@ impl Object {
             v1::Body::Chunks => Body::Chunks,
         };
         let (kind, attributes) = (kind.into_owned(), attributes.into_owned());
-        let (stored, key) = (Bytes::new(), Bytes::new());
-        Self { created, modified, versioned, size, etag, content, body, kind, attributes, stored, key }
+        let (origin, lock, stored, key) = Default::default();
+        Self {
+            created,
+            modified,
+            versioned,
+            size,
+            etag,
+            content,
+            body,
+            kind,
+            attributes,
+            origin,
+            lock,
+            stored,
+            key,
+        }
     }
 }

@@ -73,6 +73,11 @@ impl Assembly {
 impl Object {
     /// How many bytes lie under its own content id.
     pub(crate) fn content_bytes(&self) -> u64 {
+        if self.origin.is_some() { 0 } else { self.data_bytes() }
+    }
+
+    /// How many lie under [`Object::data`].
+    pub(crate) fn data_bytes(&self) -> u64 {
         if let Kind::Multipart(assembly) = &self.kind { assembly.list_bytes() } else { self.size }
     }
 }

@@ -19,8 +19,9 @@ use super::{
 use crate::model::Body;
 use crate::{
     Account, AccountName, Assembly, Attributes, Container, ContainerName, DamagedObject, Etag, Expiration,
-    FailureDomain, Filter, Kind, Lifecycle, Metadata, Object, ObjectName, OldVersions, Part, Policy,
-    PolicyId, Properties, Rule, StoredUser, Symlink, Timestamp, Upload, UploadId, Versioning, Whole,
+    FailureDomain, Filter, Kind, Lifecycle, Lock, Metadata, Object, ObjectName, OldVersions, Part, Policy,
+    PolicyId, Properties, Retention, RetentionMode, Rule, StoredUser, Symlink, Timestamp, Upload, UploadId,
+    Versioning, Whole,
 };
 
 /// `row` is written as `golden` and read from it, and nothing shorter, longer or newer passes for it.
@@ -76,6 +77,35 @@ fn rows_of_level_two_need_it() {
     };
     let golden = "0101c80102020202020202020101f403ac02280103030303030303030001010101010101010101";
     check_at(Level::TWO, &entry, golden);
+}
+
+#[test]
+fn an_object_that_shares_bytes_or_has_a_lock_is_of_version_two() {
+    const ROW: &str = "0201a09c359d9a000002a09c359d9a000001f403020202020202020202020202020202020303030303030303\
+                       03030303030303030200017401ac0201016801ff01017501ff01017301ff";
+    const DESCRIPTOR: &str = "0203030303030303030303030303030303ac02090161016302c3a9c80101a09c359d9a0000f403\
+                              0202020202020202020202020202020201840704040404040404040404040404040404017401ac\
+                              0201016801ff01017501ff01017301ff";
+    let retained = |mode| Some(Retention { mode, until_millis: 300 });
+    let held = Lock { retention: retained(RetentionMode::Governance), legal_hold: Some(true) };
+    let compliant = Lock { retention: retained(RetentionMode::Compliance), legal_hold: None };
+    for (origin, lock, in_row, in_descriptor) in [
+        (
+            Some(ContentId([9; 16])),
+            None,
+            "01090909090909090909090909090909090000",
+            "010909090909090909090909090909090900",
+        ),
+        (None, Some(held), "000100ac020101", "00010100ac020101"),
+        (None, Some(compliant), "000101ac0200", "00010101ac0200"),
+    ] {
+        let row =
+            Object { origin, lock: lock.unwrap_or_default(), ..object(true, Body::Chunks, Kind::Plain) };
+        check_at(Level::TWO, &row, &[ROW, in_row].concat());
+        let Role::Object(base) = publication() else { unreachable!() };
+        let role = Role::Object(Publication { origin, lock, ..base });
+        check_at(Level::TWO, &descriptor(role), &[DESCRIPTOR, in_descriptor].concat());
+    }
 }
 
 #[test]
@@ -337,6 +367,8 @@ fn object(versioned: bool, body: Body, kind: Kind) -> Object {
         body,
         kind,
         attributes: attributes(),
+        origin: None,
+        lock: Lock::default(),
         stored,
         key,
     }
@@ -375,6 +407,8 @@ fn publication() -> Role<'static> {
         etag: Etag([2; 16]),
         kind: Cow::Owned(Kind::Manifest(whole())),
         attributes: Cow::Owned(attributes()),
+        origin: None,
+        lock: None,
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod blobs;
 mod cluster;
+mod copies;
 mod durability;
 mod fixture;
 mod health;

@@ -34,11 +34,11 @@ impl Fixture {
         Ok(salvaged)
     }
 
-    async fn lose_catalog(&mut self) -> Salvaged {
+    pub async fn lose_catalog(&mut self) -> Salvaged {
         self.salvage_from(self.node.disks.len(), false).await.unwrap()
     }
 
-    async fn set_versioning(&mut self, wanted: Versioning) {
+    pub async fn set_versioning(&mut self, wanted: Versioning) {
         let change = |_: &mut _, versioning: &mut _| {
             *versioning = wanted;
             Ok::<_, Error>(())
@@ -47,7 +47,7 @@ impl Fixture {
         self.container = updated.await.unwrap();
     }
 
-    async fn finish_upkeep(&self) {
+    pub async fn finish_upkeep(&self) {
         for _ in 0..4 {
             tokio::time::sleep(self.node.settings.grace + Duration::from_secs(1)).await;
             for job in Job::ALL.into_iter().filter(|&job| job != Job::Snapshot) {
@@ -56,7 +56,7 @@ impl Fixture {
         }
     }
 
-    async fn assert_sound(&self) {
+    pub async fn assert_sound(&self) {
         let findings = self.store.check(|_| {}).await.unwrap();
         assert!(findings.is_sound() && findings.unknown_files.is_empty(), "{findings:#?}");
     }

@@ -111,8 +111,8 @@ impl Walk<'_> {
             _ if !owns_bytes => return Ok(()),
             Body::None => return Ok(()),
             Body::Record(pointer) => self.record(pointer).await?,
-            Body::Chunks => self.has_all_chunks(&object).await?,
-        };
+            Body::Chunks => self.is_complete(object.content, object.content_bytes(), None).await?,
+        } && self.has_bytes_elsewhere(&object).await?;
         self.findings.objects += 1;
         if !is_whole && self.is_unchanged(&object.key, &object.stored).await? {
             self.findings.damaged_objects.push(full_name(&container.account, &container.name, name));
@@ -120,14 +120,25 @@ impl Walk<'_> {
         Ok(())
     }
 
-    async fn has_all_chunks(&self, object: &Object) -> Result<bool> {
-        if !self.is_complete(object.content, object.content_bytes()).await? {
-            return Ok(false);
+    /// Whether what it shares, and its parts, are whole and held for it.
+    async fn has_bytes_elsewhere(&self, object: &Object) -> Result<bool> {
+        if let Some(origin) = object.origin {
+            for references in object.references() {
+                if !self
+                    .is_complete(origin, object.data_bytes(), Some(references.key(object.content)))
+                    .await?
+                {
+                    return Ok(false);
+                }
+            }
         }
         if matches!(object.kind, Kind::Multipart(_)) {
             let Some(list) = unless_unreadable(self.store.part_list(object).await)? else { return Ok(false) };
             for span in list.into_spans() {
-                if !self.is_complete(span.content, span.bytes.end.saturating_sub(span.bytes.start)).await? {
+                if !self
+                    .is_complete(span.content, span.bytes.end.saturating_sub(span.bytes.start), None)
+                    .await?
+                {
                     return Ok(false);
                 }
             }
@@ -135,10 +146,12 @@ impl Walk<'_> {
         Ok(true)
     }
 
-    async fn is_complete(&self, content: ContentId, size: u64) -> Result<bool> {
+    /// The content is held by the row `reference`, or else is live.
+    async fn is_complete(&self, content: ContentId, size: u64, reference: Option<Bytes>) -> Result<bool> {
         let catalog = self.store.catalog();
         let end = Chunk::last(catalog, content).await?.map(|last| last.end());
-        let is_live = rows::get_raw(catalog, keys::content(ContentState::Live, content)).await?.is_some();
+        let holder = reference.unwrap_or_else(|| keys::content(ContentState::Live, content));
+        let is_live = rows::get_raw(catalog, holder).await?.is_some();
         Ok(end == Some(size) && is_live && !self.broken.contains(&content))
     }
 

@@ -1,7 +1,7 @@
 //! Pointing an object at its records, wherever they lie now.
 
 use apus_blobs::rows::{ContentId, ContentState, PutRow};
-use apus_catalog::Transaction;
+use apus_catalog::{Level, Transaction};
 use bytes::{Bytes, BytesMut};
 
 use super::index::{self, Piece, Rank};
@@ -15,18 +15,28 @@ const WRITES_PER_COMMIT: usize = 200;
 /// Every record of an object, its parts' too.
 pub(super) struct Records {
     own: Vec<Piece>,
-    parts: Vec<(Part, Vec<Piece>)>,
+    pub parts: Vec<(Part, Vec<Piece>)>,
+    /// Those of the bytes that it shares. They are claimed at the end, once for all copies.
+    shared: Option<Box<Self>>,
+    level: Level,
 }
 
 impl Records {
     /// `None` if some of the object's bytes are on no disk.
     pub async fn find(store: &Store, object: &Object) -> Result<Option<Self>> {
+        let own = Self::find_own(store, object).await?;
+        let Some(original) = object.original() else { return Ok(own) };
+        let shared = Self::find_own(store, &original).await?;
+        Ok(own.zip(shared).map(|(own, shared)| Self { shared: Some(Box::new(shared)), ..own }))
+    }
+
+    async fn find_own(store: &Store, object: &Object) -> Result<Option<Self>> {
         let scratch = store.catalog();
         let Some(own) = index::pieces(scratch, object.content, object.content_bytes()).await? else {
             return Ok(None);
         };
         let mut parts = Vec::new();
-        if matches!(object.kind, Kind::Multipart(_)) {
+        if matches!(object.kind, Kind::Multipart(_)) && object.origin.is_none() {
             let mut list = BytesMut::new();
             for piece in &own {
                 match read(store, piece).await {
@@ -43,11 +53,12 @@ impl Records {
                 parts.push((part, pieces));
             }
         }
-        Ok(Some(Self { own, parts }))
+        Ok(Some(Self { own, parts, shared: None, level: store.level() }))
     }
 
     pub fn are_intact(&self) -> bool {
         self.own.iter().chain(self.parts.iter().flat_map(|(_, pieces)| pieces)).all(|piece| piece.intact)
+            && self.shared.as_ref().is_none_or(|shared| shared.are_intact())
     }
 
     pub fn rank(&self) -> Rank {
@@ -81,6 +92,11 @@ impl Records {
                 writes.put_row(keys::part(assembly.upload, part.number), part);
             }
         }
+        // Whether a multipart object has copies isn't known yet, so each gets its reference.
+        if self.level >= Level::TWO {
+            object.add_references(&mut writes, object.created);
+        }
+        index::note_copy(&mut writes, object);
         writes
     }
 }

@@ -7,9 +7,9 @@ use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::model::ContainerId;
 use crate::rows::{self, Descriptor, Publication, keys};
+use crate::{Object, Result};
 
 const NOTE: u8 = b'~';
 
@@ -57,6 +57,15 @@ pub(super) fn note_upload(transaction: &mut Transaction, of: &Descriptor, upload
     let rank = rank.map(u64::to_be_bytes);
     let key = key(b'o', &[&container.0, upload.name.as_bytes(), &[0], rank.as_flattened(), &of.content.0]);
     transaction.put_row(key, of);
+}
+
+/// Keeps one copy for each content that is shared.
+pub(super) fn note_copy(transaction: &mut Transaction, object: &Object) {
+    object.origin.iter().for_each(|origin| transaction.put_row(key(b's', &[&origin.0]), object));
+}
+
+pub(super) fn copies() -> Range {
+    Range::prefix(&key(b's', &[]))
 }
 
 /// By name, and then by rank.

@@ -7,6 +7,7 @@ mod index;
 mod replay;
 mod restore;
 mod scan;
+mod shared;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -133,6 +134,7 @@ pub async fn salvage_with_backup(
         salvage.gather_uploads(volume, &mut provided).await?;
     }
     salvage.replay().await?;
+    salvage.claim_shared().await?;
     salvage.assign_policies(&known, &scanned).await?;
     upgrade::backfill(salvage.store.catalog()).await?;
 

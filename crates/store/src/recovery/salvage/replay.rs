@@ -1,6 +1,6 @@
 //! Publishing again, name by name and in order, the uploads that are newer than the snapshot.
 
-use apus_blobs::rows::{ContentState, Pages, PutRow};
+use apus_blobs::rows::{Pages, PutRow};
 use apus_catalog::{Row, Transaction};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -58,7 +58,10 @@ impl Salvage<'_> {
                 upload.versioning != Versioning::Enabled && next.versioning != Versioning::Enabled
             });
             // A completion that was repeated shares its parts with the first attempt.
-            let is_repeated = wanted.iter().any(|(_, later, _)| shares_parts(&upload.kind, &later.kind));
+            let is_repeated = upload.origin.is_none()
+                && wanted
+                    .iter()
+                    .any(|(_, later, _)| later.origin.is_none() && shares_parts(&upload.kind, &later.kind));
             let retraction = rows::get_raw(self.store.catalog(), index::retraction(content));
             if is_superseded || is_repeated || retraction.await?.is_some() {
                 continue;
@@ -73,6 +76,8 @@ impl Salvage<'_> {
                 body: Body::None,
                 kind: upload.kind.clone().into_owned(),
                 attributes: upload.attributes.clone().into_owned(),
+                origin: upload.origin,
+                lock: upload.lock.unwrap_or_default(),
                 stored: Bytes::new(),
                 key: Bytes::new(),
             };
@@ -125,13 +130,11 @@ impl Salvage<'_> {
         object: &Object,
         records: &Records,
     ) -> Result<bool> {
-        let scratch = self.store.catalog();
-        let states =
-            [ContentState::Live, ContentState::Dead].map(|state| keys::content(state, object.content));
-        if scratch.get(&states).await?.iter().any(Option::is_some) {
+        if self.has_claimed(object.content).await? {
             return Ok(true);
         }
         if let Kind::Multipart(assembly) = &object.kind
+            && object.origin.is_none()
             && !self.store.list_parts(assembly.upload, 0, 1).await?.is_empty()
         {
             return Ok(true);

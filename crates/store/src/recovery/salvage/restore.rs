@@ -11,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::adopt::{self, Records};
 use super::index::{self, Piece};
 use super::scan::FoundSnapshot;
-use super::{OBJECTS_AT_ONCE, Salvage};
+use super::{OBJECTS_AT_ONCE, Salvage, shared};
 use crate::model::{Body, ContainerId, full_name};
 use crate::objects::Target;
 use crate::rows::{self, Key, SnapshotPage};
@@ -108,6 +108,7 @@ impl Salvage<'_> {
                 _ => writes.put(key, stored),
             }
         }
+        objects.iter().for_each(|(_, _, object, _)| shared::settle_origin(&mut writes, object));
         let restoring = objects.into_iter().filter_map(|(container, name, object, is_current)| {
             Some(self.restore_object(containers.get(&container)?, name, object, is_current))
         });

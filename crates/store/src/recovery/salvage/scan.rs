@@ -93,6 +93,9 @@ impl Salvage<'_> {
             let mut notes = Transaction::default();
             for (record, descriptor) in described(&stretch)? {
                 let Role::Object(upload) = &descriptor.role else { continue };
+                if self.is_settled_origin(&descriptor, upload).await? {
+                    continue;
+                }
                 // It may be a write that a power cut tore, which mustn't replace a whole object.
                 if !record.is_intact {
                     let named = upload.full_name();

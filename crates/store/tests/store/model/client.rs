@@ -112,6 +112,7 @@ impl<'a> Client<'a> {
             Request::Put | Request::ConditionalPut | Request::SlowPut => self.put(call, request).await,
             Request::AbandonedPut => self.abandon_put(call).await,
             Request::Copy => self.copy(call).await,
+            Request::Rename => self.rename(call).await,
             Request::Multipart => self.put_in_parts(call).await,
             Request::Edit => self.edit(call).await,
             Request::Delete => self.delete(call).await,

@@ -60,7 +60,7 @@ pub async fn outlive_the_replacements(judge: &Client<'_>, mut random: Rng) {
 }
 
 /// Each version that exists, and whether it reads.
-async fn try_everything(judge: &Client<'_>) -> Vec<(String, bool)> {
+pub async fn try_everything(judge: &Client<'_>) -> Vec<(String, bool)> {
     let mut versions = Vec::new();
     for container in [PATHS[0], PATHS[2]] {
         let mut call = judge.look_up(container).await.unwrap();

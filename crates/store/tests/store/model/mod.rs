@@ -4,6 +4,7 @@
 
 mod chores;
 mod client;
+mod copies;
 mod history;
 mod homecoming;
 mod ledger;
@@ -13,6 +14,7 @@ mod plan;
 mod reads;
 mod reference;
 mod ruled;
+mod salvaged;
 mod seeds;
 mod site;
 mod trouble;

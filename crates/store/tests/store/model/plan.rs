@@ -19,6 +19,7 @@ pub enum Request {
     SlowPut,
     AbandonedPut,
     Copy,
+    Rename,
     Multipart,
     Edit,
     Delete,
@@ -128,6 +129,7 @@ impl Plan {
         ];
         let optional = optional.into_iter().flatten().chain([R::SwitchVersioning, R::RemakeContainer]);
         requests.extend(optional.filter(|_| random.bool()));
+        requests.extend([R::Copy, R::Copy, R::Rename].repeat([0, 0, 1, 2][random.usize(..4)]));
         let ruled = [R::RuledPut, R::RuledPut, R::RuledDelete];
         requests.extend(ruled.repeat([0, 0, 1, 6][random.usize(..4)]));
 

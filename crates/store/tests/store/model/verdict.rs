@@ -10,7 +10,7 @@ use super::ledger::Meaning;
 use super::plan::Request;
 use super::reference::{Fact, Item};
 use super::site::Site;
-use super::{PATHS, PLAIN, VERSIONED, chores, homecoming, logged, trouble};
+use super::{PATHS, PLAIN, VERSIONED, chores, homecoming, logged, salvaged, trouble};
 use crate::fixture::{account, name};
 
 pub async fn prepare(judge: &Client<'_>) {
@@ -45,6 +45,8 @@ pub async fn pass(judge: &Client<'_>, random: Rng) {
     judge.judge_and_remove_ruled_containers().await.unwrap();
     if site.plan.disks() >= 2 && site.log.is_none() && judge.happens(0.4) {
         Box::pin(homecoming::outlive_the_replacements(judge, random)).await;
+    } else if salvaged::suits(&site.plan) {
+        Box::pin(salvaged::outlive_the_catalog(judge)).await;
     }
     for container in [PATHS[0], PATHS[2]] {
         delete_everything(judge, &judge.look_up(container).await.unwrap()).await.unwrap();

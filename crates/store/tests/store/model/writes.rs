@@ -9,7 +9,6 @@ use apus_store::{
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 
-use super::PATHS;
 use super::client::{Call, Client};
 use super::history::Moment;
 use super::ledger::Meaning;
@@ -62,18 +61,7 @@ impl Client<'_> {
         }
     }
 
-    pub async fn copy(&self, call: &Call) -> Result<()> {
-        let from = Call { session: call.session.clone(), ..self.look_up(self.pick(&PATHS)).await? };
-        let Some(source) = &from.seen else { return Ok(()) };
-        let upload = self.ledger.add_plain_upload(&self.ledger.bytes_of(source));
-        let Some(download) = self.begin_read(&from, source, 0..source.size).await? else { return Ok(()) };
-        let stage =
-            call.session.store.stage(&call.container, Length::Exactly(source.size), download.into_stream());
-        let staged = call.session.ask(stage).await?;
-        self.publish(call, staged, upload, false).await
-    }
-
-    async fn publish(&self, call: &Call, staged: Staged, upload: usize, conditional: bool) -> Result<()> {
+    pub async fn publish(&self, call: &Call, staged: Staged, upload: usize, conditional: bool) -> Result<()> {
         let (attributes, item) = self.attributes(call, upload, 0);
         let expected = call.seen.as_ref().and_then(|seen| Item::of(seen).upload);
         let test = move |current: Option<&Object>| current.and_then(|it| Item::of(it).upload) == expected;

@@ -50,6 +50,7 @@ pub struct FaultyCatalog {
     paused_until: Arc<Mutex<Instant>>,
     hold: Arc<Mutex<Option<(Hold, Duration)>>>,
     reads: Arc<AtomicUsize>,
+    steps: Arc<AtomicUsize>,
 }
 
 impl FaultyCatalog {
@@ -61,6 +62,7 @@ impl FaultyCatalog {
             paused_until: Arc::new(Mutex::new(Instant::now())),
             hold: Arc::default(),
             reads: Arc::default(),
+            steps: Arc::default(),
         }
     }
 
@@ -76,6 +78,11 @@ impl FaultyCatalog {
     /// How many rows and counters have been read since this was last asked.
     pub fn take_reads(&self) -> usize {
         self.reads.swap(0, Ordering::Relaxed)
+    }
+
+    /// The same for the checks and writes of commits.
+    pub fn take_steps(&self) -> usize {
+        self.steps.swap(0, Ordering::Relaxed)
     }
 
     async fn read<T>(&self, request: impl Future<Output = Result<Vec<T>>>) -> Result<Vec<T>> {
@@ -158,6 +165,7 @@ impl Catalog for FaultyCatalog {
     }
 
     async fn commit(&self, transaction: Transaction) -> Result<Outcome> {
+        self.steps.fetch_add(transaction.checks.len() + transaction.writes.len(), Ordering::Relaxed);
         let this = self.clone();
         // A commit goes ahead even if its future is dropped.
         let commit = tokio::spawn(async move {

@@ -1,0 +1,64 @@
+//! Renaming: a copy, and the deletion of its source, in one commit.
+
+use apus_catalog::Level;
+
+use super::{Condition, NewObject, Published, Staged, Target, Test};
+use crate::{Attributes, Container, Error, Kind, Length, Object, ObjectName, Result, Store};
+
+impl Store {
+    /// Makes the current object of `from` that of `to`, if `test` accepts what is there. `amend` may refuse the
+    /// object, and otherwise gives its attributes; it runs again if another writer comes first.
+    #[doc(hidden)]
+    pub async fn rename_object<E: From<Error>>(
+        &self,
+        container: &Container,
+        (from, to): (&ObjectName, &ObjectName),
+        test: Option<Test<'_>>,
+        mut amend: impl FnMut(&Object) -> Result<Attributes, E>,
+    ) -> Result<Published, E> {
+        if from == to {
+            return Err(Error::Invalid("an object can't be renamed to its own name").into());
+        }
+        if container.archive().is_some() {
+            return Err(Error::Invalid("a container with an archive has no renaming; copy and delete").into());
+        }
+        self.context().require_level(Level::TWO).await?;
+        let mut source = Target::read(self, container, from).await?;
+        loop {
+            let object = source.present().ok_or(Error::NoSuchObject)?;
+            let new = NewObject { kind: object.kind.clone(), attributes: amend(object)?, created: None };
+            match self.stage_renamed(container, from, object).await {
+                Ok(staged) => {
+                    match self
+                        .publish(&source.container, to, staged, new, Condition { test, seen: None })
+                        .await
+                    {
+                        Err(Error::Invalid(Staged::SOURCE_GONE)) => {}
+                        published => return Ok(published?),
+                    }
+                }
+                Err(error) if self.is_as_read(object).await? => return Err(error.into()),
+                Err(_) => {}
+            }
+            source.attempts.count_conflict()?;
+            source.refresh().await?;
+        }
+    }
+
+    async fn stage_renamed(
+        &self,
+        container: &Container,
+        from: &ObjectName,
+        object: &Object,
+    ) -> Result<Staged> {
+        // However small a multipart object is, only its own parts keep its ETag.
+        let mut staged = if self.is_worth_sharing(object) || matches!(object.kind, Kind::Multipart(_)) {
+            self.stage_reference(container, object).await?
+        } else {
+            let bytes = self.read(object, 0..object.size).await?.into_stream();
+            self.stage(container, Length::Exactly(object.size), bytes).await?
+        };
+        staged.vacated = Some(Box::new((from.clone(), object.clone())));
+        Ok(staged)
+    }
+}
