@@ -40,6 +40,7 @@ impl Admin {
             roster,
             observer,
             status: Arc::default(),
+            checks: Default::default(),
             local_token: random_secret()?,
         })))
     }

@@ -6,6 +6,7 @@
 mod access_log;
 mod admin;
 pub mod api;
+mod checks;
 mod client;
 mod console;
 mod front;

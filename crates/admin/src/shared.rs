@@ -13,6 +13,7 @@ pub(crate) struct Shared {
     pub roster: Roster,
     pub observer: Arc<Observer>,
     pub status: Arc<RecentStatus>,
+    pub checks: crate::checks::Checks,
     pub local_token: String,
 }
 

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use apus_catalog::Catalog;
 use apus_volume::fs::Fs;
-use apus_volume::{Disk, Folder, Label};
+use apus_volume::{Disk, DiskId, Folder, Label};
 
 use crate::rows::{self, DiskRow, FailureDomain, keys};
 use crate::{Blobs, Environment, Error, Owners, Result, Settings};
@@ -14,7 +15,7 @@ pub struct FoundDisk {
     pub disk: Arc<dyn Disk>,
     pub place: FailureDomain,
     pub path: String,
-    /// Unknown for a disk that only the catalog told of.
+    /// Unknown for a disk that only the catalog told of, or whose label can't be read.
     pub label: Option<Label>,
 }
 
@@ -32,6 +33,19 @@ impl FoundDisk {
             path: path.display().to_string(),
             label: Some(label),
         }))
+    }
+
+    /// For salvage: a folder that holds copies and whose label can't be read, as the new disk `id`.
+    #[doc(hidden)]
+    pub async fn open_unlabelled(fs: Arc<dyn Fs>, path: &Path, id: DiskId) -> Option<Self> {
+        let disk = Arc::new(Folder::open_unlabelled(fs, path.to_owned(), id).await.ok()??);
+        Some(Self { disk, place: FailureDomain::default(), path: path.display().to_string(), label: None })
+    }
+
+    /// Writes the folder's label again if it can't be read, and the catalog knows its copies.
+    #[doc(hidden)]
+    pub async fn mend_label(fs: Arc<dyn Fs>, path: &Path, catalog: &dyn Catalog) -> Result<()> {
+        crate::data_folders::mend_label(fs, path, catalog).await
     }
 }
 

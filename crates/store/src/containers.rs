@@ -228,6 +228,10 @@ impl Store {
             if !object.is_expired(self.now()) {
                 return Err(Error::ContainerNotEmpty);
             }
+            // Its expiry may have been lifted.
+            if self.0.read_only.awaits_review().await? {
+                return Err(Error::ContainerNotEmpty);
+            }
             self.remove_expired(container, &name, object.created).await?;
         }
         Ok(())

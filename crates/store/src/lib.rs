@@ -55,7 +55,7 @@ pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, St
 pub use crate::read_only::ReadOnlyAccounts;
 pub use crate::readiness::{Problem, Readiness};
 #[doc(hidden)]
-pub use crate::recovery::salvage_with_backup;
+pub use crate::recovery::{CheckReport, HeldExpiry, HoldReview, Precautions, salvage_with_backup};
 pub use crate::recovery::{CopyPlace, Findings, Order, SalvageOptions, Salvaged, salvage};
 pub use crate::store::Store;
 #[doc(hidden)]

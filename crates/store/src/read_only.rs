@@ -2,7 +2,8 @@
 //!
 //! Read-only mode is a setting of whoever serves clients, and upkeep runs on storage nodes. So a proxy
 //! posts its setting in the catalog, as a *hold*. A hold outlasts its proxy, so that a restart deletes
-//! nothing, and goes once another proxy has seen it stand still.
+//! nothing, and goes once another proxy has seen it stand still. The hold that salvage leaves covers every
+//! account, and only an operator lifts it.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, Weak};
@@ -36,7 +37,10 @@ pub struct ReadOnlyAccounts {
 }
 
 /// This process's own setting, and every hold.
-pub(crate) struct ReadOnlyScope(Vec<ReadOnlyAccounts>);
+pub(crate) struct ReadOnlyScope {
+    read_only: Vec<ReadOnlyAccounts>,
+    pub awaits_review: bool,
+}
 
 /// The entries of one hold, and their rows.
 type Hold = BTreeMap<Bytes, Bytes>;
@@ -68,15 +72,19 @@ impl ReadOnlyAccounts {
 impl ReadOnlyScope {
     pub fn covers(&self, account: &str) -> bool {
         let is_in = |names: &[String]| names.iter().any(|name| name == account);
-        self.0.iter().any(|accounts| is_in(&accounts.named) || (accounts.all && !is_in(&accounts.except)))
+        self.awaits_review
+            || self
+                .read_only
+                .iter()
+                .any(|accounts| is_in(&accounts.named) || (accounts.all && !is_in(&accounts.except)))
     }
 
     pub fn covers_all(&self) -> bool {
-        self.0.iter().any(|accounts| accounts.all && accounts.except.is_empty())
+        self.awaits_review || self.read_only.iter().any(|accounts| accounts.all && accounts.except.is_empty())
     }
 
-    pub fn covers_any(&self) -> bool {
-        !self.0.iter().all(ReadOnlyAccounts::is_empty)
+    pub fn has_read_only(&self) -> bool {
+        !self.read_only.iter().all(ReadOnlyAccounts::is_empty)
     }
 }
 
@@ -107,7 +115,12 @@ impl ReadOnlyHolds {
     pub async fn scope(&self) -> Result<ReadOnlyScope> {
         let holds = if self.context.is_lone() { BTreeMap::new() } else { self.holds().await? };
         let own = self.own.get().cloned();
-        Ok(ReadOnlyScope(holds.values().map(ReadOnlyAccounts::of_hold).chain(own).collect()))
+        let read_only = holds.values().map(ReadOnlyAccounts::of_hold).chain(own).collect();
+        Ok(ReadOnlyScope { read_only, awaits_review: self.awaits_review().await? })
+    }
+
+    pub async fn awaits_review(&self) -> Result<bool> {
+        Ok(crate::rows::get_raw(self.context.catalog(), keys::destruction_hold()).await?.is_some())
     }
 
     async fn holds(&self) -> Result<BTreeMap<ProcessId, Hold>> {

@@ -113,7 +113,8 @@ impl Store {
     }
 
     /// Whether the transaction's checks held.
-    pub(crate) async fn commit(&self, transaction: Transaction) -> Result<bool> {
+    pub(crate) async fn commit(&self, mut transaction: Transaction) -> Result<bool> {
+        crate::rows::count_control_change(&mut transaction, self.catalog().level());
         Ok(self.catalog().commit(transaction).await? == Outcome::Committed)
     }
 }

@@ -80,6 +80,11 @@ pub trait Disk: Send + Sync + 'static {
     /// Exactly `length` bytes, unverified.
     async fn read(&self, name: CopyName, offset: u64, length: usize) -> Result<Vec<u8>>;
 
+    /// As [`Disk::read`], but from the device and not the page cache, if the disk is this process's own.
+    async fn read_stored(&self, name: CopyName, offset: u64, length: usize) -> Result<Vec<u8>> {
+        self.read(name, offset, length).await
+    }
+
     /// Ends a copy's appends.
     async fn seal(&self, name: CopyName) -> Result<()>;
 

@@ -26,6 +26,7 @@ pub(crate) use self::session::{Right, TOKEN, authorize};
 pub use self::session::{Session, SignIn};
 pub use self::users::{Credentials, NewKey, NewUser, UserSource, UserSummary};
 use crate::Front;
+pub use crate::checks::{CheckProgress, NewCheck};
 
 pub(crate) const BODY_BYTES_MAX: usize = 64 << 10;
 
@@ -91,6 +92,23 @@ pub(crate) async fn answer(
             json(disks::surveyed(&*admin.status.get(&node.store).await.ok_or_else(unfinished)?))
         }
         ("POST", ["drain"]) => json(disks::drain(node, actor, read(request).await?).await),
+        ("POST", ["checks"]) => {
+            let id =
+                admin.checks.begin(&node.store, actor, read(request).await?).map_err(Refusal::internal)?;
+            json(admin.checks.follow(&id).await.ok_or_else(no_check))
+        }
+        ("GET", ["checks", id]) => json(admin.checks.follow(id).await.ok_or_else(no_check)),
+        ("GET", ["hold"]) => json(Ok(node.store.review_hold().await?)),
+        ("POST", ["hold", "keep-expired"]) => {
+            let kept = node.store.keep_expired().await?;
+            tracing::info!(kept, by = ?actor, "expiries that were held are lifted");
+            json(Ok(kept))
+        }
+        ("POST", ["hold", "release"]) => {
+            let was_held = node.store.release_hold().await?;
+            tracing::info!(was_held, by = ?actor, "expiry, lifecycle rules and reaping are released");
+            json(Ok(was_held))
+        }
         ("GET", ["upgrade"]) => json(Ok(node.store.upgrade().await?)),
         ("POST", ["upgrade", "finish"]) => json(upgrade::finish(node, actor).await),
         ("GET", ["traffic"]) => {
@@ -99,6 +117,13 @@ pub(crate) async fn answer(
         }
         _ => Err(Refusal::no_route()),
     }
+}
+
+fn no_check() -> Refusal {
+    Refusal::new(
+        StatusCode::GONE,
+        "the check has ended, as another began or the node restarted; run it again",
+    )
 }
 
 async fn read<T: DeserializeOwned>(request: Request) -> Result<T> {

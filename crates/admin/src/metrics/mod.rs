@@ -55,6 +55,8 @@ pub(crate) async fn answer(
     if let Some((health, status)) = survey {
         page.gauge("apus_healthy", "Whether the status shows no problem.")
             .value(u8::from(health.healthy && readiness.is_ready()));
+        page.gauge("apus_destruction_held", "Whether expiry waits for an operator after a recovery.")
+            .value(u8::from(health.warnings.iter().any(|warning| warning.kind == "destruction_held")));
         status::volumes(&mut page, status);
         status::policies(&mut page, &health.policies);
         status::processes(&mut page, &health.processes);

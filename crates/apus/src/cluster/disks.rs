@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use apus_catalog::Catalog;
 use apus_node::Traffic;
 use apus_store::{FoundDisk, ListedDisk, Place};
+use apus_volume::DiskId;
 
 use super::Cluster;
 use crate::Settings;
@@ -14,6 +15,11 @@ use crate::Settings;
 pub(crate) struct Reached {
     pub catalog: Arc<dyn Catalog>,
     pub disks: Vec<FoundDisk>,
+}
+
+/// For a disk whose label can't be read.
+pub(crate) fn new_disk_id() -> Result<DiskId> {
+    Ok(DiskId(getrandom::u64()?.to_le_bytes()))
 }
 
 /// The disks that the catalog lists, and those of `nodes`: addresses of `apus storage --salvage`.
@@ -29,7 +35,7 @@ pub(crate) async fn reach(settings: &Settings, nodes: &[String]) -> Result<Reach
     for node in nodes {
         for offer in peers.offers(node).await.with_context(|| format!("cannot list the disks of {node}"))? {
             let place = Place { region: offer.region, zone: offer.zone, node: node.clone() };
-            add(ListedDisk { id: offer.label.disk, place, path: offer.path }, Some(offer.label));
+            add(ListedDisk { id: offer.label.disk, place, path: offer.path }, offer.label.if_known());
         }
     }
     Ok(Reached { catalog, disks: disks.into_values().collect() })

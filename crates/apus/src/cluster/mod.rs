@@ -14,7 +14,7 @@ use apus_store::{Environment, Membership, NodeRole, Place, Store};
 use apus_volume::fs::RealFs;
 use tokio::task::JoinSet;
 
-pub(crate) use self::disks::reach;
+pub(crate) use self::disks::{new_disk_id, reach};
 pub(crate) use self::sharing::{Sharing, port_of};
 use crate::Settings;
 

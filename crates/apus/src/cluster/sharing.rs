@@ -54,9 +54,17 @@ impl Sharing {
     pub async fn offer_for_salvage(&self, settings: &Settings) -> Result<()> {
         for path in &settings.data {
             let unusable = || format!("the data folder {} can't be used", path.display());
-            let folder = Folder::claim(Arc::new(RealFs), path.clone()).await.with_context(unusable)?;
-            let label = folder.label().context("it is blank; leave it out").with_context(unusable)?;
-            let disk = folder.into_disk(label).await.with_context(unusable)?;
+            let id = super::new_disk_id()?;
+            let unlabelled = Folder::open_unlabelled(Arc::new(RealFs), path.clone(), id);
+            let (disk, label) = match unlabelled.await.with_context(unusable)? {
+                Some(disk) => (disk, apus_volume::Label::unknown(id)),
+                None => {
+                    let folder =
+                        Folder::claim(Arc::new(RealFs), path.clone()).await.with_context(unusable)?;
+                    let label = folder.label().context("it is blank; leave it out").with_context(unusable)?;
+                    (folder.into_disk(label).await.with_context(unusable)?, label)
+                }
+            };
             let (region, zone) = (settings.region.trim().to_owned(), settings.zone.trim().to_owned());
             self.server.add_disk(Arc::new(disk));
             self.server.offer(Offer { label, path: path.display().to_string(), region, zone });

@@ -1,4 +1,4 @@
-//! `apus catalog move`
+//! `apus catalog`, and its verb `move`.
 
 use std::fs::File;
 use std::process::ExitCode;
@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use apus_catalog::{Catalog, Embedded, Entry, Intent, Postgres};
 
 use super::flags::SettingsFlags;
+use super::hold;
 use crate::server::folders;
 use crate::{Settings, cluster, process};
 
@@ -31,10 +32,18 @@ enum Verb {
         #[arg(long, value_name = "DIR")]
         from: Option<String>,
     },
+    /// Show what expiry, lifecycle rules and the reaper would delete, while a recovery holds them back
+    Review(hold::Review),
+    /// Let expiry, lifecycle rules and the reaper go on after a recovery
+    Release(hold::Release),
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Verb::Move { settings, to, from } = arguments.verb;
+    let (settings, to, from) = match arguments.verb {
+        Verb::Move { settings, to, from } => (settings, to, from),
+        Verb::Review(arguments) => return hold::review(arguments),
+        Verb::Release(arguments) => return hold::release(arguments),
+    };
     let mut settings = settings.load()?.settings;
     let set_url = cluster::catalog_url(&settings).map(str::to_owned);
     settings.catalog = from.or(settings.catalog.filter(|_| set_url.is_none()));

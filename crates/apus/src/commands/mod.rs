@@ -9,6 +9,7 @@ mod completions;
 mod doctor;
 mod drain;
 mod flags;
+mod hold;
 mod import;
 mod import_config;
 mod man_pages;

@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
 use apus_catalog::{Catalog, DataFolder, Embedded, Intent, Postgres};
-use apus_store::{Environment, FoundDisk, Order, SalvageOptions, Salvaged, Store};
+use apus_store::{Environment, FoundDisk, Order, Precautions, SalvageOptions, Salvaged, Store, Timestamp};
 use indicatif::ProgressBar;
 use tempfile::TempDir;
 use tokio::task::block_in_place;
@@ -44,6 +44,8 @@ pub struct Arguments {
     force: bool,
 }
 
+type Outcome = (Salvaged, Precautions);
+
 struct Job {
     settings: Settings,
     backup: Option<String>,
@@ -69,7 +71,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Job {
-    async fn salvage_cluster(&self, nodes: &[String]) -> Result<Salvaged> {
+    async fn salvage_cluster(&self, nodes: &[String]) -> Result<Outcome> {
         ensure!(
             !nodes.is_empty(),
             "start each node with `apus storage --salvage`, and name each with --node"
@@ -83,8 +85,8 @@ impl Job {
         self.salvage(&reached.disks, &*reached.catalog, Order::Clock, Path::new(".")).await
     }
 
-    async fn salvage_node(&self, force: bool) -> Result<Option<Salvaged>> {
-        let disks = folders::find_disks(&self.settings).await?;
+    async fn salvage_node(&self, force: bool) -> Result<Option<Outcome>> {
+        let disks = folders::find_disks(&self.settings, None).await?;
         // Without a snapshot nothing else would miss it, and the rest of its objects would count as garbage.
         ensure!(
             self.without_missing_disks || disks.len() == self.settings.data.len(),
@@ -105,15 +107,17 @@ impl Job {
             println!("The old catalog is kept in {}; delete it once all is well.", kept.display());
         }
         File::open(parent)?.sync_all()?;
-        self.begin_log(&disks).await?;
+        drop(disks);
+        self.begin_log().await?;
         Ok(Some(salvaged))
     }
 
     /// At once, so that a disk which comes back with the old log never passes for the catalog.
-    async fn begin_log(&self, disks: &[FoundDisk]) -> Result<()> {
+    async fn begin_log(&self) -> Result<()> {
         let catalog = Arc::new(folders::open_catalog(&self.settings, Intent::Existing).await?);
+        let disks = folders::find_disks(&self.settings, Some(&*catalog)).await?;
         let store =
-            Store::inspect(Environment::real(catalog.clone())?, self.settings.for_store(), disks).await?;
+            Store::inspect(Environment::real(catalog.clone())?, self.settings.for_store(), &disks).await?;
         let folders =
             disks.iter().map(|disk| DataFolder { path: disk.path.clone().into(), is_leaving: false });
         catalog.use_folders(store.cluster_id(), folders.collect());
@@ -136,7 +140,8 @@ impl Job {
             let (old, settings) = (Arc::new(old?), self.settings.for_store());
             let owner =
                 Store::inspect(Environment::real(old.clone())?, settings.clone(), &[]).await?.cluster_id();
-            is_foreign = disks.iter().filter_map(|found| found.label).all(|label| label.cluster != owner);
+            let mut labels = disks.iter().filter_map(|found| found.label).peekable();
+            is_foreign = labels.peek().is_some() && labels.all(|label| label.cluster != owner);
             Store::inspect(Environment::real(old.clone())?, settings, disks).await?;
             // The first reading may be what finds the index damaged, and has it rebuilt.
             if read_through(&old).await.is_err() {
@@ -185,7 +190,7 @@ impl Job {
         target: &dyn Catalog,
         order: Order,
         near: &Path,
-    ) -> Result<Salvaged> {
+    ) -> Result<Outcome> {
         let backup = self.open_backup().await?;
         let order =
             if backup.as_ref().is_some_and(|it| it.rollback().is_some()) { Order::Clock } else { order };
@@ -218,7 +223,11 @@ fn work_folder(parent: &Path) -> Result<TempDir> {
         .with_context(|| format!("cannot work in {}", parent.display()))
 }
 
-fn print(salvaged: &Salvaged, has_backup: bool) -> Result<()> {
+fn date(time: Timestamp) -> impl std::fmt::Display {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + time.since_epoch())
+}
+
+fn print((salvaged, precautions): &Outcome, has_backup: bool) -> Result<()> {
     let start = if has_backup && salvaged.snapshot_taken.is_none() { "backup" } else { "snapshot" };
     let mut report = Report::new();
     report.list(
@@ -237,23 +246,35 @@ fn print(salvaged: &Salvaged, has_backup: bool) -> Result<()> {
     )?;
     report.list("Disks that were left out", &salvaged.missing_disks)?;
     let Salvaged { from_snapshot, newer, .. } = salvaged;
-    let dated = salvaged.snapshot_taken.map(|taken| {
-        format!("{start} of {}", humantime::format_rfc3339_seconds(UNIX_EPOCH + taken.since_epoch()))
-    });
+    let dated = salvaged.snapshot_taken.map(|taken| format!("{start} of {}", date(taken)));
     if has_backup && dated.is_some() {
         report.line("The disks' snapshot is newer than the backup, which wasn't needed.")?;
     }
-    match dated.or(has_backup.then(|| start.to_owned())) {
-        Some(start) => report.line(format_args!(
-            "Salvaged {from_snapshot} objects from the {start}, and {newer} newer ones.\n\
-             What else happened since then can't be known: deleted objects may be back, and changes to\n\
+    report.line(match dated.or(has_backup.then(|| start.to_owned())) {
+        Some(start) => format!("Salvaged {from_snapshot} objects from the {start}, and {newer} newer ones."),
+        None => {
+            format!("Salvaged {newer} objects from their records alone, as the disks hold no whole snapshot.")
+        }
+    })?;
+    report.line(match precautions.control_taken {
+        Some(taken) => format!(
+            "Users, accounts, containers, ACLs and expiries are as they were at {}.\n\
+             The rest can't be known: deleted objects may be back, and changes to objects' metadata are undone.",
+            date(taken)
+        ),
+        None if has_backup || salvaged.snapshot_taken.is_some() => {
+            "What else happened since then can't be known: deleted objects may be back, and changes to\n\
              metadata, ACLs, users and empty containers are undone."
-        ))?,
-        None => report.line(format_args!(
-            "Salvaged {newer} objects from their records alone, as the disks hold no whole snapshot.\n\
-             What records don't say can't be known: deleted objects may be back, and later changes to\n\
-             metadata, ACLs, users and empty containers are lost. Clients have to sign in again."
-        ))?,
+                .into()
+        }
+        None => "What records don't say can't be known: deleted objects may be back, and later changes to\n\
+                 metadata, ACLs, users and empty containers are lost. Clients have to sign in again."
+            .into(),
+    })?;
+    if precautions.holds_destruction {
+        report.line(
+            "Expiry, lifecycle rules and reaping are held. Once Apus runs, see `apus catalog review`.",
+        )?;
     }
     report.line("Unfinished multipart uploads are dropped. Run `apus check` next.")
 }

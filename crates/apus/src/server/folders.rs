@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use apus_catalog::{Embedded, Folders, Intent, Limits};
+use apus_catalog::{Catalog, Embedded, Folders, Intent, Limits};
 use apus_store::{Environment, FoundDisk, Store};
 use apus_volume::fs::{Fs, RealFs};
 use futures_util::future::join_all;
 use tokio::task::spawn_blocking;
 
 use crate::Settings;
+use crate::cluster::new_disk_id;
 
 const CATALOG_FOLDER: &str = "catalog";
 /// A disk that the catalog gives up costs a checkpoint, and so gets longer than a brisk `disk_timeout`.
@@ -35,19 +36,41 @@ pub(crate) async fn open_catalog(settings: &Settings, intent: Intent) -> Result<
     Ok(spawn_blocking(move || Embedded::open_on(folders, limits, intent)).await??)
 }
 
-/// The data folders that are disks, left as they are.
-pub(crate) async fn find_disks(settings: &Settings) -> Result<Vec<FoundDisk>> {
+/// The data folders that are disks. A label that can't be read is written again from the `catalog`. Without
+/// one, as for salvage, its disk gets a new id and is left as it is.
+pub(crate) async fn find_disks(settings: &Settings, catalog: Option<&dyn Catalog>) -> Result<Vec<FoundDisk>> {
     check_data(settings)?;
     let mut disks = Vec::new();
     for folder in &settings.data {
-        let found = if folder.is_dir() { FoundDisk::open(Arc::new(RealFs), folder).await? } else { None };
-        if found.is_none() {
-            eprintln!("apus: {} holds no disk of Apus, and is left out", folder.display());
+        let mut found = Ok(None);
+        if folder.is_dir() {
+            let mut unlabelled = None;
+            match catalog {
+                Some(catalog) => FoundDisk::mend_label(Arc::new(RealFs), folder, catalog).await?,
+                None => {
+                    unlabelled = FoundDisk::open_unlabelled(Arc::new(RealFs), folder, new_disk_id()?).await
+                }
+            }
+            found = match unlabelled {
+                Some(disk) => Ok(Some(disk)),
+                None => FoundDisk::open(Arc::new(RealFs), folder).await,
+            };
         }
-        disks.extend(found);
+        match found {
+            Ok(Some(disk)) => disks.push(disk),
+            Ok(None) => eprintln!("apus: {} holds no disk of Apus, and is left out", folder.display()),
+            Err(error) if has_failed(folder).await => eprintln!("apus: {error}; it is left out"),
+            Err(error) => return Err(error.into()),
+        }
     }
     ensure!(!disks.is_empty(), "no disk was found; name the node's data folders with --data");
     Ok(disks)
+}
+
+/// A folder that is in use, or of a newer format, hasn't.
+async fn has_failed(folder: &Path) -> bool {
+    let claimed = apus_volume::Folder::claim(Arc::new(RealFs), folder.into()).await;
+    matches!(claimed, Err(apus_volume::Error::Failed(_)))
 }
 
 /// The store checks this too, but only once it has a catalog, whose own complaint would hide the cause.

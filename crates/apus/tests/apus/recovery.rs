@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::harness::{Cluster, Launch, Node, noise, output_of};
+use crate::harness::{Cluster, Launch, Node, eventually, noise, output_of};
 
 fn run(launch: Launch) -> String {
     output_of(&mut launch.command())
@@ -24,7 +24,8 @@ fn node_with_objects() -> Node {
 fn a_lost_catalog_is_salvaged_from_the_snapshot_and_newer_records() {
     let mut node = node_with_objects();
     let launch = node.launch().clone();
-    assert!(launch.beside("check").refusal().contains("in use"));
+    assert!(run(launch.beside("check")).contains("Checked 2 objects"));
+    assert!(launch.beside("salvage").refusal().contains("in use"));
     node.stop();
     assert!(launch.beside("salvage").refusal().contains("seems sound"));
     let mut node = launch.start();
@@ -96,7 +97,6 @@ fn salvage_refuses_a_missing_mount_and_the_catalog_of_another_cluster() {
 #[test]
 fn check_names_a_damaged_object_and_leaves_an_unknown_file_alone() {
     let mut node = node_with_objects();
-    node.stop();
     let volumes = node.launch().path("apus-data/volumes");
     for entry in fs::read_dir(&volumes).unwrap() {
         let (path, start) = (entry.unwrap().path(), noise(1, 32));
@@ -109,9 +109,58 @@ fn check_names_a_damaged_object_and_leaves_an_unknown_file_alone() {
     let stranger = volumes.join("0123456789abcdef-0123456789abcdef.vol");
     fs::write(&stranger, "bytes").unwrap();
 
-    let report = node.launch().beside("check").refusal();
-    assert!(report.contains("  AUTH_test/c/small\n") && !report.contains("large"), "{report}");
-    assert!(report.contains("0123456789abcdef.vol") && stranger.exists(), "{report}");
+    let running = node.launch().beside("check").refusal();
+    node.stop();
+    for report in [running, node.launch().beside("check").refusal()] {
+        assert!(report.contains("  AUTH_test/c/small\n") && !report.contains("large"), "{report}");
+        assert!(report.contains("0123456789abcdef.vol") && stranger.exists(), "{report}");
+    }
+}
+
+#[test]
+fn check_and_salvage_accept_a_damaged_label() {
+    for disks in [&["apus-data"][..], &["apus-data", "second"]] {
+        let data = Vec::from_iter(disks.iter().flat_map(|disk| ["--data", disk]));
+        let launch = Launch::serve().args(&data);
+        let command = |name| run(launch.beside(name).args(&data));
+        let damage = || fs::write(launch.path("apus-data/apus-disk"), "garbage").unwrap();
+        let mut node = launch.start();
+        let client = node.client();
+        client.put("/c").expect(201);
+        client.put("/c/o").body("bytes").expect(201);
+        node.stop();
+
+        damage();
+        assert!(command("check").contains("all is sound"));
+        damage();
+        launch.lose_catalog("apus-data");
+        let _ = fs::remove_dir_all(launch.path("second/catalog-log"));
+        assert!(command("salvage").contains("Salvaged 1 objects from the snapshot"));
+        assert!(command("check").contains("all is sound"));
+        let node = launch.start();
+        assert_eq!(client.at(&node).get("/c/o").expect(200).text(), "bytes");
+        assert!(command("status").contains(&format!("Disks:   {0} of {0} up", disks.len())));
+    }
+}
+
+#[test]
+fn after_a_salvage_expiry_is_held_until_the_operator_releases_it() {
+    let mut node = node_with_objects();
+    let (launch, client) = (node.launch().clone(), node.client());
+    client.put("/c/doomed").header("X-Delete-After", "2").body("bytes").expect(201);
+    node.stop();
+    launch.lose_catalog("apus-data");
+    assert!(run(launch.beside("salvage")).contains("apus catalog review"));
+
+    let node = launch.start();
+    let (client, catalog) =
+        (client.at(&node), |arguments: &[&str]| run(launch.beside("catalog").args(arguments)));
+    eventually("it expires", || (client.get("/c/doomed").send().status == 404).then_some(()));
+    assert!(run(launch.beside("status")).contains("apus catalog release"));
+    assert!(catalog(&["review"]).contains("Z  AUTH_test/c/doomed\n"));
+    assert!(catalog(&["release", "--keep-expired"]).contains("no longer expire: 1."));
+    assert_eq!(client.get("/c/doomed").expect(200).text(), "bytes");
+    assert_eq!(catalog(&["review"]), "Nothing is held.\n");
 }
 
 #[test]
@@ -123,6 +172,7 @@ fn a_cluster_is_checked_while_it_runs_and_salvaged_into_a_new_database() {
     assert!(run(cluster.member(Launch::new("check"))).contains("Checked 2 objects"));
 
     cluster.proxies.iter_mut().chain(&mut cluster.storage).for_each(Node::kill);
+    fs::write(cluster.storage[0].launch().path("disk/apus-disk"), "garbage").unwrap();
     let mut reborn = Cluster::empty(&[]);
     let storage = |node: &Node| {
         reborn.member(node.launch().beside("storage").args(["--listen", "127.0.0.1:0", "--data", "disk"]))

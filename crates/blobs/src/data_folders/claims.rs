@@ -200,6 +200,14 @@ impl DataFolder {
     }
 }
 
+/// Writes a lone node's label again if it can't be read, and the catalog knows the folder's copies.
+pub(crate) async fn mend_label(fs: Arc<dyn Fs>, path: &Path, catalog: &dyn Catalog) -> Result<()> {
+    let identity: Option<ClusterRow> = rows::get(catalog, keys::identity()).await?;
+    let state = Arc::new(Mutex::new(FolderState::None(String::new())));
+    let folder = DataFolder { fs, path: path.into(), place: FailureDomain::default(), state };
+    folder.hold(catalog, identity.as_ref(), true).await.map(drop)
+}
+
 fn check_owner(folder: &Folder, identity: Option<&ClusterRow>) -> Result<()> {
     let Some(label) = folder.label() else { return Ok(()) };
     let cause = match identity {

@@ -21,8 +21,8 @@ use apus_volume::{Disk, DiskId, Label, Level};
 use bytes::Bytes;
 use futures_util::future::join_all;
 
-pub(crate) use self::claims::Claims;
 use self::claims::{Claim, DataFolder, FolderState, unusable};
+pub(crate) use self::claims::{Claims, mend_label};
 use crate::disks::LevelledDisk;
 use crate::rows::{self, DataFolderRow, Departure, DiskRow, PutRow, Row, keys};
 use crate::{Context, Result};

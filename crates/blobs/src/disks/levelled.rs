@@ -72,6 +72,10 @@ impl Disk for LevelledDisk {
         self.disk.read(name, offset, length)
     }
 
+    async fn read_stored(&self, name: CopyName, offset: u64, length: usize) -> Result<Vec<u8>> {
+        self.disk.read_stored(name, offset, length).await
+    }
+
     async fn seal(&self, name: CopyName) -> Result<()> {
         self.disk.seal(name).await
     }

@@ -55,7 +55,8 @@ impl DamageReports {
     ) -> Result<bool> {
         let settings = &self.context.settings;
         let source = (member.disk.clone(), copy.name(volume.id));
-        let mut scanner = Scanner::new(volume.id, vec![source], volume.length, settings.disk_timeout);
+        let mut scanner =
+            Scanner::new(volume.id, vec![source], volume.length, settings.disk_timeout).past_cache();
         let (mut throttle, mut began) = (Throttle::new(&self.context.disks, Share::Eighth), Instant::now());
         loop {
             let stretch = match scanner.next().await {

@@ -94,7 +94,16 @@ impl Store {
     /// What takes more than the scan to know: other processes' stalled uploads, and the warnings.
     pub(super) async fn further_findings(&self, status: &Status) -> Result<(Option<Problem>, Vec<Problem>)> {
         let mut warnings = self.shared_file_systems(&status.disks).await?;
-        if self.0.read_only.scope().await?.covers_any() {
+        let scope = self.0.read_only.scope().await?;
+        if scope.awaits_review {
+            warnings.push(Problem::new(
+                "destruction_held",
+                "Expiry, lifecycle rules and reaping wait, since the recovered catalog may lack changes to them.",
+                "See what they would delete with `apus catalog review`, and let them go on with \
+                 `apus catalog release`.",
+            ));
+        }
+        if scope.has_read_only() {
             warnings.push(Problem::new(
                 "read_only",
                 "Expiry, lifecycle rules and reaping wait in the accounts that are read-only.",

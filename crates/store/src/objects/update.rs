@@ -1,6 +1,8 @@
-use apus_catalog::Transaction;
+use apus_blobs::rows::PutRow;
+use apus_catalog::{Level, Transaction};
 
 use super::Target;
+use crate::rows::keys;
 use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
 impl Store {
@@ -57,8 +59,16 @@ impl Store {
                 }
                 update.put_version(&mut new);
             }
-            let transaction =
+            let mut transaction =
                 if is_current { update.finish(Some(&mut new)) } else { update.finish_keeping_current() };
+            // No record tells of this change, and salvage mustn't bring back an expiry or an ACL.
+            let (before, after) = (&old.attributes, &new.attributes);
+            if (before.expires, &before.system) != (after.expires, &after.system)
+                && self.0.snapshots.is_on()
+                && self.level() >= Level::TWO
+            {
+                transaction.put_row(keys::amendment(new.content), &new);
+            }
             // It may close an ACL, which has to work on a full disk.
             if self.commit(Transaction { amends: true, ..transaction }).await? {
                 return Ok(new);

@@ -22,6 +22,14 @@ pub(crate) enum Key {
 }
 
 impl Key {
+    /// Accounts, public names, containers, the store's own rows with its users, lifecycles and reapings.
+    pub const CONTROL_KINDS: [u8; 6] = *b"abcilr";
+
+    /// Whether a control snapshot keeps the row.
+    pub fn is_control(key: &[u8]) -> bool {
+        key.first().is_some_and(|kind| Self::CONTROL_KINDS.contains(kind)) && Self::is_worth_saving(key)
+    }
+
     pub fn parse(key: &[u8]) -> Result<Self> {
         let named = |variant: fn(ContainerId, ObjectName) -> Self| {
             let start = 1 + size_of::<ContainerId>();
@@ -48,6 +56,8 @@ impl Key {
     /// Whether a snapshot keeps the row. Salvage works out chunks, contents, references, parts and expiries from the
     /// records, drops unfinished uploads, and can't trust what heartbeats and upkeep once noted.
     pub fn is_worth_saving(key: &[u8]) -> bool {
-        key.first().is_some_and(|kind| !b"ghjknpuwx".contains(kind)) && key != keys::snapshot()
+        key.first().is_some_and(|kind| !b"ghjknpuwx".contains(kind))
+            && key != keys::snapshot()
+            && key != keys::control()
     }
 }

@@ -20,6 +20,29 @@ pub fn snapshot() -> Bytes {
     Bytes::from_static(b"isnapshot")
 }
 
+pub fn control() -> Bytes {
+    Bytes::from_static(b"icontrol")
+}
+
+/// Counts the commits that call for a control snapshot.
+pub fn control_changes() -> Bytes {
+    Bytes::from_static(b"Icontrol")
+}
+
+pub fn amendments() -> Range {
+    Range::prefix(b"iamended/")
+}
+
+/// Repeats the row of an object whose expiry, ACL or tags have changed since the last full snapshot.
+pub fn amendment(content: ContentId) -> Bytes {
+    key(&[b"iamended/", &content.0])
+}
+
+/// Holds back expiry, lifecycle rules and the reaper until an operator releases them.
+pub fn destruction_hold() -> Bytes {
+    Bytes::from_static(b"jjheld")
+}
+
 /// Changes whenever a user does.
 pub fn users_revision() -> Bytes {
     Bytes::from_static(b"iusers")

@@ -2,6 +2,7 @@
 
 mod account;
 mod container;
+mod control;
 mod descriptor;
 mod key;
 pub(crate) mod keys;
@@ -22,6 +23,7 @@ pub(crate) use apus_blobs::rows::{
     release_record,
 };
 
+pub(crate) use self::control::{ControlRow, count_control_change};
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
 pub(crate) use self::key::Key;
 pub(crate) use self::part_list::{PartList, PartSpan};

@@ -133,7 +133,9 @@ impl Store {
 /// The level for a catalog that is rebuilt from these. A snapshot or a record needs no more than the label of
 /// the disk that it is on.
 pub(crate) async fn level_of(disks: &[FoundDisk], backup: Option<&dyn Catalog>) -> Result<Level> {
-    let mut level = backup.map(Catalog::level).unwrap_or_default();
+    // With no label left, any format may be there.
+    let least = if disks.iter().all(|found| found.label.is_none()) { Level::NEWEST } else { Level::ONE };
+    let mut level = backup.map_or(least, |backup| backup.level().max(least));
     for FoundDisk { disk, path, .. } in disks {
         let unknown = |error| Error::Unavailable(format!("the label of {path} can't be read: {error}"));
         level = level.max(disk.levels().await.map_err(unknown)?.label);

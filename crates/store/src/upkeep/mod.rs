@@ -46,7 +46,7 @@ impl Store {
             Job::Compact => jobs.compact.step().await,
             Job::Rebalance => jobs.replicate.rebalance().await,
             Job::Delete => jobs.delete.step().await,
-            Job::Snapshot => TakeSnapshot { snapshots: &self.0.snapshots, leases }.step().await,
+            Job::Snapshot => TakeSnapshot { context, snapshots: &self.0.snapshots, leases }.step().await,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod blobs;
 mod cluster;
+mod control;
 mod copies;
 mod durability;
 mod fixture;

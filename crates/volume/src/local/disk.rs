@@ -210,6 +210,18 @@ impl Disk for LocalDisk {
         read.await
     }
 
+    async fn read_stored(&self, name: CopyName, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let volumes = self.volumes.clone();
+        let read =
+            self.reads.run(move |fs| match fs.read_stored(&file_path(&volumes, name), offset, length) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    fs.space(&volumes).map_err(Error::from).and(Err(Error::Missing))
+                }
+                read => Ok(read?),
+            });
+        read.await
+    }
+
     async fn seal(&self, name: CopyName) -> Result<()> {
         self.tails.lock().remove(&name);
         Ok(())

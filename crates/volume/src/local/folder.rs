@@ -6,7 +6,7 @@ use super::disk::{VOLUMES_FOLDER, parse_file_name};
 use super::jobs::Jobs;
 use super::{Label, LocalDisk};
 use crate::fs::{Fs, Lock};
-use crate::{CopyName, Error, Level, Result};
+use crate::{CopyName, DiskId, Error, Level, Result};
 
 /// A data folder that this process holds and has looked at, but not yet changed.
 pub struct Folder {
@@ -67,6 +67,24 @@ impl Folder {
                 Ok(None) | Err(Error::Failed(_)) => label.write(level, fs, &path),
                 readable => readable.map(drop),
             }
+        })
+        .await
+    }
+
+    /// Opens a folder that holds copies and whose label is damaged or gone, for reading, as the disk `id`.
+    /// `None` if it is any other folder.
+    pub async fn open_unlabelled(fs: Arc<dyn Fs>, path: PathBuf, id: DiskId) -> Result<Option<LocalDisk>> {
+        if Self::copies(fs.clone(), path.clone()).await.unwrap_or_default().is_empty() {
+            return Ok(None);
+        }
+        let jobs = Jobs::new(fs.clone(), &path, 1);
+        jobs.run(move |_| {
+            if !matches!(Label::read(&*fs, &path), Ok(None) | Err(Error::Failed(_))) {
+                return Ok(None);
+            }
+            let (lock, device) = (fs.lock_folder(&path)?, fs.device(&path)?);
+            let folder = Self { fs, path, lock, label: None, level: Level::ONE };
+            Ok(Some(LocalDisk::new(folder, Label::unknown(id), device)))
         })
         .await
     }

@@ -20,6 +20,15 @@ pub struct Label {
 }
 
 impl Label {
+    /// Stands for one that can't be read. It is never written.
+    pub fn unknown(disk: DiskId) -> Self {
+        Self { cluster: ClusterId([0; 16]), disk, epoch: 0 }
+    }
+
+    pub fn if_known(self) -> Option<Self> {
+        Some(self).filter(|label| label.cluster != Self::unknown(self.disk).cluster)
+    }
+
     pub(super) fn read(fs: &dyn Fs, folder: &Path) -> Result<Option<Self>> {
         Ok(Self::read_with_level(fs, folder)?.map(|(label, _)| label))
     }
@@ -68,6 +77,9 @@ impl Label {
 
     /// Replaces the label by a rename, so that a crash leaves the old one or the new.
     pub(super) fn write(self, level: Level, fs: &dyn Fs, folder: &Path) -> Result<()> {
+        if self.if_known().is_none() {
+            return Err(Error::Failed("the disk's own label can't be read".into()));
+        }
         let fields = format!("{MAGIC} {level} {} {} {}", self.cluster, self.disk, self.epoch);
         let line = format!("{fields} {}\n", Self::checksum(&fields));
         let draft = folder.join(DRAFT_NAME);

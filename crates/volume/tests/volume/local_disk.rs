@@ -76,3 +76,30 @@ async fn a_damaged_label_is_not_taken_for_a_blank_disk() {
     std::fs::write(&path, bytes).unwrap();
     assert!(matches!(claim(scratch.path()).await, Err(Error::Failed(why)) if why.contains("damaged")));
 }
+
+#[tokio::test]
+async fn a_read_of_what_is_stored_passes_the_page_cache() {
+    let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let disk = open(scratch.path()).await;
+    disk.create(NAME).await.unwrap();
+    append(&disk, 0, &[7; 8192]).await.unwrap();
+    let path = std::fs::read_dir(scratch.path().join("volumes")).unwrap().next().unwrap().unwrap().path();
+    let cached_bytes = || {
+        let count = std::process::Command::new("fincore").args(["-bno", "RES"]).arg(&path).output();
+        String::from_utf8(count.expect("util-linux has fincore").stdout)
+            .unwrap()
+            .trim()
+            .parse::<u64>()
+            .unwrap()
+    };
+    // A file system in memory has nothing but its cache.
+    let before = cached_bytes();
+    assert_eq!(disk.read_stored(NAME, 4000, 200).await.unwrap(), [7; 200]);
+    assert_eq!(cached_bytes(), before);
+    disk.read(NAME, 0, 8192).await.unwrap();
+    assert_eq!(cached_bytes(), 8192);
+
+    assert!(matches!(disk.read_stored(NAME, 8190, 3).await, Err(Error::Missing)));
+    disk.delete(NAME).await.unwrap();
+    assert!(matches!(disk.read_stored(NAME, 0, 3).await, Err(Error::Missing)));
+}

@@ -70,6 +70,13 @@ impl Scanner {
         }
     }
 
+    /// Reads what the devices hold. The page cache would hide rot, and lose its clients' pages to the scan.
+    #[must_use]
+    pub fn past_cache(mut self) -> Self {
+        self.sources.iter_mut().for_each(|source| source.passes_cache = true);
+        self
+    }
+
     /// Fails only if no copy's disk answers, or a record is of a newer format.
     pub async fn next(&mut self) -> Result<Option<Stretch>> {
         while self.position < self.end {

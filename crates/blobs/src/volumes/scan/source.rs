@@ -15,11 +15,12 @@ pub(super) struct Source {
     pub name: CopyName,
     timeout: Duration,
     missing_from: u64,
+    pub passes_cache: bool,
 }
 
 impl Source {
     pub fn new(disk: Arc<dyn Disk>, name: CopyName, timeout: Duration) -> Self {
-        Self { disk, name, timeout, missing_from: u64::MAX }
+        Self { disk, name, timeout, missing_from: u64::MAX, passes_cache: false }
     }
 
     pub async fn read(&mut self, range: Range<u64>) -> Result<Vec<u8>> {
@@ -58,7 +59,11 @@ impl Source {
         if offset >= self.missing_from {
             return Ok(Err(Error::Missing));
         }
-        self.within_time(self.disk.read(self.name, offset, length)).await
+        let read = match self.passes_cache {
+            true => self.disk.read_stored(self.name, offset, length),
+            false => self.disk.read(self.name, offset, length),
+        };
+        self.within_time(read).await
     }
 
     /// A disk that hangs gets no second try.

@@ -99,7 +99,8 @@ impl CopyCheck<'_> {
         count_live: bool,
     ) -> Result<Option<u64>> {
         let (source, timeout) = ((member.disk.clone(), *name), self.blobs.context.settings.disk_timeout);
-        let (mut scanner, mut live) = (Scanner::new(volume.id, vec![source], volume.length, timeout), 0);
+        let (mut scanner, mut live) =
+            (Scanner::new(volume.id, vec![source], volume.length, timeout).past_cache(), 0);
         loop {
             match scanner.next().await {
                 Ok(None) => return Ok(Some(live)),

@@ -7,6 +7,7 @@ mod rows;
 use apus_blobs::rows::{Pages, Stray, decode};
 use apus_catalog::{Rollback, Transaction};
 use apus_volume::CopyName;
+use serde::{Deserialize, Serialize};
 
 use self::copies::CopyCheck;
 use self::moved::UnlistedRecords;
@@ -14,7 +15,7 @@ use self::rows::check_rows;
 use crate::rows::keys;
 use crate::{DamagedObject, Error, Result, Store};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub objects: u64,
     pub volumes: u64,
@@ -33,7 +34,19 @@ pub struct Findings {
     pub unknown_files: Vec<CopyPlace>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// All that `apus check` tells.
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckReport {
+    pub findings: Findings,
+    /// Whether bytes of the damaged objects lie where the catalog doesn't point.
+    pub has_moved: bool,
+    pub accepted: Option<Rollback>,
+    /// The faults in copies of a lone node's log.
+    pub damaged_logs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CopyPlace {
     /// Empty on a lone node.
     pub node: String,
@@ -58,6 +71,22 @@ impl Store {
         let doubtful = CopyCheck { blobs: &self.0.blobs }.run(&mut findings, progress).await?;
         check_rows(self, &doubtful, &mut findings).await?;
         Ok(findings)
+    }
+
+    /// [`Store::check`], and what follows from its findings.
+    #[doc(hidden)]
+    pub async fn check_and_report(
+        &self,
+        accepts_rollback: bool,
+        progress: impl FnMut(&Findings) + Send,
+    ) -> Result<CheckReport> {
+        let mut findings = self.check(progress).await?;
+        let accepted = findings.rollback.take_if(|_| accepts_rollback);
+        if accepted.is_some() {
+            self.accept_rollback(&findings).await?;
+        }
+        let has_moved = self.can_salvage_damaged(&findings).await?;
+        Ok(CheckReport { findings, has_moved, accepted, damaged_logs: self.catalog().audit_log().await? })
     }
 
     /// Whether some record that the check couldn't read lies intact elsewhere, for salvage to find.
@@ -97,6 +126,7 @@ impl Store {
                 self.commit(transaction).await?;
             }
         }
+        self.hold_destruction().await?;
         Ok(self.catalog().acknowledge_rollback().await?)
     }
 }

@@ -4,24 +4,26 @@
 
 mod adopt;
 mod index;
+mod overlay;
 mod replay;
 mod restore;
 mod scan;
 mod shared;
+mod unlabelled;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use apus_blobs::rows::{Class, ClusterRow, Pages, PutRow, describe_disk};
 use apus_blobs::{Blobs, policy};
 use apus_catalog::{Catalog, Entry, Epoch, Export, Transaction};
-use apus_volume::{DiskId, VolumeId};
+use apus_volume::{ClusterId, DiskId, VolumeId};
 use futures_util::stream;
 use parking_lot::Mutex;
 
 use self::adopt::Records;
 use self::restore::Known;
-use self::scan::{Files, ScanFindings};
+use self::scan::{Files, FoundSnapshot, ScanFindings};
 use crate::owners::ObjectRows;
 use crate::rows::{self, keys};
 use crate::{
@@ -66,11 +68,22 @@ pub struct Salvaged {
     pub missing_disks: Vec<String>,
 }
 
+/// What salvage has done against the return of rights and expiries.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Precautions {
+    /// Of the control snapshot, if one was newer than the rest.
+    pub control_taken: Option<Timestamp>,
+    pub holds_destruction: bool,
+}
+
 struct Salvage<'a> {
     store: Store,
     order: Order,
     progress: &'a (dyn Fn(usize, usize) + Sync),
     files: Files,
+    /// The control snapshot, once it is loaded.
+    control: OnceLock<FoundSnapshot>,
     report: Mutex<Salvaged>,
 }
 
@@ -91,7 +104,7 @@ pub async fn salvage(
     target: &dyn Catalog,
     options: SalvageOptions<'_>,
 ) -> Result<Salvaged> {
-    salvage_with_backup(scratch, settings, disks, None, target, options).await
+    Ok(salvage_with_backup(scratch, settings, disks, None, target, options).await?.0)
 }
 
 /// As [`salvage`], but starting from an earlier state of the catalog unless a snapshot is newer. If the
@@ -103,15 +116,18 @@ pub async fn salvage_with_backup(
     backup: Option<&dyn Catalog>,
     target: &dyn Catalog,
     options: SalvageOptions<'_>,
-) -> Result<Salvaged> {
+) -> Result<(Salvaged, Precautions)> {
     let labels: Vec<_> = disks.iter().filter_map(|found| found.label).collect();
-    let no_disk = || Error::Unusable("there is no disk to salvage from; name every data folder".into());
-    let identity =
-        ClusterRow { cluster: labels.first().ok_or_else(no_disk)?.cluster, secret: scratch.entropy.bytes() };
+    if disks.is_empty() {
+        return Err(Error::Unusable("there is no disk to salvage from; name every data folder".into()));
+    }
+    // With no label to go by, the snapshot's or the backup's takes the place of this one.
+    let cluster = labels.first().map_or_else(|| ClusterId(scratch.entropy.bytes()), |label| label.cluster);
+    let identity = ClusterRow { cluster, secret: scratch.entropy.bytes() };
     if let Some(backup) = backup
         && rows::get::<ClusterRow>(backup, keys::identity())
             .await?
-            .is_none_or(|it| it.cluster != identity.cluster)
+            .is_none_or(|it| it.cluster != identity.cluster && !labels.is_empty())
     {
         return Err(Error::Unusable("the backup is empty, or of another cluster than the disks".into()));
     }
@@ -124,11 +140,20 @@ pub async fn salvage_with_backup(
     adopt::write(&store, first_rows).await?;
 
     let SalvageOptions { order, without_missing_disks, progress } = options;
-    let mut salvage = Salvage { store, order, progress, files: Files::new(), report: Mutex::default() };
+    let mut salvage = Salvage {
+        store,
+        order,
+        progress,
+        files: Files::new(),
+        control: OnceLock::new(),
+        report: Mutex::default(),
+    };
     salvage.files = salvage.list_files().await?;
     let mut scanned = salvage.scan().await?;
     let known = salvage.restore(&mut scanned.snapshots, backup).await?;
-    salvage.note_missing_disks(&known, without_missing_disks).await?;
+    salvage.require_own_snapshot(disks).await?;
+    let renamed = salvage.rename_unlabelled(disks, &known).await?;
+    salvage.note_missing_disks(&known, &renamed, without_missing_disks).await?;
     let mut provided = BTreeSet::new();
     for &volume in salvage.files.keys().filter(|volume| !known.is_settled(**volume)) {
         salvage.gather_uploads(volume, &mut provided).await?;
@@ -137,6 +162,8 @@ pub async fn salvage_with_backup(
     salvage.claim_shared().await?;
     salvage.assign_policies(&known, &scanned).await?;
     upgrade::backfill(salvage.store.catalog()).await?;
+
+    let holds_destruction = salvage.store.hold_destruction().await?;
 
     // The disks would take a lower epoch for a rollback, and the next salvage would misjudge the order.
     let reached = labels.iter().map(|label| label.epoch).chain(backup.map(Catalog::epoch));
@@ -147,17 +174,24 @@ pub async fn salvage_with_backup(
         Ok(Some((page, export)))
     });
     target.import(Export::new(epoch, pages).at_level(salvage.store.level())).await?;
-    Ok(salvage.report.into_inner())
+    let control_taken = salvage.control.get().map(|control| control.taken);
+    Ok((salvage.report.into_inner(), Precautions { control_taken, holds_destruction }))
 }
 
 impl Salvage<'_> {
-    async fn note_missing_disks(&self, known: &Known, is_allowed: bool) -> Result<()> {
+    async fn note_missing_disks(
+        &self,
+        known: &Known,
+        renamed: &BTreeSet<DiskId>,
+        is_allowed: bool,
+    ) -> Result<()> {
         let mut listed: BTreeSet<_> =
             known.volumes.values().flat_map(|row| &row.copies).map(|copy| copy.disk).collect();
         // One that was empty then may have been written since.
         for (key, _) in Pages::new(self.store.catalog(), keys::disks()).all().await? {
             listed.insert(DiskId(keys::last_id(&key)?));
         }
+        listed.retain(|disk| !renamed.contains(disk));
         let mut missing = Vec::new();
         for disk in listed.into_iter().filter(|&disk| self.store.context().disks.get(disk).is_none()) {
             missing.push(describe_disk(self.store.catalog(), disk).await?);

@@ -106,7 +106,8 @@ impl Salvage<'_> {
             return Ok(());
         }
         object.created = target.next_id(upload.written).await?;
-        object.modified = object.created;
+        self.amend(&mut object).await?;
+        object.modified = object.modified.max(object.created);
         self.count(records, || upload.full_name(), |report| &mut report.newer);
 
         let predecessor = if object.versioned { None } else { target.predecessor().await? };

@@ -15,6 +15,7 @@ use crate::{Error, PolicyId, Result, Timestamp};
 /// Each volume's files and their lengths, the longest first.
 pub(super) type Files = BTreeMap<VolumeId, Vec<(u64, CopyRow)>>;
 
+#[derive(Clone, Copy)]
 pub(super) struct FoundSnapshot {
     pub content: ContentId,
     pub size: u64,
@@ -93,7 +94,9 @@ impl Salvage<'_> {
             let mut notes = Transaction::default();
             for (record, descriptor) in described(&stretch)? {
                 let Role::Object(upload) = &descriptor.role else { continue };
-                if self.is_settled_origin(&descriptor, upload).await? {
+                if self.is_settled_origin(&descriptor, upload).await?
+                    || self.went_with_account(upload, descriptor.epoch).await?
+                {
                     continue;
                 }
                 // It may be a write that a power cut tore, which mustn't replace a whole object.
