@@ -209,8 +209,8 @@ fn rows_of_uploads_users_and_snapshots_are_as_released() {
 #[test]
 fn the_control_row_is_fixed() {
     let snapshot = Some(SnapshotRow { content: ContentId([3; 16]), size: 500, taken: time(1) });
-    let stored = super::ControlRow { changes: 2, snapshot }.encode().into_bytes();
-    assert_eq!(stored[..], [&[1, 4, 1][..], &[3; 16], b"\xf4\x03\x01\xa0\x9c\x35\x9d\x9a\0\0"].concat());
+    let golden = "01040103030303030303030303030303030303f40301a09c359d9a0000";
+    check_at(Level::TWO, &super::ControlRow { changes: 2, snapshot }, golden);
 }
 
 #[test]

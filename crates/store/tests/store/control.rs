@@ -76,7 +76,7 @@ impl Fixture {
 }
 
 fn expire_all() -> Lifecycle {
-    let rule = Rule { expiration: Some(Expiration::Date(Timestamp::from_seconds(1))), ..Rule::default() };
+    let rule = Rule { expiration: Some(Expiration::At(Timestamp::from_seconds(1))), ..Rule::default() };
     Lifecycle { rules: vec![rule], document: "rules".into() }
 }
 
