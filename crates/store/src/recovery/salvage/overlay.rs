@@ -81,7 +81,7 @@ impl Salvage<'_> {
         if self.control.get().is_some()
             && let Some(amended) =
                 rows::get::<Object>(self.store.catalog(), keys::amendment(object.content)).await?
-            && amended.modified >= object.modified
+            && amended.modified > object.modified
         {
             (object.modified, object.attributes) = (amended.modified, amended.attributes);
         }
