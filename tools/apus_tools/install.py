@@ -126,17 +126,22 @@ def data_python() -> Path:
     return python_environment("data", "pyarrow==27.0.0", "s3fs==2026.9.0") / "python"
 
 
-def javascript_round() -> Path:
-    """A script that uses the AWS SDK for JavaScript, copied to where that is installed."""
-    folder, source = PEERS_HOME / "javascript", SDK_ROUNDS / "javascript"
+def npm_project(name: str, source: Path) -> Path:
+    """A copy of the folder `source`, with the packages that it names."""
+    folder = PEERS_HOME / name
     record, wanted = folder / "installed", (source / "package.json").read_text()
-    with exclusively(folder.name):
+    with exclusively(name):
         shutil.copytree(source, folder, dirs_exist_ok=True)
         if not record.exists() or record.read_text() != wanted:
-            print("Installing the AWS SDK for JavaScript", file=sys.stderr)
+            print(f"Installing npm's packages for {name}", file=sys.stderr)
             output_of("npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
             record.write_text(wanted)
-    return folder / "round.mjs"
+    return folder
+
+
+def javascript_round() -> Path:
+    """A script that uses the AWS SDK for JavaScript."""
+    return npm_project("javascript", SDK_ROUNDS / "javascript") / "round.mjs"
 
 
 def go_round() -> Path:

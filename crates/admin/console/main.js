@@ -7,7 +7,7 @@ import { button, h, icon, named, show } from "./dom.js";
 import { objectsPage } from "./objects.js";
 import { overviewPage } from "./overview.js";
 import { currentRoute, linkTo } from "./routes.js";
-import { session, signOut } from "./session.js";
+import { begin, isArriving, session, signOut } from "./session.js";
 import { signInPage } from "./sign-in.js";
 import { tray } from "./uploads.js";
 import { usersPage } from "./users.js";
@@ -57,4 +57,5 @@ addEventListener("hashchange", () => render());
 addEventListener("session", (event) => render(event.detail));
 // A file that is dropped beside its target would otherwise replace the console.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
-render();
+if (isArriving) begin(session.token);
+else render();

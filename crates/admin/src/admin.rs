@@ -3,16 +3,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_gateway::{Api, Middleware, Pipeline};
+use apus_service::directory::Directory;
+use apus_service::{AuditSink, Office, Service};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::access_log::AccessLog;
-use crate::roster::Roster;
+
 use crate::shared::{Shared, random_secret};
 use crate::traffic::{Observer, Traffic};
-use crate::{Front, Node};
+use crate::{Front, LogFormat, Node};
 
 /// How often the users are checked for changes, and the charts get a point.
 const BEAT: Duration = Duration::from_secs(1);
+/// How often keys' uses and accounts' traffic go to the catalog.
+const BOOKKEEPING: Duration = Duration::from_secs(10);
+const LAST_BOOKKEEPING_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Clones share everything.
 #[derive(Clone)]
@@ -26,18 +31,27 @@ impl Admin {
                 "metrics.token is empty; give it a long random string, or remove it",
             ));
         }
-        let roster = Roster::default();
-        roster.refresh(&node).await.map_err(io::Error::other)?;
+        let directory = Directory::new(node.store.clone(), node.auth.clone(), &node.configured_users);
+        directory.refresh().await.map_err(io::Error::other)?;
+        let audit_log =
+            AccessLog::open("audit_log", node.audit_log.path.as_deref(), LogFormat::Json)?.map(Arc::new);
+        let audit =
+            audit_log.clone().map(|log| Arc::new(move |lines: &[u8]| log.append_lines(lines)) as AuditSink);
+        let office = Arc::new(Office { directory, billing: Default::default(), audit });
+        let service = Service::new(node.store.clone(), node.auth.clone(), Arc::default(), 0);
+        service.attach(Arc::clone(&office));
         if node.metrics.enabled {
             node.store.activity().time_catalog();
         }
         let observer = Arc::new(Observer {
             traffic: node.metrics.enabled.then(Traffic::default),
-            log: AccessLog::open(&node.access_log)?,
+            log: AccessLog::open("access_log", node.access_log.path.as_deref(), node.access_log.format)?,
         });
         Ok(Self(Arc::new(Shared {
             node,
-            roster,
+            office,
+            service,
+            audit_log,
             observer,
             status: Arc::default(),
             checks: Default::default(),
@@ -50,18 +64,23 @@ impl Admin {
         &self.0.local_token
     }
 
+    /// For the APIs to share.
+    pub fn office(&self) -> Arc<Office> {
+        Arc::clone(&self.0.office)
+    }
+
     pub fn around<A: Api>(&self, inner: impl Into<Arc<Pipeline<A>>>) -> Pipeline<Front<A>> {
         Pipeline::new(Front { admin: Arc::clone(&self.0), inner: inner.into() }, Middleware::default())
     }
 
     /// Follows the catalog's users and samples the traffic. It never ends.
     pub async fn watch(self) {
-        let Shared { node, roster, observer, .. } = &*self.0;
+        let Shared { node, office, observer, .. } = &*self.0;
         let follow = async {
             let mut is_failing = false;
             loop {
                 sleep(BEAT).await;
-                let outcome = roster.refresh(node).await;
+                let outcome = office.directory.refresh().await;
                 if let (Err(error), false) = (&outcome, is_failing) {
                     tracing::warn!(%error, "cannot read the users; those last read stay in force");
                 }
@@ -77,19 +96,34 @@ impl Admin {
                 traffic.sample(node.store.now().since_epoch());
             }
         };
-        tokio::join!(follow, sample);
+        let keep_books = async {
+            loop {
+                sleep(BOOKKEEPING).await;
+                self.keep_books().await;
+            }
+        };
+        tokio::join!(follow, sample, keep_books);
     }
 
-    /// Lets go of an access log that was renamed or removed, without waiting for the next line.
+    /// What fails is tried again, and the catalog's trouble shows in status.
+    async fn keep_books(&self) {
+        let Shared { node, office, .. } = &*self.0;
+        let _ = tokio::join!(office.directory.note_uses(), office.billing.flush(&node.store));
+    }
+
+    fn logs(&self) -> impl Iterator<Item = &AccessLog> {
+        self.0.observer.log.iter().chain(self.0.audit_log.as_deref())
+    }
+
+    /// Lets go of logs that were renamed or removed, without waiting for the next line.
     pub fn reopen_log(&self) {
-        if let Some(log) = &self.0.observer.log {
-            log.reopen();
-        }
+        self.logs().for_each(AccessLog::reopen);
     }
 
-    /// Writes out the rest of the access log.
+    /// Writes out the rest of the logs and the counts.
     pub async fn close(&self) {
-        if let Some(log) = &self.0.observer.log {
+        let _ = tokio::time::timeout(LAST_BOOKKEEPING_PATIENCE, self.keep_books()).await;
+        for log in self.logs() {
             log.close().await;
         }
     }

@@ -45,7 +45,7 @@ impl Client {
     }
 
     pub async fn sign_in(self, user: String, key: Key) -> Result<Self, ClientError> {
-        let session: Session = self.post(&["session"], &SignIn { user, key }).await?;
+        let session: Session = self.post(&["session"], &SignIn { domain: None, user, key }).await?;
         Ok(Self { token: session.token, ..self })
     }
 
@@ -58,7 +58,16 @@ impl Client {
         route: &[&str],
         marker: &str,
     ) -> Result<T, ClientError> {
-        let target = format!("{}?marker={}", path(route), utf8_percent_encode(marker, NON_ALPHANUMERIC));
+        self.get_with(route, ("marker", marker)).await
+    }
+
+    /// An empty value is as good as none.
+    pub async fn get_with<T: DeserializeOwned>(
+        &self,
+        route: &[&str],
+        (name, value): (&str, &str),
+    ) -> Result<T, ClientError> {
+        let target = format!("{}?{name}={}", path(route), utf8_percent_encode(value, NON_ALPHANUMERIC));
         self.call(Method::GET, target, Vec::new()).await
     }
 
@@ -72,7 +81,7 @@ impl Client {
     }
 
     pub async fn delete(&self, route: &[&str]) -> Result<(), ClientError> {
-        self.call(Method::DELETE, path(route), Vec::new()).await
+        self.call::<serde::de::IgnoredAny>(Method::DELETE, path(route), Vec::new()).await.map(drop)
     }
 
     async fn call<T: DeserializeOwned>(

@@ -12,7 +12,7 @@ mod console;
 mod front;
 mod metrics;
 mod node;
-mod roster;
+
 mod routes;
 mod settings;
 mod shared;
@@ -23,7 +23,7 @@ pub use admin::Admin;
 pub use client::{Client, ClientError};
 pub use front::Front;
 pub use node::Node;
-pub use settings::{AccessLogSettings, ConsoleSettings, LogFormat, MetricsSettings};
+pub use settings::{AccessLogSettings, AuditLogSettings, ConsoleSettings, LogFormat, MetricsSettings};
 
 /// Starts every path that this crate answers.
 const ROOT: &str = "/_apus/";

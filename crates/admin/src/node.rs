@@ -4,7 +4,7 @@ use apus_auth::{Auth, User};
 use apus_gateway::Connections;
 use apus_store::Store;
 
-use crate::{AccessLogSettings, ConsoleSettings, MetricsSettings};
+use crate::{AccessLogSettings, AuditLogSettings, ConsoleSettings, MetricsSettings};
 
 /// The running node that is administered.
 pub struct Node {
@@ -17,5 +17,6 @@ pub struct Node {
     pub storage_domains: Vec<String>,
     pub metrics: MetricsSettings,
     pub access_log: AccessLogSettings,
+    pub audit_log: AuditLogSettings,
     pub console: ConsoleSettings,
 }

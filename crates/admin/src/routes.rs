@@ -62,9 +62,7 @@ impl<A: Api> Front<A> {
             "metrics" => metrics::answer(self, request, &mut context).await,
             _ => match route.strip_prefix("v1/") {
                 Some(route) => api::answer(self, route, request, &mut context).await,
-                None if admin.node.console.enabled => {
-                    console::page(&admin.node.auth, request, &context).await
-                }
+                None if admin.node.console.enabled => console::page(self, request, &mut context).await,
                 None => Err(Refusal::no_route()),
             },
         };

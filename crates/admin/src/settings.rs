@@ -44,3 +44,10 @@ impl Default for ConsoleSettings {
         Self { enabled: true }
     }
 }
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuditLogSettings {
+    /// A file, or `-` for standard output. Without it there is no log.
+    pub path: Option<PathBuf>,
+}

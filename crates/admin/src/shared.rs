@@ -3,14 +3,19 @@
 use std::io;
 use std::sync::Arc;
 
+use apus_service::{Office, Service};
+
 use crate::Node;
-use crate::roster::Roster;
+use crate::access_log::AccessLog;
 use crate::status::RecentStatus;
 use crate::traffic::Observer;
 
 pub(crate) struct Shared {
     pub node: Node,
-    pub roster: Roster,
+    pub office: Arc<Office>,
+    /// For deciding who may, as the APIs do.
+    pub service: Service,
+    pub audit_log: Option<Arc<AccessLog>>,
     pub observer: Arc<Observer>,
     pub status: Arc<RecentStatus>,
     pub checks: crate::checks::Checks,

@@ -22,3 +22,9 @@ impl fmt::Debug for Key {
         formatter.write_str("Key(..)")
     }
 }
+
+/// An access key's id, in the shape that tools expect of Amazon's. It is no secret.
+pub fn random_id(start: &str) -> String {
+    let letter = || char::from(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"[fastrand::usize(..32)]);
+    start.chars().chain(std::iter::repeat_with(letter)).take(20).collect()
+}

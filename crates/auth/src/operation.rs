@@ -1,5 +1,7 @@
 //! Everything that a caller can ask for, in either API, and what each takes.
 
+use apus_iam::Action as Named;
+
 use crate::s3_acl::Permission;
 use crate::{Action, Level};
 
@@ -23,10 +25,11 @@ pub enum Operation {
     /// In Swift this also changes a container that exists.
     CreateBucket,
     DeleteBucket,
-    /// Reading a bucket's CORS rules, lifecycle or tags.
-    GetBucketSetting,
-    /// Changing those or its versioning, or in Swift its metadata.
-    PutBucketSetting,
+    GetBucketVersioning,
+    /// Reading a bucket's CORS rules, lifecycle, policy or the like, which S3 has this action for.
+    GetBucketSetting(Named),
+    /// Changing one of those or its versioning, or in Swift its metadata.
+    PutBucketSetting(Named),
     GetBucketAcl,
     PutBucketAcl,
 
@@ -38,6 +41,7 @@ pub enum Operation {
     /// Swift's POST.
     UpdateObject,
     PutObjectTagging,
+    DeleteObjectTagging,
     PutObjectAcl,
     DeleteObject,
     RestoreVersion,
@@ -99,14 +103,16 @@ impl Operation {
             Self::UpdateAccount => (Account, Update, Update, S3Grant::None),
             Self::DeleteAccount => (Account, Delete, Delete, S3Grant::None),
 
-            Self::HeadBucket | Self::GetBucketLocation => (Container, Read, Read, OfBucket(Permission::Read)),
+            Self::HeadBucket | Self::GetBucketLocation | Self::GetBucketVersioning => {
+                (Container, Read, Read, OfBucket(Permission::Read))
+            }
             Self::ListObjects | Self::ListVersions | Self::ListUploads => {
                 (Container, Read, List, OfBucket(Permission::Read))
             }
             Self::CreateBucket => (Container, Write, Write, S3Grant::None),
             Self::DeleteBucket => (Container, Delete, Delete, S3Grant::None),
-            Self::GetBucketSetting => (Container, Update, Read, S3Grant::None),
-            Self::PutBucketSetting => (Container, Update, Update, S3Grant::None),
+            Self::GetBucketSetting(_) => (Container, Update, Read, S3Grant::None),
+            Self::PutBucketSetting(_) => (Container, Update, Update, S3Grant::None),
             Self::GetBucketAcl => (Container, Update, Read, OfBucket(Permission::ReadAcp)),
             Self::PutBucketAcl => (Container, Update, Update, OfBucket(Permission::WriteAcp)),
 
@@ -115,7 +121,9 @@ impl Operation {
             Self::PutObjectAcl => (Container, Update, Update, OfObject(Permission::WriteAcp)),
             Self::PutObject => (Object, Write, Write, OfBucket(Permission::Write)),
             Self::UpdateObject => (Object, Update, Update, S3Grant::None),
-            Self::PutObjectTagging => (Object, Write, Update, OfBucket(Permission::Write)),
+            Self::PutObjectTagging | Self::DeleteObjectTagging => {
+                (Object, Write, Update, OfBucket(Permission::Write))
+            }
             Self::DeleteObject | Self::AbortUpload => (Object, Delete, Delete, OfBucket(Permission::Write)),
             Self::RestoreVersion => (Object, Write, Write, S3Grant::None),
             Self::ListParts => (Object, Write, Read, OfBucket(Permission::Write)),
@@ -123,7 +131,95 @@ impl Operation {
         Needs { level, action: judged_as.action(), intent, s3_grant }
     }
 
-    pub fn is_about_acl(self) -> bool {
-        matches!(self, Self::GetBucketAcl | Self::PutBucketAcl | Self::GetObjectAcl | Self::PutObjectAcl)
+    /// What a policy calls it. One that reaches a version by its id has another name.
+    pub fn action(self, is_of_version: bool) -> Named {
+        let either = |current, version| if is_of_version { version } else { current };
+        match self {
+            Self::HeadAccount | Self::ListContainers | Self::ListBuckets => Named::ListAllMyBuckets,
+            Self::CreateAccount => Named::CreateAccount,
+            Self::UpdateAccount => Named::UpdateAccount,
+            Self::DeleteAccount => Named::DeleteAccount,
+            Self::HeadBucket | Self::ListObjects => Named::ListBucket,
+            Self::GetBucketLocation => Named::GetBucketLocation,
+            Self::GetBucketVersioning => Named::GetBucketVersioning,
+            Self::ListVersions => Named::ListBucketVersions,
+            Self::ListUploads => Named::ListBucketMultipartUploads,
+            Self::CreateBucket => Named::CreateBucket,
+            Self::DeleteBucket => Named::DeleteBucket,
+            Self::GetBucketSetting(action) | Self::PutBucketSetting(action) => action,
+            Self::GetBucketAcl => Named::GetBucketAcl,
+            Self::PutBucketAcl => Named::PutBucketAcl,
+            Self::GetObject => either(Named::GetObject, Named::GetObjectVersion),
+            Self::GetObjectTagging => either(Named::GetObjectTagging, Named::GetObjectVersionTagging),
+            Self::GetObjectAcl => either(Named::GetObjectAcl, Named::GetObjectVersionAcl),
+            Self::PutObject | Self::UpdateObject | Self::RestoreVersion => Named::PutObject,
+            Self::PutObjectTagging => either(Named::PutObjectTagging, Named::PutObjectVersionTagging),
+            Self::DeleteObjectTagging => {
+                either(Named::DeleteObjectTagging, Named::DeleteObjectVersionTagging)
+            }
+            Self::PutObjectAcl => either(Named::PutObjectAcl, Named::PutObjectVersionAcl),
+            Self::DeleteObject => either(Named::DeleteObject, Named::DeleteObjectVersion),
+            Self::ListParts => Named::ListMultipartUploadParts,
+            Self::AbortUpload => Named::AbortMultipartUpload,
+        }
+    }
+
+    /// The operation that has this action, and whether it is then about a version.
+    pub fn of_action(action: Named) -> Option<(Self, bool)> {
+        let named = [
+            Self::ListBuckets,
+            Self::CreateAccount,
+            Self::UpdateAccount,
+            Self::DeleteAccount,
+            Self::GetBucketLocation,
+            Self::ListObjects,
+            Self::ListVersions,
+            Self::ListUploads,
+            Self::CreateBucket,
+            Self::DeleteBucket,
+            Self::GetBucketVersioning,
+            Self::GetBucketAcl,
+            Self::PutBucketAcl,
+            Self::GetObject,
+            Self::GetObjectTagging,
+            Self::GetObjectAcl,
+            Self::PutObject,
+            Self::PutObjectTagging,
+            Self::DeleteObjectTagging,
+            Self::PutObjectAcl,
+            Self::DeleteObject,
+            Self::ListParts,
+            Self::AbortUpload,
+        ];
+        let mut forms = named.into_iter().flat_map(|operation| [(operation, false), (operation, true)]);
+        let is_read = action.name().starts_with("s3:Get");
+        let setting = if is_read { Self::GetBucketSetting(action) } else { Self::PutBucketSetting(action) };
+        forms
+            .find(|(it, is_of_version)| it.action(*is_of_version) == action)
+            .or(action.is_of_bucket().then_some((setting, false)))
+    }
+
+    /// Whether it shows or changes who may do what, which no guest may.
+    pub fn is_about_access(self) -> bool {
+        self.is_about_policy()
+            || matches!(
+                self,
+                Self::GetBucketAcl | Self::PutBucketAcl | Self::GetObjectAcl | Self::PutObjectAcl
+            )
+            || matches!(
+                self.action(false),
+                Named::GetBucketPolicyStatus
+                    | Named::GetBucketPublicAccessBlock
+                    | Named::PutBucketPublicAccessBlock
+                    | Named::GetBucketOwnershipControls
+                    | Named::PutBucketOwnershipControls
+            )
+    }
+
+    pub fn is_about_policy(self) -> bool {
+        matches!(
+            self.action(false),
+            Named::GetBucketPolicy | Named::PutBucketPolicy | Named::DeleteBucketPolicy
+        )
     }
 }

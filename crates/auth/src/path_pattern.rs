@@ -42,6 +42,13 @@ impl From<String> for PathPattern {
 }
 
 impl PathPattern {
+    /// For text that is no path: `*` stands for anything or nothing, and nothing else is special.
+    pub(crate) fn of_text(text: &str) -> Self {
+        let piece =
+            |byte| if byte == b'*' { Piece::Run { crosses_slashes: true } } else { Piece::Byte(byte) };
+        Self(text.bytes().map(piece).collect())
+    }
+
     /// Lets `*` stand for no bytes too, as it does in a shell.
     pub fn loosened(mut self) -> Self {
         self.0.retain(|piece| *piece != Piece::AnyButSlash);

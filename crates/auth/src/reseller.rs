@@ -52,6 +52,15 @@ impl Resellers {
         self.prefixes().chain(self.keystone.iter().flat_map(|rules| rules.prefixes()))
     }
 
+    /// An account's name as policies have it.
+    #[doc(hidden)]
+    pub fn without_prefix<'a>(&self, account: &'a str) -> &'a str {
+        self.all_prefixes()
+            .filter_map(|prefix| account.strip_prefix(prefix))
+            .min_by_key(|rest| rest.len())
+            .unwrap_or(account)
+    }
+
     /// The reseller that a storage account belongs to. The longest prefix wins, so that `AUTH_` can't lift
     /// the group that `AUTH_SERVICE_` requires.
     pub(crate) fn of(&self, account: &str) -> Option<&Reseller> {

@@ -58,6 +58,13 @@ impl S3Acl {
         self.0.iter().any(|(_, grantee)| !matches!(grantee, Grantee::User(id) if id == owner))
     }
 
+    /// Whether it lets in everyone, or everyone who has signed in.
+    pub fn admits_strangers(&self) -> bool {
+        self.0
+            .iter()
+            .any(|(_, grantee)| matches!(grantee, Grantee::Group(uri) if uri != Grantee::LOG_DELIVERY))
+    }
+
     pub fn is_public(&self) -> bool {
         self.0.iter().any(|(_, grantee)| matches!(grantee, Grantee::Group(uri) if uri == Grantee::EVERYONE))
     }

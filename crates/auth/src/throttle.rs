@@ -31,6 +31,8 @@ pub(crate) struct Throttle {
     /// When each pair's debt ends. Names that don't exist have a table of their own: they are answered
     /// like any other, and yet a flood of them can't lock a user out.
     debts: [Box<[AtomicU64]>; 2],
+    /// The wrong key that each pair last tried. A stale client repeats one, and learns nothing by it.
+    last_wrong: Box<[AtomicU64]>,
     /// No pair waits past this, so that most checks end here.
     last_release: AtomicU64,
     hasher: RandomState,
@@ -43,6 +45,7 @@ impl Throttle {
         Self {
             cost_microseconds: WINDOW_MICROSECONDS.checked_div(failures_per_minute.into()).unwrap_or(0),
             debts: [(); 2].map(|()| (0..SLOTS).map(|_| AtomicU64::new(0)).collect()),
+            last_wrong: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(),
             last_release: AtomicU64::new(0),
             hasher: RandomState::new(),
             failures: AtomicU64::new(0),
@@ -75,6 +78,15 @@ impl Throttle {
         self.last_release.fetch_max(self.release(end), Relaxed);
     }
 
+    pub fn note_wrong_key(&self, client: IpAddr, (name, key): (&str, &[u8]), exists: bool, now: Duration) {
+        let attempt = self.hasher.hash_one((network_of(client), name, key));
+        if self.last_wrong[self.slot(client, name)].swap(attempt, Relaxed) == attempt {
+            self.failures.fetch_add(1, Relaxed);
+        } else {
+            self.note_failure(client, name, exists, Proof::Key, now);
+        }
+    }
+
     pub fn failures(&self) -> u64 {
         self.failures.load(Relaxed)
     }
@@ -84,12 +96,19 @@ impl Throttle {
     }
 
     fn debt(&self, client: IpAddr, name: &str, exists: bool) -> &AtomicU64 {
-        // One IPv6 client commonly has a whole /64.
-        let network = match client.to_canonical() {
-            IpAddr::V4(address) => address.to_bits().into(),
-            IpAddr::V6(address) => address.to_bits() >> 64 << 64,
-        };
-        &self.debts[usize::from(exists)][self.hasher.hash_one((network, name)) as usize % SLOTS]
+        &self.debts[usize::from(exists)][self.slot(client, name)]
+    }
+
+    fn slot(&self, client: IpAddr, name: &str) -> usize {
+        self.hasher.hash_one((network_of(client), name)) as usize % SLOTS
+    }
+}
+
+/// One IPv6 client commonly has a whole /64.
+pub(crate) fn network_of(client: IpAddr) -> u128 {
+    match client.to_canonical() {
+        IpAddr::V4(address) => address.to_bits().into(),
+        IpAddr::V6(address) => address.to_bits() >> 64 << 64,
     }
 }
 

@@ -12,6 +12,7 @@ mod headers;
 #[cfg(not(fuzzing))]
 mod mutation;
 mod node;
+mod policies;
 mod records;
 mod requests;
 mod wire;
@@ -29,10 +30,12 @@ const TARGETS: &[Target] = &[
     ("frames", wire::frames, 200),
     ("handshakes", wire::handshakes, 200),
     ("labels", records::labels, 3000),
+    ("policies", policies::policies, 3000),
     ("ranges", headers::ranges, 3000),
     ("records", records::records, 1000),
     ("rows", damage::rows, 100),
     ("s3", requests::s3, 300),
+    ("sessions", policies::sessions, 1000),
     ("swift", requests::swift, 300),
     ("tokens", headers::tokens, 1000),
     ("volumes", damage::volumes, 30),

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, SystemTime};
 
 use apus_auth::Identity;
-use apus_service::Caller;
+use apus_service::{Caller, Origin, Protocol};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
@@ -35,6 +35,18 @@ impl Context {
         let extra = headers.get(&TRANS_ID_EXTRA).map_or(&[][..], HeaderValue::as_bytes);
         let transaction = TransactionId::new(arrival.as_secs(), extra);
         Self { client, server, secure, arrival, transaction, caller: Caller::Anonymous }
+    }
+
+    #[doc(hidden)]
+    pub fn origin<'a>(&'a self, protocol: Protocol, referrer: Option<&'a str>) -> Origin<'a> {
+        Origin {
+            protocol,
+            referrer,
+            client: Some(self.client.ip()),
+            is_secure: self.secure,
+            arrival_seconds: self.arrival.as_secs(),
+            request: Some(&self.transaction),
+        }
     }
 
     pub fn identity(&self) -> Option<&Identity> {

@@ -77,6 +77,10 @@ impl Action {
         ACTIONS.iter().map(|entry| entry.0)
     }
 
+    pub fn is_of_bucket(self) -> bool {
+        self.target() == Target::Bucket
+    }
+
     pub(crate) fn target(self) -> Target {
         ACTIONS[self as usize].2
     }

@@ -45,6 +45,11 @@ impl Policy {
         Ok(Self { is_public: statements.iter().any(Statement::is_public), statements })
     }
 
+    /// Its one statement has this label.
+    pub fn denying_all(label: &str) -> Self {
+        Self { statements: vec![Statement::denying_all(label)], is_public: false }
+    }
+
     /// The first statement with this effect that applies. `is_caller` is asked only about a bucket's principals.
     pub fn find(
         &self,
@@ -59,6 +64,11 @@ impl Policy {
 
     pub fn is_public(&self) -> bool {
         self.is_public
+    }
+
+    /// Whether it can let in a caller who signs nothing, under any condition.
+    pub fn allows_anonymous(&self) -> bool {
+        self.statements.iter().any(Statement::allows_everyone)
     }
 
     pub fn denies_anything(&self) -> bool {

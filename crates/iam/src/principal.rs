@@ -36,7 +36,7 @@ impl Principal {
                     .map_or(Self::Account(text.into()), |(account, name)| user(account, name)),
             ),
         };
-        let is_name = |text: &String| !text.is_empty() && !text.contains(['*', '/']) && !text.contains("${");
+        let is_name = |text: &String| !text.is_empty() && !text.contains('*') && !text.contains("${");
         let is_whole = |principal: &Self| match principal {
             Self::Everyone => true,
             Self::Account(account) => is_name(account),

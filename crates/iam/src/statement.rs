@@ -111,6 +111,17 @@ impl Statement {
         bucket.map_or(Ok(()), |bucket| statement.check_reach(bucket)).map(|()| statement)
     }
 
+    pub(crate) fn denying_all(label: &str) -> Self {
+        Self {
+            label: label.into(),
+            effect: Effect::Deny,
+            actions: Actions::default().complement(),
+            resources: Listed { items: Vec::new(), is_negated: true },
+            principals: None,
+            conditions: Vec::new(),
+        }
+    }
+
     /// A statement that can never apply is a slip, and as a Deny a dangerous one.
     fn check_reach(&self, bucket: &str) -> Result<()> {
         if self.resources.is_negated {
@@ -148,11 +159,11 @@ impl Statement {
 
     /// Whether it lets in strangers.
     pub fn is_public(&self) -> bool {
+        self.allows_everyone() && !self.conditions.iter().any(Condition::keeps_out_strangers)
+    }
+
+    pub(crate) fn allows_everyone(&self) -> bool {
         self.effect == Effect::Allow
-            && self
-                .principals
-                .as_ref()
-                .is_some_and(|principals| principals.items.contains(&Principal::Everyone))
-            && !self.conditions.iter().any(Condition::keeps_out_strangers)
+            && self.principals.as_ref().is_some_and(|it| it.items.contains(&Principal::Everyone))
     }
 }

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use apus_auth::Auth;
 use apus_gateway::header::Headers;
 use apus_gateway::{Api, Caller, Context, Request, Response, Restrictions, web};
-use apus_service::{Protocol, Requester, Service};
+use apus_service::{Office, Protocol, Service};
 use apus_store::{PARTS_MAX, Store};
+use futures_util::FutureExt;
 use futures_util::future::Either;
 use http::header::{HOST, ORIGIN, REFERER};
 use http::{Method, Uri};
@@ -19,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::query::Query;
 use crate::settings::Settings;
 use crate::signature::{self, Keys, Proof};
-use crate::{blank, cross_origin, limits, reply, route};
+use crate::{blank, cross_origin, iam, limits, reply, route};
 
 /// The largest takes about half a MiB.
 const CACHED_LIFECYCLES: usize = 256;
@@ -51,6 +52,8 @@ struct Envelope {
     address: Address,
     query: Query,
     proof: Proof,
+    /// For IAM and STS, whose query includes their form.
+    is_for_iam: bool,
 }
 
 impl S3 {
@@ -65,6 +68,11 @@ impl S3 {
     /// a bucket, unless the other API `recognises` it.
     pub fn beside<A: Api>(self, other: A, recognises: fn(&A, &Request) -> bool) -> Beside<A> {
         Beside { s3: self, other, recognises }
+    }
+
+    #[doc(hidden)]
+    pub fn attach(&self, office: Arc<Office>) {
+        self.0.service.attach(office);
     }
 
     /// The `s3api` section of Swift's `/info`.
@@ -86,14 +94,30 @@ impl S3 {
             None => Address::of(request, &self.0.settings.domains)?,
         };
         let query = Query::parse(request.uri().query().unwrap_or_default());
-        Ok(Envelope { address, query, proof: Proof::None })
+        Ok(Envelope { address, query, proof: Proof::None, is_for_iam: false })
+    }
+
+    /// Their signatures cover the body, so it is read first.
+    async fn open_form(
+        &self,
+        request: &mut Request,
+        envelope: &mut Envelope,
+        context: &Context,
+    ) -> Result<Caller> {
+        let form = iam::read_form(std::mem::take(request.body_mut())).await?;
+        let caller = signature::verify_form(&self.0.keys, request, (&envelope.query, &form), context).await?;
+        let fields = [request.uri().query().unwrap_or_default(), &String::from_utf8_lossy(&form)].join("&");
+        (envelope.query, envelope.is_for_iam) = (Query::parse(&fields), true);
+        Ok(caller)
     }
 
     async fn authenticate(&self, request: &mut Request, context: &Context) -> Result<Caller> {
         let mut envelope = self.open(request)?;
         let mut caller = Caller::Anonymous;
+        if envelope.address.bucket.is_none() && iam::is_wanted(request) {
+            caller = Box::pin(self.open_form(request, &mut envelope, context)).await?;
         // A preflight carries the signature of the request that is to follow.
-        if request.method() != Method::OPTIONS && !envelope.address.is_website {
+        } else if request.method() != Method::OPTIONS && !envelope.address.is_website {
             let Envelope { address, query, .. } = &envelope;
             (caller, envelope.proof) =
                 signature::verify(&self.0.keys, request, address, query, context).await?;
@@ -103,7 +127,13 @@ impl S3 {
     }
 
     async fn refuse(&self, error: Error, request: &mut Request, context: &Context) -> Box<Response> {
-        let mut response = Box::new(finish(Err(error), request.method(), request.uri(), context));
+        let stranger = self.0.service.requester(Caller::Anonymous, context.origin(Protocol::S3, None));
+        stranger.note_sign_in(error.field("AWSAccessKeyId"), Some(&error));
+        stranger.conclude(error.status().as_u16());
+        let is_for_iam =
+            iam::is_wanted(request) && self.open(request).is_ok_and(|it| it.address.bucket.is_none());
+        let outcome = if is_for_iam { Ok(iam::refusal(&error, &context.transaction)) } else { Err(error) };
+        let mut response = Box::new(finish(outcome, request.method(), request.uri(), context));
         if request.headers().contains_key(ORIGIN)
             && let Ok(Envelope { address, query, .. }) = self.open(request)
         {
@@ -114,17 +144,18 @@ impl S3 {
     }
 
     async fn respond(&self, request: Request, envelope: Option<Envelope>, mut context: Context) -> Response {
-        let Envelope { address, query, proof } = match envelope.map_or_else(|| self.open(&request), Ok) {
-            Ok(envelope) => envelope,
-            Err(error) => return finish(Err(error), request.method(), request.uri(), &context),
-        };
+        let Envelope { address, query, proof, is_for_iam } =
+            match envelope.map_or_else(|| self.open(&request), Ok) {
+                Ok(envelope) => envelope,
+                Err(error) => return finish(Err(error), request.method(), request.uri(), &context),
+            };
         let (head, body) = request.into_parts();
         let (method, uri, mut headers) = (head.method, head.uri, head.headers);
         blank::remove(&mut headers);
         // A site shows the same to everyone, whomever middleware has named.
         let caller = if address.is_website { Caller::Anonymous } else { std::mem::take(&mut context.caller) };
-        let (requester, form_caller) =
-            (Requester::new(caller, Protocol::S3, headers.text(REFERER)), OnceLock::new());
+        let requester = self.0.service.requester(caller, context.origin(Protocol::S3, headers.text(REFERER)));
+        let form_caller = OnceLock::new();
         let call = Call {
             shared: &self.0,
             method,
@@ -137,11 +168,14 @@ impl S3 {
             requester,
             form_caller,
         };
-        let outcome = match route::handler(&call, body) {
+        let handler =
+            if is_for_iam { Ok(iam::answer(&call).map(Ok).boxed()) } else { route::handler(&call, body) };
+        let outcome = match handler {
             Ok(handler) => handler.await,
             Err(error) => Err(error),
         };
         let mut response = finish(outcome, &call.method, &call.uri, &call.context);
+        call.requester.conclude(response.status().as_u16());
         if call.headers.contains_key(ORIGIN) && call.method != Method::OPTIONS {
             Box::pin(cross_origin::decorate(&call, response.headers_mut())).await;
         }
@@ -174,7 +208,8 @@ impl<A> Beside<A> {
         signature::is_offered(request)
             || address::is_in_domain(request, &self.s3.0.settings.domains)
             || website_bucket(request).is_some()
-            || (!(self.recognises)(&self.other, request) && address::names_a_bucket(request))
+            || (!(self.recognises)(&self.other, request)
+                && (address::names_a_bucket(request) || iam::is_wanted(request)))
     }
 }
 

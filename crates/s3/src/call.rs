@@ -2,6 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use apus_gateway::header::Headers;
 use apus_gateway::{Caller, Context, Place};
+use apus_iam::Action;
 use apus_service::acl::bucket_owner;
 use apus_service::links::is_usable_name;
 use apus_service::{Operation, Permit, Requester, Service};
@@ -105,6 +106,14 @@ impl Call<'_> {
         self.admit_at(operation, (self.bucket()?, self.address.key.as_ref(), None), EXPECTED_OWNER).await
     }
 
+    pub async fn admit_reading(&self, setting: Action) -> Result<Permit> {
+        self.admit(Operation::GetBucketSetting(setting)).await
+    }
+
+    pub async fn admit_setting(&self, setting: Action) -> Result<Permit> {
+        self.admit(Operation::PutBucketSetting(setting)).await
+    }
+
     /// Authorizes the call at a key in its own bucket, or at one version of that.
     pub async fn admit_version(
         &self,
@@ -127,7 +136,8 @@ impl Call<'_> {
         let container = found.container.as_ref().ok_or(NO_SUCH_BUCKET)?;
         let (account, name) = (container.account.clone(), container.name.clone());
         let place = Place { account: &account, container: Some(&name), object: key };
-        let permit = self.service().authorize(&self.requester, operation, (place, version), found).await?;
+        let permit =
+            self.service().authorize((&self.requester, self), operation, (place, version), found).await?;
         match self.headers.get(expectation) {
             Some(owner) if owner != bucket_owner(permit.container()?) => {
                 Err(ACCESS_DENIED.saying("The bucket has another owner than was expected."))

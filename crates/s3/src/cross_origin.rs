@@ -62,7 +62,7 @@ async fn possible_homes(call: &Call<'_>, method: &str, requested: &str) -> Resul
 
 /// Lets a browser read the answer to a request that the rules allow.
 pub async fn decorate(call: &Call<'_>, answer: &mut HeaderMap) {
-    let home = match call.form_caller.get().unwrap_or(&call.requester.caller) {
+    let home = match call.form_caller.get().unwrap_or(&call.requester.shown) {
         Caller::Known(identity) => Some(identity.home.as_str()),
         Caller::Anonymous => None,
         Caller::Rejected => return,
@@ -90,7 +90,9 @@ pub async fn decorate_refusal(
 }
 
 fn presigners_home(shared: &Shared, query: &Query) -> Option<String> {
-    Some(shared.service.auth().credentials(signature::presigner(query)?)?.1.home.clone())
+    let (auth, key) = (shared.service.auth(), signature::presigner(query)?);
+    let of_session = || auth.session(query.get("X-Amz-Security-Token")?.as_bytes(), 0).ok();
+    Some(auth.member(key, 0).or_else(of_session)?.shown.home.clone())
 }
 
 async fn container(shared: &Shared, home: Option<&str>, name: &ContainerName) -> Result<Option<Container>> {

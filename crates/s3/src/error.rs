@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io;
 
+use apus_auth::rights::NoSession;
 use apus_gateway::resolve::Unresolved;
 use apus_gateway::{Response, Restricted, TransactionId};
 use apus_service::memory::Short;
@@ -116,6 +117,10 @@ impl Error {
 
     pub fn is(&self, code: Code) -> bool {
         self.0.code.name == code.name
+    }
+
+    pub fn field(&self, name: &str) -> Option<&str> {
+        self.0.fields.iter().find(|(own, _)| *own == name).map(|(_, value)| value.as_str())
     }
 
     pub fn status(&self) -> StatusCode {
@@ -232,6 +237,12 @@ impl From<apus_service::Error> for Error {
             Service::Unresolved { reason, .. } => reason.into(),
             Service::NoArchive | Service::Stale => INVALID_REQUEST.saying(error.to_string()),
             Service::WrongDigest { expected } => BAD_DIGEST.with("ExpectedDigest", expected),
+            Service::PublicBlocked => ACCESS_DENIED.saying(error.to_string()),
+            Service::AclsDisabled => code(400, "AccessControlListNotSupported", "").saying(error.to_string()),
+            Service::AclsInUse => {
+                code(400, "InvalidBucketAclWithObjectOwnership", "").saying(error.to_string())
+            }
+            Service::Policy(_) => code(400, "MalformedPolicy", "").saying(error.to_string()),
             Service::Store(error) => error.into(),
         }
     }
@@ -274,3 +285,15 @@ impl Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<NoSession> for Error {
+    fn from(cause: NoSession) -> Self {
+        let kind = match cause {
+            NoSession::Invalid => code(403, "InvalidToken", ""),
+            NoSession::Expired => code(400, "ExpiredToken", ""),
+            NoSession::Foreign | NoSession::Denied => ACCESS_DENIED,
+            NoSession::TooLarge => code(400, "PackedPolicyTooLarge", ""),
+        };
+        kind.saying(cause.to_string())
+    }
+}

@@ -6,19 +6,23 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::Method;
 
-use crate::bucket::{self, cors, lacking, lifecycle, versioning};
+use crate::bucket::{self, cors, lacking, lifecycle, ownership, policy, public_block, versioning};
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
 use crate::object::{self, COPY_SOURCE, RENAME_SOURCE};
 use crate::{cross_origin, form, listing, multipart, unsupported, website};
 
-const SUB_RESOURCES: [&str; 13] = [
+const SUB_RESOURCES: &[&str] = &[
     "acl",
     "attributes",
     "cors",
     "delete",
     "lifecycle",
     "location",
+    "ownershipControls",
+    "policy",
+    "policyStatus",
+    "publicAccessBlock",
     "renameObject",
     "tagging",
     "uploadId",
@@ -37,7 +41,8 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
     }
     let resource = sub_resource(call)?;
     let method = call.method.as_str();
-    unsupported::refuse(&call.method, &call.headers, &call.query)?;
+    let is_creation = (method, resource) == ("PUT", "") && call.address.key.is_none();
+    unsupported::refuse((&call.method, is_creation), &call.headers, &call.query)?;
     if !resource.is_empty() && !SUB_RESOURCES.contains(&resource) {
         return Ok(lacking::answer(call, resource).boxed());
     }
@@ -60,6 +65,16 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "lifecycle") => lifecycle::put(call, body).boxed(),
             ("DELETE", "lifecycle") => lifecycle::delete(call).boxed(),
             ("GET", "location") => bucket::location(call).boxed(),
+            ("GET", "ownershipControls") => ownership::get(call).boxed(),
+            ("PUT", "ownershipControls") => ownership::set(call, Some(body)).boxed(),
+            ("DELETE", "ownershipControls") => ownership::set(call, None).boxed(),
+            ("GET", "policy") => policy::get(call).boxed(),
+            ("PUT", "policy") => policy::put(call, body).boxed(),
+            ("DELETE", "policy") => policy::delete(call).boxed(),
+            ("GET", "policyStatus") => policy::status(call).boxed(),
+            ("GET", "publicAccessBlock") => public_block::get(call).boxed(),
+            ("PUT", "publicAccessBlock") => public_block::set(call, Some(body)).boxed(),
+            ("DELETE", "publicAccessBlock") => public_block::set(call, None).boxed(),
             ("GET", "tagging") => bucket::tagging::get(call).boxed(),
             ("PUT", "tagging") => bucket::tagging::set(call, Some(body)).boxed(),
             ("DELETE", "tagging") => bucket::tagging::set(call, None).boxed(),

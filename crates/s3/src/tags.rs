@@ -65,6 +65,10 @@ impl Tags {
         Self(tags.collect())
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     pub fn count(system: &Metadata) -> usize {
         system.iter().filter(|(name, _)| name.starts_with(TAG_PREFIX)).count()
     }

@@ -20,20 +20,20 @@ const STARTS: [&str; 7] = [
 ];
 
 /// Presigners move headers into the query, so that is looked at too.
-pub fn refuse(method: &Method, headers: &HeaderMap, query: &Query) -> Result<()> {
+pub fn refuse((method, is_creation): (&Method, bool), headers: &HeaderMap, query: &Query) -> Result<()> {
     let is_amazons = |name: &str| name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("x-amz-"));
     for (name, value) in headers.iter().filter(|(name, _)| name.as_str().starts_with("x-amz-")) {
-        check(method, name.as_str(), value.as_bytes())?;
+        check((method, is_creation), name.as_str(), value.as_bytes())?;
     }
     for (name, value) in
         query.iter().filter(|(name, _)| is_amazons(name) && !crate::signature::is_own_parameter(name))
     {
-        check(method, &name.to_ascii_lowercase(), value.as_bytes())?;
+        check((method, is_creation), &name.to_ascii_lowercase(), value.as_bytes())?;
     }
     Ok(())
 }
 
-fn check(method: &Method, name: &str, value: &[u8]) -> Result<()> {
+fn check((method, is_creation): (&Method, bool), name: &str, value: &[u8]) -> Result<()> {
     let is_lacking = match name {
         _ if blank::is_blank(name, value) => false,
         // A reader that brings a key believes that the object is encrypted.
@@ -41,8 +41,8 @@ fn check(method: &Method, name: &str, value: &[u8]) -> Result<()> {
             name.starts_with(ENCRYPTION) && name.contains("-customer-")
         }
         "x-amz-bucket-object-lock-enabled" => !value.eq_ignore_ascii_case(b"false"),
-        // Whoever writes an object owns it.
-        "x-amz-object-ownership" => value != b"ObjectWriter",
+        // It counts only for a new bucket.
+        "x-amz-object-ownership" => !is_creation && value != b"ObjectWriter",
         "x-amz-storage-class" if value != STORAGE_CLASS.as_bytes() => {
             return Err(code(400, "InvalidStorageClass", "The only storage class is STANDARD.").into());
         }

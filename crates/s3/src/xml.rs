@@ -26,9 +26,19 @@ impl Writer {
 
     /// Adds an element to `fragment`, which goes into a document by [`Writer::include`].
     pub fn append(fragment: &mut Vec<u8>, name: &str, write: impl FnOnce(&mut Self)) {
+        Self::append_with(fragment, name, "", write);
+    }
+
+    pub fn append_with(fragment: &mut Vec<u8>, name: &str, attributes: &str, write: impl FnOnce(&mut Self)) {
         let mut writer = Self(std::mem::take(fragment));
-        writer.element(name, write);
+        writer.element_with(name, attributes, write);
         *fragment = writer.0;
+    }
+
+    pub fn fragment(write: impl FnOnce(&mut Self)) -> Vec<u8> {
+        let mut writer = Self(Vec::new());
+        write(&mut writer);
+        writer.0
     }
 
     pub fn include(&mut self, fragment: &[u8]) {

@@ -4,6 +4,7 @@ use apus_auth::rights::Operation;
 use apus_store::{PolicyId, Properties, Timestamp, Usage};
 
 use crate::acl::PROJECT_DOMAIN;
+use crate::changes::note_grants;
 use crate::error::{Error, Result};
 use crate::permit::Permit;
 use crate::requester::Requester;
@@ -15,10 +16,16 @@ impl Service {
         &self,
         (requester, permit): (&Requester, &Permit),
         time: Option<Timestamp>,
-        change: impl FnMut(&mut Properties) -> Result<(), E>,
+        mut change: impl FnMut(&mut Properties) -> Result<(), E>,
     ) -> Result<bool, E> {
         permit.require(&[Operation::CreateAccount, Operation::UpdateAccount])?;
         let is_new = self.record_domain(requester, permit).await?;
+        let change = |properties: &mut Properties| {
+            let old = properties.clone();
+            change(properties)?;
+            note_grants(permit, &old, properties);
+            Ok::<_, E>(())
+        };
         Ok(self.store().put_account_at(&permit.account, time, change).await? || is_new)
     }
 

@@ -1,23 +1,26 @@
 //! The gate that every read and write passes, whichever API or feature asks for it.
 
-use apus_auth::rights::{Facts, Intent, Operation, S3Grant, Standing};
-use apus_auth::{Acls, Denial};
-use apus_store::{Found, Kind, Metadata, NullWrites, Object, VersionId, Versioning};
+use apus_auth::Denial;
+use apus_auth::rights::{Intent, Operation, Rule, S3Grant, Standing};
+use apus_iam::{Fact, Key};
+use apus_store::{Found, Kind, NullWrites, Object, VersionId, Versioning};
 
-use crate::acl;
+use crate::conditions::{Asked, ListingOf};
 use crate::error::Result;
+use crate::judge::Case;
 use crate::path::Place;
-use crate::permit::Permit;
+use crate::permit::{Permit, Ruled};
 use crate::requester::{Protocol, Requester};
 use crate::resolve::Resolver;
 use crate::service::Service;
+use crate::{archive, guards};
 
 impl Service {
     /// Checks the requester's right to `operation`, at a place or one version there, and read-only mode. Then
     /// it waits for any rate limit. `found` is what [`Service::find`] gave for the place.
     pub async fn authorize(
         &self,
-        requester: &Requester,
+        (requester, asked): (&Requester, Asked<'_>),
         operation: Operation,
         (place, version): (Place<'_>, Option<VersionId>),
         mut found: Found,
@@ -31,98 +34,154 @@ impl Service {
         }
         let is_gone = found.object.as_ref().is_some_and(|object| self.is_gone(requester, object));
         let object = found.object.as_ref().filter(|object| !is_gone && object.kind != Kind::DeleteMarker);
-        let standing = self.judge(requester, operation, (place, &found), (object, is_history))?;
-        let needs = operation.needs();
-        let null_writes = self.null_writes(requester, needs.intent, (place, &found));
+        let case =
+            Case { object, version, is_history, asked, ..Case::new(requester, operation, place, &found) };
+        let (standing, is_by_statement, line) = self.decide(case)?;
+        let (needs, null_writes) = (operation.needs(), self.null_writes(case));
+        let (mut ruled, mut prefix) = (None, None);
+        match needs.intent {
+            Intent::Read => {}
+            Intent::List if is_ruled(requester, &found) => {
+                prefix = Some(if let Fact::One(prefix) = asked.get(&Key::Prefix) {
+                    prefix.into()
+                } else {
+                    "".into()
+                });
+            }
+            Intent::List => {}
+            _ if is_ruled(requester, &found)
+                || found.container.as_ref().is_some_and(|it| archive::is_set_up(&it.properties)) =>
+            {
+                let (account, container, name) =
+                    (place.account.clone(), place.container.cloned(), place.object.cloned());
+                let (requester, found) = (requester.clone(), found.clone());
+                ruled = Some(Box::new(Ruled {
+                    requester,
+                    account,
+                    container,
+                    name,
+                    version,
+                    found,
+                    is_by_statement,
+                }));
+            }
+            _ => {}
+        }
         let restrictions = &self.0.restrictions;
         restrictions
             .admit(self.store(), place.account, found.container.as_ref(), needs.level, needs.intent)
             .await?;
-        let (account, container, name) =
-            (place.account.clone(), place.container.cloned(), place.object.cloned());
+        let billing = self.office().filter(|_| found.account.is_some()).map(|office| &office.billing);
         Ok(Permit {
             operation,
             standing,
-            account,
-            container,
-            name,
+            account: place.account.clone(),
+            container: place.container.cloned(),
+            name: place.object.cloned(),
             version,
             found,
             is_gone,
             is_current,
             null_writes,
+            is_by_statement,
+            ruled,
+            prefix,
+            line,
+            tally: billing.map(|billing| billing.count_request(place.account)),
         })
+    }
+
+    /// Whether a policy or a scope may tell one name from another there.
+    pub fn is_ruled(&self, requester: &Requester, found: &Found) -> bool {
+        is_ruled(requester, found)
     }
 
     /// Checks the requester's right alone, to a place or its current object. It grants nothing.
     pub fn may(
         &self,
-        requester: &Requester,
+        (requester, asked): (&Requester, Asked<'_>),
         operation: Operation,
         place: Place<'_>,
         found: &Found,
     ) -> Result<Standing, Denial> {
         let object = found.object.as_ref().filter(|object| !self.is_gone(requester, object));
-        self.judge(requester, operation, (place, found), (object, false))
+        self.judge(Case { object, asked, ..Case::new(requester, operation, place, found) })
     }
 
     /// Follows links and manifests with the requester's rights.
     pub fn resolver(&self, requester: &Requester) -> Resolver {
         let (service, reader) = (self.clone(), requester.clone());
-        let mut resolver = Resolver::new(self.store().clone(), move |place, intent, found| {
-            let operation =
-                if intent == Intent::List { Operation::ListObjects } else { Operation::GetObject };
-            service.may(&reader, operation, place, found).map(drop)
+        let mut resolver = Resolver::knowing_prefixes(self.store().clone(), move |place, prefix, found| {
+            let (object, listing) =
+                (found.object.as_ref().filter(|it| !service.is_gone(&reader, it)), prefix.map(ListingOf));
+            let case = match &listing {
+                Some(asked) => Case { asked, ..Case::new(&reader, Operation::ListObjects, place, found) },
+                None => Case { object, ..Case::new(&reader, Operation::GetObject, place, found) },
+            };
+            service.decide(case).map(drop)
         });
         resolver.opens_expired = requester.opens_expired;
         resolver
+    }
+
+    /// Judges something more that a permitted request does. Whoever came in by an ACL or as an owner needs no
+    /// grant for it, and meets only a Deny or a scope.
+    pub(crate) fn also(&self, ruled: Option<&Ruled>, operation: Operation, asked: Asked<'_>) -> Result<()> {
+        self.judge_more(ruled, (operation, asked), ruled.is_some_and(|ruled| ruled.is_by_statement))
+    }
+
+    /// As [`Service::also`], for what nobody needs a grant for.
+    pub(crate) fn unless_barred(
+        &self,
+        ruled: Option<&Ruled>,
+        operation: Operation,
+        asked: Asked<'_>,
+    ) -> Result<()> {
+        self.judge_more(ruled, (operation, asked), false)
+    }
+
+    fn judge_more(
+        &self,
+        ruled: Option<&Ruled>,
+        (operation, asked): (Operation, Asked<'_>),
+        needs_grant: bool,
+    ) -> Result<()> {
+        let Some(ruled) = ruled else { return Ok(()) };
+        let object = ruled.found.object.as_ref();
+        let case =
+            Case { object, asked, ..Case::new(&ruled.requester, operation, ruled.place(), &ruled.found) };
+        let case =
+            Case { version: ruled.version, is_history: ruled.version.is_some(), needs_object: false, ..case };
+        // A signature's reach is settled by the request's first decision.
+        let is_signed = ruled.requester.signed.is_some();
+        let is_refused = self.weigh(case, |verdict| {
+            let is_barred = verdict.rule.is_a_bar() && !(is_signed && matches!(verdict.rule, Rule::Scope));
+            verdict.outcome.is_err() && (needs_grant || is_barred)
+        });
+        if is_refused { Ok(self.decide(case).map(drop)?) } else { Ok(()) }
     }
 
     pub(crate) fn is_gone(&self, requester: &Requester, object: &Object) -> bool {
         object.attributes.expires.is_some() && !requester.opens_expired && object.is_expired(self.now())
     }
 
-    pub(crate) fn judge(
-        &self,
-        requester: &Requester,
-        mut operation: Operation,
-        (place, found): (Place<'_>, &Found),
-        (object, is_history): (Option<&Object>, bool),
-    ) -> Result<Standing, Denial> {
-        fn s3_acl(system: &Metadata) -> Option<&[u8]> {
-            system.get(acl::S3_ACL).map(AsRef::as_ref)
-        }
-        let account = found.account.as_ref().filter(|account| account.deleted.is_none());
-        let container = found.container.as_ref();
-        let mut facts = Facts {
-            account: place.account,
-            container: place.container.map(|name| &**name),
-            acls: Acls { referrer: requester.referrer.as_deref(), ..acl::stored(account, container) },
-            is_history,
-            ..Facts::default()
-        };
-        if requester.protocol == Protocol::S3 {
-            facts.bucket_acl = container.and_then(|container| s3_acl(&container.properties.system));
-            facts.object_acl = object.and_then(|object| s3_acl(&object.attributes.system));
-            // Whoever may read the bucket may learn that an object is missing.
-            if object.is_none() && matches!(operation.needs().s3_grant, S3Grant::OfObject(_)) {
-                (operation, facts.object_acl, facts.is_history) =
-                    (Operation::GetObject, facts.bucket_acl, false);
-            }
-        }
-        self.0.auth.resellers().judge(requester.credentials(), operation, &facts)
-    }
-
     /// In S3 a write can replace an old null version, which takes the right to destroy history.
-    fn null_writes(&self, requester: &Requester, intent: Intent, at: (Place<'_>, &Found)) -> NullWrites {
-        let has_versions = at.1.container.as_ref().is_some_and(|it| it.versioning != Versioning::Off);
+    fn null_writes(&self, case: Case<'_>) -> NullWrites {
+        let has_versions = case.found.container.as_ref().is_some_and(|it| it.versioning != Versioning::Off);
         if !has_versions
-            || requester.protocol != Protocol::S3
-            || !matches!(intent, Intent::Write | Intent::Delete)
+            || case.requester.protocol != Protocol::S3
+            || !matches!(case.operation.needs().intent, Intent::Write | Intent::Delete)
         {
             return NullWrites::Keep;
         }
-        match self.judge(requester, Operation::DeleteObject, at, (None, true)) {
+        let version = Some(VersionId::Null);
+        match self.judge(Case {
+            operation: Operation::DeleteObject,
+            object: None,
+            version,
+            is_history: true,
+            ..case
+        }) {
             Ok(_) => NullWrites::Replace,
             Err(_) => NullWrites::ReplaceMarker,
         }
@@ -157,4 +216,8 @@ impl Service {
         }
         Ok(is_history)
     }
+}
+
+fn is_ruled(requester: &Requester, found: &Found) -> bool {
+    requester.delegation.is_some() || found.container.as_ref().is_some_and(guards::has_policy)
 }

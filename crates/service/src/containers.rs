@@ -7,12 +7,15 @@ use apus_store::{
     Usage, Versioning,
 };
 
-use crate::acl;
+use apus_iam::{Action, Policy, Purpose};
+
 use crate::acl::across::{self, Origin};
+use crate::changes::{check_acls, note_grants};
 use crate::error::{Error, Result};
 use crate::permit::Permit;
 use crate::requester::Requester;
 use crate::service::Service;
+use crate::{acl, guards};
 
 impl Service {
     /// Makes a container or changes the one that exists, as Swift does, and says whether it made one.
@@ -20,9 +23,12 @@ impl Service {
         &self,
         (requester, permit): (&Requester, &Permit),
         (policy, times): (Option<PolicyId>, ContainerTimes),
-        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+        mut change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<bool, E> {
         let name = self.prepare_creation(requester, permit).await?;
+        let change = |properties: &mut _, versioning: &mut _| {
+            self.check_change(permit, (properties, versioning), &mut change)
+        };
         Ok(self.store().put_container_at(&permit.account, name, policy, times, change).await?.created)
     }
 
@@ -43,6 +49,19 @@ impl Service {
         if let Some(wanted) = &wanted {
             system.set(acl::S3_ACL, wanted.encode());
         }
+        check_acls(&Metadata::default(), &system, &permit.account)?;
+        if guards::Ownership::of(&system).is_some() {
+            self.also(
+                permit.ruled.as_deref(),
+                Operation::PutBucketSetting(Action::PutBucketOwnershipControls),
+                &(),
+            )?;
+        }
+        note_grants(
+            permit,
+            &Properties::default(),
+            &Properties { system: system.clone(), ..Properties::default() },
+        );
         let name = self.prepare_creation(requester, permit).await?;
         if is_name_global {
             return Ok(self.store().create_public_container(&permit.account, name, system).await?);
@@ -58,37 +77,68 @@ impl Service {
     pub async fn update_container<E: From<Error> + From<apus_store::Error>>(
         &self,
         permit: &Permit,
-        change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
+        mut change: impl FnMut(&mut Properties, &mut Versioning) -> Result<(), E>,
     ) -> Result<Container, E> {
-        let container =
-            permit.require(&[Operation::PutBucketSetting, Operation::PutBucketAcl])?.container()?;
+        let container = permit.require_setting()?.container()?;
+        let change = |properties: &mut _, versioning: &mut _| {
+            self.check_change(permit, (properties, versioning), &mut change)
+        };
         self.store().update_container(&container.account, &container.name, change).await
     }
 
     pub async fn set_bucket_acl(&self, permit: &Permit, wanted: &S3Acl, origin: Origin) -> Result<()> {
+        let container = permit.container()?;
+        if !guards::has_acls(container) {
+            return Err(Error::AclsDisabled);
+        }
+        let is_blocked = guards::public_block(&container.properties.system).is_some_and(|it| it.refuses_acls);
+        if is_blocked && wanted.admits_strangers() {
+            return Err(Error::PublicBlocked);
+        }
         if wanted.is_public() {
             self.take_public_name(permit.require(&[Operation::PutBucketAcl])?).await?;
         }
         let owner = acl::bucket_owner(permit.container()?);
         let change = |properties: &mut Properties, _: &mut Versioning| {
             across::set_in_s3(&mut properties.system, owner, wanted, origin);
+            acl::note_saved(&mut properties.system, acl::S3_ACL, self.now());
             Ok(())
         };
         self.update_container(permit, change).await.map(drop)
     }
 
+    /// Replaces the bucket's policy, or without a text removes it.
+    pub async fn set_policy(&self, permit: &Permit, text: Option<&[u8]>) -> Result<()> {
+        let actions = [Action::PutBucketPolicy, Action::DeleteBucketPolicy];
+        let container = permit.require(&actions.map(Operation::PutBucketSetting))?.container()?;
+        let policy = text.map(|text| Policy::parse(text, Purpose::Bucket(&container.name))).transpose()?;
+        let change = |properties: &mut Properties, _: &mut Versioning| {
+            let is_blocked = guards::public_block(&properties.system).is_some_and(|it| it.refuses_policy);
+            if is_blocked && policy.as_ref().is_some_and(Policy::is_public) {
+                return Err(Error::PublicBlocked);
+            }
+            guards::store_policy(&container.name, text, &mut properties.system);
+            acl::note_saved(&mut properties.system, guards::POLICY, self.now());
+            Ok(())
+        };
+        let container = self.update_container(permit, change).await?;
+        if policy.is_some_and(|policy| policy.allows_anonymous()) {
+            self.store().take_public_name(&container).await?;
+        }
+        Ok(())
+    }
+
     /// Lets requests that name no account find the bucket, unless another account's came first. Says whether
     /// they do.
     pub async fn take_public_name(&self, permit: &Permit) -> Result<bool> {
-        let container =
-            permit.require(&[Operation::PutBucketSetting, Operation::PutBucketAcl])?.container()?;
+        let container = permit.require_setting()?.container()?;
         self.store().take_public_name(container).await?;
         Ok(self.store().account_of_public_name(&container.name).await?.as_ref() == Some(&container.account))
     }
 
     /// Lets [`Service::namesakes`] find the bucket, or no longer.
     pub async fn note_namesake(&self, permit: &Permit, is_used: bool) -> Result<()> {
-        let container = permit.require(&[Operation::PutBucketSetting])?.container()?;
+        let container = permit.require_setting()?.container()?;
         Ok(self.store().note_namesake(&container.name, &container.account, is_used).await?)
     }
 
@@ -104,7 +154,14 @@ impl Service {
     }
 
     pub async fn lifecycle(&self, permit: &Permit) -> Result<Option<Lifecycle>> {
-        Ok(self.store().lifecycle(permit.require(&[Operation::GetBucketSetting])?.container()?).await?)
+        Ok(self
+            .store()
+            .lifecycle(
+                permit
+                    .require(&[Operation::GetBucketSetting(Action::GetLifecycleConfiguration)])?
+                    .container()?,
+            )
+            .await?)
     }
 
     /// For telling whoever may read or write an object when it will expire.
@@ -115,7 +172,12 @@ impl Service {
     pub async fn set_lifecycle(&self, permit: &Permit, lifecycle: Option<Lifecycle>) -> Result<()> {
         Ok(self
             .store()
-            .set_lifecycle(permit.require(&[Operation::PutBucketSetting])?.container()?, lifecycle)
+            .set_lifecycle(
+                permit
+                    .require(&[Operation::PutBucketSetting(Action::PutLifecycleConfiguration)])?
+                    .container()?,
+                lifecycle,
+            )
             .await?)
     }
 

@@ -66,9 +66,9 @@ impl Service {
         mut digest: Option<&mut dyn Digest>,
     ) -> Result<Staged> {
         (upload.length, upload.md5) = (Some(range.end - range.start), source.md5_of(&range).or(upload.md5));
-        let bytes = self.read(source, range).await?.into_stream();
+        let bytes = self.read_unbilled(source, range).await?.into_stream();
         let bytes = bytes.inspect_ok(|bytes| digest.iter_mut().for_each(|digest| digest.update(bytes)));
-        let staged = self.stage(destination, (upload, test), bytes).await?;
+        let staged = self.stage_unbilled(destination, (upload, test), bytes).await?;
         if let Some(digest) = digest {
             digest.record(&mut upload.new.attributes);
         }

@@ -16,7 +16,14 @@ impl Service {
     pub async fn delete(&self, mut permit: Permit, test: Test<'_>) -> Result<Deleted> {
         permit.require(&[Operation::DeleteObject])?;
         let mut container = permit.found.container.take().ok_or(apus_store::Error::NoSuchContainer)?;
-        self.bind_archive(&mut container).await?;
+        self.bind_archive(&mut container, permit.ruled.as_deref()).await?;
+        // The last copy comes back, and so leaves the archive.
+        if let Some((ruled, archive)) =
+            permit.ruled.as_deref().zip(container.rules().and_then(|it| it.archive.as_ref()))
+            && !archive.keeps_history
+        {
+            self.check_archive(ruled, archive, Operation::DeleteObject)?;
+        }
         bind_null_writes(&mut container, permit.null_writes);
         let condition = Condition { test, seen: permit.found.object.take() };
         Ok(self.store().delete_object(&container, permit.name()?, condition).await?)

@@ -22,6 +22,14 @@ pub enum Error {
     /// A write from another store has arrived before, or a later one has.
     #[error("Nothing was written: the object has a write of that time or later.")]
     Stale,
+    #[error("The bucket's public access block refuses this.")]
+    PublicBlocked,
+    #[error("The bucket's ownership is BucketOwnerEnforced, so it takes no ACLs. Grant by its policy.")]
+    AclsDisabled,
+    #[error("BucketOwnerEnforced needs a private bucket. Close its ACLs first.")]
+    AclsInUse,
+    #[error(transparent)]
+    Policy(#[from] apus_iam::Invalid),
     #[error(transparent)]
     Store(apus_store::Error),
 }

@@ -58,7 +58,8 @@ impl Service {
         query: Query<'_>,
         write: impl Fn(&mut Sheet, &Entry<Object>),
     ) -> Result<Listed<Object>> {
-        let (container, peeking) = (permit.require(&[Operation::ListObjects])?.container()?, one_more(query));
+        let (container, peeking) =
+            (permit.for_listing(Operation::ListObjects, query.prefix)?, one_more(query));
         fill(|| self.store().object_pages(container, &peeking), query.limit, write).await
     }
 
@@ -69,7 +70,7 @@ impl Service {
         write: impl Fn(&mut Sheet, &Entry<ListedVersion>),
     ) -> Result<Listed<ListedVersion>> {
         let (container, peeking) =
-            (permit.require(&[Operation::ListVersions])?.container()?, one_more(query));
+            (permit.for_listing(Operation::ListVersions, query.prefix)?, one_more(query));
         fill(|| self.store().version_pages(container, &peeking, marker), query.limit, write).await
     }
 
@@ -86,7 +87,8 @@ impl Service {
         (query, marker): (Query<'_>, Option<UploadId>),
         write: impl Fn(&mut Sheet, &Entry<Upload>),
     ) -> Result<Listed<Upload>> {
-        let (container, peeking) = (permit.require(&[Operation::ListUploads])?.container()?, one_more(query));
+        let (container, peeking) =
+            (permit.for_listing(Operation::ListUploads, query.prefix)?, one_more(query));
         fill(|| self.store().upload_pages(container, &peeking, marker), query.limit, write).await
     }
 }

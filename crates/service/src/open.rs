@@ -1,6 +1,7 @@
 //! From a permit to an object's bytes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use apus_auth::rights::Operation;
 use apus_store::{AccountName, Download, Entry, Etag, Kind, Object, PolicyId, Query};
@@ -8,6 +9,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
+use crate::billing::Tally;
 use crate::error::{Error, Result};
 use crate::memory::Loan;
 use crate::path::ObjectPath;
@@ -34,6 +36,7 @@ pub struct Opened {
     content: Content,
     /// Where the object is stored, unless it was reached through a link or stands for others.
     home: Option<(AccountName, PolicyId)>,
+    tally: Option<Arc<Tally>>,
 }
 
 /// A link that was followed.
@@ -67,11 +70,15 @@ impl Service {
     pub async fn open(&self, requester: &Requester, permit: &mut Permit, view: View) -> Result<Opened> {
         let is_there = permit.require(&[Operation::GetObject])?.object().is_some();
         let object = permit.found.object.take_if(|_| is_there).ok_or(apus_store::Error::NoSuchObject)?;
-        if !resolve::is_indirect(&object) {
-            let home = Some((permit.account.clone(), permit.container()?.policy));
-            return Ok(Opened { home, ..Opened::stored(object) });
-        }
-        Box::pin(self.open_indirect(requester, permit.path()?, object, view)).await
+
+        let opened = match resolve::is_indirect(&object) {
+            true => Box::pin(self.open_indirect(requester, permit.path()?, object, view)).await?,
+            false => Opened {
+                home: Some((permit.account.clone(), permit.container()?.policy)),
+                ..Opened::stored(object)
+            },
+        };
+        Ok(Opened { tally: permit.tally.take(), ..opened })
     }
 
     async fn open_indirect(
@@ -94,7 +101,7 @@ impl Service {
         }
         let resolved = Box::new(resolver.open(path, object).await?);
         let (object, size, etag) = (resolved.object.clone(), resolved.size, resolved.etag);
-        Ok(Opened { object, link, size, etag, content: Content::Joined(resolved), home: None })
+        Ok(Opened { object, link, size, etag, content: Content::Joined(resolved), home: None, tally: None })
     }
 
     /// Narrows a multipart object to the part that was uploaded with this number.
@@ -151,6 +158,21 @@ impl Service {
 
     /// The bytes of `range`, which lies within the opened size.
     pub async fn read(&self, opened: &Opened, range: Range<u64>) -> Result<Chunks> {
+        Ok(match (self.read_unbilled(opened, range).await?, &opened.tally) {
+            (Chunks::Whole(bytes), Some(tally)) => {
+                tally.count_out(bytes.len());
+                Chunks::Whole(bytes)
+            }
+            (Chunks::Stream(chunks), Some(tally)) => {
+                let tally = Arc::clone(tally);
+                Chunks::Stream(chunks.inspect_ok(move |bytes| tally.count_out(bytes.len())).boxed())
+            }
+            (chunks, None) => chunks,
+        })
+    }
+
+    /// For bytes that don't leave the store.
+    pub(crate) async fn read_unbilled(&self, opened: &Opened, range: Range<u64>) -> Result<Chunks> {
         Ok(match &opened.content {
             Content::Stored(offset) => {
                 match self.store().read(&opened.object, offset + range.start..offset + range.end).await? {
@@ -189,6 +211,7 @@ impl Opened {
             link: None,
             content: Content::Stored(0),
             home: None,
+            tally: None,
         }
     }
 

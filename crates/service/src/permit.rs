@@ -1,11 +1,16 @@
+use std::sync::Arc;
+
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, Standing};
 use apus_store::{
     AccountName, Container, ContainerName, Found, Kind, NullWrites, Object, ObjectName, VersionId,
 };
 
+use crate::audit::Line;
+use crate::billing::Tally;
 use crate::error::Result;
 use crate::path::{ObjectPath, Place};
+use crate::requester::Requester;
 
 /// Proof that a caller may carry out one operation at one place, with what was found there.
 #[derive(Debug)]
@@ -22,9 +27,45 @@ pub struct Permit {
     pub(crate) is_gone: bool,
     pub(crate) is_current: bool,
     pub(crate) null_writes: NullWrites,
+    pub(crate) is_by_statement: bool,
+    /// For a write that a policy or a scope may bear on.
+    pub(crate) ruled: Option<Box<Ruled>>,
+    /// For a listing that they may bear on: the prefix that was judged.
+    pub(crate) prefix: Option<Box<str>>,
+    /// Its decision in the audit log.
+    pub(crate) line: Option<Line>,
+    pub(crate) tally: Option<Arc<Tally>>,
+}
+
+/// All that it takes to judge what else a request turns out to do.
+#[derive(Clone, Debug)]
+pub(crate) struct Ruled {
+    pub requester: Requester,
+    pub account: AccountName,
+    pub container: Option<ContainerName>,
+    pub name: Option<ObjectName>,
+    pub version: Option<VersionId>,
+    pub found: Found,
+    pub is_by_statement: bool,
+}
+
+impl Ruled {
+    pub fn place(&self) -> Place<'_> {
+        Place { account: &self.account, container: self.container.as_ref(), object: self.name.as_ref() }
+    }
 }
 
 impl Permit {
+    /// Whether a statement of a policy granted it.
+    pub fn is_by_statement(&self) -> bool {
+        self.is_by_statement
+    }
+
+    /// Whether its holder acts for the account, with less than an owner's rights.
+    pub fn is_bounded(&self) -> bool {
+        self.standing == Standing::Delegate || (self.is_by_statement && !self.is_owner())
+    }
+
     pub fn standing(&self) -> Standing {
         self.standing
     }
@@ -71,8 +112,24 @@ impl Permit {
 
     /// A permit for another operation is a handler's bug, and opens nothing.
     pub(crate) fn require(&self, operations: &[Operation]) -> Result<&Self> {
-        let fits = operations.contains(&self.operation);
-        debug_assert!(fits, "a permit for {:?} was offered for {operations:?}", self.operation);
+        self.require_that(operations.contains(&self.operation))
+    }
+
+    /// Any that changes a container that exists.
+    pub(crate) fn require_setting(&self) -> Result<&Self> {
+        self.require_that(matches!(self.operation, Operation::PutBucketSetting(_) | Operation::PutBucketAcl))
+    }
+
+    /// The container in which it lists the names that start with `prefix`.
+    pub(crate) fn for_listing(&self, operation: Operation, prefix: &str) -> Result<&Container> {
+        self.require_that(
+            self.operation == operation && self.prefix.as_deref().is_none_or(|it| it == prefix),
+        )?
+        .container()
+    }
+
+    fn require_that(&self, fits: bool) -> Result<&Self> {
+        debug_assert!(fits, "a permit for {:?} was offered for something else", self.operation);
         if fits { Ok(self) } else { Err(Denial::Forbidden.into()) }
     }
 }

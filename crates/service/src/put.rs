@@ -3,17 +3,19 @@
 use std::sync::{Arc, OnceLock};
 
 use apus_auth::Denial;
-use apus_auth::rights::{Operation, S3Acl, Standing};
+use apus_auth::rights::{Operation, Standing};
 use apus_store::{
-    Attributes, Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, Rules, Staged,
-    Timestamp, VersionId, Versioning,
+    Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, Rules, Staged, Timestamp,
+    VersionId, Versioning,
 };
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 
+use crate::audit::Line;
+use crate::billing::Tally;
 use crate::error::{Error, Failure, Result};
-use crate::permit::Permit;
-use crate::requester::{Caller, Protocol, Requester};
+use crate::permit::{Permit, Ruled};
+use crate::requester::{Protocol, Requester};
 use crate::restrictions::quota::{self, Room};
 use crate::service::Service;
 use crate::{acl, archive};
@@ -30,9 +32,12 @@ pub struct Destination {
     pub(crate) current: Option<Object>,
     /// Set if a quota on bytes applies.
     pub(crate) room: Option<Room>,
-    standing: Standing,
+    pub(crate) standing: Standing,
     /// Who owns the new object, unless its bucket's owner does.
-    writer: Caller,
+    pub(crate) writer: Option<Box<str>>,
+    pub(crate) ruled: Option<Box<Ruled>>,
+    pub(crate) line: Option<Line>,
+    tally: Option<Arc<Tally>>,
     may_import: bool,
     promise: Option<VersionPromise>,
 }
@@ -65,46 +70,26 @@ impl Service {
             room = Box::pin(quota::room(self.store(), &account.properties, &container, may_import)).await?;
             quota::bind(&account.properties, &mut container, may_import);
         }
-        self.bind_archive(&mut container).await?;
-        bind_null_writes(&mut container, permit.null_writes);
-        let writer = match (&requester.caller, permit.standing) {
-            (Caller::Known(caller), Standing::Owner | Standing::Grantee)
-                if requester.protocol == Protocol::S3 && caller.name != acl::bucket_owner(&container) =>
-            {
-                requester.caller.clone()
-            }
-            _ => Caller::Anonymous,
-        };
-        let (current, standing) = (found.object, permit.standing);
-        Ok(Destination { container, name, current, room, standing, writer, may_import, promise: None })
-    }
-
-    /// Gives a new object of S3's its owner, and the ACL that was asked for. What the account's owners may do
-    /// is written in no ACL, so that it ends when they cease to be its owners.
-    pub async fn assign(
-        &self,
-        destination: &Destination,
-        wanted: Option<S3Acl>,
-        attributes: &mut Attributes,
-    ) -> Result<()> {
-        let owner = destination.owner();
-        let mut stored = wanted.filter(|acl| acl.reaches_beyond(owner));
-        if destination.standing == Standing::Guest && stored.is_some() {
-            return Err(Denial::Forbidden.into());
-        }
-        if matches!(destination.writer, Caller::Known(_)) {
-            attributes.system.set(acl::S3_OWNER, owner.to_owned());
-            if destination.standing == Standing::Grantee {
-                stored.get_or_insert_with(|| S3Acl::private(owner));
-            }
-        }
-        if let Some(stored) = stored {
-            attributes.system.set(acl::S3_ACL, stored.encode());
-            if stored.is_public() {
-                Box::pin(self.store().take_public_name(&destination.container)).await?;
-            }
-        }
-        Ok(())
+        let Permit { standing, ruled, line, tally, null_writes, .. } = permit;
+        self.bind_archive(&mut container, ruled.as_deref()).await?;
+        bind_null_writes(&mut container, null_writes);
+        let is_owning =
+            requester.protocol == Protocol::S3 && matches!(standing, Standing::Owner | Standing::Grantee);
+        let writer = requester.identity().filter(|it| is_owning && it.name != acl::bucket_owner(&container));
+        let (writer, current) = (writer.map(|it| it.name.as_str().into()), found.object);
+        Ok(Destination {
+            container,
+            name,
+            current,
+            room,
+            standing,
+            writer,
+            ruled,
+            line,
+            tally,
+            may_import,
+            promise: None,
+        })
     }
 
     /// Stores `content`. Whatever can be refused without it is refused before it is asked for.
@@ -120,6 +105,17 @@ impl Service {
 
     /// The first half of [`Service::put`]: takes in an object's or a part's bytes.
     pub async fn stage<E: From<Error>>(
+        &self,
+        destination: &Destination,
+        (upload, test): (&Upload, Test<'_>),
+        content: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<Staged, E> {
+        let staged = self.stage_unbilled(destination, (upload, test), content).await?;
+        destination.tally.iter().for_each(|tally| tally.count_in(staged.size()));
+        Ok(staged)
+    }
+
+    pub(crate) async fn stage_unbilled<E: From<Error>>(
         &self,
         destination: &Destination,
         (upload, test): (&Upload, Test<'_>),
@@ -175,6 +171,7 @@ impl Service {
 
     /// Makes a version the current object again.
     pub async fn restore(&self, requester: &Requester, permit: &Permit) -> Result<Object> {
+        self.also(permit.ruled.as_deref(), Operation::GetObject, &())?;
         let Some(VersionId::At(id)) = permit.require(&[Operation::RestoreVersion])?.version else {
             return Err(apus_store::Error::NoSuchVersion.into());
         };
@@ -224,10 +221,12 @@ impl Service {
     }
 
     /// Has the store's commits obey the container's archive.
-    pub(crate) async fn bind_archive(&self, container: &mut Container) -> Result<()> {
+    pub(crate) async fn bind_archive(&self, container: &mut Container, ruled: Option<&Ruled>) -> Result<()> {
         if archive::is_set_up(&container.properties) {
-            let archive = Some(Box::pin(archive::find(self.store(), container)).await?);
-            container.bind(Rules { archive, ..container.rules().cloned().unwrap_or_default() });
+            let archive = Box::pin(archive::find(self.store(), container)).await?;
+            ruled.map(|ruled| self.check_archive(ruled, &archive, Operation::PutObject)).transpose()?;
+            container
+                .bind(Rules { archive: Some(archive), ..container.rules().cloned().unwrap_or_default() });
         }
         Ok(())
     }
@@ -255,11 +254,7 @@ impl Destination {
 
     /// Who is to own the new object in S3.
     pub fn owner(&self) -> &str {
-        if let Caller::Known(writer) = &self.writer {
-            &writer.name
-        } else {
-            acl::bucket_owner(&self.container)
-        }
+        self.writer.as_deref().unwrap_or_else(|| acl::bucket_owner(&self.container))
     }
 
     /// `None` unless the write makes a version.

@@ -4,6 +4,7 @@ use apus_auth::Denial;
 use apus_auth::rights::Operation;
 use apus_store::{Attributes, Found, NullWrites, Object};
 
+use crate::conditions::Asked;
 use crate::error::{Error, Failure, Result};
 use crate::permit::Permit;
 use crate::put::{Test, bind_null_writes};
@@ -16,7 +17,7 @@ impl Service {
     /// source, and otherwise gives the object's attributes.
     pub async fn rename<E: From<Error>>(
         &self,
-        requester: &Requester,
+        (requester, asked): (&Requester, Asked<'_>),
         (delete, write): (&Permit, &Permit),
         test: Test<'_>,
         amend: impl Fn(&Object) -> Result<Attributes, E>,
@@ -33,7 +34,14 @@ impl Service {
         if let Some(account) = &write.found.account {
             quota::bind(&account.properties, &mut container, requester.is_reseller_admin());
         }
-        self.bind_archive(&mut container).await?;
+        self.bind_archive(&mut container, write.ruled.as_deref()).await?;
+        if let Some((ruled, archive)) =
+            delete.ruled.as_deref().zip(container.rules().and_then(|it| it.archive.as_ref()))
+        {
+            let operation =
+                if archive.keeps_history { Operation::PutObject } else { Operation::DeleteObject };
+            self.check_archive(ruled, archive, operation)?;
+        }
         let is_agreed = delete.null_writes == write.null_writes;
         bind_null_writes(
             &mut container,
@@ -42,7 +50,7 @@ impl Service {
         let checked = |source: &Object| {
             // The right may come from the object's own ACL, so it is judged for the one that is renamed.
             let found = Found { object: Some(source.clone()), ..delete.found.clone() };
-            self.may(requester, Operation::GetObject, delete.place(), &found)
+            self.may((requester, asked), Operation::GetObject, delete.place(), &found)
                 .map_err(|denial| Failure::Own(Error::from(denial).into()))?;
             amend(source).map_err(Failure::Own)
         };

@@ -1,11 +1,14 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use apus_auth::{Auth, Denial};
 use apus_store::{AccountName, ContainerName, Found, ObjectName, Policy, PolicyId, Store, Timestamp};
 
+use crate::audit::Trail;
 use crate::error::Result;
 use crate::links;
+use crate::office::Office;
 use crate::path::Place;
+use crate::requester::{Caller, Origin, Requester};
 use crate::restrictions::Restrictions;
 
 /// The one way from a handler to the store. Clones share everything.
@@ -18,6 +21,7 @@ pub(crate) struct Inner {
     pub restrictions: Arc<Restrictions>,
     /// The largest object or part that one request may store.
     pub upload_bytes_max: u64,
+    office: OnceLock<Arc<Office>>,
 }
 
 impl Service {
@@ -27,7 +31,37 @@ impl Service {
         restrictions: Arc<Restrictions>,
         upload_bytes_max: u64,
     ) -> Self {
-        Self(Arc::new(Inner { store, auth, restrictions, upload_bytes_max }))
+        Self(Arc::new(Inner { store, auth, restrictions, upload_bytes_max, office: OnceLock::new() }))
+    }
+
+    /// Only the first call counts.
+    pub fn attach(&self, office: Arc<Office>) {
+        self.0.office.get_or_init(|| office);
+    }
+
+    pub fn office(&self) -> Option<&Office> {
+        self.0.office.get().map(Arc::as_ref)
+    }
+
+    pub fn requester(&self, caller: Caller, origin: Origin<'_>) -> Requester {
+        let sink = self.office().and_then(|office| office.audit.as_ref());
+        let trail =
+            sink.zip(origin.request).map(|(sink, id)| Trail::new(Arc::clone(sink), origin.describe(id)));
+        let mut requester = Requester::anonymous(origin, trail);
+        self.suppose(&mut requester, caller);
+        requester
+    }
+
+    /// Makes `caller` the one who asks. One whose key or session has ended is rejected.
+    pub fn suppose(&self, requester: &mut Requester, caller: Caller) {
+        let resolved = match &caller {
+            Caller::Known(shown) => self.auth().resolve(shown, requester.arrival_seconds),
+            Caller::Anonymous | Caller::Rejected => Ok(None),
+        };
+        match resolved {
+            Ok(resolved) => requester.set_caller(caller, resolved),
+            Err(_) => requester.set_caller(Caller::Rejected, None),
+        }
     }
 
     pub fn auth(&self) -> &Arc<Auth> {
@@ -36,6 +70,11 @@ impl Service {
 
     pub fn restrictions(&self) -> &Arc<Restrictions> {
         &self.0.restrictions
+    }
+
+    /// Whether the store may hold what the first release can't read.
+    pub fn is_upgraded(&self) -> bool {
+        self.store().is_upgraded()
     }
 
     pub fn now(&self) -> Timestamp {

@@ -5,7 +5,9 @@
 
 mod accounts;
 mod containers;
+mod directory;
 mod disks;
+mod first_user;
 mod hasher;
 mod health;
 mod lifecycle;
@@ -25,9 +27,9 @@ mod recovery;
 mod rows;
 mod snapshots;
 mod store;
+mod traffic;
 mod upgrade;
 mod upkeep;
-mod users;
 
 pub use apus_blobs::rows::{DamagedObject, FailureDomain, FailureDomain as Place, Policy, PolicyId};
 pub use apus_blobs::{
@@ -37,6 +39,9 @@ pub use apus_blobs::{
 };
 
 pub use crate::containers::{ContainerTimes, ContainerWritten};
+pub use crate::directory::UsersRevision;
+#[doc(hidden)]
+pub use crate::first_user::FirstUserNote;
 pub use crate::health::Health;
 #[doc(hidden)]
 pub use crate::listing::Pages;
@@ -57,12 +62,19 @@ pub use crate::readiness::{Problem, Readiness};
 #[doc(hidden)]
 pub use crate::recovery::{CheckReport, HeldExpiry, HoldReview, Precautions, salvage_with_backup};
 pub use crate::recovery::{CopyPlace, Findings, Order, SalvageOptions, Salvaged, salvage};
+#[doc(hidden)]
+pub use crate::rows::BINDING_PREFIX;
 pub use crate::store::Store;
 #[doc(hidden)]
 pub use crate::upgrade::{Level, Process, Upgrade};
 pub use crate::upkeep::Job;
 #[doc(hidden)]
-pub use crate::users::FirstUserNote;
-pub use crate::users::UsersRevision;
-#[doc(hidden)]
 pub use apus_catalog::{CopyState, LogCopy, LogStatus};
+
+/// For the object service. It is no part of the supported API.
+#[doc(hidden)]
+pub mod users {
+    pub use crate::directory::{Entry, News};
+    pub use crate::model::{AccessKey, Profile};
+    pub use crate::traffic::Traffic;
+}

@@ -53,13 +53,18 @@ pub async fn put_or_post(call: &Call, name: &AccountName) -> Result<Response> {
     etag_quoter::edit(etag_quoter::ACCOUNT, &call.headers, &mut edits)?;
     if permit.is_owner() {
         acl::edit_account(&call.headers, &mut edits)?;
+    } else if permit.is_bounded() {
+        acl::refuse_account_edit(&call.headers)?;
     }
     if call.requester.is_reseller_admin() {
         edits.take(acl::PROJECT_DOMAIN, &call.headers, |id| Ok(id.to_owned()))?;
     }
     sysmeta::take(call, sysmeta::ACCOUNT, &call.headers, &mut edits.system);
     let (by, time) = ((&call.requester, &permit), imported::time(call)?);
-    let created = call.service().put_account(by, time, |properties| edits.apply(properties)).await?;
+    let created = call
+        .service()
+        .put_account(by, time, |properties| acl::apply_to_account(&edits, properties, call.service().now()))
+        .await?;
     Ok(if is_put { reply::put(created) } else { reply::status(StatusCode::NO_CONTENT) })
 }
 

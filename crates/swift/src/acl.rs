@@ -5,7 +5,7 @@ use std::fmt::Write;
 use apus_auth::{AccountAcl, AclKind, Denial, clean_container_acl};
 use apus_service::acl::across::{self, Side};
 use apus_service::{Permit, acl};
-use apus_store::{Container, Properties};
+use apus_store::{Container, Properties, Timestamp};
 use http::{HeaderMap, HeaderName};
 use serde_json::{Map, Value};
 
@@ -20,7 +20,7 @@ const WRITE: Setting = Setting { header: "x-container-write", key: acl::WRITE };
 const SIDES: [(Setting, Side); 2] = [(READ, Side::Read), (WRITE, Side::Write)];
 const OBJECT_GRANTEES: HeaderName = HeaderName::from_static("x-object-s3-grantees");
 /// Kept for clients that store one, though Apus syncs no containers.
-const SYNC_KEY: Setting = Setting { header: "x-container-sync-key", key: "sync-key" };
+const SYNC_KEY: Setting = Setting { header: "x-container-sync-key", key: acl::SYNC_KEY };
 
 /// A reseller admin states the domain of an account that it brings from another store.
 pub const PROJECT_DOMAIN: Setting =
@@ -34,6 +34,20 @@ pub fn edit_account(headers: &HeaderMap, edits: &mut Edits) -> Result<()> {
         levels.sort_keys();
         Ok(if levels.is_empty() { String::new() } else { ascii_json(&levels.into()) })
     })
+}
+
+pub fn refuse_account_edit(headers: &HeaderMap) -> Result<()> {
+    let mut edits = Edits::default();
+    edits.take(ACCOUNT, headers, |json| Ok(json.to_owned()))?;
+    if edits.system.is_empty() { Ok(()) } else { Err(Denial::Forbidden.into()) }
+}
+
+pub fn apply_to_account(edits: &Edits, properties: &mut Properties, now: Timestamp) -> Result<()> {
+    edits.apply(properties)?;
+    if edits.system.get(acl::ACCOUNT).is_some() {
+        acl::note_saved(&mut properties.system, acl::ACCOUNT, now);
+    }
+    Ok(())
 }
 
 pub fn edit_container(headers: &HeaderMap, edits: &mut Edits) -> Result<()> {
@@ -70,12 +84,18 @@ pub fn show_container(call: &Call, container: &Container, headers: &mut HeaderMa
 }
 
 /// Applies a container's edits. Those to its ACLs reach the grants of S3's that it shows too.
-pub fn apply_to_container(edits: &Edits, account: &str, properties: &mut Properties) -> Result<()> {
+pub fn apply_to_container(
+    edits: &Edits,
+    account: &str,
+    properties: &mut Properties,
+    now: Timestamp,
+) -> Result<()> {
     let mut edits = edits.clone();
     let owner = properties.system.text(acl::S3_OWNER).unwrap_or(account).to_owned();
     for (setting, side) in SIDES {
         if let Some(wanted) = edits.system.remove(setting.key) {
             across::set_in_swift(&mut properties.system, &owner, side, &String::from_utf8_lossy(&wanted));
+            acl::note_saved(&mut properties.system, setting.key, now);
         }
     }
     edits.apply(properties)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use apus_auth::Auth;
 use apus_gateway::{Api, Body, Caller, Context, Request, Response, Restrictions};
-use apus_service::{Protocol, Requester, Service};
+use apus_service::{Office, Protocol, Service};
 use apus_store::Store;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -43,6 +43,11 @@ impl Swift {
         Arc::clone(self.0.service.restrictions())
     }
 
+    #[doc(hidden)]
+    pub fn attach(&self, office: Arc<Office>) {
+        self.0.service.attach(office);
+    }
+
     /// Adds a section to `/info`.
     pub fn advertise(&self, name: &str, section: Value) {
         self.0.advertised.write().insert(name.to_owned(), section);
@@ -63,8 +68,9 @@ impl Api for Swift {
 
     fn respond(&self, request: Request, mut context: Context) -> impl Future<Output = Response> + Send {
         let (mut head, body) = request.into_parts();
+        let caller = std::mem::take(&mut context.caller);
         let mut requester =
-            Requester::new(std::mem::take(&mut context.caller), Protocol::Swift, head.headers.text(REFERER));
+            self.0.service.requester(caller, context.origin(Protocol::Swift, head.headers.text(REFERER)));
         requester.opens_expired =
             self.0.settings.allow_open_expired && head.headers.is_true("x-open-expired");
         let mut call = Call {
@@ -91,6 +97,7 @@ impl Api for Swift {
             if response.status() == StatusCode::UNAUTHORIZED {
                 response.headers_mut().insert(WWW_AUTHENTICATE, sign_in::challenge(target.place().account));
             }
+            call.requester.conclude(response.status().as_u16());
             response
         }
     }

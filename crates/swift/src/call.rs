@@ -81,7 +81,7 @@ impl Call {
         version: Option<VersionId>,
     ) -> Result<Permit> {
         let found = self.service().find(place).await?;
-        Ok(self.service().authorize(&self.requester, operation, (place, version), found).await?)
+        Ok(self.service().authorize((&self.requester, self), operation, (place, version), found).await?)
     }
 
     /// The answer for a refusal, which is logged if the fault is the server's.

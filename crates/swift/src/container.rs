@@ -1,6 +1,7 @@
 //! Containers.
 
 use apus_gateway::Response;
+use apus_iam::Action;
 use apus_service::{Error, Operation, Permit};
 use apus_store::{ContainerTimes, PolicyId, Properties, Versioning};
 use http::header::LAST_MODIFIED;
@@ -67,7 +68,7 @@ pub async fn create(call: &Call, path: &ContainerPath) -> Result<bool> {
 }
 
 pub async fn post(call: &Call, path: &ContainerPath) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting, path.place()).await?;
+    let permit = call.admit(Operation::PutBucketSetting(Action::PutBucketTagging), path.place()).await?;
     let edits = edits(call, &permit)?;
     call.service()
         .update_container(&permit, |properties, versioning| {
@@ -102,7 +103,8 @@ fn edits(call: &Call, permit: &Permit) -> Result<Edits> {
     sysmeta::take(call, sysmeta::CONTAINER, &call.headers, &mut edits.system);
     versioning::edit_archive(&call.headers, &mut edits)?;
     etag_quoter::edit(etag_quoter::CONTAINER, &call.headers, &mut edits)?;
-    if permit.is_owner() {
+    // The service judges what a bounded caller changes.
+    if permit.is_owner() || permit.is_bounded() {
         acl::edit_container(&call.headers, &mut edits)?;
     }
     Ok(edits)
@@ -114,7 +116,7 @@ fn apply(
     properties: &mut Properties,
     versioning: &mut Versioning,
 ) -> Result<()> {
-    acl::apply_to_container(edits, &path.account, properties)?;
+    acl::apply_to_container(edits, &path.account, properties, call.service().now())?;
     versioning::switch(&call.headers, properties, versioning)
 }
 

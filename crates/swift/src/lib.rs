@@ -12,6 +12,7 @@ mod call;
 mod container;
 mod domain_remap;
 mod etag_quoter;
+mod facts;
 mod filters;
 mod format;
 mod imported;

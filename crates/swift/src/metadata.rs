@@ -7,7 +7,7 @@ use apus_gateway::unescaped_name_length;
 use apus_service::Permit;
 use apus_store::{Metadata, Properties};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, StatusCode};
 
 use crate::refusal::{Refusal, Result};
 use crate::{header, limits};
@@ -118,7 +118,12 @@ impl Edits {
             }
         }
         for name in KEY_NAMES.iter().filter(|name| !is_open_to(permit, name)) {
-            user.remove(name);
+            if user.remove(name).is_some() && permit.is_bounded() {
+                return Err(Refusal::new(
+                    StatusCode::FORBIDDEN,
+                    "Only an owner with all its rights sets a temporary URL's key.",
+                ));
+            }
         }
         Ok(Self { prefix, user, system: Metadata::default() })
     }

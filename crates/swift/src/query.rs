@@ -29,6 +29,14 @@ impl Query {
         self.get(name).is_some_and(crate::header::is_true)
     }
 
+    /// The prefix of the folder that `path` names.
+    pub fn folder(&self) -> Option<String> {
+        self.get("path").map(|path| match path {
+            "" => String::new(),
+            path => format!("{}/", path.trim_end_matches('/')),
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

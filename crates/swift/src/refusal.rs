@@ -205,6 +205,8 @@ impl From<apus_service::Error> for Refusal {
             Error::WrongDigest { .. } => Self::wrong_etag(),
             // Swift's answer for a write that is older than what it has.
             Error::Stale => Self::new(StatusCode::ACCEPTED, error.to_string()),
+            Error::PublicBlocked => Self::new(StatusCode::FORBIDDEN, error.to_string()),
+            Error::AclsDisabled | Error::AclsInUse | Error::Policy(_) => Self::bad_request(error.to_string()),
             Error::Store(error) => error.into(),
         }
     }

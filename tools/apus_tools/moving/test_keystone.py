@@ -1,5 +1,6 @@
 """Apus under a real Keystone."""
 
+import json
 import os
 import resource
 import signal
@@ -207,20 +208,91 @@ class UnderKeystone(rig.Case):
             owner.ok("PUT", "/beside", {"X-Container-Read": "test:tester"})
             self.assertEqual(owner.holding(namesake.token).status("GET", "/beside"), 403)
 
-    def test_s3_takes_ec2_credentials(self) -> None:
-        def ec2(user: str) -> dict[str, str]:
-            path = f"/users/{self.keystone.ids['user', user]}/credentials/OS-EC2"
-            return dict(
-                self.keystone.call("POST", path, {"tenant_id": self.keystone.ids["project", "test"]})[
-                    "credential"
-                ]
+    def ec2(self, user: str) -> dict[str, str]:
+        path = f"/users/{self.keystone.ids['user', user]}/credentials/OS-EC2"
+        made = self.keystone.call("POST", path, {"tenant_id": self.keystone.ids["project", "test"]})
+        return dict(made["credential"])
+
+    def put(self, access: str, secret: str, path: str, port: int = 0) -> int:
+        target, _, query = S3Endpoint(port or self.port, access, secret).url("PUT", path).partition("?")
+        return Client(port or self.port).call("PUT", target, query=query).status
+
+    def test_a_key_may_name_another_project_and_has_no_more_rights_there(self) -> None:
+        other = self.keystone.ids["project", "test2"]
+        for user, status in [("tester", 403), ("tester6", 200)]:
+            key = self.ec2(user)
+            self.assertEqual(self.put(f"{key['access']}:{other}", key["secret"], "/forced"), status, user)
+        self.user(2).ok("HEAD", "/forced")
+
+    def test_s3_works_with_an_application_credential_for_the_service_user(self) -> None:
+        admin = self.keystone.call("GET", "/users?name=admin")["users"][0]["id"]
+        body = {"application_credential": {"name": "apus"}}
+        made = self.keystone.call("POST", f"/users/{admin}/application_credentials", body)[
+            "application_credential"
+        ]
+        values = {
+            "URL": self.keystone.url,
+            "APPLICATION_CREDENTIAL_ID": made["id"],
+            "APPLICATION_CREDENTIAL_SECRET": made["secret"],
+        }
+        key = self.ec2("tester")
+        with rig.node(
+            self.binary, "", {f"APUS_AUTH_KEYSTONE_{name}": it for name, it in values.items()}
+        ) as node:
+            for secret, path, status in [
+                (key["secret"], "/ec2", 200),
+                (key["secret"], "/ec2/a", 200),
+                ("wrong", "/ec2/b", 403),
+            ]:
+                self.assertEqual(self.put(key["access"], secret, path, node.port), status, path)
+
+    def test_a_trust_works_until_its_trustor_loses_the_role(self) -> None:
+        ids, owner = self.keystone.ids, self.user(1)
+        self.keystone.add_user("trustor", "trusting", "test", "Default", "admin")
+        roles = f"/projects/{ids['project', 'test']}/users/{ids['user', 'trustor']}/roles"
+        self.keystone.call("PUT", f"{roles}/{ids['role', 'member']}")
+        tokens = []
+        for is_impersonating in (True, False, True):
+            trust = {"trustor_user_id": ids["user", "trustor"], "trustee_user_id": ids["user", "tester2"]}
+            terms = {
+                "project_id": ids["project", "test"],
+                "roles": [{"name": "admin"}],
+                "impersonation": is_impersonating,
+            }
+            made = self.keystone.call(
+                "POST",
+                "/OS-TRUST/trusts",
+                {"trust": trust | terms},
+                self.keystone.token("trustor", "trusting", "test"),
             )
+            proof = {"user": {"id": ids["user", "tester2"], "password": "testing2"}}
+            tokens.append(
+                self.keystone.sign_in(
+                    "password", proof, scope={"OS-TRUST:trust": {"id": made["trust"]["id"]}}
+                )
+            )
+        self.assertEqual([owner.holding(token).status("HEAD") for token in tokens[:2]], [204, 204])
+        self.keystone.call("DELETE", f"{roles}/{ids['role', 'admin']}")
+        self.assertEqual(owner.holding(tokens[2]).status("HEAD"), 401)
 
-        def put(access: str, secret: str, path: str) -> int:
-            target, _, query = S3Endpoint(self.port, access, secret).url("PUT", path).partition("?")
-            return Client(self.port).call("PUT", target, query=query).status
+    def test_its_users_sign_in_to_the_console_with_their_passwords(self) -> None:
+        def sign_in(**fields: str) -> Reply:
+            return Client(self.port).call("POST", "/_apus/v1/session", body=json.dumps(fields).encode())
 
-        owner, member = ec2("tester"), ec2("tester3")
+        self.assertEqual(sign_in(user="test2:tester2", key="wrong").status, 401)
+        self.assertEqual(sign_in(user="test:tester", key="testing").json()["account"], "LOCAL_test")
+        for number, domain in [(2, ""), (4, "test-domain")]:
+            session = sign_in(
+                user=f"test{number}:tester{number}", key=f"testing{number}", domain=domain
+            ).json()
+            self.assertEqual(f"/v1/{session['account']}", self.user(number).root)
+            page = Client(self.port).call(
+                "POST", "/_apus/console/", body=f"token={session['token']}".encode()
+            )
+            self.assertIn(session["account"].removeprefix("AUTH_").encode(), page.body)
+
+    def test_s3_takes_ec2_credentials(self) -> None:
+        put, owner, member = self.put, self.ec2("tester"), self.ec2("tester3")
         self.assertEqual(
             [put(owner["access"], owner["secret"], path) for path in ("/ec2", "/ec2/a")], [200, 200]
         )

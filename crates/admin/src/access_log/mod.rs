@@ -1,10 +1,11 @@
-//! The access log. A request adds its line to its thread's buffer, and one thread writes the buffers out.
+//! The access log, and the audit log's file. A request adds its line to its thread's buffer, and one thread writes the buffers out.
 //! If that thread can't keep up, lines are dropped and counted: no request waits for it.
 
 mod line;
 mod output;
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use tokio::sync::oneshot;
 use self::line::Lines;
 pub(crate) use self::line::{Arrival, Entry};
 use self::output::Output;
-use crate::{AccessLogSettings, LogFormat};
+use crate::LogFormat;
 
 const WRITE_INTERVAL: Duration = Duration::from_millis(50);
 const BUFFER_BYTES_MAX: usize = 4 << 20;
@@ -42,17 +43,18 @@ struct Buffers {
 }
 
 impl AccessLog {
-    pub fn open(settings: &AccessLogSettings) -> io::Result<Option<Self>> {
-        let Some(path) = &settings.path else { return Ok(None) };
+    /// `section` is that of its settings.
+    pub fn open(section: &'static str, path: Option<&Path>, format: LogFormat) -> io::Result<Option<Self>> {
+        let Some(path) = path else { return Ok(None) };
         let output = Output::open(path).map_err(|error| {
-            io::Error::other(format!("cannot open access_log.path, {}: {error}", path.display()))
+            io::Error::other(format!("cannot open {section}.path, {}: {error}", path.display()))
         })?;
         let (orders, requests) = mpsc::channel();
-        let log = Self { format: settings.format, buffers: Arc::default(), orders };
-        let buffers = Arc::clone(&log.buffers);
+        let log = Self { format, buffers: Arc::default(), orders };
+        let (buffers, name) = (Arc::clone(&log.buffers), section.replace('_', " "));
         std::thread::Builder::new()
-            .name("access log".into())
-            .spawn(move || buffers.drain(output, &requests))?;
+            .name(name.clone())
+            .spawn(move || buffers.drain(&name, output, &requests))?;
         Ok(Some(log))
     }
 
@@ -62,6 +64,15 @@ impl AccessLog {
             lines.push(entry, self.format);
         } else {
             self.buffers.dropped.add(1);
+        }
+    }
+
+    pub fn append_lines(&self, whole: &[u8]) {
+        let mut lines = self.buffers.lines.local().lock();
+        if lines.bytes.len() < BUFFER_BYTES_MAX {
+            lines.bytes.extend_from_slice(whole);
+        } else {
+            self.buffers.count_dropped(whole);
         }
     }
 
@@ -82,7 +93,11 @@ impl AccessLog {
 }
 
 impl Buffers {
-    fn drain(&self, mut output: Output, requests: &mpsc::Receiver<Order>) {
+    fn count_dropped(&self, lines: &[u8]) {
+        self.dropped.add(lines.iter().filter(|&&byte| byte == b'\n').count() as u64);
+    }
+
+    fn drain(&self, name: &str, mut output: Output, requests: &mpsc::Receiver<Order>) {
         let mut spare = Vec::new();
         let mut is_failing = false;
         loop {
@@ -94,9 +109,9 @@ impl Buffers {
                 }
                 let outcome = output.write(&spare);
                 if let Err(error) = &outcome {
-                    self.dropped.add(spare.iter().filter(|&&byte| byte == b'\n').count() as u64);
+                    self.count_dropped(&spare);
                     if !is_failing {
-                        tracing::warn!(%error, "cannot write the access log; its lines are dropped meanwhile");
+                        tracing::warn!(%error, "cannot write the {name}; its lines are dropped meanwhile");
                     }
                 }
                 is_failing = outcome.is_err();
@@ -106,7 +121,7 @@ impl Buffers {
                 Ok(Order::Flush(done)) => drop(done),
                 Ok(Order::Reopen) => {
                     if let Err(error) = output.reopen() {
-                        tracing::warn!(%error, "cannot reopen the access log");
+                        tracing::warn!(%error, "cannot reopen the {name}");
                     }
                 }
                 Err(RecvTimeoutError::Timeout) => {}

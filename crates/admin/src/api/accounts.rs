@@ -5,6 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Refusal, Result};
 use crate::Node;
+use crate::shared::Shared;
+use apus_service::Requester;
 
 const PAGE_ACCOUNTS: usize = 200;
 
@@ -24,6 +26,8 @@ pub struct AccountSummary {
     /// How many of `bytes` are the parts of unfinished uploads.
     #[serde(default)]
     pub unfinished_bytes: u64,
+    #[serde(default)]
+    pub suspended: bool,
     pub quota_objects: Option<u64>,
     pub quota_bytes: Option<u64>,
 }
@@ -86,6 +90,26 @@ pub(super) fn account_name(node: &Node, name: &str) -> Result<AccountName> {
     Ok(AccountName::new(name)?)
 }
 
+/// An account that was never written to can be suspended too, if a user has it for its own.
+pub(super) async fn suspend(
+    admin: &Shared,
+    caller: &Requester,
+    name: &str,
+    is_suspended: bool,
+) -> Result<()> {
+    let (node, name) = (&admin.node, AccountName::new(name)?);
+    let bare = node.auth.resellers().without_prefix(&name);
+    let is_known = node.auth.is_suspended(&name)
+        || node.store.lookup(&name, None, None).await?.account.is_some()
+        || (bare != &*name && !admin.office.directory.users(caller, Some(bare)).await?.is_empty());
+    if !is_known {
+        let reason =
+            format!("there is no account {name}; name it as its storage URL does, such as AUTH_{bare}");
+        return Err(Refusal::new(http::StatusCode::NOT_FOUND, reason));
+    }
+    Ok(admin.office.directory.suspend(caller, &name, is_suspended).await?)
+}
+
 async fn summary(node: &Node, name: &AccountName, properties: &Properties) -> Result<AccountSummary> {
     let (usages, unfinished_bytes) = node.store.account_usage_and_parts(name).await?;
     let Usage { objects, bytes, containers } = usages.into_iter().map(|(_, usage)| usage).sum();
@@ -96,6 +120,7 @@ async fn summary(node: &Node, name: &AccountName, properties: &Properties) -> Re
         objects,
         bytes,
         unfinished_bytes,
+        suspended: node.auth.is_suspended(name),
         quota_objects,
         quota_bytes,
     })

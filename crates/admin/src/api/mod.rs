@@ -1,9 +1,13 @@
 //! The admin API, under `/_apus/v1/`, and the types of its JSON.
 
 mod accounts;
+mod billing;
 mod bucket_links;
 mod disks;
+mod explain;
+mod keys;
 mod link;
+mod people;
 mod policies;
 mod refusal;
 mod session;
@@ -11,6 +15,7 @@ mod upgrade;
 mod users;
 
 use apus_gateway::{Api, Body, Context, Request, Response};
+use apus_service::Requester;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -18,15 +23,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::accounts::{AccountPage, AccountSummary, QuotaChange};
+pub use self::billing::MonthOfTraffic;
 pub use self::bucket_links::BucketLink;
 pub use self::disks::Drain;
+pub use self::explain::{Explanation, Question};
+pub use self::keys::{AccessKeySummary, NewAccessKey};
 pub use self::policies::{NewPolicy, PolicyCopies};
 pub(crate) use self::refusal::{Complaint, Refusal, Result};
-pub(crate) use self::session::{Right, TOKEN, authorize};
+pub(crate) use self::session::{Right, TOKEN, authorize, requester, resume};
 pub use self::session::{Session, SignIn};
-pub use self::users::{Credentials, NewKey, NewUser, UserSource, UserSummary};
+pub use self::users::{Credentials, NewGroups, NewKey, NewUser, NewUserPolicy, UserSource, UserSummary};
 use crate::Front;
 pub use crate::checks::{CheckProgress, NewCheck};
+use crate::shared::Shared;
 
 pub(crate) const BODY_BYTES_MAX: usize = 64 << 10;
 
@@ -37,22 +46,22 @@ pub(crate) async fn answer(
     context: &mut Context,
 ) -> Result<Response> {
     let admin = &*front.admin;
-    let node = &admin.node;
     let segments = route.split('/').map(|segment| percent_decode_str(segment).decode_utf8().ok());
     let segments: Vec<_> = segments.collect::<Option<_>>().ok_or_else(Refusal::no_route)?;
     let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
     let method = request.method().clone();
     let route = (method.as_str(), &segments[..]);
 
-    match route {
-        ("POST", ["session"]) => return json(session::sign_in(node, read(request).await?, context)),
+    let is_for_users = segments.first().is_some_and(|root| people::ROOTS.contains(root));
+    let caller = match route {
+        ("POST", ["session"]) => return json(session::sign_in(front, read(request).await?, context).await),
         ("POST", ["link"]) => {
             authorize(front, &mut request, context, Right::User).await?;
             return json(link::sign(read(request).await?, context.arrival));
         }
         (method, ["accounts", account, "links", rest @ ..]) => {
             authorize(front, &mut request, context, Right::User).await?;
-            let caller = context.identity().ok_or_else(Refusal::no_route)?;
+            let (node, caller) = (&admin.node, context.identity().ok_or_else(Refusal::no_route)?);
             return match (method, rest) {
                 ("GET", []) => json(bucket_links::list(node, caller, account).await),
                 ("POST", []) => json(bucket_links::add(node, caller, account, read(request).await?).await),
@@ -60,20 +69,36 @@ pub(crate) async fn answer(
                 _ => Err(Refusal::no_route()),
             };
         }
-        _ => authorize(front, &mut request, context, Right::Admin).await?,
-    }
-    let actor = context.identity().map_or("", |identity| &identity.name);
-    match route {
-        ("GET", ["users"]) => json(users::list(node).await),
-        ("POST", ["users"]) => json(users::add(admin, actor, read(request).await?).await),
-        ("POST", ["users", name, "key"]) => {
-            json(users::rotate(admin, actor, name, read(request).await?).await)
+        _ => {
+            authorize(front, &mut request, context, if is_for_users { Right::User } else { Right::Admin })
+                .await?
         }
-        ("DELETE", ["users", name]) => json(users::remove(admin, actor, name).await),
+    };
+    let outcome = match is_for_users {
+        true => people::answer(admin, &caller, route, request).await,
+        false => administer(admin, &caller, route, request).await,
+    };
+    caller.conclude(outcome.as_ref().map_or_else(Refusal::status, Response::status).as_u16());
+    outcome
+}
+
+async fn administer(
+    admin: &Shared,
+    caller: &Requester,
+    route: (&str, &[&str]),
+    request: Request,
+) -> Result<Response> {
+    let (node, actor) = (&admin.node, caller.name());
+    match route {
         ("GET", ["accounts"]) => {
-            let mut query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-            let marker = query.find(|(name, _)| name == "marker").unwrap_or_default().1;
-            json(accounts::list(node, &marker).await)
+            json(accounts::list(node, &parameter(&request, "marker").unwrap_or_default()).await)
+        }
+        ("GET", ["accounts", name, "traffic"]) => {
+            admin.office.billing.flush(&node.store).await?;
+            json(billing::month(&node.store, name, parameter(&request, "month").as_deref()).await)
+        }
+        ("POST", ["accounts", name, step @ ("suspend" | "resume")]) => {
+            json(accounts::suspend(admin, caller, name, *step == "suspend").await)
         }
         ("POST", ["accounts", name, "quota"]) => {
             json(accounts::set_quota(node, actor, name, read(request).await?).await)
@@ -124,6 +149,11 @@ fn no_check() -> Refusal {
         StatusCode::GONE,
         "the check has ended, as another began or the node restarted; run it again",
     )
+}
+
+fn parameter(request: &Request, wanted: &str) -> Option<String> {
+    let mut query = form_urlencoded::parse(request.uri().query()?.as_bytes());
+    query.find(|(name, value)| name == wanted && !value.is_empty()).map(|(_, value)| value.into_owned())
 }
 
 async fn read<T: DeserializeOwned>(request: Request) -> Result<T> {

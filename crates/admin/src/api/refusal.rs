@@ -3,6 +3,7 @@ use std::io;
 
 use apus_auth::SignInError;
 use apus_gateway::Response;
+use apus_service::directory;
 use apus_store::Error;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
@@ -54,6 +55,18 @@ impl Refusal {
         }
     }
 
+    pub fn forbidding(self, reason: &str) -> Self {
+        Self::new(StatusCode::FORBIDDEN, format!("{reason}: {}", self.message))
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
     pub fn into_response(self) -> Response {
         let body = serde_json::to_vec(&Complaint { error: self.message }).unwrap_or_default();
         let mut response = super::content(self.status, "application/json", body);
@@ -69,7 +82,7 @@ impl Refusal {
     }
 }
 
-/// Only admins reach the store from here, so they are told the cause.
+/// Only those who have signed in reach the store from here, so they are told the cause.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match error {
@@ -80,6 +93,29 @@ impl From<Error> for Refusal {
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error)
+    }
+}
+
+impl From<directory::Refusal> for Refusal {
+    fn from(refusal: directory::Refusal) -> Self {
+        use directory::Refusal::{Conflict, Denied, Exists, Invalid, Missing, Policy, Store, TooMany};
+        let status = match refusal {
+            Denied(_) => StatusCode::FORBIDDEN,
+            Missing(_) => StatusCode::NOT_FOUND,
+            Exists(_) | Conflict(_) => StatusCode::CONFLICT,
+            Invalid(_) | Policy(_) | TooMany(_) => StatusCode::BAD_REQUEST,
+            Store(error) => return error.into(),
+        };
+        Self::new(status, refusal)
+    }
+}
+
+impl From<apus_service::Error> for Refusal {
+    fn from(error: apus_service::Error) -> Self {
+        match error {
+            apus_service::Error::Store(error) => error.into(),
+            error => Self::new(StatusCode::FORBIDDEN, error),
+        }
     }
 }
 

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use apus_auth::{Identity, Key, ResellerRole};
+use apus_auth::{Identity, Key, Proof, ResellerRole, SignInError};
 use apus_gateway::{Api, Body, Caller, Context, Request};
-use http::{HeaderName, StatusCode, Uri};
+use apus_service::{Protocol, Requester};
+use http::{HeaderName, Method, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use subtle::ConstantTimeEq;
 
 use super::{Refusal, Result};
-use crate::{Front, Node};
+use crate::Front;
+use crate::shared::Shared;
 
 pub(crate) const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
 
@@ -17,7 +20,11 @@ pub(crate) const TOKEN: HeaderName = HeaderName::from_static("x-auth-token");
 #[serde(deny_unknown_fields)]
 pub struct SignIn {
     pub user: String,
+    /// For a user of Keystone, its password.
     pub key: Key,
+    /// A Keystone domain's name, if not the default one's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,9 +36,9 @@ pub struct Session {
 }
 
 impl Session {
-    pub(crate) fn new(token: String, identity: &Identity) -> Self {
-        let is_admin = identity.reseller == ResellerRole::Admin;
-        Self { token, user: identity.name.clone(), account: identity.home.clone(), is_admin }
+    fn new(token: String, caller: &Requester) -> Self {
+        let account = caller.identity().map(|identity| identity.home.clone()).unwrap_or_default();
+        Self { token, user: caller.name().into(), account, is_admin: caller.is_reseller_admin() }
     }
 }
 
@@ -41,11 +48,48 @@ pub(crate) enum Right {
     Admin,
 }
 
-pub(super) fn sign_in(node: &Node, SignIn { user, key }: SignIn, context: &mut Context) -> Result<Session> {
-    let session =
-        node.auth.sign_in_from(context.client.ip(), &user, key.reveal().as_bytes(), context.arrival)?;
-    context.caller = Caller::Known(Arc::clone(&session.identity));
-    Ok(Session::new(session.token, &session.identity))
+pub(super) async fn sign_in(
+    front: &Front<impl Api>,
+    wanted: SignIn,
+    context: &mut Context,
+) -> Result<Session> {
+    let token = token_for(&front.admin, &wanted, context).await;
+    let refusal = token.as_ref().err().map(Refusal::message);
+    requester(&front.admin, context).note_sign_in(Some(&wanted.user), refusal.as_ref().map(|text| text as _));
+    resume(front, token?, context).await
+}
+
+async fn token_for(
+    admin: &Shared,
+    SignIn { user, key, domain }: &SignIn,
+    context: &Context,
+) -> Result<String> {
+    let (auth, client, now) = (&admin.node.auth, context.client.ip(), context.arrival);
+    let domain = domain.as_deref().filter(|name| !name.is_empty());
+    let Some(keystone) = auth.keystone().filter(|_| domain.is_some() || auth.credentials(user).is_none())
+    else {
+        return Ok(auth.sign_in_from(client, user, key.reveal().as_bytes(), now)?.token);
+    };
+    auth.allow_attempt(client, user, now).map_err(SignInError::from)?;
+    let token = keystone.sign_in(user, domain, key).await.map_err(|cause| {
+        tracing::error!("{cause}");
+        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "Keystone can't be asked now; try again later")
+    })?;
+    token.and_then(|token| token.to_str().ok().map(String::from)).ok_or_else(|| {
+        auth.note_failure(client, user, Proof::Key, now);
+        SignInError::Wrong.into()
+    })
+}
+
+/// The session of whoever has this token.
+pub(crate) async fn resume(front: &Front<impl Api>, token: String, context: &mut Context) -> Result<Session> {
+    let mut request = Request::new(Body::empty());
+    request.headers_mut().insert(TOKEN, token.parse().map_err(Refusal::bad_request)?);
+    Ok(Session::new(token, &authorize(front, &mut request, context, Right::User).await?))
+}
+
+pub(crate) fn requester(admin: &Shared, context: &Context) -> Requester {
+    admin.service.requester(context.caller.clone(), context.origin(Protocol::Admin, None))
 }
 
 /// Sets the context's caller. Only a token in a header counts, which no browser adds by itself.
@@ -54,7 +98,7 @@ pub(crate) async fn authorize(
     request: &mut Request,
     context: &mut Context,
     right: Right,
-) -> Result<()> {
+) -> Result<Requester> {
     let local_token = front.admin.local_token.as_bytes();
     context.caller =
         match request.headers().get(TOKEN).map(|token| token.as_bytes().ct_eq(local_token).into()) {
@@ -71,16 +115,28 @@ pub(crate) async fn authorize(
                 })?
             }
         };
-    match context.identity() {
-        None => {
-            Err(Refusal::new(StatusCode::UNAUTHORIZED, "the token is missing, expired or revoked; sign in"))
-        }
-        Some(caller) if right == Right::Admin && caller.reseller != ResellerRole::Admin => Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            format!("{} is no admin; that takes the group .reseller_admin", caller.name),
-        )),
-        Some(_) => Ok(()),
+    let caller = requester(&front.admin, context);
+    if caller.identity().is_none() {
+        return Err(Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "the token is missing, expired or revoked; sign in",
+        ));
     }
+    if right == Right::Admin {
+        let is_admin = caller.is_reseller_admin();
+        if !is_admin || request.method() != Method::GET {
+            let route = format!("{} {}", request.method(), request.uri().path());
+            caller.note(|| json!({"action": "apus:Administer", "subject": route, "allowed": is_admin}));
+        }
+        if !is_admin {
+            let reason = format!(
+                "{} is no admin; that takes the group .reseller_admin, and a key without bounds",
+                caller.name()
+            );
+            return Err(Refusal::new(StatusCode::FORBIDDEN, reason));
+        }
+    }
+    Ok(caller)
 }
 
 /// Leaves out S3's signatures: a URL that was presigned for an object named `_apus/...` is no admin's token.

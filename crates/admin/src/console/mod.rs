@@ -4,12 +4,14 @@
 //! own, which no other page can script and which shares no storage with any. It calls the server as any
 //! foreign origin does, with a token in a header, and no API takes a cookie that another page could ride on.
 
+mod cookie;
 mod files;
 mod home;
 mod relay;
+mod single_sign_on;
 
-use apus_auth::Auth;
-use apus_gateway::{Body, Context, Request, Response};
+use crate::Front;
+use apus_gateway::{Api, Body, Context, Request, Response};
 use http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
     ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_HEADERS, CACHE_CONTROL,
@@ -17,25 +19,31 @@ use http::header::{
 };
 use http::{HeaderValue, StatusCode};
 
+use self::cookie::HOME;
 pub(crate) use self::relay::{download, relay};
 use crate::api::{self, Refusal, Result};
-
-const HOME: &str = "/_apus/console/";
 
 const PAGE_POLICY: &str = "sandbox allow-scripts allow-forms allow-downloads; default-src 'none'; \
     script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; \
     base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 const INERT_POLICY: &str = "sandbox allow-downloads; default-src 'none'; frame-ancestors 'none'";
 
-pub(crate) async fn page(auth: &Auth, request: Request, context: &Context) -> Result<Response> {
+pub(crate) async fn page(
+    front: &Front<impl Api>,
+    request: Request,
+    context: &mut Context,
+) -> Result<Response> {
     let path = request.uri().path();
     if matches!(path, "/" | "/_apus/" | "/_apus/console") {
         let mut response = api::text(StatusCode::FOUND, HOME);
         response.headers_mut().insert(LOCATION, HeaderValue::from_static(HOME));
         return Ok(response);
     }
+    if let Some(name) = path.strip_prefix(HOME).and_then(|rest| rest.strip_prefix("sign-in/")) {
+        return single_sign_on::leave(&front.admin, name, request.headers(), context).await;
+    }
     let mut response = if path == HOME {
-        home::answer(auth, request, context).await?
+        home::answer(front, request, context).await?
     } else {
         let (kind, text) = path.strip_prefix(HOME).and_then(files::find).ok_or_else(Refusal::no_route)?;
         api::content(StatusCode::OK, kind, text)

@@ -96,6 +96,13 @@ fn process(page: &mut Exposition, admin: &Shared) {
         .value(node.auth.failed_sign_ins());
     page.counter("apus_access_log_dropped_lines_total", "Lines that the log's destination didn't take.")
         .value(observer.log.as_ref().map_or(0, |log| log.dropped_lines()));
+    page.counter("apus_audit_log_dropped_lines_total", "Lines that the audit log's destination didn't take.")
+        .value(admin.audit_log.as_ref().map_or(0, |log| log.dropped_lines()));
+    page.counter(
+        "apus_denied_requests_total",
+        "Requests, and items of batches, for which the caller had no right.",
+    )
+    .value(admin.office.billing.denials.total());
 }
 
 fn store(page: &mut Exposition, activity: &Activity) {

@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use apus_admin::api::{AccountPage, AccountSummary, QuotaChange};
+use apus_admin::api::{AccountPage, AccountSummary, MonthOfTraffic, QuotaChange};
 use bytesize::ByteSize;
+use serde_json::json;
 
-use super::admin_flags::AdminFlags;
+use super::admin_flags::{AdminFlags, CallFlags};
 use super::output::{OutputFlags, table};
 use crate::process;
 
@@ -25,6 +26,18 @@ enum Action {
         #[command(flatten)]
         admin: AdminFlags,
     },
+    /// Show an account's requests and traffic for each day of a month
+    Traffic {
+        #[command(flatten)]
+        account: Named,
+        /// Such as 2030-01, in UTC [default: this one]
+        #[arg(long)]
+        month: Option<String>,
+    },
+    /// Shut everyone but reseller admins out of an account, and stop its users. Its objects stay
+    Suspend(Named),
+    /// End an account's suspension
+    Resume(Named),
     /// Set or lift an account's quotas
     #[command(group(clap::ArgGroup::new("limits").required(true).multiple(true)))]
     Quota {
@@ -41,6 +54,14 @@ enum Action {
         #[command(flatten)]
         admin: AdminFlags,
     },
+}
+
+#[derive(clap::Args)]
+struct Named {
+    /// As in its storage URL, such as AUTH_photos
+    account: String,
+    #[command(flatten)]
+    flags: CallFlags,
 }
 
 type Limit = Option<u64>;
@@ -74,6 +95,15 @@ async fn act(action: Action) -> Result<()> {
             }
             output.print(&accounts, |accounts| describe(accounts))
         }
+        Action::Traffic { account: Named { account, flags }, month } => {
+            let client = flags.admin.connect().await?;
+            let month = client
+                .get_with(&["accounts", &account, "traffic"], ("month", &month.unwrap_or_default()))
+                .await?;
+            flags.output.print(&month, describe_traffic)
+        }
+        Action::Suspend(account) => suspend(account, true).await,
+        Action::Resume(account) => suspend(account, false).await,
         Action::Quota { account, bytes, objects, output, admin } => {
             let client = admin.connect().await?;
             let account =
@@ -81,6 +111,26 @@ async fn act(action: Action) -> Result<()> {
             output.print(&account, |account| describe(std::slice::from_ref(account)))
         }
     }
+}
+
+async fn suspend(Named { account, flags }: Named, is_suspended: bool) -> Result<()> {
+    let (step, state) = if is_suspended { ("suspend", "suspended") } else { ("resume", "open") };
+    flags.admin.connect().await?.post::<()>(&["accounts", &account, step], &json!({})).await?;
+    flags
+        .output
+        .print(&json!({"name": account, "suspended": is_suspended}), |_| format!("{account} is {state}."))
+}
+
+fn describe_traffic(MonthOfTraffic { month, total, days, .. }: &MonthOfTraffic) -> String {
+    let days = days
+        .iter()
+        .zip(1..)
+        .filter(|(day, _)| day.requests > 0)
+        .map(|(day, number)| (format!("{month}-{number:02}"), day));
+    let rows = days.chain([(month.clone(), total)]).map(|(when, it)| {
+        [when, it.requests.to_string(), ByteSize(it.bytes_in).to_string(), ByteSize(it.bytes_out).to_string()]
+    });
+    table(["WHEN", "REQUESTS", "UPLOADED", "DOWNLOADED"], rows)
 }
 
 fn describe(accounts: &[AccountSummary]) -> String {
@@ -93,10 +143,11 @@ fn describe(accounts: &[AccountSummary]) -> String {
             ByteSize(account.bytes).to_string(),
             account.quota_bytes.map_or("-".to_owned(), |bytes| ByteSize(bytes).to_string()),
             ByteSize(account.unfinished_bytes).to_string(),
+            if account.suspended { "suspended" } else { "open" }.to_owned(),
         ]
     };
     table(
-        ["ACCOUNT", "CONTAINERS", "OBJECTS", "OBJECT QUOTA", "SIZE", "SIZE QUOTA", "UNFINISHED"],
+        ["ACCOUNT", "CONTAINERS", "OBJECTS", "OBJECT QUOTA", "SIZE", "SIZE QUOTA", "UNFINISHED", "STATE"],
         accounts.iter().map(row),
     )
 }

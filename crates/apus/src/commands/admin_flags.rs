@@ -2,16 +2,26 @@
 
 use anyhow::{Context, Result, bail};
 use apus_admin::Client;
-use apus_auth::User;
+use apus_auth::{Key, SettingsError, User};
 use apus_client::{Site, Trust, Url};
 
 use super::flags::SettingsFlags;
+use super::output::OutputFlags;
 use crate::Settings;
 use crate::address;
 use crate::server::local_access;
 
 /// A certificate names the public host, and nobody stands between a machine and itself.
 const ON_THIS_MACHINE: Trust = Trust { cacert: None, insecure: true };
+
+/// For a command that makes one call and prints its answer.
+#[derive(clap::Args)]
+pub struct CallFlags {
+    #[command(flatten)]
+    pub output: OutputFlags,
+    #[command(flatten)]
+    pub admin: AdminFlags,
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reaching the node")]
@@ -29,7 +39,8 @@ pub struct NodeFlags {
     #[arg(long, value_name = "URL", env = "APUS_URL")]
     pub url: Option<String>,
 
-    /// A user in .reseller_admin [default: none is needed on the node's own data folder]
+    /// A user in .reseller_admin, or an access key as ID:SECRET. Others manage their own keys and their account's
+    /// users [default: none is needed on the node's own data folder]
     // Parsed later, because clap's complaints and help would repeat the key.
     #[arg(long, value_name = "ACCOUNT:USER:KEY", env = "APUS_ADMIN", hide_env_values = true)]
     admin: Option<String>,
@@ -47,7 +58,7 @@ impl AdminFlags {
 impl NodeFlags {
     pub async fn connect(self, settings: &Settings) -> Result<Client> {
         let [url, admin] = [self.url, self.admin].map(|flag| flag.filter(|text| !text.is_empty()));
-        let admin = admin.map(|text| text.parse::<User>()).transpose().context("--admin or APUS_ADMIN")?;
+        let admin = admin.map(|text| credentials(&text)).transpose().context("--admin or APUS_ADMIN")?;
         let (url, admin, trust) = match (url, admin, local_access::find(&settings.data)) {
             (None, None, Some((url, token))) => return client(&url, &ON_THIS_MACHINE, token),
             (None, admin, Some((url, _))) => (Some(url), admin, ON_THIS_MACHINE),
@@ -74,6 +85,15 @@ impl NodeFlags {
             }
         };
         Ok(client(&url, &trust, String::new())?.sign_in(admin.name, admin.key).await?)
+    }
+}
+
+fn credentials(text: &str) -> Result<User, SettingsError> {
+    match text.split_once(':') {
+        Some((id, secret)) if !secret.contains(':') => {
+            Ok(User { name: id.into(), key: Key::new(secret), groups: Vec::new() })
+        }
+        _ => text.parse(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line. Each command is a file with its `Arguments` and a `run`.
 
+mod access;
 mod account;
 mod admin_flags;
 mod bucket;
@@ -12,6 +13,8 @@ mod flags;
 mod hold;
 mod import;
 mod import_config;
+mod input;
+mod key;
 mod man_pages;
 mod output;
 mod overseer;
@@ -55,9 +58,13 @@ enum Command {
     Policy(policy::Arguments),
     /// Follow an upgrade, and finish it
     Upgrade(upgrade::Arguments),
-    /// Add, list and remove users, and rotate their keys
+    /// Add, list, change and remove users
     User(user::Arguments),
-    /// See what accounts store, and set their quotas
+    /// Give users keys that have a scope or an expiry, and end them
+    Key(key::Arguments),
+    /// Find out why a request is allowed or denied
+    Access(access::Arguments),
+    /// See what accounts store and use, set their quotas, and suspend them
     Account(account::Arguments),
     /// Link one account's bucket into another, for S3's clients
     Bucket(bucket::Arguments),
@@ -95,6 +102,8 @@ pub fn main() -> ExitCode {
         Command::Policy(arguments) => policy::run(arguments),
         Command::Upgrade(arguments) => upgrade::run(arguments),
         Command::User(arguments) => user::run(arguments),
+        Command::Key(arguments) => key::run(arguments),
+        Command::Access(arguments) => access::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Bucket(arguments) => bucket::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

@@ -1,17 +1,21 @@
 //! `apus user`
 
-use std::io::{self, Read};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use apus_admin::api::{Credentials, NewKey, NewUser, UserSource, UserSummary};
+use anyhow::Result;
+use apus_admin::api::{Credentials, NewGroups, NewKey, NewUser, NewUserPolicy, UserSource, UserSummary};
 use apus_auth::Key;
+use serde::Serialize;
+use serde_json::json;
 
-use super::admin_flags::AdminFlags;
-use super::output::{OutputFlags, table};
+use super::admin_flags::CallFlags as Flags;
+use super::input;
+use super::output::{harmless, table};
 use crate::process;
 
-const KEY_INPUT_BYTES_MAX: u64 = 4096;
+const HEADINGS: [&str; 6] = ["USER", "ACCOUNT", "GROUPS", "KEY SET", "POLICIES", "STATE"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,7 +39,27 @@ enum Action {
         flags: Flags,
     },
     /// List the users, without their keys
-    List(Flags),
+    List {
+        /// Only those of this account, as in ACCOUNT:USER. Its owners may see them
+        account: Option<String>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Replace a user's groups
+    Groups {
+        #[command(flatten)]
+        user: Named,
+        /// As for add. Give "" for none
+        #[arg(value_name = "GROUP", value_delimiter = ',', required = true)]
+        groups: Vec<String>,
+    },
+    /// Stop a user, with all its keys, tokens and sessions, until it is enabled
+    Disable(Named),
+    /// Let a disabled user sign in again
+    Enable(Named),
+    /// Show, set and remove a user's policies
+    #[command(subcommand)]
+    Policy(PolicyAction),
     /// Give a user a new key, which ends the old one and its tokens
     Rotate {
         #[arg(value_name = "ACCOUNT:USER")]
@@ -45,13 +69,35 @@ enum Action {
         #[command(flatten)]
         flags: Flags,
     },
-    /// Remove a user and end its tokens. The account and its objects stay
-    Remove {
-        #[arg(value_name = "ACCOUNT:USER")]
-        name: String,
+    /// Remove a user with its keys, and end its tokens. The account and its objects stay
+    Remove(Named),
+}
+
+#[derive(clap::Subcommand)]
+enum PolicyAction {
+    /// Print a user's policies
+    List(Named),
+    /// Give a user a policy, in place of any of that name
+    Set {
         #[command(flatten)]
-        flags: Flags,
+        user: Named,
+        policy: String,
+        file: PathBuf,
     },
+    /// Take a policy from a user
+    Remove {
+        #[command(flatten)]
+        user: Named,
+        policy: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Named {
+    #[arg(value_name = "ACCOUNT:USER")]
+    name: String,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 #[derive(clap::Args)]
@@ -59,14 +105,6 @@ struct KeyFlags {
     /// Read the key from standard input, in place of making a random one
     #[arg(long)]
     key_stdin: bool,
-}
-
-#[derive(clap::Args)]
-struct Flags {
-    #[command(flatten)]
-    output: OutputFlags,
-    #[command(flatten)]
-    admin: AdminFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -81,29 +119,63 @@ async fn act(action: Action) -> Result<()> {
             let user = NewUser { name, groups, key: key.read()? };
             flags.output.print(&flags.admin.connect().await?.post(&["users"], &user).await?, credentials)
         }
-        Action::List(flags) => {
-            let users: Vec<_> = flags.admin.connect().await?.get(&["users"]).await?;
-            flags
-                .output
-                .print(&users, |users| table(["USER", "ACCOUNT", "GROUPS", "KEY SET"], users.iter().map(row)))
+        Action::List { account, flags } => {
+            let client = flags.admin.connect().await?;
+            let users: Vec<_> =
+                client.get_with(&["users"], ("account", &account.unwrap_or_default())).await?;
+            flags.output.print(&users, |users| table(HEADINGS, users.iter().map(row)))
         }
+        Action::Groups { user, mut groups } => {
+            groups.retain(|group| !group.is_empty());
+            user.change(&["groups"], &NewGroups { groups }).await
+        }
+        Action::Disable(user) => user.change(&["disable"], &json!({})).await,
+        Action::Enable(user) => user.change(&["enable"], &json!({})).await,
+        Action::Policy(action) => act_on_policy(action).await,
         Action::Rotate { name, key, flags } => {
             let key = NewKey { key: key.read()? };
             let client = flags.admin.connect().await?;
             flags.output.print(&client.post(&["users", &name, "key"], &key).await?, credentials)
         }
-        Action::Remove { name, flags } => {
+        Action::Remove(Named { name, flags }) => {
             flags.admin.connect().await?.delete(&["users", &name]).await?;
-            flags.output.print(&serde_json::json!({ "removed": name }), |_| format!("Removed {name}."))
+            flags.output.print(&json!({ "removed": name }), |_| format!("Removed {name}."))
         }
+    }
+}
+
+async fn act_on_policy(action: PolicyAction) -> Result<()> {
+    match action {
+        PolicyAction::List(Named { name, flags }) => {
+            let all: BTreeMap<String, String> =
+                flags.admin.connect().await?.get(&["users", &name, "policies"]).await?;
+            flags.output.print(&all, |all| {
+                let lines =
+                    all.iter().flat_map(|(name, text)| [&**name].into_iter().chain(text.lines()).chain([""]));
+                lines.map(|line| harmless(line.replace('\t', "    ")) + "\n").collect()
+            })
+        }
+        PolicyAction::Set { user, policy, file } => {
+            user.change(&["policies", &policy], &NewUserPolicy { policy: input::policy(&file)? }).await
+        }
+        PolicyAction::Remove { user: Named { name, flags }, policy } => {
+            flags.admin.connect().await?.delete(&["users", &name, "policies", &policy]).await?;
+            flags.output.print(&json!({"removed": policy}), |_| format!("Removed {policy}."))
+        }
+    }
+}
+
+impl Named {
+    async fn change(self, route: &[&str], body: &impl Serialize) -> Result<()> {
+        let user =
+            self.flags.admin.connect().await?.post(&[&["users", &self.name], route].concat(), body).await?;
+        self.flags.output.print(&user, |user| table(HEADINGS, [row(user)]))
     }
 }
 
 impl KeyFlags {
     fn read(self) -> Result<Option<Key>> {
-        let read = || io::read_to_string(io::stdin().take(KEY_INPUT_BYTES_MAX));
-        let text = self.key_stdin.then(read).transpose().context("cannot read the key")?;
-        Ok(text.map(|text| Key::new(text.trim_start_matches('\u{feff}').trim())))
+        self.key_stdin.then(input::secret).transpose()
     }
 }
 
@@ -112,11 +184,12 @@ fn credentials(Credentials { name, account, key }: &Credentials) -> String {
         + "\nThe key is not shown again. For S3, the user is the access key and the key is the secret."
 }
 
-fn row(user: &UserSummary) -> [String; 4] {
+fn row(user: &UserSummary) -> [String; 6] {
     let key_set = match user.source {
         UserSource::Settings => "in the settings".to_owned(),
         UserSource::Catalog => user.key_set.clone().unwrap_or_default(),
     };
-    let groups = if user.groups.is_empty() { "-".to_owned() } else { user.groups.join(",") };
-    [user.name.clone(), user.account.clone(), groups, key_set]
+    let list = |names: &[String]| if names.is_empty() { "-".to_owned() } else { names.join(",") };
+    let state = if user.disabled { "disabled" } else { "enabled" };
+    [user.name.clone(), user.account.clone(), list(&user.groups), key_set, list(&user.policies), state.into()]
 }

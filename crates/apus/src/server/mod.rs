@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use apus_admin::Admin;
 use apus_auth::Auth;
+use apus_auth::rights::Providers;
 use apus_gateway::{Middleware, Pipeline, Plain, Tls};
 use apus_s3::{Beside, Foundation, S3};
 use apus_store::{NodeRole, Store};
@@ -107,7 +108,9 @@ impl Server {
 
     async fn open_as(role: NodeRole, settings: Configuration) -> Result<Server> {
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
-        Auth::new(&settings.auth, [0; 32], &settings.users)?;
+        let trial = Auth::new(&settings.auth, [0; 32], &settings.users)?;
+        let providers =
+            Providers::new(&settings.added.oidc, trial.resellers()).map_err(anyhow::Error::msg)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
         let wsgi = Wsgi::open(&settings.wsgi)?;
         let cluster = backing::find_cluster(&settings, role).await?;
@@ -117,7 +120,7 @@ impl Server {
         store.obey_read_only(settings.read_only_accounts());
         store.post_read_only().await?;
 
-        let Configuration { settings, added: _added } = settings;
+        let Configuration { settings, added } = settings;
         let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;
         // A folder whose disk is away is left untouched, and keeps no node from starting.
         let folders = store.occupied_folders();
@@ -126,6 +129,7 @@ impl Server {
             if makes_user { Some(FirstUser::find_or_create(&store, &folders).await?) } else { None };
         users.extend(first_user.iter().map(|first| first.user.clone()));
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
+        auth.trust(providers);
         let admin = Admin::open(apus_admin::Node {
             store: store.clone(),
             auth: auth.clone(),
@@ -134,11 +138,12 @@ impl Server {
             storage_domains: [&swift.storage_domains[..], &s3.domains].concat(),
             metrics: settings.metrics,
             access_log: settings.access_log,
+            audit_log: added.audit_log,
             console: settings.console,
         })
         .await?;
         let _local_access = LocalAccess::publish(&folders, scheme, listener.address(), admin.local_token());
-        let apis = apis(swift, s3, auth, &store);
+        let apis = apis((swift, s3), auth, &store, &admin);
         Ok(Server {
             listener,
             store,
@@ -208,13 +213,21 @@ impl Server {
     }
 }
 
-fn apis(swift: apus_swift::Settings, s3: apus_s3::Settings, auth: Arc<Auth>, store: &Store) -> Beside<Swift> {
+fn apis(
+    (swift, s3): (apus_swift::Settings, apus_s3::Settings),
+    auth: Arc<Auth>,
+    store: &Store,
+    admin: &Admin,
+) -> Beside<Swift> {
     let upload_bytes_max = swift.max_file_size.as_u64();
     let swift = Swift::new(swift, auth.clone(), store.clone());
     swift.advertise("s3api", S3::capabilities());
     let foundation =
         Foundation { auth, store: store.clone(), restrictions: swift.restrictions(), upload_bytes_max };
-    S3::new(s3, foundation).beside(swift, Swift::recognises)
+    let s3 = S3::new(s3, foundation);
+    swift.attach(admin.office());
+    s3.attach(admin.office());
+    s3.beside(swift, Swift::recognises)
 }
 
 async fn listen(settings: &Settings) -> Result<apus_gateway::Server> {

@@ -19,7 +19,10 @@ pub struct Configuration {
 /// A section or a list that `Settings` has too may appear here, with only its newer keys.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Added {}
+pub(crate) struct Added {
+    pub audit_log: apus_admin::AuditLogSettings,
+    pub oidc: Vec<apus_auth::rights::ProviderSettings>,
+}
 
 impl Configuration {
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.

@@ -23,10 +23,8 @@ class Protection(BucketCase):
         self.assertEqual(self.keys(), ["keep"])
 
     def test_protection_that_is_lacking_is_refused(self):
-        for ownership in ["BucketOwnerEnforced", "BucketOwnerPreferred"]:
-            with self.refused("NotImplemented"):
-                self.s3.create_bucket(Bucket=f"{self.bucket}-2", ObjectOwnership=ownership)
-        self.s3.create_bucket(Bucket=f"{self.bucket}-2", ObjectOwnership="ObjectWriter")
+        with self.refused("InvalidArgument"):
+            self.s3.create_bucket(Bucket=f"{self.bucket}-2", ObjectOwnership="NobodyAtAll")
         self.put()
         with self.refused("NotImplemented"):
             self.read(SSECustomerAlgorithm="AES256", SSECustomerKey="k" * 32)

@@ -1,5 +1,7 @@
 //! Requests to Keystone, as Apus's service user.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use apus_client::{Content, Headers, Pool, Site, Trust, Url};
@@ -8,9 +10,9 @@ use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::memo::Memo;
 use super::{KeystoneSettings, RETRY_PAUSE, Unavailable};
-use crate::SettingsError;
+use crate::memo::Memo;
+use crate::{Key, SettingsError};
 
 const ANSWER_BYTES_MAX: usize = 1 << 20;
 /// A flood of made-up tokens waits here, not in Keystone.
@@ -24,6 +26,7 @@ pub struct Client {
     url: Url,
     sign_in: Bytes,
     own_token: Memo<Result<HeaderValue, Unavailable>>,
+    is_denied_secrets: AtomicBool,
     turns: Semaphore,
     timeout: Duration,
 }
@@ -59,28 +62,103 @@ impl Client {
             url,
             sign_in: sign_in_request(settings)?.to_string().into(),
             own_token: Memo::new(8),
+            is_denied_secrets: AtomicBool::new(false),
             turns: Semaphore::new(REQUESTS_MAX),
             timeout: settings.timeout,
         })
     }
 
-    /// The body of a success, or `None` if Keystone answers with one of the statuses that mean `no`.
-    pub async fn ask(&self, question: Question<'_>, no: &[StatusCode]) -> Result<Option<Bytes>, Unavailable> {
+    /// The token of a user whose password is right, for a project in the same domain. Keystone itself is asked, and
+    /// not its service user.
+    pub async fn sign_in(
+        &self,
+        [domain, project, user]: [Value; 3],
+        password: &Key,
+    ) -> Result<Option<HeaderValue>, Unavailable> {
+        let identity = json!({"methods": ["password"], "password": {"user": {"name": user, "domain": domain, "password": password}}});
+        let body = json!({"auth": {"identity": identity, "scope": {"project": {"name": project, "domain": domain}}}});
+        let question =
+            Question { path: "/auth/tokens?nocatalog", subject: None, body: body.to_string().into() };
+        let answer = self.in_turn(self.send(&question, None)).await?;
+        match answer.status {
+            status if status.is_server_error() => {
+                Err(Unavailable::new(format!("{} answered {status}", self.url)))
+            }
+            status => Ok(answer.subject.filter(|_| status.is_success())),
+        }
+    }
+
+    async fn in_turn(
+        &self,
+        asking: impl Future<Output = Result<Answer, Unavailable>>,
+    ) -> Result<Answer, Unavailable> {
         let asking = async {
             let _turn = self.turns.acquire().await;
+            asking.await
+        };
+        let silent = |_| Unavailable::new(format!("{} did not answer within {:?}", self.url, self.timeout));
+        tokio::time::timeout(self.timeout, asking).await.map_err(silent)?
+    }
+
+    /// The body of a success, or `None` if Keystone answers with one of the statuses that mean `no`.
+    pub async fn ask(&self, question: Question<'_>, no: &[StatusCode]) -> Result<Option<Bytes>, Unavailable> {
+        let answer = self.ask_as_service(&question).await?;
+        self.read(answer, &question, no)
+    }
+
+    /// `None` if there is no such credential, or the service user may not see it.
+    pub async fn ask_for_secret(&self, path: &str) -> Result<Option<Bytes>, Unavailable> {
+        let question = Question { path, ..Question::default() };
+        let answer = self.ask_as_service(&question).await?;
+        if answer.status == StatusCode::FORBIDDEN && !self.is_denied_secrets.swap(true, Relaxed) {
+            tracing::warn!(
+                "Keystone shows its service user no EC2 secrets, so it is asked about each S3 request"
+            );
+        }
+        self.read(answer, &question, &[StatusCode::FORBIDDEN, StatusCode::NOT_FOUND])
+    }
+
+    pub fn is_denied_secrets(&self) -> bool {
+        self.is_denied_secrets.load(Relaxed)
+    }
+
+    async fn ask_as_service(&self, question: &Question<'_>) -> Result<Answer, Unavailable> {
+        let asking = async {
             let token = self.own_token().await?;
-            let answer = self.send(&question, Some(&token)).await?;
-            if answer.status != StatusCode::UNAUTHORIZED {
+            let answer = self.send(question, Some(&token)).await?;
+            if answer.status != StatusCode::UNAUTHORIZED || self.is_own_token_valid(question, &token).await? {
                 return Ok(answer);
             }
             self.own_token.forget(b"", |known| known.as_ref().is_ok_and(|known| *known == token));
-            self.send(&question, Some(&self.own_token().await?)).await
+            self.send(question, Some(&self.own_token().await?)).await
         };
-        let silent = |_| Unavailable::new(format!("{} did not answer within {:?}", self.url, self.timeout));
-        let answer = tokio::time::timeout(self.timeout, asking).await.map_err(silent)??;
+        self.in_turn(asking).await
+    }
+
+    /// A wrong signature gets 401 too, and must not cost a sign-in.
+    async fn is_own_token_valid(
+        &self,
+        refused: &Question<'_>,
+        token: &HeaderValue,
+    ) -> Result<bool, Unavailable> {
+        let question =
+            Question { path: "/auth/tokens?nocatalog", subject: Some(token), ..Question::default() };
+        Ok(!refused.body.is_empty() && self.send(&question, Some(token)).await?.status.is_success())
+    }
+
+    fn read(
+        &self,
+        answer: Answer,
+        question: &Question<'_>,
+        no: &[StatusCode],
+    ) -> Result<Option<Bytes>, Unavailable> {
+        // A policy that refuses the service user names its rule. A trust that has lost its roles is refused without.
+        let is_about_subject =
+            question.subject.is_some() && !String::from_utf8_lossy(&answer.body).contains("identity:");
         match answer.status {
             status if status.is_success() => Ok(Some(answer.body)),
             status if no.contains(&status) => Ok(None),
+            StatusCode::FORBIDDEN if is_about_subject => Ok(None),
             StatusCode::FORBIDDEN => Err(Unavailable::new(format!(
                 "its policy forbids the service user {}; give that user a role that may",
                 question.path

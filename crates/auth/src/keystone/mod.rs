@@ -1,7 +1,7 @@
 //! Callers whom OpenStack's identity service vouches for, by a v3 token or an EC2 credential.
 
 mod client;
-mod memo;
+mod ec2;
 mod rules;
 mod settings;
 mod token;
@@ -9,18 +9,14 @@ mod token;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use hmac::{Hmac, KeyInit, Mac};
 use http::{HeaderValue, StatusCode};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::json;
 
 use self::client::{Client, Question};
-use self::memo::Memo;
 pub use self::rules::Rules;
 pub use self::settings::{KeystoneReseller, KeystoneSettings};
 use self::token::Token;
+use crate::memo::Memo;
 use crate::{Identity, Key, SettingsError};
 
 const REMEMBERED_MAX: usize = 100_000;
@@ -103,13 +99,13 @@ impl Keystone {
         }))
     }
 
-    /// The secret and the owner of an EC2 credential. The caller must still check the request's signature.
-    pub async fn ec2_credential(&self, access_key: &str) -> Verdict<(Key, Arc<Identity>)> {
-        let find = || async {
-            let verdict = self.find_credential(access_key).await;
-            self.with_life(verdict, |_| Duration::MAX)
-        };
-        self.credentials.get(access_key.as_bytes(), find).await
+    /// A token for `PROJECT:USER`, if that is its password. Both are in the domain of this name, or the default one.
+    #[doc(hidden)]
+    pub async fn sign_in(&self, name: &str, domain: Option<&str>, password: &Key) -> Verdict<HeaderValue> {
+        let Some((project, user)) = name.split_once(':') else { return Ok(None) };
+        let domain = domain
+            .map_or_else(|| json!({"id": self.settings.default_domain_id}), |name| json!({"name": name}));
+        self.client.sign_in([domain, project.into(), user.into()], password).await
     }
 
     async fn validate(&self, token: &HeaderValue, may_have_expired: bool) -> Verdict<Arc<Token>> {
@@ -131,25 +127,6 @@ impl Keystone {
         memo.get(token.as_bytes(), find).await
     }
 
-    /// Reads the secret, and signs with it to learn the roles. One answer so serves every signature.
-    async fn find_credential(&self, access_key: &str) -> Verdict<(Key, Arc<Identity>)> {
-        const TEXT: &str = "Apus";
-        let path = &format!("/credentials/{}", hex::encode(Sha256::digest(access_key)));
-        let question = Question { path, ..Question::default() };
-        let Some(answer) = self.client.ask(question, &[StatusCode::NOT_FOUND]).await? else {
-            return Ok(None);
-        };
-        let Some(secret) = secret_in(&answer) else { return Ok(None) };
-        let Ok(mac) = Hmac::<sha1::Sha1>::new_from_slice(secret.reveal().as_bytes()) else { return Ok(None) };
-
-        let signature = STANDARD.encode(mac.chain_update(TEXT).finalize().into_bytes());
-        let proof = json!({"access": access_key, "token": URL_SAFE.encode(TEXT), "signature": signature});
-        let body = json!({"credentials": proof}).to_string().into();
-        let question = Question { path: "/s3tokens", subject: None, body };
-        let answer = self.client.ask(question, &[StatusCode::UNAUTHORIZED, StatusCode::NOT_FOUND]).await?;
-        answer.map(|body| Ok((secret, Token::parse(&body, &self.rules)?.identity))).transpose()
-    }
-
     /// Adds how long to remember a verdict. A failure is logged here, once for all who wait for it.
     fn with_life<T>(
         &self,
@@ -165,10 +142,4 @@ impl Keystone {
         };
         (verdict, life)
     }
-}
-
-fn secret_in(answer: &[u8]) -> Option<Key> {
-    let answer: Value = serde_json::from_slice(answer).ok()?;
-    let blob: Value = serde_json::from_str(answer["credential"]["blob"].as_str()?).ok()?;
-    blob["secret"].as_str().map(Key::new)
 }

@@ -11,6 +11,8 @@
 //! | a role of the container's ACL, in the account's project | as the ACL says | guest |
 //! | a referrer of the read ACL | read objects, and with `.rlistings` the container | guest |
 
+use std::sync::Arc;
+
 use super::{KeystoneReseller, KeystoneSettings};
 use crate::access::by_container_acl;
 use crate::prefix::{checked_prefix, is_ordinary};
@@ -78,6 +80,14 @@ impl Rules {
             keystone: Some(Box::new(principal)),
             ..Identity::default()
         }
+    }
+
+    /// The same caller, for whom S3's buckets are another project's.
+    pub(super) fn at_project(&self, mut identity: Arc<Identity>, project: Option<&str>) -> Arc<Identity> {
+        if let Some(project) = project {
+            Arc::make_mut(&mut identity).home = format!("{}{project}", self.resellers[0].prefix);
+        }
+        identity
     }
 
     /// Decides by the table above. `other_prefix` is the account's, if it belongs to Apus's own users.

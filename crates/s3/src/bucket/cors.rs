@@ -1,7 +1,7 @@
 //! `?cors`
 
 use apus_gateway::{Body, Response};
-use apus_service::Operation;
+use apus_iam::Action;
 use apus_store::Container;
 
 use crate::call::Call;
@@ -18,12 +18,12 @@ const METHODS: [&str; 5] = ["GET", "HEAD", "PUT", "POST", "DELETE"];
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
     let document =
-        call.admit(Operation::GetBucketSetting).await?.container()?.properties.system.get(STORED).cloned();
+        call.admit_reading(Action::GetBucketCORS).await?.container()?.properties.system.get(STORED).cloned();
     Ok(reply::xml(document.ok_or(code(404, "NoSuchCORSConfiguration", "The bucket has no CORS rules."))?))
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let permit = call.admit_setting(Action::PutBucketCORS).await?;
     let (rules, _loan) = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
     rules.allow_only(&["CORSRule"])?;
     if !(1..=RULES_MAX).contains(&rules.children.len()) {
@@ -38,7 +38,7 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let permit = call.admit_setting(Action::PutBucketCORS).await?;
     super::update(call, &permit, |system, _| drop(system.remove(STORED))).await?;
     Ok(reply::no_content())
 }

@@ -2,7 +2,7 @@
 //! use the feature, since tools probe for them; anything else is not implemented.
 
 use apus_gateway::Response;
-use apus_service::Operation;
+use apus_iam::Action;
 use http::Method;
 
 use crate::call::Call;
@@ -26,9 +26,6 @@ fn unused(resource: &str) -> Option<Unused> {
         "notification" => Unused::Empty("NotificationConfiguration"),
         "requestPayment" => Unused::OwnerPays,
         "encryption" => missing("ServerSideEncryptionConfigurationNotFoundError"),
-        "ownershipControls" => missing("OwnershipControlsNotFoundError"),
-        "policy" | "policyStatus" => missing("NoSuchBucketPolicy"),
-        "publicAccessBlock" => missing("NoSuchPublicAccessBlockConfiguration"),
         "replication" => missing("ReplicationConfigurationNotFoundError"),
         "object-lock" => Unused::Missing(
             "ObjectLockConfigurationNotFoundError",
@@ -73,6 +70,15 @@ pub async fn answer(call: &Call<'_>, resource: &str) -> Result<Response> {
         }
         Some(Unused::NoAnswer) | None => return Err(NOT_IMPLEMENTED.with("SubResource", resource)),
     };
-    call.admit(Operation::GetBucketSetting).await?;
+    let action = match resource {
+        "accelerate" => Action::GetAccelerateConfiguration,
+        "encryption" => Action::GetEncryptionConfiguration,
+        "logging" => Action::GetBucketLogging,
+        "notification" => Action::GetBucketNotification,
+        "object-lock" => Action::GetBucketObjectLockConfiguration,
+        "replication" => Action::GetReplicationConfiguration,
+        _ => Action::GetBucketRequestPayment,
+    };
+    call.admit_reading(action).await?;
     answer
 }

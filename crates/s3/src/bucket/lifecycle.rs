@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
-use apus_service::Operation;
+use apus_iam::Action;
 use apus_store::{Expiration, Filter, Lifecycle, OldVersions, Rule, Timestamp};
 use http::HeaderValue;
 use md5::{Digest, Md5};
@@ -30,7 +30,8 @@ const ACTIONS: [&str; 3] = ["Expiration", "NoncurrentVersionExpiration", "AbortI
 const CRITERIA: [&str; 4] = ["Prefix", "Tag", "ObjectSizeGreaterThan", "ObjectSizeLessThan"];
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
-    let lifecycle = call.service().lifecycle(&call.admit(Operation::GetBucketSetting).await?).await?;
+    let lifecycle =
+        call.service().lifecycle(&call.admit_reading(Action::GetLifecycleConfiguration).await?).await?;
     let missing = code(404, "NoSuchLifecycleConfiguration", "The bucket has no lifecycle rules.");
     let stored = lifecycle.ok_or(missing)?.document;
     let (document, minimum) = match stored.strip_suffix(VARIES_NOTE) {
@@ -41,7 +42,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let permit = call.admit_setting(Action::PutLifecycleConfiguration).await?;
     let (minimum, note) = match call.headers.text(MINIMUM) {
         None | Some("" | USUAL_MINIMUM) => (USUAL_MINIMUM, &[][..]),
         Some(VARIES) => (VARIES, VARIES_NOTE),
@@ -82,7 +83,7 @@ fn with_minimum(mut response: Response, minimum: &'static str) -> Response {
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    call.service().set_lifecycle(&call.admit(Operation::PutBucketSetting).await?, None).await?;
+    call.service().set_lifecycle(&call.admit_setting(Action::PutLifecycleConfiguration).await?, None).await?;
     Ok(reply::no_content())
 }
 

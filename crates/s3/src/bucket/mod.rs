@@ -4,13 +4,18 @@ pub mod acl;
 pub mod cors;
 pub mod lacking;
 pub mod lifecycle;
+pub mod ownership;
+pub mod policy;
+pub mod public_block;
 pub mod schedule;
 pub mod tagging;
 pub mod versioning;
 pub mod website;
 
+use apus_gateway::header::Headers;
 use apus_gateway::{Body, Place, Response, header};
 use apus_service::acl::S3_OWNER;
+use apus_service::guards::Ownership;
 use apus_service::{Operation, Permit, links};
 use apus_store::{AccountName, Container, Metadata, Versioning};
 use http::header::{CONTENT_TYPE, LOCATION};
@@ -18,7 +23,8 @@ use http::header::{CONTENT_TYPE, LOCATION};
 use crate::address::{invalid_bucket_name, is_bucket_name};
 use crate::call::Call;
 use crate::document::Element;
-use crate::error::{ACCESS_DENIED, Code, Result, code};
+use crate::error::{ACCESS_DENIED, Code, INVALID_ARGUMENT, Result, code};
+use crate::facts::WithBody;
 use crate::payload::Payload;
 use crate::settings::FIRST_REGION;
 use crate::tags::Tags;
@@ -32,7 +38,12 @@ pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
         (call.service(), call.bucket()?, call.requester.identity().ok_or(ACCESS_DENIED)?);
     let place = Place { account: &AccountName::new(&caller.home)?, container: Some(name), object: None };
     let permit = service
-        .authorize(&call.requester, Operation::CreateBucket, (place, None), service.find(place).await?)
+        .authorize(
+            (&call.requester, call),
+            Operation::CreateBucket,
+            (place, None),
+            service.find(place).await?,
+        )
         .await?;
     let exists = |container: &Container| match container.properties.system.text(S3_OWNER) {
         Some(owner) if owner != caller.name => TAKEN.with("BucketName", name),
@@ -44,7 +55,20 @@ pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
         Err(_) if !is_bucket_name(name) => return Err(invalid_bucket_name(name)),
         Err(_) => {}
     }
-    let system = configuration(&Payload::new(call, body)?.into_bytes(limits::DOCUMENT_BYTES).await?.0)?;
+    let (mut system, location) =
+        configuration(&Payload::new(call, body)?.into_bytes(limits::DOCUMENT_BYTES).await?.0)?;
+    let asked = WithBody { call, tags: None, location: location.as_deref() };
+    service
+        .may((&call.requester, &asked), Operation::CreateBucket, place, permit.found())
+        .map_err(|_| ACCESS_DENIED)?;
+    if let Some(name) = call.headers.text("x-amz-object-ownership") {
+        // The first release took this, and it is what holds without any.
+        let wanted = Some(ownership::named(name, INVALID_ARGUMENT)?);
+        Ownership::store(
+            wanted.filter(|it| *it != Ownership::ObjectWriter || service.is_upgraded()),
+            &mut system,
+        );
+    }
     let wanted = crate::acl::requested(&call.headers, &caller.name, &caller.name)?;
     let is_name_global = call.shared.settings.global_bucket_names;
     match service.create_bucket((&call.requester, &permit), (system, wanted), is_name_global).await? {
@@ -57,12 +81,13 @@ pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
     Ok(response)
 }
 
-/// The system metadata that a `CreateBucketConfiguration` asks for. Any region will do.
-fn configuration(document: &[u8]) -> Result<Metadata> {
-    let mut system = Metadata::default();
+/// The system metadata that a `CreateBucketConfiguration` asks for, and its region. Any will do.
+fn configuration(document: &[u8]) -> Result<(Metadata, Option<String>)> {
+    let (mut system, mut location) = (Metadata::default(), None);
     if !document.is_empty() {
         let configuration = Element::parse(document, "CreateBucketConfiguration")?;
-        if configuration.word("LocationConstraint") == Some("") {
+        location = configuration.word("LocationConstraint").map(String::from);
+        if location.as_deref() == Some("") {
             return Err(code(
                 400,
                 "InvalidLocationConstraint",
@@ -74,7 +99,7 @@ fn configuration(document: &[u8]) -> Result<Metadata> {
             Tags::of_bucket(tags)?.store(&mut system);
         }
     }
-    Ok(system)
+    Ok((system, location))
 }
 
 pub async fn head(call: &Call<'_>) -> Result<Response> {

@@ -1,6 +1,7 @@
 //! `?versioning`
 
 use apus_gateway::{Body, Response, archive};
+use apus_iam::Action;
 use apus_service::Operation;
 use apus_store::Versioning;
 
@@ -12,7 +13,7 @@ use crate::{limits, reply};
 const ROOT: &str = "VersioningConfiguration";
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
-    let status = match call.admit(Operation::HeadBucket).await?.container()?.versioning {
+    let status = match call.admit(Operation::GetBucketVersioning).await?.container()?.versioning {
         Versioning::Off => None,
         Versioning::Enabled => Some("Enabled"),
         Versioning::Suspended => Some("Suspended"),
@@ -21,7 +22,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let permit = call.admit_setting(Action::PutBucketVersioning).await?;
     let (configuration, _loan) = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
     if configuration.word("MfaDelete") == Some("Enabled") {
         return Err(NOT_IMPLEMENTED.saying("MfaDelete is not supported; leave it out."));

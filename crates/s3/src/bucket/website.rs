@@ -1,7 +1,7 @@
 //! `?website`, and the configuration that it keeps.
 
 use apus_gateway::{Body, Response};
-use apus_service::Operation;
+use apus_iam::Action;
 use apus_store::Container;
 use http::StatusCode;
 use http::uri::Authority;
@@ -41,13 +41,13 @@ pub struct Redirect {
 }
 
 pub async fn get(call: &Call<'_>) -> Result<Response> {
-    let permit = call.admit(Operation::GetBucketSetting).await?;
+    let permit = call.admit_reading(Action::GetBucketWebsite).await?;
     let missing = || NO_WEBSITE.with("BucketName", call.address.bucket.as_deref().unwrap_or_default());
     Ok(reply::xml(permit.container()?.properties.system.get(STORED).cloned().ok_or_else(missing)?))
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let permit = call.admit_setting(Action::PutBucketWebsite).await?;
     let (document, _loan) = Payload::new(call, body)?.into_xml(ROOT, limits::DOCUMENT_BYTES).await?;
     Website::read(&document)?;
     if !call.service().take_public_name(&permit).await? {
@@ -60,7 +60,7 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    let permit = call.admit(Operation::PutBucketSetting).await?;
+    let permit = call.admit_setting(Action::DeleteBucketWebsite).await?;
     super::update(call, &permit, |system, _| drop(system.remove(STORED))).await?;
     Ok(reply::no_content())
 }

@@ -20,8 +20,8 @@ use crate::error::{
 };
 use crate::object::{self, Precondition};
 use crate::payload::Payload;
-use crate::signature::{ALGORITHM, Claim, Credential, Proof};
-use crate::tags::Tags;
+use crate::signature::{ALGORITHM, Claim, Credential, Proof, SESSION_TOKEN};
+use crate::tags::{self, Tags};
 use crate::xml::Writer;
 use crate::{blank, reply, unsupported};
 
@@ -58,7 +58,7 @@ async fn store(call: &Call<'_>, body: Body) -> Result<Response> {
 
     let caller = match fields.get("policy") {
         Some(encoded) => signer(call, &fields, encoded).await?,
-        None if matches!(call.proof, Proof::None) => call.requester.caller.clone(),
+        None if matches!(call.proof, Proof::None) => call.requester.shown.clone(),
         None => {
             return Err(
                 ACCESS_DENIED.saying("A form is signed by its policy, and not in its headers or its URL.")
@@ -72,13 +72,11 @@ async fn store(call: &Call<'_>, body: Body) -> Result<Response> {
     };
     // From here on it is a PUT by the policy's signer, with the fields as its headers.
     let mut put = call.for_key(key.clone(), http::Method::PUT, as_headers(&fields)?);
-    put.requester.caller = caller;
-    unsupported::refuse(&put.method, &put.headers, &put.query)?;
+    put.form_caller.get_or_init(|| caller.clone());
+    call.service().suppose(&mut put.requester, caller);
+    unsupported::refuse((&put.method, false), &put.headers, &put.query)?;
     let destination = object::destination(&put).await?;
-    let mut attributes = object::new_attributes(&put.headers, put.service().now())?;
-    if let Some(document) = fields.get("tagging") {
-        Tags::of_object(document.as_bytes())?.store(&mut attributes.system);
-    }
+    let attributes = object::new_attributes(&put.headers, put.service().now())?;
 
     let payload = Payload::new(&put, content(form, sizes))?;
     let stored =
@@ -114,7 +112,13 @@ async fn signer(call: &Call<'_>, fields: &Fields, policy: &str) -> Result<Caller
     .ok_or_else(|| {
         INVALID_ARGUMENT.saying("A policy needs x-amz-algorithm, x-amz-credential and x-amz-signature.")
     })?;
-    let claim = Claim { access_key, credential: v4, text: policy.as_bytes(), signature };
+    let claim = Claim {
+        access_key,
+        credential: v4,
+        text: policy.as_bytes(),
+        signature,
+        token: field(SESSION_TOKEN.as_str()).map(str::as_bytes),
+    };
     let (keys, context) = (&call.shared.keys, &call.context);
     Ok(Caller::Known(keys.check(claim, context).await?.ok_or_else(|| keys.refuse(claim, context))?.identity))
 }
@@ -126,8 +130,13 @@ fn as_headers(fields: &Fields) -> Result<HeaderMap> {
             .map_err(|_| INVALID_ARGUMENT.saying("A field's name must be one that a header could have."))?;
         Ok((name, header::value(value)))
     };
-    let fields = fields.iter().filter(|(name, _)| !["policy", "tagging"].contains(&name.as_str()));
-    let mut headers = fields.map(header).collect::<Result<_>>()?;
+    let plain = fields.iter().filter(|(name, _)| !["policy", "tagging"].contains(&name.as_str()));
+    let mut headers: HeaderMap = plain.map(header).collect::<Result<_>>()?;
+    if let Some(document) = fields.get("tagging") {
+        let tags = Tags::of_object(document.as_bytes())?;
+        let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(tags.iter()).finish();
+        headers.insert(tags::HEADER, header::value(encoded));
+    }
     blank::remove(&mut headers);
     Ok(headers)
 }

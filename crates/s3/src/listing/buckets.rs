@@ -3,7 +3,7 @@
 use apus_auth::rights::Permission;
 use apus_gateway::{Place, Response};
 use apus_service::acl::{S3_OWNER, s3_acl};
-use apus_service::{Operation, Permit, Standing, links};
+use apus_service::{JudgedLater, Operation, Permit, Standing, links};
 use apus_store::{AccountName, Container, Entry, Found, Query};
 
 use crate::address::bucket_name;
@@ -18,7 +18,7 @@ pub async fn buckets(call: &Call<'_>) -> Result<Response> {
     let home = AccountName::new(&caller.home)?;
     let found = service.find(Place::account(&home)).await?;
     let permit = service
-        .authorize(&call.requester, Operation::ListBuckets, (Place::account(&home), None), found)
+        .authorize((&call.requester, call), Operation::ListBuckets, (Place::account(&home), None), found)
         .await?;
     let limit =
         call.query.count("max-buckets")?.map_or(usize::MAX, |count| count.clamp(1, limits::LISTED_BUCKETS));
@@ -31,13 +31,13 @@ pub async fn buckets(call: &Call<'_>) -> Result<Response> {
         let found = Found { account: account.cloned(), container: Some(container.clone()), object: None };
         account.is_some()
             && links::is_usable_name(&container.name)
-            && match service.may(&call.requester, Operation::ListObjects, place, &found) {
+            && match service.may((&call.requester, &JudgedLater), Operation::HeadBucket, place, &found) {
                 Ok(Standing::Owner) => {
                     call.shared.settings.list_every_bucket
                         || system.text(S3_OWNER).is_none_or(|owner| owner == caller.name)
                         || s3_acl(system).is_some_and(|acl| acl.allows(Some(caller), Permission::Read))
                 }
-                standing => standing.is_ok(),
+                standing => standing.is_ok() || (permit.is_by_statement() && !call.requester.is_scoped()),
             }
     };
     let query = Query {
@@ -98,7 +98,10 @@ async fn linked<'a>(
             .container
             .as_ref()
             .filter(|it| (&it.account, &it.name) == (&bucket.account, &bucket.container))
-            && call.service().may(&call.requester, Operation::ListObjects, bucket.place(), &found).is_ok()
+            && call
+                .service()
+                .may((&call.requester, &JudgedLater), Operation::HeadBucket, bucket.place(), &found)
+                .is_ok()
         {
             shown.push((name, time::iso(container.created).to_string()));
         }

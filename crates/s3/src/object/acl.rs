@@ -2,8 +2,8 @@
 
 use apus_auth::rights::S3Acl;
 use apus_gateway::{Body, Response};
-use apus_service::Operation;
 use apus_service::acl::{bucket_owner, object_owner, s3_acl};
+use apus_service::{Operation, guards};
 
 use super::open::{admit, present, with_version};
 use crate::call::Call;
@@ -14,8 +14,10 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     let permit = admit(call, Operation::GetObjectAcl).await?;
     let object = present(&permit)?;
     let system = &object.attributes.system;
-    let owner = object_owner(system, permit.container()?);
-    with_version(acl::show(&s3_acl(system).unwrap_or_else(|| S3Acl::private(owner)), owner), &permit, object)
+    let container = permit.container()?;
+    let (owner, in_force) =
+        (object_owner(system, container), s3_acl(system).filter(|_| guards::has_acls(container)));
+    with_version(acl::show(&in_force.unwrap_or_else(|| S3Acl::private(owner)), owner), &permit, object)
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
@@ -26,6 +28,6 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
     with_version(
         reply::ok(),
         &permit,
-        &call.service().set_object_acl(&call.requester, &permit, &wanted).await?,
+        &call.service().set_object_acl((&call.requester, call), &permit, &wanted).await?,
     )
 }

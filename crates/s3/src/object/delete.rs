@@ -56,7 +56,10 @@ async fn remove(
 
 pub async fn delete_many(call: &Call<'_>, body: Body) -> Result<Response> {
     let payload = Payload::new(call, body)?;
-    call.admit(Operation::DeleteObject).await?;
+    // Where rights can differ from key to key, only each key's own decision counts.
+    if !call.service().is_ruled(&call.requester, &call.find((call.bucket()?, None)).await?) {
+        call.admit(Operation::DeleteObject).await?;
+    }
     if !payload.has_digest() {
         return Err(INVALID_REQUEST
             .saying("Missing required header for this request: Content-MD5 OR x-amz-checksum-*"));

@@ -39,7 +39,7 @@ pub async fn destination(call: &Call<'_>) -> Result<Destination> {
 /// Gives a new object its owner, and the ACL that the call's headers ask for.
 pub async fn assign(call: &Call<'_>, destination: &Destination, attributes: &mut Attributes) -> Result<()> {
     let wanted = acl::requested(&call.headers, destination.owner(), bucket_owner(destination.container()))?;
-    Ok(call.service().assign(destination, wanted, attributes).await?)
+    Ok(call.service().assign((destination, call), wanted, attributes).await?)
 }
 
 /// Stores the payload, and answers as a PUT does.

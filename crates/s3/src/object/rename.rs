@@ -53,10 +53,11 @@ pub async fn rename(call: &Call<'_>) -> Result<Response> {
         }
         Ok(attributes)
     };
-    let error = match call.service().rename(&call.requester, (&delete, &write), Some(&holds), amend).await {
-        Ok(object) => return Ok(answer(&object)),
-        Err(error) => error,
-    };
+    let error =
+        match call.service().rename((&call.requester, call), (&delete, &write), Some(&holds), amend).await {
+            Ok(object) => return Ok(answer(&object)),
+            Err(error) => error,
+        };
     // An earlier attempt may have committed meanwhile.
     if let Some(receipt) = receipt.filter(|_| error.is(NO_SUCH_KEY) || error.is(PRECONDITION_FAILED))
         && let Some(object) = receipt.earlier_outcome(&call.admit(Operation::PutObject).await?)?

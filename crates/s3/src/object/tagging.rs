@@ -7,6 +7,7 @@ use apus_store::Object;
 use super::open::{admit, present, with_version};
 use crate::call::Call;
 use crate::error::Result;
+use crate::facts::WithBody;
 use crate::payload::Payload;
 use crate::tags::Tags;
 use crate::{limits, reply};
@@ -19,7 +20,8 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
 
 /// Without a body, this removes the tags.
 pub async fn set(call: &Call<'_>, body: Option<Body>) -> Result<Response> {
-    let permit = call.admit_version(Operation::PutObjectTagging, call.key()?, call.version()?).await?;
+    let operation = if body.is_some() { Operation::PutObjectTagging } else { Operation::DeleteObjectTagging };
+    let permit = call.admit_version(operation, call.key()?, call.version()?).await?;
     let (tags, response) = match body {
         Some(body) => (
             Tags::of_object(&Payload::new(call, body)?.into_bytes(limits::DOCUMENT_BYTES).await?.0)?,
@@ -35,6 +37,14 @@ pub async fn set(call: &Call<'_>, body: Option<Body>) -> Result<Response> {
     with_version(
         response,
         &permit,
-        &call.service().update_object((&call.requester, &permit), None, change).await?,
+        &call
+            .service()
+            .update_object(
+                (&call.requester, &WithBody { call, tags: Some(&tags), location: None }),
+                &permit,
+                None,
+                change,
+            )
+            .await?,
     )
 }

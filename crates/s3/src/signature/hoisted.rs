@@ -7,9 +7,10 @@ use crate::query::Query;
 
 /// How their names start. No checksum's value is among them: the JavaScript SDK signs that of an empty body
 /// into every link.
-const AMAZONS: [&str; 24] = [
+const AMAZONS: &[&str] = &[
     "x-amz-acl",
     "x-amz-bucket-object-lock-enabled",
+    "x-amz-bypass-governance-retention",
     "x-amz-checksum-algorithm",
     "x-amz-checksum-mode",
     "x-amz-checksum-type",
@@ -25,6 +26,7 @@ const AMAZONS: [&str; 24] = [
     "x-amz-object-ownership",
     "x-amz-part-number-marker",
     "x-amz-rename-source",
+    "x-amz-security-token",
     "x-amz-server-side-encryption",
     "x-amz-source-expected-bucket-owner",
     "x-amz-storage-class",

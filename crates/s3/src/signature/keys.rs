@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use apus_auth::{Auth, Identity, Key, Proof};
+use apus_auth::rights::NoSession;
+use apus_auth::{Auth, Identity, Key, Keystone, Proof, Unavailable};
 use apus_gateway::Context;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -27,6 +28,8 @@ pub struct Claim<'a> {
     pub credential: Option<Credential<'a>>,
     pub text: &'a [u8],
     pub signature: &'a str,
+    /// A session's.
+    pub token: Option<&'a [u8]>,
 }
 
 pub struct Signer {
@@ -53,32 +56,55 @@ impl Keys {
 
     /// `None` if the signature is wrong, or the key unknown.
     pub async fn check(&self, claim: Claim<'_>, context: &Context) -> Result<Option<Signer>> {
-        self.auth.allow_attempt(context.client.ip(), claim.access_key, context.arrival).map_err(|_| {
-            Error::from(code(503, "SlowDown", "Too many signatures were wrong. Try again shortly."))
-        })?;
-        let credentials = match (self.auth.credentials(claim.access_key), self.auth.keystone()) {
-            (Some(own), _) => Some(own),
-            (None, Some(keystone)) => {
-                Box::pin(keystone.ec2_credential(claim.access_key)).await.map_err(|cause| {
-                    UNAVAILABLE
-                        .saying("The identity service is unavailable. Try again later.")
-                        .caused_by(cause)
-                })?
+        let (client, now_seconds) = (context.client.ip(), context.arrival.as_secs());
+        let member = match (self.auth.member(claim.access_key, now_seconds), claim.token) {
+            (None, Some(token)) => {
+                let session =
+                    Some(self.auth.session(token, now_seconds)?).filter(|it| it.name() == claim.access_key);
+                Some(session.ok_or(NoSession::Invalid)?)
             }
-            // Whether a user exists is not given away, but a key of the wrong shape is pointed out.
-            (None, None) if claim.access_key.contains(':') => None,
-            (None, None) => {
-                let unknown = code(403, "InvalidAccessKeyId", "An access key has the form ACCOUNT:USER.");
-                return Err(unknown.with("AWSAccessKeyId", claim.access_key));
-            }
+            (member, _) => member,
         };
-        Ok(credentials.and_then(|(secret, identity)| {
-            let key = match claim.credential {
-                Some(credential) => Some(self.check_v4(secret, credential, claim)?),
-                None => is_v2_signature(&secret, claim).then_some(None)?,
-            };
-            Some(Signer { identity, key })
-        }))
+        let is_held_back = self.auth.allow_attempt(client, claim.access_key, context.arrival).is_err();
+        let slow_down = || code(503, "SlowDown", "Too many signatures were wrong. Try again shortly.");
+        if let Some(member) = member.filter(|member| !is_held_back || member.outlasts_throttle(client)) {
+            let signer = self.signer(claim, &member.secret, &member.shown);
+            if signer.is_some() {
+                member.note_signer(client);
+            } else if is_held_back {
+                return Err(slow_down().into());
+            }
+            return Ok(signer);
+        }
+        match self.auth.keystone() {
+            _ if is_held_back => Err(slow_down().into()),
+            Some(keystone) => Box::pin(self.ask(keystone, claim)).await.map_err(|cause| {
+                UNAVAILABLE.saying("The identity service is unavailable. Try again later.").caused_by(cause)
+            }),
+            // Whether a user exists is not given away.
+            None if claim.access_key.contains(':') => Ok(None),
+            None => {
+                let message =
+                    "This access key is unknown, disabled or expired. A user's own is ACCOUNT:USER.";
+                Err(code(403, "InvalidAccessKeyId", message).with("AWSAccessKeyId", claim.access_key))
+            }
+        }
+    }
+
+    async fn ask(&self, keystone: &Keystone, claim: Claim<'_>) -> Result<Option<Signer>, Unavailable> {
+        if let Some((secret, identity)) = keystone.ec2_credential(claim.access_key).await? {
+            return Ok(self.signer(claim, &secret, &identity));
+        }
+        let identity = keystone.ec2_signer(claim.access_key, claim.text, claim.signature).await?;
+        Ok(identity.map(|identity| Signer { identity, key: None }))
+    }
+
+    fn signer(&self, claim: Claim<'_>, secret: &Key, identity: &Arc<Identity>) -> Option<Signer> {
+        let key = match claim.credential {
+            Some(credential) => Some(self.check_v4(secret, credential, claim)?),
+            None => is_v2_signature(secret, claim).then_some(None)?,
+        };
+        Some(Signer { identity: Arc::clone(identity), key })
     }
 
     /// The answer to a wrong signature, which counts against its sender.
@@ -87,11 +113,16 @@ impl Keys {
         claim.mismatch()
     }
 
-    fn check_v4(&self, secret: Key, credential: Credential<'_>, claim: Claim<'_>) -> Option<Arc<SigningKey>> {
+    fn check_v4(
+        &self,
+        secret: &Key,
+        credential: Credential<'_>,
+        claim: Claim<'_>,
+    ) -> Option<Arc<SigningKey>> {
         // Both secrets are the server's own, so this comparison's time tells a client nothing.
         let cached = self.derived.get(credential.whole).filter(|key| key.secret.reveal() == secret.reveal());
         let is_new = cached.is_none();
-        let key = cached.unwrap_or_else(|| Arc::new(SigningKey::derive(secret, credential.scope)));
+        let key = cached.unwrap_or_else(|| Arc::new(SigningKey::derive(secret.clone(), credential.scope)));
         if !key.signs(claim.text, claim.signature) {
             return None;
         }

@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use apus_gateway::header::{self, Headers};
 use apus_gateway::{Caller, Context, Request};
-use http::HeaderName;
 use http::header::AUTHORIZATION;
+use http::{HeaderName, HeaderValue};
+use sha2::{Digest, Sha256};
 
 pub use self::keys::{Claim, Keys};
 pub use self::v4::{ALGORITHM, CONTENT_SHA256, Chain, Credential, UNSIGNED_PAYLOAD, is_own_parameter};
@@ -19,6 +20,7 @@ use crate::error::{ACCESS_DENIED, Error, Result, code};
 use crate::query::Query;
 
 const AMZ_DATE: HeaderName = HeaderName::from_static("x-amz-date");
+pub const SESSION_TOKEN: HeaderName = HeaderName::from_static("x-amz-security-token");
 pub const CONTENT_MD5: HeaderName = HeaderName::from_static("content-md5");
 const SKEW_SECONDS_MAX: u64 = 15 * 60;
 
@@ -53,9 +55,10 @@ pub async fn verify(
     query: &Query,
     context: &Context,
 ) -> Result<(Caller, Proof)> {
-    let now_seconds = context.arrival.as_secs();
+    let (now_seconds, token) = (context.arrival.as_secs(), session_token(request, query));
+    let keys = (keys, token.as_ref().map(HeaderValue::as_bytes));
     if query.has("X-Amz-Algorithm") || query.has("X-Amz-Credential") {
-        let signed = v4::Signed::in_query(request, query, now_seconds)?;
+        let signed = v4::Signed::in_query(request, query, None, now_seconds)?;
         let (caller, _) = signed.verify(keys, context).await?;
         refuse_unsigned_expiry(request, query.text("X-Amz-SignedHeaders"))?;
         hoisted::lower(query, request);
@@ -73,7 +76,7 @@ pub async fn verify(
     };
     match str::from_utf8(authorization.as_bytes()).ok().and_then(|text| text.split_once(' ')) {
         Some((ALGORITHM, fields)) => {
-            let signed = v4::Signed::in_header(request, query, fields, now_seconds)?;
+            let signed = v4::Signed::in_header(request, (query, fields), None, now_seconds)?;
             let (caller, chain) = signed.verify(keys, context).await?;
             Ok((caller, Proof::V4Header(chain)))
         }
@@ -85,6 +88,38 @@ pub async fn verify(
             Err(ACCESS_DENIED.saying("Sign the request with AWS4-HMAC-SHA256, or with Signature Version 2."))
         }
     }
+}
+
+/// For IAM and STS. Only version 4 covers their parameters, so no other signature counts.
+pub async fn verify_form(
+    keys: &Keys,
+    request: &mut Request,
+    (query, form): (&Query, &[u8]),
+    context: &Context,
+) -> Result<Caller> {
+    let (now_seconds, token) = (context.arrival.as_secs(), session_token(request, query));
+    let digest = hex::encode(Sha256::digest(form));
+    let fields = request
+        .headers()
+        .text(AUTHORIZATION)
+        .and_then(|text| text.strip_prefix(ALGORITHM)?.strip_prefix(' '));
+    let signed = match fields {
+        Some(fields) => v4::Signed::in_header(request, (query, fields), Some(&digest), now_seconds)?,
+        None if query.has("X-Amz-Algorithm") => {
+            v4::Signed::in_query(request, query, Some(&digest), now_seconds)?
+        }
+        None if is_offered(request) => {
+            return Err(ACCESS_DENIED.saying("Sign the request with AWS4-HMAC-SHA256."));
+        }
+        None => return Ok(Caller::Anonymous),
+    };
+    Ok(signed.verify((keys, token.as_ref().map(HeaderValue::as_bytes)), context).await?.0)
+}
+
+fn session_token(request: &Request, query: &Query) -> Option<HeaderValue> {
+    let in_query =
+        || query.get("X-Amz-Security-Token").or(query.get("x-amz-security-token")).map(header::value);
+    request.headers().get(SESSION_TOKEN).cloned().or_else(in_query).filter(|token| !token.is_empty())
 }
 
 /// The holder of a link may store an object, and not have it deleted.

@@ -15,6 +15,17 @@ const SIGNED: &str = "accelerate acl analytics cors delete inventory lifecycle l
     object-lock partNumber policy replication requestPayment restore select select-type tagging torrent uploadId \
     uploads versionId versioning versions website";
 
+/// Clients sign none of these, so whoever holds a link could add one and have it do something else.
+const NEED_V4: [&str; 7] = [
+    "encryption",
+    "legal-hold",
+    "ownershipControls",
+    "policyStatus",
+    "publicAccessBlock",
+    "renameObject",
+    "retention",
+];
+
 pub struct Signed<'a> {
     access_key: &'a str,
     signature: &'a str,
@@ -45,6 +56,9 @@ impl<'a> Signed<'a> {
         query: &'a Query,
         now_seconds: u64,
     ) -> Result<Self> {
+        if let Some(name) = NEED_V4.into_iter().find(|name| query.has(name)) {
+            return Err(ACCESS_DENIED.saying(format!("A link with ?{name} needs Signature Version 4.")));
+        }
         let expires = query.text("Expires");
         let Ok(end) = expires.parse::<i32>() else {
             return Err(
@@ -94,9 +108,9 @@ impl<'a> Signed<'a> {
         Self { access_key, signature, text, bare_bucket_end }
     }
 
-    pub async fn verify(self, keys: &Keys, context: &Context) -> Result<Caller> {
+    pub async fn verify(self, (keys, token): (&Keys, Option<&[u8]>), context: &Context) -> Result<Caller> {
         let Self { access_key, signature, text, bare_bucket_end } = self;
-        let claim = Claim { access_key, credential: None, text: &text, signature };
+        let claim = Claim { access_key, credential: None, text: &text, signature, token };
         let mut signer = keys.check(claim, context).await?;
         // botocore signs a slash after a bucket, whether or not it sends one.
         if let (None, Some(end)) = (&signer, bare_bucket_end) {

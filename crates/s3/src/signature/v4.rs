@@ -64,31 +64,44 @@ pub struct Chain {
 
 impl<'a> Credential<'a> {
     pub fn parse(whole: &'a str) -> Option<Self> {
-        let (rest, _region) = whole.strip_suffix("/s3/aws4_request")?.rsplit_once('/')?;
+        Self::for_service(whole, &["s3"])
+    }
+
+    fn for_service(whole: &'a str, services: &[&str]) -> Option<Self> {
+        let (rest, _) =
+            whole.strip_suffix("/aws4_request")?.rsplit_once('/').filter(|(_, it)| services.contains(it))?;
+        let (rest, _region) = rest.rsplit_once('/')?;
         let (access_key, date) = rest.rsplit_once('/')?;
         Some(Self { whole, access_key, scope: &whole[access_key.len() + 1..], date })
     }
 
-    fn of_day(text: &'a str, stamp: &str, malformed: Code) -> Result<Self> {
-        let credential = Self::parse(text).filter(|credential| Some(credential.date) == stamp.get(..8));
+    fn of_day(text: &'a str, stamp: &str, is_form: bool, malformed: Code) -> Result<Self> {
+        let services = if is_form { &["iam", "sts"][..] } else { &["s3"] };
+        let credential =
+            Self::for_service(text, services).filter(|credential| Some(credential.date) == stamp.get(..8));
         credential.ok_or_else(|| {
-            malformed.saying(
-                "Write the credential as ACCESS_KEY/DATE/REGION/s3/aws4_request, with the request's date.",
-            )
+            let service = services.join(" or ");
+            malformed.saying(format!("Write the credential as ACCESS_KEY/DATE/REGION/{service}/aws4_request, with the request's date."))
         })
     }
 }
 
 impl<'a> Signed<'a> {
-    pub fn in_header(request: &'a Request, query: &Query, fields: &'a str, now_seconds: u64) -> Result<Self> {
+    /// `form` is the digest of the body of a request to IAM or STS.
+    pub fn in_header(
+        request: &'a Request,
+        (query, fields): (&Query, &'a str),
+        form: Option<&str>,
+        now_seconds: u64,
+    ) -> Result<Self> {
         let seconds = signing_time(request, now_seconds)?;
         let stamp = request.headers().text(AMZ_DATE).filter(|stamp| stamp.len() == 16);
         let stamp = stamp.map_or_else(|| time::compact(seconds).into(), Cow::Borrowed);
         let field = |name| {
             fields.split(',').find_map(|field| field.trim().strip_prefix(name)).ok_or(MALFORMED_HEADER)
         };
-        let credential = Credential::of_day(field("Credential=")?, &stamp, MALFORMED_HEADER)?;
-        let payload = declared_payload(request)?;
+        let credential = Credential::of_day(field("Credential=")?, &stamp, form.is_some(), MALFORMED_HEADER)?;
+        let payload = form.map_or_else(|| declared_payload(request), Ok)?;
         Ok(Self {
             credential,
             stamp,
@@ -98,7 +111,12 @@ impl<'a> Signed<'a> {
         })
     }
 
-    pub fn in_query(request: &Request, query: &'a Query, now_seconds: u64) -> Result<Self> {
+    pub fn in_query(
+        request: &Request,
+        query: &'a Query,
+        form: Option<&str>,
+        now_seconds: u64,
+    ) -> Result<Self> {
         let field = |name| query.get(name).ok_or(MALFORMED_QUERY);
         if field("X-Amz-Algorithm")? != ALGORITHM {
             return Err(MALFORMED_QUERY.into());
@@ -118,9 +136,14 @@ impl<'a> Signed<'a> {
         if start > now_seconds + SKEW_SECONDS_MAX {
             return Err(ACCESS_DENIED.saying("The link's X-Amz-Date lies in the future. Check your clock."));
         }
-        let payload = request.headers().text(CONTENT_SHA256).unwrap_or(UNSIGNED_PAYLOAD);
+        let payload = form.or(request.headers().text(CONTENT_SHA256)).unwrap_or(UNSIGNED_PAYLOAD);
         Ok(Self {
-            credential: Credential::of_day(field("X-Amz-Credential")?, stamp, MALFORMED_QUERY)?,
+            credential: Credential::of_day(
+                field("X-Amz-Credential")?,
+                stamp,
+                form.is_some(),
+                MALFORMED_QUERY,
+            )?,
             stamp: stamp.into(),
             signature: field("X-Amz-Signature")?,
             canonical: canonical_request(request, query, field("X-Amz-SignedHeaders")?, payload)?,
@@ -128,13 +151,22 @@ impl<'a> Signed<'a> {
         })
     }
 
-    pub async fn verify(self, keys: &Keys, context: &Context) -> Result<(Caller, Option<Arc<Chain>>)> {
+    pub async fn verify(
+        self,
+        (keys, token): (&Keys, Option<&[u8]>),
+        context: &Context,
+    ) -> Result<(Caller, Option<Arc<Chain>>)> {
         let Self { credential, stamp, signature, canonical, has_signed_chunks } = self;
         let digest = hex_digest(Sha256::new_with_prefix(&canonical));
         let text =
             [ALGORITHM.as_bytes(), stamp.as_bytes(), credential.scope.as_bytes(), &digest].join(&b'\n');
-        let claim =
-            Claim { access_key: credential.access_key, credential: Some(credential), text: &text, signature };
+        let claim = Claim {
+            access_key: credential.access_key,
+            credential: Some(credential),
+            text: &text,
+            signature,
+            token,
+        };
         let Some(signer) = keys.check(claim, context).await? else {
             return Err(showing(keys.refuse(claim, context), CANONICAL_REQUEST, &canonical));
         };
@@ -172,7 +204,8 @@ impl Chain {
         if self.key.signs(&text, signature) {
             return Ok(());
         }
-        let claim = Claim { access_key: &self.access_key, credential: None, text: &text, signature };
+        let claim =
+            Claim { access_key: &self.access_key, credential: None, text: &text, signature, token: None };
         Err(showing(claim.mismatch(), CANONICAL_REQUEST, &self.canonical))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use apus_auth::rights::Intent;
 use apus_store::{
     AccountName, Container, ContainerName, Entry, Etag, Object, ObjectName, Query, Store, Whole,
 };
@@ -36,7 +35,7 @@ impl Resolver {
         let (container, prefix) = text.split_once('/').ok_or(Unresolved::Missing)?;
         let container = ContainerName::new(container).map_err(|_| Unresolved::Missing)?;
         let place = Place { account, container: Some(&container), object: None };
-        let container = self.look_up(place, Intent::List).await?.container.ok_or(Unresolved::Missing)?;
+        let container = self.look_up(place, Some(prefix)).await?.container.ok_or(Unresolved::Missing)?;
 
         let (mut size, mut md5) = (0_u64, Md5::new());
         let mut add = |segment: &Object| {

@@ -27,7 +27,8 @@ pub use self::manifest::{Manifest, Reference, Segment};
 use self::reader::Frame;
 use crate::path::{ObjectPath, Place};
 
-type Authorize = dyn Fn(Place<'_>, Intent, &Found) -> Result<(), Denial> + Send + Sync;
+/// With a prefix, it is about listing that.
+type Authorize = dyn Fn(Place<'_>, Option<&str>, &Found) -> Result<(), Denial> + Send + Sync;
 type Result<T, E = Unresolved> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -83,6 +84,15 @@ impl Resolver {
         store: Store,
         authorize: impl Fn(Place<'_>, Intent, &Found) -> Result<(), Denial> + Send + Sync + 'static,
     ) -> Self {
+        Self::knowing_prefixes(store, move |place, prefix, found| {
+            authorize(place, if prefix.is_some() { Intent::List } else { Intent::Read }, found)
+        })
+    }
+
+    pub(crate) fn knowing_prefixes(
+        store: Store,
+        authorize: impl Fn(Place<'_>, Option<&str>, &Found) -> Result<(), Denial> + Send + Sync + 'static,
+    ) -> Self {
         Self { store, authorize: Arc::new(authorize), opens_expired: false }
     }
 
@@ -109,14 +119,14 @@ impl Resolver {
 
     /// The current object at `path`, as it is stored.
     pub async fn fetch(&self, path: &ObjectPath) -> Result<Object> {
-        let found = self.look_up(path.place(), Intent::Read).await?;
+        let found = self.look_up(path.place(), None).await?;
         let is_there = |object: &Object| self.opens_expired || !object.is_expired(self.store.now());
         found.object.filter(is_there).ok_or(Unresolved::Missing)
     }
 
-    async fn look_up(&self, place: Place<'_>, intent: Intent) -> Result<Found> {
+    async fn look_up(&self, place: Place<'_>, prefix: Option<&str>) -> Result<Found> {
         let found = self.store.lookup(place.account, place.container, place.object).await?;
-        (self.authorize)(place, intent, &found).map_err(Unresolved::Denied)?;
+        (self.authorize)(place, prefix, &found).map_err(Unresolved::Denied)?;
         Ok(found)
     }
 }

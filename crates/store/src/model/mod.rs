@@ -25,4 +25,4 @@ pub(crate) use self::object::Body;
 pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
 pub use self::rules::{Archive, NullWrites, Quota, QuotaScope, Rules};
 pub use self::upload::{PARTS_MAX, Part, Upload, UploadId};
-pub use self::user::StoredUser;
+pub use self::user::{AccessKey, Profile, StoredUser};

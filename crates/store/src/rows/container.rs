@@ -10,6 +10,10 @@ use crate::{
     AccountName, Container, ContainerName, PolicyId, Properties, Result, Timestamp, Versioning, rows,
 };
 
+/// Starts the keys of a container's system metadata that no reader may pass over. They make its row version 2.
+#[doc(hidden)]
+pub const BINDING_PREFIX: &str = "must:";
+
 /// Every version of the row starts with its version, `created` and `policy`.
 const IDENTITY_BYTES: usize = 1 + 8 + 1;
 /// With `versioning` too: all that a write to an object relies on.
@@ -18,21 +22,25 @@ const GUARD_BYTES: usize = IDENTITY_BYTES + 1;
 /// A container without its names, which are in its key.
 pub(crate) enum ContainerRow<'a> {
     V1(v1::Container<'a>),
+    /// The same fields, with system metadata that a reader must obey.
+    V2(v1::Container<'a>),
 }
 
 impl Row for ContainerRow<'_> {
     const NAME: &'static str = "a container's row";
-    const LEVELS: &'static [Level] = &[Level::ONE];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
 
     fn encode(&self) -> Encoded {
         match self {
             Self::V1(fields) => Encoded::new::<Self>(1, fields),
+            Self::V2(fields) => Encoded::new::<Self>(2, fields),
         }
     }
 
     fn decode(version: u8, fields: &[u8]) -> Option<Self> {
         match version {
             1 => parse(fields).map(Self::V1),
+            2 => parse(fields).map(Self::V2),
             _ => None,
         }
     }
@@ -63,8 +71,8 @@ impl Container {
         (key, id): (Bytes, ContainerId),
         stored: Bytes,
     ) -> Result<Self> {
-        let ContainerRow::V1(v1::Container { created, policy, versioning, modified, properties }) =
-            rows::decode(&stored)?;
+        let (ContainerRow::V1(fields) | ContainerRow::V2(fields)) = rows::decode(&stored)?;
+        let v1::Container { created, policy, versioning, modified, properties } = fields;
         Ok(Self {
             account,
             name,
@@ -103,13 +111,10 @@ impl Container {
             key: _,
             stored: _,
         } = self;
-        ContainerRow::V1(v1::Container {
-            created,
-            policy,
-            versioning,
-            modified,
-            properties: Cow::Borrowed(properties),
-        })
+        let fields =
+            v1::Container { created, policy, versioning, modified, properties: Cow::Borrowed(properties) };
+        let is_bound = properties.system.iter().any(|(key, _)| key.starts_with(BINDING_PREFIX));
+        if is_bound { ContainerRow::V2(fields) } else { ContainerRow::V1(fields) }
     }
 
     /// Writes the row. From then on the guards check what was written.

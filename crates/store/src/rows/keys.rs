@@ -53,8 +53,28 @@ pub fn first_user() -> Bytes {
     Bytes::from_static(b"ifirst-user")
 }
 
-pub fn user(name: &str) -> Bytes {
-    key(&[b"iuser/", name.as_bytes()])
+pub const USER: &[u8] = b"iuser/";
+pub const ACCESS_KEY: &[u8] = b"ikey/";
+pub const REMOVED: &[u8] = b"iremoved/";
+pub const SUSPENDED: &[u8] = b"isuspended/";
+pub const DIRECTORY: [&[u8]; 4] = [USER, ACCESS_KEY, REMOVED, SUSPENDED];
+
+pub fn directory(kind: &[u8], name: &str) -> Bytes {
+    key(&[kind, name.as_bytes()])
+}
+
+/// The kind and the name in a key of the directory.
+pub fn directory_name(key: &[u8]) -> Result<(&'static [u8], String)> {
+    let kind = DIRECTORY.into_iter().find(|kind| key.starts_with(kind)).ok_or_else(damaged)?;
+    Ok((kind, name_in(key, kind.len())?.to_owned()))
+}
+
+pub fn directory_journal() -> Bytes {
+    Bytes::from_static(b"jyusers")
+}
+
+pub fn key_use(id: &str) -> Bytes {
+    key(&[b"jykey/", id.as_bytes()])
 }
 
 pub fn accounts_after(marker: &str) -> Range {
@@ -76,6 +96,10 @@ pub fn reaping(name: &AccountName) -> Bytes {
 
 pub fn account_usage(name: &AccountName, policy: PolicyId) -> Bytes {
     key(&[b"A", name.as_bytes(), END, &[policy.0]])
+}
+
+pub fn account_traffic(name: &AccountName, day: u32) -> Bytes {
+    key(&[b"T", name.as_bytes(), END, &day.to_be_bytes()])
 }
 
 pub fn containers() -> Range {

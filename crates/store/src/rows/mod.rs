@@ -23,10 +23,12 @@ pub(crate) use apus_blobs::rows::{
     release_record,
 };
 
+pub use self::container::BINDING_PREFIX;
 pub(crate) use self::control::{ControlRow, count_control_change};
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
 pub(crate) use self::key::Key;
 pub(crate) use self::part_list::{PartList, PartSpan};
+pub(crate) use self::user::{DirectoryJournal, UserMark, UserRow};
 pub(crate) use self::v1::{
     ExpiryRow, Leftovers, LifecycleRow, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow,
 };

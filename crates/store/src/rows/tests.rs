@@ -16,7 +16,8 @@ use super::{
     Descriptor, ExpiryRow, Leftovers, LifecycleRow, PartList, PartsCursor, Publication, Role, SnapshotPage,
     SnapshotRow, UsersRevisionRow, chunk_descriptor, decode, v1,
 };
-use crate::model::Body;
+use super::{DirectoryJournal, UserMark, UserRow};
+use crate::model::{AccessKey, Body, Profile};
 use crate::{
     Account, AccountName, Assembly, Attributes, Container, ContainerName, DamagedObject, Etag, Expiration,
     FailureDomain, Filter, Kind, Lifecycle, Lock, Metadata, Object, ObjectName, OldVersions, Part, Policy,
@@ -194,10 +195,35 @@ fn rows_of_uploads_users_and_snapshots_are_as_released() {
     );
     check(&Leftovers::all(time(1)), "010001a09c359d9a0000");
     check(&Leftovers::except([1, 15].into_iter(), time(1)), "0102028001a09c359d9a0000");
-    check(
-        &StoredUser { name: "n".into(), key: "k".into(), groups: vec!["g".into()], key_set: time(1) },
-        "01016e016b01016701a09c359d9a0000",
+    let user = StoredUser { name: "n".into(), key: "k".into(), groups: vec!["g".into()], key_set: time(1) };
+    check(&UserRow(user.clone(), Profile::default()), "01016e016b01016701a09c359d9a0000");
+    let policies = [("p".to_owned(), "{}".to_owned())].into();
+    let profile = Profile {
+        created: Some(time(1)),
+        is_disabled: true,
+        policies,
+        tags: [("t".into(), "v".into())].into(),
+    };
+    check_at(
+        Level::TWO,
+        &UserRow(user, profile),
+        "02016e016b01016701a09c359d9a00000101a09c359d9a000001010170027b7d0101740176",
     );
+    let key = AccessKey {
+        user: "n".into(),
+        secret: "s".into(),
+        created: time(1),
+        expires: Some(time(1)),
+        is_disabled: false,
+        bucket: Some(("a".into(), "b".into())),
+        prefix: "p".into(),
+        is_read_only: true,
+        policy: Some("{}".into()),
+    };
+    check_at(Level::TWO, &key, "01016e017301a09c359d9a00000101a09c359d9a000000010161016201700101027b7d");
+    check_at(Level::TWO, &UserMark(time(1)), "0101a09c359d9a0000");
+    let journal = DirectoryJournal { leads_to: "b".into(), changes: vec![("a".into(), "k".into())] };
+    check_at(Level::TWO, &journal, "010162010161016b");
     check(&UsersRevisionRow([9; 16]), "0109090909090909090909090909090909");
     check(
         &SnapshotRow { content: ContentId([3; 16]), size: 500, taken: time(1) },

@@ -24,7 +24,7 @@ pub async fn answer(call: &Call, target: &Target, stated: Option<&str>) -> Resul
     let acls =
         || Acls { read: stated, write: stated, referrer: call.requester.referrer.as_deref(), ..stored };
     let access = Access { account: place.account, level: place.level(), action };
-    let decision = call.service().auth().resellers().decide(call.requester.identity(), access, acls);
+    let decision = call.service().auth().resellers().decide(call.requester.shown_identity(), access, acls);
     let mut response = reply::status(match decision {
         Ok(_) => StatusCode::NO_CONTENT,
         Err(Denial::Anonymous) => StatusCode::UNAUTHORIZED,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use apus_auth::rights::joined;
 use apus_auth::{Auth, SignInError};
 use apus_gateway::{Caller, Context, Response};
 use http::header::{CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -30,7 +31,7 @@ pub fn identify(auth: &Auth, headers: &HeaderMap, context: &Context) -> Caller {
         return if auth.recognises(token.as_bytes()) { Caller::Rejected } else { Caller::Anonymous };
     };
     match headers.get(&SERVICE_TOKEN).and_then(|token| auth.check(token.as_bytes(), now)) {
-        Some(service) => Caller::Known(Arc::new(user.with_service(&service))),
+        Some(service) => Caller::Known(Arc::new(joined(&user, &service))),
         None => Caller::Known(user),
     }
 }
@@ -59,6 +60,7 @@ pub fn sign_in(call: &Call, path: &str) -> Result<Response> {
     } else {
         Err(SignInError::Wrong)
     };
+    call.requester.note_sign_in(Some(&name), session.as_ref().err().map(|cause| cause as _));
     let session = session.map_err(|error| match error {
         SignInError::Wrong => {
             let realm = challenge(named_account.or(account).unwrap_or_default());

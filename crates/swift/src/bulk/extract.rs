@@ -148,7 +148,7 @@ impl Extraction<'_> {
                 self.new_containers += usize::from(container::create(call, &parent).await?);
                 found = call.service().find(parent.place()).await?;
             }
-            call.service().may(&call.requester, Operation::PutObject, path.place(), &found)?;
+            call.service().may((&call.requester, call), Operation::PutObject, path.place(), &found)?;
             if found
                 .account
                 .zip(found.container)

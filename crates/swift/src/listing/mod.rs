@@ -13,7 +13,7 @@ use http::Method;
 use self::render::{respond, write};
 use self::row::{ContainerRow, ObjectRow};
 pub use self::row::{is_static, iso_time};
-use self::selection::{folder, selection};
+use self::selection::selection;
 pub use self::versions::versions;
 use crate::call::Call;
 use crate::format::Format;
@@ -42,7 +42,7 @@ pub async fn objects(call: &Call, permit: &Permit, format: Format) -> Result<Res
     if call.method == Method::HEAD {
         return Ok(respond::<ObjectRow>(call, format, &container.name, Sheet::default()));
     }
-    let (selection, folder) = (selection(&call.query)?, folder(&call.query));
+    let (selection, folder) = (selection(&call.query)?, call.query.folder());
     let query =
         folder.as_deref().map_or(selection, |prefix| Query { prefix, folders: Folders::Hidden, ..selection });
     let listing = call.service().list_objects(permit, query, |sheet, entry| {

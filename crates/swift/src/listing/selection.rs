@@ -24,11 +24,3 @@ pub fn selection(query: &Query) -> Result<apus_store::Query<'_>> {
         limit,
     })
 }
-
-/// The prefix of the folder that `path` names.
-pub fn folder(query: &Query) -> Option<String> {
-    query.get("path").map(|path| match path {
-        "" => String::new(),
-        path => format!("{}/", path.trim_end_matches('/')),
-    })
-}

@@ -7,13 +7,13 @@ use http::StatusCode;
 
 use super::render::{respond, write};
 use super::row::ObjectRow;
-use super::selection::{folder, selection};
+use super::selection::selection;
 use crate::call::Call;
 use crate::format::Format;
 use crate::refusal::{Refusal, Result};
 
 pub async fn versions(call: &Call, permit: &Permit) -> Result<Response> {
-    let (container, selection, folder) = (permit.container()?, selection(&call.query)?, folder(&call.query));
+    let (container, selection, folder) = (permit.container()?, selection(&call.query)?, call.query.folder());
     let query =
         folder.as_deref().map_or(selection, |prefix| Query { prefix, folders: Folders::Hidden, ..selection });
     match call.query.non_empty("format") {

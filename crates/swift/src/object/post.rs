@@ -40,7 +40,7 @@ pub async fn post(call: &Call, path: &ObjectPath) -> Result<Response> {
         let system = kept.chain(stated.system.iter()).map(|(name, value)| (name, value.clone())).collect();
         Attributes { content_type: typed.content_type.clone(), system, ..stated.clone() }
     };
-    Ok(match call.service().update_object((&call.requester, &permit), time, replace).await?.kind {
+    Ok(match call.service().update_object((&call.requester, call), &permit, time, replace).await?.kind {
         Kind::Symlink(link) => symlink::redirect(path, &link),
         _ => reply::status(StatusCode::ACCEPTED),
     })

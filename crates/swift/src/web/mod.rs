@@ -4,7 +4,7 @@ mod page;
 
 use apus_gateway::Response;
 use apus_gateway::web::{self, Folder};
-use apus_service::{Operation, Sheet};
+use apus_service::{ListingOf, Operation, Sheet};
 use apus_store::{Entry, Folders, Found, Metadata, Object, Query};
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
@@ -77,7 +77,8 @@ impl<'a> Site<'a> {
 
     async fn root(&self) -> Result<Response> {
         let Self { call, path, found, .. } = self;
-        if let Err(denial) = call.service().may(&call.requester, Operation::ListObjects, path.place(), found)
+        if let Err(denial) =
+            call.service().may((&call.requester, *call), Operation::ListObjects, path.place(), found)
         {
             return self.error_page(denial.into()).await;
         }
@@ -157,7 +158,9 @@ impl<'a> Site<'a> {
         limit: usize,
         write: impl Fn(&mut Sheet, &Entry<Object>),
     ) -> Result<Sheet> {
-        let permit = self.call.admit(Operation::ListObjects, self.path.place()).await?;
+        let (by, at) = ((&self.call.requester, &ListingOf(prefix) as _), (self.path.place(), None));
+        let permit =
+            self.call.service().authorize(by, Operation::ListObjects, at, self.found.clone()).await?;
         let query = Query { prefix, folders: Folders::Folded("/"), limit, ..Query::default() };
         Ok(self.call.service().list_objects(&permit, query, write).await?.sheet)
     }

@@ -160,6 +160,7 @@ fn a_quota_binds_until_it_is_lifted() {
     client.put("/c/more").body([0; 1000]).expect(201);
     let account = json!({
         "name": "AUTH_test", "containers": 1, "objects": 2, "bytes": 2000, "quota_objects": 5, "quota_bytes": null,
+        "unfinished_bytes": 0, "suspended": false,
     });
     assert_eq!(json_of(command(&node, "account list")), json!([account]));
 }

@@ -12,17 +12,21 @@ use sha1::Sha1;
 use super::client::Request;
 use super::{Client, KEY, Node, Response, USER};
 
-const SIGNED_PARAMETERS: [&str; 10] = [
+const SIGNED_PARAMETERS: &[&str] = &[
     "acl",
     "cors",
     "delete",
     "lifecycle",
+    "location",
     "partNumber",
+    "policy",
     "tagging",
     "uploadId",
     "uploads",
     "versionId",
+    "versioning",
     "versions",
+    "website",
 ];
 
 #[derive(Clone)]

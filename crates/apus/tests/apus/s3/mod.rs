@@ -1,6 +1,6 @@
 //! The S3 API. Most of its features are tested through boto3, in `tests/boto3`.
 
-mod clients;
+pub mod clients;
 mod habits;
 mod rounds;
 mod sharing;

@@ -101,11 +101,11 @@ fn visiting(client: &Client, other: &Client) -> Client {
     client
 }
 
-fn now() -> u64 {
+pub fn now() -> u64 {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs()
 }
 
-fn sign(key: &str, message: &str) -> String {
+pub fn sign(key: &str, message: &str) -> String {
     hex::encode(
         Hmac::<Sha256>::new_from_slice(key.as_bytes()).unwrap().chain_update(message).finalize().into_bytes(),
     )
