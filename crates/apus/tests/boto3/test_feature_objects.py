@@ -111,9 +111,9 @@ class Objects(BucketCase):
 
         self.s3.delete_object(**self.at())
         with self.refused("NotImplemented"):
-            self.s3.delete_bucket_policy(Bucket=self.bucket)
-        with self.refused("NoSuchBucketPolicy"):
-            self.s3.get_bucket_policy(Bucket=self.bucket)
+            self.s3.delete_bucket_replication(Bucket=self.bucket)
+        with self.refused("ReplicationConfigurationNotFoundError"):
+            self.s3.get_bucket_replication(Bucket=self.bucket)
 
     def test_a_checksum_that_only_the_completion_names_is_checked(self):
         completion = {**self.upload_parts([b"123456789"]), "ChecksumType": "FULL_OBJECT"}
