@@ -6,6 +6,7 @@ use apus_volume::record::DATA_BYTES_MAX;
 use tokio_util::task::TaskTracker;
 
 use crate::activity::WatchedCatalog;
+use crate::erasure::CodingActivity;
 use crate::hints::Hints;
 use crate::policy::Policies;
 use crate::progress::Progress;
@@ -32,6 +33,7 @@ pub struct Context {
     pub disks: Disks,
     pub activity: Arc<Activity>,
     pub progress: Progress,
+    pub coding: CodingActivity,
     pub(crate) hints: Arc<Hints>,
     /// Names this process in leases and notices.
     pub process: ProcessId,
@@ -97,6 +99,7 @@ impl Context {
             disks: Disks::default(),
             activity,
             progress: Progress::default(),
+            coding: CodingActivity::default(),
             hints,
             tasks: TaskTracker::new(),
         })

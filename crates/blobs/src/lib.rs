@@ -13,6 +13,8 @@ mod context;
 mod data_folders;
 mod disks;
 mod entropy;
+pub mod erasure;
+mod erasure_editor;
 mod error;
 mod found_disks;
 mod hints;
@@ -36,6 +38,7 @@ pub use crate::conflicts::{Attempts, ConflictQueue, contended};
 pub use crate::context::{Context, Environment};
 pub use crate::disks::{Disks, Member};
 pub use crate::entropy::Entropy;
+pub use crate::erasure_editor::{ErasureChange, ErasureEditor, ErasureRefusal};
 pub use crate::error::{Error, Result};
 pub use crate::found_disks::FoundDisk;
 pub use crate::owners::{Described, Owner, Owners, PointerRow, PointerRows, Sought};
@@ -45,10 +48,10 @@ pub use crate::progress::Counter;
 pub use crate::settings::Settings;
 pub use crate::transfer::{Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads};
 pub use crate::upkeep::{
-    DiskState, DiskStatus, Lease, Leases, PolicyStatus, Portion, QueueOldChunks, Share, Status, StepOutcome,
+    DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, Share, Status, StepOutcome,
     Throttle, Upkeep, UploadStalls,
 };
 pub use crate::volumes::index::{IndexCheck, IndexVolumes};
 pub use crate::volumes::{
-    Placed, Scanned, Scanner, Stretch, VolumeScan, VolumeSummary, Volumes, unless_unreadable,
+    FoundFiles, Placed, Scanned, Scanner, ShardFile, Stretch, VolumeScan, VolumeSummary, Volumes, unless_unreadable,
 };

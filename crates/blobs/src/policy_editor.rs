@@ -12,14 +12,14 @@ pub struct PolicyEditor<'a> {
 }
 
 impl PolicyEditor<'_> {
-    /// Without `copies` it keeps three, or on a lone node one for each disk up to three.
+    /// Without `copies` it keeps three, or on a lone node one for each disk up to three, and is coded automatically.
     pub async fn add(&self, name: &str, copies: Option<u8>) -> Result<Policy> {
         if !is_valid_name(name) {
             return Err(Error::Invalid("a storage policy's name may hold only letters, digits and dashes"));
         }
         let disks = if self.context.is_lone() { self.context.disks.count() } else { COPIES_BY_DEFAULT };
-        let copies = copies.unwrap_or(disks.clamp(1, COPIES_BY_DEFAULT) as u8);
-        self.edit_policies(|policies| {
+        let (is_coded, copies) = (copies.is_none(), copies.unwrap_or(disks.clamp(1, COPIES_BY_DEFAULT) as u8));
+        self.edit_policies(is_coded, |policies| {
             if policies.iter().any(|policy| policy.is_named(name)) {
                 return Err(Error::Invalid("a storage policy has that name; `apus policy set` changes it"));
             }
@@ -33,7 +33,7 @@ impl PolicyEditor<'_> {
 
     /// Lowering them makes upkeep delete copies, and so takes `may_lower`.
     pub async fn set_copies(&self, name: &str, copies: u8, may_lower: bool) -> Result<Policy> {
-        self.edit_policies(|policies| {
+        self.edit_policies(false, |policies| {
             let index = position(policies, name)?;
             let before = std::mem::replace(&mut policies[index].copies, copies);
             if copies > before || copies == 0 {
@@ -55,7 +55,7 @@ impl PolicyEditor<'_> {
 
     /// Its containers work as before, and no new one can have it.
     pub async fn retire(&self, name: &str) -> Result<Policy> {
-        self.edit_policies(|policies| {
+        self.edit_policies(false, |policies| {
             let index = position(policies, name)?;
             if policies[index].default {
                 return Err(Error::Invalid(
@@ -78,8 +78,8 @@ impl PolicyEditor<'_> {
         Ok(())
     }
 
-    /// `edit` says which policy it changed.
-    async fn edit_policies(&self, edit: impl Fn(&mut Vec<Policy>) -> Result<usize>) -> Result<Policy> {
+    /// `edit` says which policy it changed. With `is_coded` that one is new, and gets automatic coding.
+    async fn edit_policies(&self, is_coded: bool, edit: impl Fn(&mut Vec<Policy>) -> Result<usize>) -> Result<Policy> {
         for _ in 0..ATTEMPTS_MAX {
             let (mut policies, stored) = policy::read(self.context.catalog()).await?;
             if policies.is_empty() {
@@ -92,6 +92,8 @@ impl PolicyEditor<'_> {
             transaction.check(keys::policies(), stored);
             transaction.put_row(keys::policies(), &policies);
             transaction.put_row(keys::chosen_copies(edited.id), &self.context.notice());
+            let coded = Vec::from_iter(is_coded.then_some(edited.id));
+            policy::code_by_default(self.context.catalog(), &mut transaction, coded).await?;
             if self.context.commit(transaction).await? {
                 self.context.policies.replace(policies);
                 return Ok(edited);
@@ -102,7 +104,7 @@ impl PolicyEditor<'_> {
 }
 
 /// A name that was given up with a retired policy means the one that has it now.
-fn position(policies: &[Policy], name: &str) -> Result<usize> {
+pub(crate) fn position(policies: &[Policy], name: &str) -> Result<usize> {
     let named = (0..policies.len()).filter(|&index| policies[index].is_named(name));
     let unknown = Error::Invalid("no storage policy has that name; `apus policy list` shows them");
     named.min_by_key(|&index| policies[index].retired).ok_or(unknown)

@@ -8,6 +8,7 @@ mod containers;
 mod directory;
 mod disks;
 mod first_user;
+mod erasure;
 mod hasher;
 mod health;
 mod lifecycle;
@@ -37,6 +38,9 @@ pub use apus_blobs::{
     Length, ListedDisk, ManualClock, Membership, NodeRole, PolicySettings, PolicyStatus, Reach, Result,
     Settings, Status, SystemClock, Timestamp, listed_disks,
 };
+
+#[doc(hidden)]
+pub use apus_blobs::{ErasureChange, ErasureRefusal, PolicySpace, erasure::CodingActivity, rows::Erasure};
 
 pub use crate::containers::{ContainerTimes, ContainerWritten};
 pub use crate::directory::UsersRevision;

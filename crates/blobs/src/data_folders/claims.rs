@@ -192,7 +192,7 @@ impl DataFolder {
         let copies = Folder::copies(self.fs.clone(), self.path.clone()).await.unwrap_or_default();
         for name in copies.into_iter().take(WITNESSES_MAX) {
             let row: Option<VolumeRow> = rows::get(catalog, keys::volume(name.volume)).await?;
-            if let Some(copy) = row.and_then(|row| row.copies.into_iter().find(|copy| copy.id == name.copy)) {
+            if let Some(copy) = row.and_then(|row| row.files().find(|copy| copy.id == name.copy)) {
                 return Ok(Some(copy.disk));
             }
         }

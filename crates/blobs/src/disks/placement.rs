@@ -62,6 +62,12 @@ pub(crate) fn spread(disks: &[impl Candidate]) -> [usize; 3] {
     domains
 }
 
+/// The most disks that share a region, a zone and a node. The lesser of two loses fewer shards at once.
+pub(crate) fn fullest(disks: &[impl Candidate]) -> [usize; 3] {
+    let shared = disks.iter().map(|member| crowding(member, disks));
+    shared.fold([0; 3], |most, shared| std::array::from_fn(|kind| most[kind].max(shared[kind])))
+}
+
 /// The chance of scoring highest is in proportion to capacity.
 fn score(volume: VolumeId, member: &impl Candidate) -> f64 {
     let hash = blake3::hash(&[volume.0, member.id().0].concat());

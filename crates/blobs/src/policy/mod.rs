@@ -1,5 +1,6 @@
 //! Storage policies. They belong to the catalog: settings add and raise, and only a command lowers or retires.
 
+mod erasure_rules;
 mod register;
 
 use std::sync::OnceLock;
@@ -8,6 +9,7 @@ use apus_catalog::Catalog;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::erasure_rules::{code_by_default, erasure_rules};
 pub use self::register::register;
 use crate::Result;
 use crate::rows::{self, Policy, keys};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use apus_catalog::{Catalog, Outcome, Transaction};
 
-use super::{COPIES_MAX, PolicySettings, is_valid_name, read};
+use super::{COPIES_MAX, PolicySettings, code_by_default, is_valid_name, read};
 use crate::conflicts::ATTEMPTS_MAX;
 use crate::rows::{Pages, Policy, PolicyId, PutRow, keys};
 use crate::{Error, Result, contended};
@@ -27,6 +27,9 @@ pub async fn register(
         let mut transaction = Transaction::freeing_space();
         transaction.check(keys::policies(), stored);
         transaction.put_row(keys::policies(), &policies);
+        let names_copies = |new: &Policy| settings.iter().any(|it| it.name == new.name && it.copies.is_some());
+        let implied = policies[known.len()..].iter().filter(|new| !names_copies(new)).map(|new| new.id).collect();
+        code_by_default(catalog, &mut transaction, implied).await?;
         if policies == known || catalog.commit(transaction).await? == Outcome::Committed {
             report(&known, &policies, settings);
             return Ok(policies);

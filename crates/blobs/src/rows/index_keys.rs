@@ -3,8 +3,8 @@
 use apus_volume::{DiskId, VolumeId};
 use bytes::Bytes;
 
-use super::PolicyId;
 use super::keys::key;
+use super::{PolicyId, Scheme};
 
 pub const ENTRIES: &[u8] = b"je";
 pub const HINTS: &[u8] = b"jg";
@@ -16,8 +16,9 @@ pub const ON_DISK: &[u8] = b"jv";
 pub const WANTED: &[u8] = b"jr";
 pub const WASTEFUL: &[u8] = b"jc";
 pub const SMALL: &[u8] = b"jt";
+pub const IN_FORM: &[u8] = b"jx";
 /// Every index that follows from the entries.
-pub const INDEXES: [&[u8]; 7] = [OPEN, EMPTY, OFF_POLICY, ON_DISK, WANTED, WASTEFUL, SMALL];
+pub const INDEXES: [&[u8]; 8] = [OPEN, EMPTY, OFF_POLICY, ON_DISK, WANTED, WASTEFUL, SMALL, IN_FORM];
 
 pub const COUNTERS: &[u8] = b"J";
 
@@ -57,7 +58,18 @@ pub fn total_wanted_on(disk: DiskId) -> Bytes {
     key(&[COUNTERS, b"r", &disk.0])
 }
 
-/// Counts the policy's volumes that hold live records, and have so many copies.
+/// How keys name a policy's volumes that are coded in `scheme`, or else kept as copies.
+pub fn form(policy: PolicyId, scheme: Option<Scheme>) -> [u8; 3] {
+    scheme.map_or([policy.0, 0, 0], |Scheme { data, parity }| [policy.0, data, parity])
+}
+
+/// Counts the lengths, the live bytes and the bytes on disk of the volumes of one [`form`] that hold live records.
+pub fn total_in(policy: PolicyId, scheme: Option<Scheme>) -> Bytes {
+    key(&[COUNTERS, b"x", &form(policy, scheme)])
+}
+
+/// Counts the policy's volumes that hold live records and are worth so many copies, those of them that are
+/// coded, and those of these that lack a shard.
 pub fn total_with(policy: PolicyId, copies: u8) -> Bytes {
     key(&[COUNTERS, b"p", &[policy.0, copies]])
 }

@@ -39,6 +39,11 @@ pub fn policies() -> Bytes {
     Bytes::from_static(b"ipolicies")
 }
 
+/// Apart from the policies, whose row the first release writes again as it knows it.
+pub fn erasure_rules() -> Bytes {
+    Bytes::from_static(b"ierasure")
+}
+
 pub fn disks_prefix() -> Bytes {
     Bytes::from_static(b"d")
 }
@@ -196,6 +201,10 @@ pub fn all_strays() -> Range {
 
 pub fn strays(disk: DiskId) -> Range {
     Range::prefix(&key(&[b"js", &disk.0]))
+}
+
+pub fn strays_of(disk: DiskId, volume: VolumeId) -> Range {
+    Range::prefix(&key(&[b"js", &disk.0, &volume.0]))
 }
 
 pub fn stray(disk: DiskId, name: CopyName) -> Bytes {

@@ -4,6 +4,7 @@ mod chunk;
 mod codec;
 mod content;
 mod disk;
+mod erasure;
 pub mod index_keys;
 pub mod keys;
 mod pages;
@@ -19,6 +20,7 @@ pub(crate) use self::chunk::{EXTENT_CHUNKS_MAX, extent_key, fold_chunks, later_w
 pub use self::codec::{Encoded, PutRow, Row, decode, get, get_raw, get_with_bytes, parse};
 pub use self::content::{ContentId, ContentState, chunk_descriptor};
 pub use self::disk::{FailureDomain, departures, describe_disk};
+pub use self::erasure::{Author, Coding, CodingId, Erasure, ErasureRule, ErasureRules, Scheme, Shard};
 pub use self::pages::Pages;
 pub use self::policy::{Policy, PolicyId};
 pub use self::references::References;

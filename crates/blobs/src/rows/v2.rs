@@ -3,7 +3,7 @@
 use apus_volume::{DiskId, Pointer, VolumeId};
 use serde::{Deserialize, Serialize};
 
-use super::{DiskRow, PolicyId};
+use super::{DiskRow, PolicyId, Scheme};
 use crate::{Timestamp, first_version_rows};
 
 first_version_rows! {
@@ -36,6 +36,11 @@ pub struct IndexEntry {
     pub is_crowded: bool,
     /// Every volume to which one of its records was moved. `None` if those aren't all known.
     pub successors: Option<Vec<VolumeId>>,
+    /// Set if its files are shards.
+    pub scheme: Option<Scheme>,
+    /// The length of each file, and when it closed. Both are zero while it is open.
+    pub file_bytes: u64,
+    pub closed: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -45,13 +45,14 @@ impl Audit {
         let (mut scan, mut read_bytes) =
             (select(self.context.catalog(), &[Selection::OnDisk(disk, last)]).await?, 0);
         while let Some(volume) = scan.next().await? {
-            let listed = volume.row.files().find(|copy| copy.disk == disk);
-            let Some(copy) =
-                listed.filter(|copy| !volume.is_empty && !volume.damage.copies.contains(&copy.id))
-            else {
+            let mut listed = Vec::from_iter(volume.row.files().filter(|file| file.disk == disk));
+            listed.retain(|file| !volume.is_empty && !volume.damage.copies.contains(&file.id));
+            if listed.is_empty() {
                 continue;
-            };
-            self.damage.verify_copy(&member, &volume, copy, settings.audit_bytes_per_second).await?;
+            }
+            for file in listed {
+                self.damage.verify_copy(&member, &volume, file, settings.audit_bytes_per_second).await?;
+            }
             self.note_audit(&member, AuditRow::After(volume.id)).await?;
             read_bytes += volume.file_bytes();
             if read_bytes >= STEP_BYTES {

@@ -156,13 +156,18 @@ impl Compact {
         [pressing, rest].concat()
     }
 
-    async fn compact_volume(&self, states: &DiskStates, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {
+    pub(super) async fn compact_volume(&self, states: &DiskStates, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {
         let Some(volume) = self.volumes.close(id).await?.filter(|volume| !volume.is_empty) else {
             return Ok(false);
         };
         if states.count_taking_records(self.context.settings.chunk_bytes)
             < states.copies_to_keep(&self.context, &volume)
         {
+            return Ok(false);
+        }
+        // Each coded volume that is compacted takes room until its records are coded again.
+        let copies = volume.copies_of_policy(&self.context);
+        if volume.row.coding.is_some() && !self.monitor.observe().await?.has_room_to_compact(&volume, copies) {
             return Ok(false);
         }
         let failure = self.mover.evacuate(states, &volume, lease).await?;
@@ -172,7 +177,7 @@ impl Compact {
             (Some(_), Some(failure)) => return Err(failure),
             // Something that is live wasn't found intact in any copy that was read.
             (Some(_), None) => {
-                let read = volume.row.copies.iter().filter(|copy| states.member(copy.disk).is_some());
+                let read = volume.row.files().filter(|copy| states.member(copy.disk).is_some());
                 self.damage.flag(id, &read.map(|copy| copy.id).collect::<Vec<_>>()).await?;
             }
         }

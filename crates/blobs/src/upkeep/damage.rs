@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Share, Throttle};
 use crate::conflicts::ATTEMPTS_MAX;
-use crate::rows::{CopyRow, PutRow, keys};
+use crate::rows::{CopyRow, PutRow, Shard, keys};
 use crate::{Context, Counter, Member, Result, Scanner, VolumeSummary, contended};
 
 pub struct DamageReports {
@@ -22,7 +22,7 @@ impl DamageReports {
             let Some(found) = VolumeSummary::read(self.context.catalog(), volume).await? else {
                 return Ok(false);
             };
-            let listed = found.row.copies.iter();
+            let listed = found.row.files();
             let news: Vec<_> = listed
                 .filter(|copy| copies.contains(&copy.id) && !found.damage.copies.contains(&copy.id))
                 .collect();
@@ -53,6 +53,9 @@ impl DamageReports {
         copy: CopyRow,
         bytes_per_second: u64,
     ) -> Result<bool> {
+        if let Some((layout, index)) = volume.layout().zip(volume.row.index_of(copy)) {
+            return self.verify_shard(member, layout, Shard { index, file: copy }, bytes_per_second).await;
+        }
         let settings = &self.context.settings;
         let source = (member.disk.clone(), copy.name(volume.id));
         let mut scanner =

@@ -8,7 +8,8 @@ use apus_volume::{DiskId, Purpose, Space};
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use crate::rows::{CopyRow, Departure, DiskRow};
+use crate::rows::{CopyRow, Departure, DiskRow, Shard};
+use crate::volumes::ShardSet;
 use crate::volumes::index::Selection;
 use crate::{Context, Member, Scanner, VolumeSummary};
 
@@ -76,19 +77,16 @@ impl DiskStates {
         disk.member.as_ref().or(disk.last_resort.as_ref())
     }
 
-    /// Whether a copy that is not known to be damaged can be read, if only as a last resort.
+    /// Whether the files that are not known to be damaged suffice to read it, if only with last resorts.
     pub fn can_copy(&self, volume: &VolumeSummary) -> bool {
-        let mut copies = volume.row.copies.iter();
-        copies.any(|copy| !volume.damage.copies.contains(&copy.id) && self.source(copy.disk).is_some())
+        let is_of_use = |file: CopyRow| !volume.damage.copies.contains(&file.id) && self.source(file.disk).is_some();
+        volume.row.losses_to_spare(is_of_use).is_some()
     }
 
-    /// Whether a copy can't be read now, on a disk that isn't yet given up.
+    /// Whether a file can't be read now, on a disk that isn't yet given up.
     pub fn awaits_a_source(&self, volume: &VolumeSummary) -> bool {
-        volume
-            .row
-            .copies
-            .iter()
-            .any(|&copy| self.source(copy.disk).is_none() && self.copy_state(volume, copy) != CopyState::Lost)
+        let mut files = volume.row.files();
+        files.any(|file| self.source(file.disk).is_none() && self.copy_state(volume, file) != CopyState::Lost)
     }
 
     pub fn copy_state(&self, volume: &VolumeSummary, copy: CopyRow) -> CopyState {
@@ -106,8 +104,7 @@ impl DiskStates {
     /// How many more files the volume can lose, besides those that can't be read now or are known to be
     /// damaged. `None` if it can't be read as it is.
     pub fn losses_to_spare(&self, volume: &VolumeSummary) -> Option<usize> {
-        let good = volume.row.files().filter(|&file| self.copy_state(volume, file) <= CopyState::Leaving);
-        volume.row.losses_to_spare(good.count())
+        volume.row.losses_to_spare(|file| self.copy_state(volume, file) <= CopyState::Leaving)
     }
 
     /// How many whole copies the good files are worth.
@@ -117,12 +114,12 @@ impl DiskStates {
 
     /// A record that moves gets at least as many copies as it has.
     pub fn copies_to_keep(&self, context: &Context, volume: &VolumeSummary) -> usize {
-        self.good_copies(volume).min(volume.copies_wanted(context))
+        self.good_copies(volume).min(volume.copies_of_policy(context))
     }
 
-    /// How many copies are on disks that may yet come back.
+    /// How many copies more it would be worth with the disks that may yet come back.
     pub fn awaited_copies(&self, volume: &VolumeSummary) -> usize {
-        volume.row.copies.iter().filter(|&&copy| self.copy_state(volume, copy) == CopyState::Awaited).count()
+        volume.row.copies_worth(|file| self.copy_state(volume, file) <= CopyState::Awaited) - self.good_copies(volume)
     }
 
     /// How many disks would take a new volume from compaction just now.
@@ -167,12 +164,20 @@ impl DiskStates {
 
     /// Reads the soundest and nearest copy, with the others to fall back on.
     pub fn scanner(&self, context: &Context, volume: &VolumeSummary) -> Scanner {
-        let copies = volume.row.copies.iter();
-        let mut copies: Vec<_> = copies.filter_map(|&copy| Some((copy, self.source(copy.disk)?))).collect();
+        let copies = volume.row.files();
+        let mut copies: Vec<_> = copies.filter_map(|copy| Some((copy, self.source(copy.disk)?))).collect();
         copies.sort_by_key(|(copy, member)| {
             let is_last_resort = self.member(copy.disk).is_none();
             (volume.damage.copies.contains(&copy.id), is_last_resort, member.is_shunned(), member.distance)
         });
+        if let Some(layout) = volume.layout() {
+            let (timeout, mut shards) = (context.settings.disk_timeout, Vec::new());
+            for (file, member) in copies {
+                shards.extend(volume.row.index_of(file).map(|index| (Shard { index, file }, member.disk.clone())));
+            }
+            let scanner = Scanner::new(volume.id, Vec::new(), volume.length, timeout);
+            return scanner.with_shards(ShardSet::new(layout, shards, timeout));
+        }
         let sources = copies.into_iter().map(|(copy, member)| (member.disk.clone(), copy.name(volume.id)));
         Scanner::new(volume.id, sources.collect(), volume.length, context.settings.disk_timeout)
     }

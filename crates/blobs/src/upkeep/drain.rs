@@ -7,8 +7,8 @@ use apus_volume::DiskId;
 
 use super::DiskState;
 use super::disk_monitor::DiskMonitor;
-use crate::rows::{self, Departure, PutRow, keys};
-use crate::{Context, Error, Result};
+use crate::rows::{self, Departure, Erasure, PutRow, keys};
+use crate::{Context, Error, Result, policy};
 
 pub struct Drain {
     pub(super) context: Arc<Context>,
@@ -30,6 +30,15 @@ impl Drain {
             return Err(Error::Invalid(
                 "the other disks are too few for the copies that a storage policy keeps; add a disk first, or lower them with `apus policy set`",
             ));
+        }
+        let (rules, _) = policy::erasure_rules(self.context.catalog()).await?;
+        let (before, after) = (states.domains(&[]), states.domains(disks));
+        for rule in rules.0 {
+            if matches!(rule.erasure, Erasure::Fixed(it) if before.can_place(it) && !after.can_place(it)) {
+                return Err(Error::Invalid(
+                    "the other disks are too few for the shards of a storage policy; add a disk first, or choose a smaller scheme with `apus policy set`",
+                ));
+            }
         }
         let mut transaction = Transaction::freeing_space();
         for &id in disks {

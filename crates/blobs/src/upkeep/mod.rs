@@ -13,6 +13,7 @@ mod disk_monitor;
 mod disk_states;
 mod drain;
 mod fold;
+mod file_writer;
 mod inventory;
 mod lease;
 mod moved;
@@ -20,13 +21,20 @@ mod mover;
 mod outcome;
 mod plan;
 mod portion;
+mod policy_space;
+mod recode;
 mod recount;
 mod replicate;
 mod rescue;
+mod rewrite;
+mod shard_plan;
+mod shard_repair;
+mod shard_strays;
 mod shortlist;
 mod stalls;
 mod status;
 mod status_sums;
+mod stray_scanner;
 mod strays;
 mod sweep;
 mod tend;
@@ -56,6 +64,8 @@ use self::moved::MovedRecords;
 use self::mover::Mover;
 pub use self::outcome::StepOutcome;
 pub use self::portion::Portion;
+pub use self::policy_space::PolicySpace;
+use self::recode::Recode;
 use self::recount::Recount;
 use self::replicate::Replicate;
 use self::rescue::Rescue;
@@ -80,7 +90,8 @@ pub struct Upkeep {
     pub audit: Audit,
     pub replicate: Replicate,
     pub rescue: Rescue,
-    pub compact: Compact,
+    pub compact: Arc<Compact>,
+    pub recode: Recode,
     pub delete: Delete,
     pub drain: Drain,
     pub status: StatusReport,
@@ -119,6 +130,16 @@ impl Upkeep {
             damage: damage.clone(),
             moved,
             clearing: tokio::sync::Mutex::default(),
+            searched: Mutex::default(),
+        });
+        let compact = Arc::new(Compact {
+            context: context.clone(),
+            volumes: volumes.clone(),
+            monitor: monitor.clone(),
+            leases: leases.clone(),
+            damage: damage.clone(),
+            recount: recount.clone(),
+            mover: mover.clone(),
         });
         let unreachable = Unreachable {
             context: context.clone(),
@@ -167,17 +188,18 @@ impl Upkeep {
                 owners: owners.clone(),
                 monitor: monitor.clone(),
                 leases: leases.clone(),
-                mover: mover.clone(),
+                mover,
             },
-            compact: Compact {
+            recode: Recode {
                 context: context.clone(),
                 volumes: volumes.clone(),
                 monitor: monitor.clone(),
                 leases: leases.clone(),
                 damage: damage.clone(),
-                recount: recount.clone(),
-                mover,
+                compact: compact.clone(),
+                failed: Mutex::default(),
             },
+            compact,
             delete: Delete {
                 context: context.clone(),
                 monitor: monitor.clone(),

@@ -16,7 +16,7 @@ use super::verified_scan::VerifiedScan;
 use super::{DiskState, Share, Throttle};
 use crate::rows::{Class, PolicyId};
 use crate::volumes::index::{Selection, select};
-use crate::{Context, Member, Result, Scanned, Scanner, Stretch, VolumeScan, VolumeSummary};
+use crate::{Context, Member, Result, Scanned, Stretch, VolumeScan, VolumeSummary};
 
 /// What was seen of the volumes that compaction filled, and that hold live records.
 pub(super) struct Replacements {
@@ -125,8 +125,7 @@ impl MovedRecords {
     }
 
     async fn trace_records(&self, stray: StrayFile<'_>, states: &DiskStates) -> Result<Finding> {
-        let (source, timeout) = ((stray.member.disk.clone(), stray.name), self.context.settings.disk_timeout);
-        let mut scanner = Scanner::new(stray.name.volume, vec![source], stray.bytes, timeout);
+        let mut scanner = stray.scanner(&self.context, states).await?;
         let (mut finding, mut is_whole) = (Finding::default(), true);
         let mut throttle = Throttle::new(&self.context.disks, Share::Half);
         while let Some(stretch) = scanner.next().await? {
@@ -135,6 +134,9 @@ impl MovedRecords {
                 self.trace_some(&stretch, records, states, &mut finding).await?;
                 throttle.rest().await;
             }
+        }
+        if let Some(failure) = scanner.failure().filter(|_| finding.recovered_records == 0) {
+            return Err(failure.clone());
         }
         // What can't be read now may be anybody's.
         if !is_whole && !finding.is_needed() {

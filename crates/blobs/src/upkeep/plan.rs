@@ -20,6 +20,8 @@ pub(super) const DUE_GARBAGE_PERCENT: u64 = 50;
 pub(super) struct Plan {
     pub target: Option<Arc<Member>>,
     pub dropped: Option<CopyRow>,
+    /// The index of both files, if they are shards.
+    pub shard: Option<u8>,
     /// Set by rebalancing if the copies share a region, zone or node that they needn't.
     pub is_crowded: bool,
 }
@@ -36,6 +38,9 @@ impl DiskStates {
         if volume.is_empty || !self.can_copy(volume) {
             return None;
         }
+        if let Some(coding) = &volume.row.coding {
+            return self.plan_shard_repair(volume, coding);
+        }
         let (copies, sound) = (&volume.row.copies, self.holding(volume, CopyState::Sound));
         let worst = copies.iter().copied().max_by_key(|&copy| self.copy_state(volume, copy));
         let worst = worst.filter(|&copy| self.copy_state(volume, copy) != CopyState::Sound);
@@ -44,7 +49,7 @@ impl DiskStates {
                 Some(copy) => Some(copy).filter(|&copy| self.copy_state(volume, copy) != CopyState::Awaited),
                 None => least_fitting(volume, &sound, Vec::new(), wanted),
             };
-            return Some(Plan { target: None, dropped: Some(dropped?), is_crowded: false });
+            return Some(Plan { target: None, dropped: Some(dropped?), shard: None, is_crowded: false });
         }
         if sound.len() + self.awaited_copies(volume) >= wanted {
             return None;
@@ -61,11 +66,14 @@ impl DiskStates {
             .filter(|&copy| !matches!(self.copy_state(volume, copy), CopyState::Sound | CopyState::Awaited));
         let replaced =
             unwanted.max_by_key(|&copy| self.copy_state(volume, copy)).filter(|_| copies.len() >= wanted);
-        Some(Plan { target: Some(target), dropped: damaged_there.or(replaced), is_crowded: false })
+        Some(Plan { target: Some(target), dropped: damaged_there.or(replaced), shard: None, is_crowded: false })
     }
 
     /// Rendezvous hashing gives a new disk its share of the copies, and moves no others.
     pub fn plan_rebalance(&self, volume: &VolumeSummary, wanted: usize) -> Option<Plan> {
+        if let Some(coding) = &volume.row.coding {
+            return self.plan_shard_move(volume, coding);
+        }
         let sound = self.holding(volume, CopyState::Sound);
         if volume.is_empty || sound.len() != wanted || volume.row.copies.len() != wanted {
             return None;
@@ -84,7 +92,7 @@ impl DiskStates {
             lacking.into_iter().find(|member| self.0.get(&member.disk.id()).is_some_and(has_room))?;
         staying.push(target.clone());
         let dropped = least_fitting(volume, &sound, staying, wanted)?;
-        Some(Plan { target: Some(target), dropped: Some(dropped), is_crowded })
+        Some(Plan { target: Some(target), dropped: Some(dropped), shard: None, is_crowded })
     }
 
     /// While a disk may yet come back, what placement would choose is in doubt.
@@ -92,12 +100,12 @@ impl DiskStates {
         self.0.values().all(|disk| disk.state != DiskState::Away)
     }
 
-    fn holding(&self, volume: &VolumeSummary, copy_state: CopyState) -> Vec<Arc<Member>> {
-        let copies = volume.row.copies.iter().filter(|&&copy| self.copy_state(volume, copy) == copy_state);
+    pub fn holding(&self, volume: &VolumeSummary, copy_state: CopyState) -> Vec<Arc<Member>> {
+        let copies = volume.row.files().filter(|&copy| self.copy_state(volume, copy) == copy_state);
         copies.filter_map(|copy| self.member(copy.disk).cloned()).collect()
     }
 
-    fn usable(&self, is_fit: impl Fn(&DiskHealth) -> bool) -> Vec<Arc<Member>> {
+    pub fn usable(&self, is_fit: impl Fn(&DiskHealth) -> bool) -> Vec<Arc<Member>> {
         let disks = self.0.values().filter(|disk| disk.departure.is_none() && is_fit(disk));
         disks.filter_map(|disk| disk.member.clone()).collect()
     }

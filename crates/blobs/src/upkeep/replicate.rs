@@ -11,9 +11,11 @@ use super::damage::DamageReports;
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::{CopyState, DiskStates};
 use super::plan::Plan;
+use super::shard_repair::remake_shard;
 use super::shortlist::Shortlist;
 use super::{DiskState, Lease, Leases, Share, StepOutcome, Throttle};
-use crate::rows::{CopyRow, DamageRow, PutRow, Stray, VolumeRow, keys};
+use crate::erasure::shard_file_id;
+use crate::rows::{CopyRow, DamageRow, PutRow, Stray, keys};
 use crate::volumes::index::{Selection, VolumeChange, commit_volume, select};
 use crate::{Context, Counter, Error, Member, Result, Scanner, VolumeSummary, Volumes, policy};
 
@@ -104,10 +106,12 @@ impl Replicate {
         if states.good_copies(&volume) == 0 {
             states.seek_last_resorts(&self.context).await;
         }
-        let Some(Plan { target, dropped, .. }) = self.plan(aim, &states, &volume) else { return Ok(false) };
+        let Some(Plan { target, dropped, shard, .. }) = self.plan(aim, &states, &volume) else { return Ok(false) };
         let Some(target) = target else { return self.trim(&states, &volume, dropped, lease).await };
 
-        let added = CopyRow { disk: target.disk.id(), id: CopyId(self.context.entropy.bytes()) };
+        let entropy = &self.context.entropy;
+        let file_id = if shard.is_some() { shard_file_id(entropy) } else { CopyId(entropy.bytes()) };
+        let added = CopyRow { disk: target.disk.id(), id: file_id };
         let filling = self.mark_stray(added, id, Stray::Filling).await?;
         let share = if states.good_copies(&volume) < volume.copies_wanted(&self.context) {
             Share::Half
@@ -115,10 +119,15 @@ impl Replicate {
             Share::Eighth
         };
         let mut scanner = states.scanner(&self.context, &volume);
-        let filled = self.fill(&target, added.name(id), &mut scanner, lease, share).await;
+        let filled = match shard.zip(scanner.shards()) {
+            Some((index, shards)) => {
+                remake_shard(&self.context, (&target, added.name(id), index), shards, lease, share).await
+            }
+            None => self.fill(&target, added.name(id), &mut scanner, lease, share).await,
+        };
         let swapped = match filled {
             // After an unknown outcome the copy may be listed, so it is left alone.
-            Ok(true) => self.swap_copies(volume.guarded(), &volume, Some((added, filling)), dropped).await?,
+            Ok(true) => self.swap_copies(volume.guarded(), &volume, Some((added, shard, filling)), dropped).await?,
             _ => false,
         };
         if swapped {
@@ -200,10 +209,10 @@ impl Replicate {
         lease: &mut Lease<'_>,
     ) -> Result<bool> {
         let kept =
-            volume.row.copies.iter().filter(|&&copy| {
+            volume.row.files().filter(|&copy| {
                 Some(copy) != dropped && states.copy_state(volume, copy) == CopyState::Sound
             });
-        for &copy in kept.collect::<Vec<_>>() {
+        for copy in kept.collect::<Vec<_>>() {
             lease.keep().await?;
             let Some(member) = states.member(copy.disk) else { return Ok(false) };
             if !self.damage.verify_copy(member, volume, copy, 0).await? {
@@ -229,33 +238,32 @@ impl Replicate {
         Ok(trimmed)
     }
 
-    /// `transaction` guards the volume. The `added` copy comes with the row that marked it as being made.
+    /// `transaction` guards the volume. The `added` file comes with its index, if it is a shard, and the row that marked it as being made.
     async fn swap_copies(
         &self,
         mut transaction: Transaction,
         volume: &VolumeSummary,
-        added: Option<(CopyRow, Bytes)>,
+        added: Option<(CopyRow, Option<u8>, Bytes)>,
         dropped: Option<CopyRow>,
     ) -> Result<bool> {
         assert!(!volume.is_open(), "a writer would go on with the copies that it chose");
         let id = volume.id;
-        let mut copies = volume.row.copies.clone();
+        let mut row = volume.row.clone();
         let mut damaged = volume.damage.copies.clone();
         if let Some(dropped) = dropped {
-            copies.retain(|&copy| copy != dropped);
+            row.unlist(dropped);
             damaged.retain(|&copy| copy != dropped.id);
             transaction.put_row(keys::stray(dropped.disk, dropped.name(id)), &Stray::Doomed);
         }
-        if let Some((added, filling)) = added {
+        if let Some((added, shard, filling)) = added {
             let stray = keys::stray(added.disk, added.name(id));
             transaction.check(stray.clone(), Some(filling));
             transaction.check(keys::departure(added.disk), None);
             transaction.delete(stray);
-            copies.push(added);
+            row.list(added, shard);
         }
-        assert!(!copies.is_empty(), "a volume keeps a copy until it is deleted");
+        assert!(row.copies_worth(|_| true) > 0, "a volume keeps a copy until it is deleted");
         DamageRow::reset(&mut transaction, id, damaged);
-        let row = VolumeRow { copies, ..volume.row.clone() };
         let swapped = commit_volume(&self.context, transaction, id, VolumeChange::Replace(&row)).await?;
         self.volumes.forget_location(id);
         Ok(swapped)

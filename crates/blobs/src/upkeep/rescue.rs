@@ -54,7 +54,7 @@ impl Rescue {
                 .damage
                 .searched
                 .is_none_or(|searched| self.context.now().since(searched) >= SEARCH_PAUSE);
-            let is_damaged_here = volume.row.copies.iter().any(|copy| {
+            let is_damaged_here = volume.row.files().any(|copy| {
                 volume.damage.copies.contains(&copy.id)
                     && states.source(copy.disk).is_some_and(|member| member.is_local())
             });

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use apus_volume::DiskId;
 use serde::{Deserialize, Serialize};
 
-use super::DiskState;
+use super::{DiskState, PolicySpace};
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskHealth;
 use super::status_sums::Sums;
 use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, index_keys, keys};
-use crate::{Context, Owners, PointerRows, Result, VolumeSummary};
+use crate::{Context, Owners, PointerRows, Result, VolumeSummary, policy};
 
 const DAMAGED_LISTED_MAX: usize = 1000;
 
@@ -72,11 +72,18 @@ pub struct PolicyStatus {
     /// Those that hold live data.
     pub volumes: u64,
     pub short_volumes: u64,
+    #[serde(flatten)]
+    pub space: PolicySpace,
 }
 
 impl PolicyStatus {
     fn new(policy: &Policy, serving_disks: usize, sums: &Sums) -> Self {
         let with = |copies: u8| sums.get(&index_keys::total_with(policy.id, copies))[0];
+        // A coded volume is short by its own scheme, whatever its shards are worth.
+        let short_with = |copies: u8| {
+            let [all, coded, lacking] = sums.get(&index_keys::total_with(policy.id, copies));
+            lacking + if copies < policy.copies { all.saturating_sub(coded) } else { 0 }
+        };
         let fewest = Sums::COPIES.clone().find(|&copies| with(copies) > 0);
         Self {
             name: policy.name.clone(),
@@ -86,7 +93,8 @@ impl PolicyStatus {
             wanted_copies: policy.copies,
             actual_copies: fewest.unwrap_or(serving_disks.min(policy.copies.into()) as u8),
             volumes: Sums::COPIES.clone().map(with).sum(),
-            short_volumes: (0..policy.copies).map(with).sum(),
+            short_volumes: Sums::COPIES.clone().map(short_with).sum(),
+            space: PolicySpace::default(),
         }
     }
 }
@@ -163,8 +171,11 @@ impl StatusReport {
 
         let (serving, mut policies) =
             (status.disks.iter().filter(|disk| disk.is_serving()).count(), Vec::new());
+        let (rules, _) = policy::erasure_rules(self.context.catalog()).await?;
         for policy in self.context.policies.all() {
-            policies.push(PolicyStatus::new(policy, serving, &sums));
+            let copies = PolicyStatus::new(policy, serving, &sums);
+            let space = PolicySpace::new(policy, rules.get(policy.id), copies.actual_copies, &states, &sums);
+            policies.push(PolicyStatus { space, ..copies });
             status.unreadable_volumes += sums.get(&index_keys::total_with(policy.id, 0))[0];
         }
         status.short_volumes = policies.iter().map(|policy| policy.short_volumes).sum();

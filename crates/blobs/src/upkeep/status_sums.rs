@@ -3,7 +3,7 @@
 //! Those are the open ones, the damaged ones, and those on a disk that isn't up. In a store with few volumes or
 //! no indexes every volume is read instead, and compared with its files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use apus_catalog::Tally;
@@ -13,7 +13,7 @@ use super::DiskState;
 use super::disk_states::DiskStates;
 use super::verified_scan::VerifiedScan;
 use crate::policy::COPIES_MAX;
-use crate::rows::{IndexEntry, Stage, index_keys};
+use crate::rows::{IndexEntry, PolicyId, Scheme, Stage, index_keys};
 use crate::volumes::index::{self, FEW_VOLUMES, Selection, select};
 use crate::{Context, Result, VolumeScan, VolumeSummary};
 
@@ -22,6 +22,8 @@ const VOLUMES_WITH_LOSSES_MAX: usize = 1000;
 #[derive(Default)]
 pub(super) struct Sums {
     counters: BTreeMap<Bytes, Tally>,
+    /// Each policy, with each scheme in which it has volumes, or `None` for copies.
+    pub forms: BTreeSet<(PolicyId, Option<Scheme>)>,
     /// Volumes with no good copy, in which objects were found damaged.
     pub with_losses: Vec<VolumeSummary>,
 }
@@ -46,6 +48,8 @@ impl Sums {
         for policy in context.policies.all() {
             keys.extend(Self::COPIES.map(|copies| index_keys::total_with(policy.id, copies)));
         }
+        sums.forms.extend(index::forms(catalog).await?);
+        keys.extend(sums.forms.iter().map(|&(policy, scheme)| index_keys::total_in(policy, scheme)));
         let tallies = catalog.counters(&keys).await?;
         sums.counters.extend(keys.into_iter().zip(tallies));
 
@@ -73,10 +77,12 @@ impl Sums {
             copies: good.min(usize::from(*Self::COPIES.end())) as u8,
             length: volume.length,
             live_bytes: volume.live_bytes,
+            file_bytes: volume.file_bytes(),
             is_crowded: plan.as_ref().is_some_and(|plan| plan.is_crowded),
             wanted_on: Vec::from_iter(plan.and_then(|plan| plan.target).map(|target| target.disk.id())),
             ..IndexEntry::of_open(&volume.row)
         };
+        self.forms.insert((present.policy, present.scheme));
         present.count(1, &mut self.counters);
         if good == 0 && !volume.damage.losses.is_empty() && self.with_losses.len() < VOLUMES_WITH_LOSSES_MAX {
             self.with_losses.push(volume);

@@ -6,6 +6,7 @@
 //! | Has a good copy, and the stray was never finished | Deleted |
 //! | Has a good copy, and only awaits the others, or the stray's disk is draining | Kept |
 //! | Lacks copies in any other way | Listed again, as damaged if it is |
+//! | Is coded, or the stray is a shard | Judged as `shard_strays.rs` says |
 //! | Is empty or gone | Judged by where its records went: see `moved.rs` |
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use apus_catalog::Transaction;
 use apus_volume::{CopyName, VolumeId};
 use bytes::Bytes;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::damage::DamageReports;
@@ -22,9 +24,10 @@ use super::disk_states::{CopyState, DiskStates};
 use super::moved::{MovedRecords, Replacements, StrayFile, Verdict};
 use super::verified_scan::VerifiedScan;
 use super::{Leases, StepOutcome};
-use crate::rows::{self, CopyRow, DamageRow, Pages, PutRow, Stray, VolumeRow, keys};
+use crate::rows::{self, CopyRow, DamageRow, Pages, PutRow, Stray, keys};
+use crate::volumes::Form;
 use crate::volumes::index::{self, VolumeChange, commit_volume};
-use crate::{Context, Error, Member, Result, VolumeScan, VolumeSummary, Volumes};
+use crate::{Context, Error, Member, Result, Timestamp, VolumeScan, VolumeSummary, Volumes};
 
 /// A stray that may go, and its volume's successors if they are known.
 type Doomed = (CopyName, Option<Vec<VolumeId>>);
@@ -39,7 +42,7 @@ struct Evidence<'a> {
 }
 
 impl StrayFile<'_> {
-    fn row(self) -> CopyRow {
+    pub fn row(self) -> CopyRow {
         CopyRow { disk: self.member.disk.id(), id: self.name.copy }
     }
 
@@ -55,6 +58,8 @@ pub(super) struct Strays {
     pub(super) damage: Arc<DamageReports>,
     pub(super) moved: MovedRecords,
     pub(super) clearing: tokio::sync::Mutex<()>,
+    /// When each stray that its volume can't list was last searched in vain.
+    pub(super) searched: Mutex<BTreeMap<CopyName, Timestamp>>,
 }
 
 impl Strays {
@@ -152,10 +157,16 @@ impl Strays {
     ) -> Result<bool> {
         let own = stray.row();
         // A maker that stalled can doom its copy after that was listed again.
-        if volume.row.copies.contains(&own) {
+        if volume.row.lists(own) {
             return self.forget_stray(stray).await;
         }
         let (good, wanted) = (states.good_copies(volume), volume.copies_wanted(&self.context));
+        if good < wanted && stray.bytes > 0 {
+            let form = stray.form(&self.context).await?;
+            if form != Form::Copy || volume.row.coding.is_some() {
+                return Box::pin(self.judge_among_shards(stray, form, volume, states)).await;
+            }
+        }
         let has_good_twin = (volume.row.copies.iter())
             .any(|&copy| copy.disk == own.disk && states.copy_state(volume, copy) <= CopyState::Leaving);
         if good >= wanted || has_good_twin || stray.bytes == 0 || (good > 0 && stray.bytes < volume.length) {
@@ -170,7 +181,7 @@ impl Strays {
         if !is_whole && good > 0 && !disk.has_room_for(volume.length) {
             return self.delete_stray(stray).await;
         }
-        self.list_again(stray, is_whole).await
+        self.list_again(stray, Form::Copy, is_whole).await
     }
 
     async fn judge_moved(
@@ -202,30 +213,33 @@ impl Strays {
             return Ok(false);
         }
         let Some(volume) = self.volumes.close(volume.id).await? else { return Ok(false) };
-        let is_whole = self.damage.verify_copy(file.member, &volume, file.row(), 0).await?;
-        self.list_again(file, is_whole).await
+        let form = file.form(&self.context).await?;
+        if !form.fits(&volume.row) {
+            return Box::pin(self.recover_records(file, states)).await;
+        }
+        let is_whole = self.is_whole(file, form, &volume).await?;
+        self.list_again(file, form, is_whole).await
     }
 
-    /// A whole copy takes the place of any other on its disk, which is known to be worse.
-    async fn list_again(&self, stray: StrayFile<'_>, is_whole: bool) -> Result<bool> {
+    /// A whole file takes the place of any other with the same bytes on its disk, which is known to be worse.
+    pub(super) async fn list_again(&self, stray: StrayFile<'_>, form: Form, is_whole: bool) -> Result<bool> {
         let (id, own) = (stray.name.volume, stray.row());
         let volume = VolumeSummary::read(self.context.catalog(), id).await?;
-        let Some(volume) = volume.filter(|volume| !volume.row.copies.contains(&own)) else {
+        let Some(volume) = volume.filter(|volume| !volume.row.lists(own) && form.fits(&volume.row)) else {
             return Ok(false);
         };
         let mut transaction = volume.guarded();
-        let (ousted, mut copies): (Vec<CopyRow>, _) =
-            volume.row.copies.iter().partition(|copy| is_whole && copy.disk == own.disk);
-        let mut damaged = volume.damage.copies.clone();
-        for copy in ousted {
+        let (mut row, mut damaged) = (volume.row.clone(), volume.damage.copies.clone());
+        let is_twin = |&file: &CopyRow| file.disk == own.disk && volume.row.index_of(file) == form.index();
+        for copy in volume.row.files().filter(|file| is_whole && is_twin(file)) {
+            row.unlist(copy);
             damaged.retain(|&damaged| damaged != copy.id);
             transaction.put_row(keys::stray(copy.disk, copy.name(id)), &Stray::Doomed);
         }
-        copies.push(own);
+        row.list(own, form.index());
         damaged.extend((!is_whole).then_some(own.id));
         transaction.delete(stray.key());
         DamageRow::reset(&mut transaction, id, damaged);
-        let row = VolumeRow { copies, ..volume.row.clone() };
         let listed = commit_volume(&self.context, transaction, id, VolumeChange::Replace(&row)).await?;
         self.volumes.forget_location(id);
         if listed {
@@ -234,7 +248,7 @@ impl Strays {
         Ok(listed)
     }
 
-    async fn delete_stray(&self, stray: StrayFile<'_>) -> Result<bool> {
+    pub(super) async fn delete_stray(&self, stray: StrayFile<'_>) -> Result<bool> {
         if self.context.is_rolled_back() {
             return Ok(false);
         }

@@ -74,8 +74,8 @@ impl OpenVolume {
             Transaction { frees_space: class == Class::Compacted, ..Transaction::default() };
         // A disk that is being drained gets no copy behind the back of whoever waits for it to be empty.
         rows.iter().for_each(|copy| transaction.check(keys::departure(copy.disk), None));
-        let row =
-            VolumeRow { state: VolumeState::Open, policy, class, created: context.clock.now(), copies: rows };
+        let created = context.clock.now();
+        let row = VolumeRow { state: VolumeState::Open, policy, class, created, copies: rows, coding: None };
         transaction.check(keys::volume(id), None);
         if !commit_volume(context, transaction, id, VolumeChange::Create(&row)).await? {
             failures.conflicts += 1;

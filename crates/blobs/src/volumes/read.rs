@@ -30,19 +30,25 @@ impl Weighter<Pointer, Bytes> for RecordWeigher {
     }
 }
 
-/// A copy on a disk that this process knows.
-struct Source {
-    member: Arc<Member>,
-    name: CopyName,
+/// A volume's row, as a read last found it.
+pub(super) struct Location {
+    pub row: VolumeRow,
+    pub found: Instant,
+}
+
+/// A file on a disk that this process knows.
+pub(super) struct Source {
+    pub member: Arc<Member>,
+    pub name: CopyName,
     /// Whether it is shunned, whether it lags, and how far it is. The least is asked first.
-    rank: (bool, bool, Distance),
+    pub rank: (bool, bool, Distance),
 }
 
 type Fetched<'a> = (&'a Source, apus_volume::Result<Vec<u8>>);
 
 /// A span as it is pieced together from copies.
-struct SpanRead {
-    span: Span,
+pub(super) struct SpanRead {
+    pub span: Span,
     stored: Vec<u8>,
     /// The blocks that no copy has yet supplied intact. `None` until one has answered at all.
     lacking: Option<Vec<(Span, Range<usize>)>>,
@@ -83,37 +89,52 @@ impl Volumes {
         let mut partial = SpanRead { span, stored: Vec::new(), lacking: None };
         let remembered = self.locations.get(&span.volume);
         let mut failure = None;
-        if let Some(copies) = &remembered {
-            match self.read_copies(&mut partial, copies).await {
+        if let Some(location) = &remembered {
+            match self.read_at(&mut partial, location).await {
                 Ok(()) => return Ok(partial.stored),
                 Err(error) => failure = Some(error),
             }
         }
-        let copies = self.locate(span.volume).await?;
+        let location = self.locate(span.volume).await?;
         let mut outcome = match failure {
-            Some(error) if remembered.as_ref() == Some(&copies) => Err(error),
-            _ => self.read_copies(&mut partial, &copies).await,
+            Some(error) if remembered.is_some_and(|it| it.row.files().eq(location.row.files())) => Err(error),
+            _ => self.read_at(&mut partial, &location).await,
         };
-        if matches!(outcome, Err(Error::Unavailable(_))) && self.learns_of_any(&copies).await {
-            outcome = self.read_copies(&mut partial, &copies).await;
+        if matches!(outcome, Err(Error::Unavailable(_))) && self.learns_of_any(&location.row).await {
+            outcome = self.read_at(&mut partial, &location).await;
         }
         outcome.map(|()| partial.stored)
     }
 
-    /// Whether the catalog knows a place for one of the copies' disks that this process didn't.
-    async fn learns_of_any(&self, copies: &[CopyRow]) -> bool {
+    /// Whether the catalog knows a place for one of the volume's disks that this process didn't.
+    async fn learns_of_any(&self, row: &VolumeRow) -> bool {
         let disks = &self.context.disks;
-        let place = |copy: &CopyRow| disks.get(copy.disk).map(|member| member.row.place.clone());
-        let known: Vec<_> = copies.iter().map(place).collect();
-        disks.recheck().await && !copies.iter().map(place).eq(known)
+        let place = |file: CopyRow| disks.get(file.disk).map(|member| member.row.place.clone());
+        let known: Vec<_> = row.files().map(place).collect();
+        disks.recheck().await && !row.files().map(place).eq(known)
     }
 
-    async fn locate(&self, volume: VolumeId) -> Result<Arc<[CopyRow]>> {
+    async fn locate(&self, volume: VolumeId) -> Result<Arc<Location>> {
         let row: Option<VolumeRow> = rows::get(&*self.context.catalog, keys::volume(volume)).await?;
         let row = row.ok_or_else(|| Error::Unavailable(format!("volume {volume} is gone")))?;
-        let copies: Arc<[CopyRow]> = row.copies.into();
-        self.locations.insert(volume, copies.clone());
-        Ok(copies)
+        let location = Arc::new(Location { row, found: Instant::now() });
+        self.locations.insert(volume, location.clone());
+        Ok(location)
+    }
+
+    async fn read_at(&self, partial: &mut SpanRead, location: &Location) -> Result<()> {
+        match &location.row.coding {
+            None => self.read_copies(partial, &location.row.copies).await,
+            // Boxed, so that a read of copies doesn't carry its state around.
+            Some(coding) => Box::pin(self.read_shards(partial, coding, location.found)).await,
+        }
+    }
+
+    /// `None` if this process doesn't know the file's disk.
+    pub(super) fn source(&self, volume: VolumeId, file: CopyRow) -> Option<Source> {
+        let member = self.context.disks.get(file.disk)?;
+        let rank = (member.is_shunned(), member.latency.is_lagging(), member.distance);
+        Some(Source { member, name: file.name(volume), rank })
     }
 
     /// Asks the nearest sound copy, and the next one too if that is late.
@@ -121,13 +142,10 @@ impl Volumes {
         let volume = partial.span.volume;
         let mut unreachable = None;
         let mut sources = Vec::with_capacity(copies.len());
-        for copy in copies {
-            match self.context.disks.get(copy.disk) {
+        for &copy in copies {
+            match self.source(volume, copy) {
                 None => unreachable = Some(format!("disk {} is away", copy.disk)),
-                Some(member) => {
-                    let rank = (member.is_shunned(), member.latency.is_lagging(), member.distance);
-                    sources.push(Source { member, name: copy.name(volume), rank });
-                }
+                Some(source) => sources.push(source),
             }
         }
         // Equals keep the catalog's order, so all proxies read a volume from one disk's page cache.
@@ -173,7 +191,13 @@ impl Volumes {
                 return Ok(());
             }
         }
-        Err(match unreachable {
+        Err(self.failure_of(partial, unreachable))
+    }
+
+    /// Why a read got no further. `unreachable` is set if a disk that might have helped didn't answer.
+    pub(super) fn failure_of(&self, partial: &SpanRead, unreachable: Option<String>) -> Error {
+        let volume = partial.span.volume;
+        match unreachable {
             Some(cause) => Error::Unavailable(format!("no copy of volume {volume} can be read: {cause}")),
             None if self.context.catalog.rollback().is_some() => Error::Unavailable(
                 "the catalog went backwards, and these bytes may have moved since; run `apus check`".into(),
@@ -182,10 +206,10 @@ impl Volumes {
                 let first = partial.lacking.iter().flatten().next().map_or(partial.span, |(block, _)| *block);
                 Error::Damaged { volume, offset: first.offset }
             }
-        })
+        }
     }
 
-    async fn fetch<'a>(&self, source: &'a Source, span: Span) -> Fetched<'a> {
+    pub(super) async fn fetch<'a>(&self, source: &'a Source, span: Span) -> Fetched<'a> {
         let (Source { member, name, .. }, began) = (source, Instant::now());
         let read = member.disk.read(*name, span.offset, span.stored_bytes);
         let read = member.watch(self.context.settings.disk_timeout, read).await;
@@ -219,7 +243,7 @@ impl Volumes {
 
 impl SpanRead {
     /// Whether every block is now intact.
-    fn take_from(&mut self, stored: Vec<u8>) -> bool {
+    pub fn take_from(&mut self, stored: Vec<u8>) -> bool {
         assert_eq!(stored.len(), self.span.stored_bytes);
         match &mut self.lacking {
             None => {

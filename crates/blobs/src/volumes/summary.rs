@@ -6,6 +6,7 @@ use apus_catalog::{Catalog, Range, Row, Transaction};
 use apus_volume::{ALIGNMENT_BYTES, VolumeId};
 use bytes::Bytes;
 
+use crate::erasure::ShardLayout;
 use crate::rows::{self, DamageRow, IndexEntry, Pages, VolumeRow, VolumeState, index_keys, keys};
 use crate::{Context, Result};
 
@@ -149,14 +150,24 @@ impl VolumeSummary {
 
     /// The least length that each of its files has.
     pub fn file_bytes(&self) -> u64 {
-        self.length
+        self.layout().map_or(self.length, ShardLayout::file_bytes)
+    }
+
+    /// Set if it is coded.
+    pub fn layout(&self) -> Option<ShardLayout> {
+        self.row.coding.as_ref().map(|coding| ShardLayout::of(self.id, coding))
     }
 
     pub fn is_open(&self) -> bool {
         self.row.state == VolumeState::Open
     }
 
+    /// What its files are worth while none is missing.
     pub(crate) fn copies_wanted(&self, context: &Context) -> usize {
+        self.row.scheme().map_or_else(|| self.copies_of_policy(context), |scheme| scheme.copies_worth().into())
+    }
+
+    pub(crate) fn copies_of_policy(&self, context: &Context) -> usize {
         context.policy(self.row.policy).map_or(self.row.copies.len(), |policy| policy.copies.into()).max(1)
     }
 

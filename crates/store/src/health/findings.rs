@@ -64,6 +64,13 @@ pub(super) fn warnings_in(status: &Status, policies: &[PolicyStatus]) -> Vec<Pro
     let mut warnings: Vec<_> = (unused.filter(|policy| usize::from(policy.wanted_copies) > serving))
         .map(|policy| Problem::policy_lacks_disks(&policy.name, policy.wanted_copies, serving))
         .collect();
+    for (name, hindrance) in policies.iter().filter_map(|it| Some((&it.name, it.space.hindrance.as_ref()?))) {
+        warnings.push(Problem::new(
+            "erasure_hindered",
+            format!("The storage policy {name} codes no volume, since {hindrance}."),
+            "Its new volumes stay in copies meanwhile. `apus policy set` changes the scheme.",
+        ));
+    }
     let down = status.disks.iter().filter(|disk| disk.state != DiskState::Up && !disk.draining).count();
     if down > 0 {
         warnings.push(Problem::new(

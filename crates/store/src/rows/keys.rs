@@ -3,7 +3,7 @@
 
 use apus_blobs::rows::keys::{END, damaged, key};
 pub use apus_blobs::rows::keys::{
-    all_strays, content, data_folder, disks, identity, job_lease, last_id, policies, probe, volume,
+    all_strays, content, data_folder, disks, identity, job_lease, last_id, policies, probe, stray, volume,
     volume_length, volume_usage,
 };
 use apus_blobs::rows::{ContentId, ProcessId};

@@ -8,6 +8,7 @@ use apus_blobs::rows::{
     DataFolderRow, Departure, DiskRow, Heartbeat, Hint, IndexEntry, Layout, LeaseRow, Loss, Mark, Pass, Row,
     Stage, Stray, UnknownFiles, VolumeRow, VolumeState,
 };
+use apus_blobs::rows::{Author, Coding, CodingId, Erasure, ErasureRule, ErasureRules, Scheme, Shard};
 use apus_catalog::Level;
 use apus_volume::{ClusterId, CopyId, DiskId, Pointer, VolumeId};
 use bytes::Bytes;
@@ -75,8 +76,12 @@ fn rows_of_level_two_need_it() {
         wanted_on: vec![DiskId([3; 8])],
         is_crowded: false,
         successors: Some(vec![VolumeId([1; 8])]),
+        scheme: Scheme::new(4, 2),
+        file_bytes: 500,
+        closed: time(1),
     };
-    let golden = "0101c80102020202020202020101f403ac02280103030303030303030001010101010101010101";
+    let golden = "0101c80102020202020202020101f403ac02280103030303030303030001010101010101010101\
+                  010402f40301a09c359d9a0000";
     check_at(Level::TWO, &entry, golden);
 }
 
@@ -107,6 +112,25 @@ fn an_object_that_shares_bytes_or_has_a_lock_is_of_version_two() {
         let role = Role::Object(Publication { origin, lock, ..base });
         check_at(Level::TWO, &descriptor(role), &[DESCRIPTOR, in_descriptor].concat());
     }
+}
+
+#[test]
+fn rows_of_erasure_coding_need_level_two() {
+    let (scheme, file) = (Scheme { data: 4, parity: 2 }, CopyRow { disk: DiskId([6; 8]), id: CopyId([7; 8]) });
+    let coding = Coding { id: CodingId([2; 8]), scheme, length: 500, shards: vec![Shard { index: 5, file }] };
+    let closed = volume(VolumeState::Closed { since: time(2) }, Class::Large);
+    check_at(
+        Level::TWO,
+        &VolumeRow { copies: Vec::new(), coding: Some(coding), ..closed },
+        "020102a09c359d9a0000c80101a09c359d9a000002020202020202020402f403010506060606060606060707070707070707",
+    );
+    let rule = |policy, erasure, author| ErasureRule { author, ..ErasureRule::new(PolicyId(policy), erasure) };
+    let rules = vec![
+        rule(0, Erasure::Off, Author::Nobody),
+        rule(1, Erasure::Auto, Author::Settings),
+        rule(2, Erasure::Fixed(scheme), Author::Command),
+    ];
+    check_at(Level::TWO, &ErasureRules(rules), "01030000901c00000101901c000102020402901c0002");
 }
 
 #[test]
@@ -420,7 +444,7 @@ fn symlink() -> Kind {
 
 fn volume(state: VolumeState, class: Class) -> VolumeRow {
     let copies = vec![CopyRow { disk: DiskId([6; 8]), id: CopyId([7; 8]) }];
-    VolumeRow { state, policy: PolicyId(200), class, created: time(1), copies }
+    VolumeRow { state, policy: PolicyId(200), class, created: time(1), copies, coding: None }
 }
 
 fn descriptor(role: Role<'static>) -> Descriptor<'static> {

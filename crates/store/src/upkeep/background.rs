@@ -6,6 +6,13 @@ use super::Job;
 use crate::store::Inner;
 use crate::{Counter, Store};
 
+/// The public [`Job`] can't grow, so the later jobs are named here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Loop {
+    Job(Job),
+    Recode,
+}
+
 /// A job with nothing to do spends at most one part in this many on finding that out.
 const IDLE_SHARE: u32 = 50;
 
@@ -13,18 +20,22 @@ impl Store {
     /// Starts upkeep, which runs until [`Store::close`]. A process without disks only tends itself.
     pub fn start_upkeep(&self) {
         let Inner { blobs, stop, loops, .. } = &*self.0;
-        for job in Job::ALL.into_iter().filter(|&job| job == Job::Tend || blobs.folders.has_any()) {
+        let all = Job::ALL.into_iter().map(Loop::Job).chain([Loop::Recode]);
+        for job in all.filter(|&job| job == Loop::Job(Job::Tend) || blobs.folders.has_any()) {
             loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
         }
         loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_backfilling()));
     }
 
-    async fn keep_up(self, job: Job) {
+    async fn keep_up(self, job: Loop) {
         let interval = self.context().settings.upkeep_interval;
         let mut was_failing = false;
         loop {
             let began = Instant::now();
-            let outcome = self.upkeep(job).await;
+            let outcome = match job {
+                Loop::Job(job) => self.upkeep(job).await,
+                Loop::Recode => self.recode().await,
+            };
             if let Err(error) = &outcome {
                 self.context().count(Counter::FailedSteps, 1);
                 if !was_failing {
@@ -35,7 +46,7 @@ impl Store {
             match outcome {
                 Ok(true) => tokio::task::yield_now().await,
                 // What takes long here is waiting for a disk, which costs nothing.
-                _ if job == Job::Tend || was_failing => sleep(interval).await,
+                _ if job == Loop::Job(Job::Tend) || was_failing => sleep(interval).await,
                 _ => sleep((began.elapsed() * IDLE_SHARE).clamp(interval, interval * IDLE_SHARE)).await,
             }
         }

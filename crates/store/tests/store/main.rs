@@ -5,6 +5,7 @@ mod cluster;
 mod control;
 mod copies;
 mod durability;
+mod erasure_format;
 mod fixture;
 mod health;
 mod lifecycle;

@@ -17,7 +17,7 @@ use crate::fixture::{Fixture, name, pattern};
 use crate::world::Node;
 
 impl Fixture {
-    async fn salvage_from(&mut self, disks: usize, without_missing_disks: bool) -> Result<Salvaged> {
+    pub async fn salvage_from(&mut self, disks: usize, without_missing_disks: bool) -> Result<Salvaged> {
         self.node.machine.crash(Crash::PowerCut);
         let (run, target) = (self.node.start(), Arc::new(Memory::new()));
         let mut found = Vec::new();

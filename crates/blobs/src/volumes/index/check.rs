@@ -66,7 +66,8 @@ impl IndexCheck {
 
     fn add_volume(&mut self, key: &[u8], entry: &IndexEntry, is_open: bool) -> Result<()> {
         let mut facts = VolumeId(keys::last_id(key)?).0.to_vec();
-        facts.extend([is_open.into(), entry.policy.0, entry.copies]);
+        facts.extend([is_open.into(), entry.copies]);
+        facts.extend(index_keys::form(entry.policy, entry.scheme));
         facts.extend(entry.disks.iter().flat_map(|disk| disk.0));
         self.volumes.add(&facts);
         Ok(())

@@ -18,7 +18,7 @@ pub use self::backfill::IndexVolumes;
 pub use self::check::IndexCheck;
 pub(crate) use self::commit::{VolumeChange, commit_volume, note_successor, reindex};
 pub(crate) use self::entry::{Standards, add_to};
-pub(crate) use self::selection::{Selection, select};
+pub(crate) use self::selection::{Selection, forms, select};
 use crate::Result;
 use crate::rows::index_keys;
 

@@ -1,5 +1,7 @@
 //! Reading a volume from start to end, through damage, taking each part from whichever copy has it intact.
 
+mod shard_file;
+mod shard_set;
 mod source;
 mod window;
 
@@ -11,7 +13,9 @@ use apus_volume::record::{self, CHECKSUM_BYTES, Span};
 use apus_volume::{CopyName, Disk, Pointer, VolumeId};
 use bytes::Bytes;
 
-use self::source::Source;
+pub use self::shard_file::ShardFile;
+pub(crate) use self::shard_set::ShardSet;
+pub(super) use self::source::Source;
 use self::window::{Parsed, Window};
 use crate::{Error, Result};
 
@@ -20,7 +24,7 @@ const READ_BYTES: u64 = 4 << 20;
 pub struct Scanner {
     volume: VolumeId,
     /// The first is read throughout, and the others only where there is damage.
-    sources: Vec<Source>,
+    sources: Vec<Input>,
     end: u64,
     /// Where `carried` starts.
     position: u64,
@@ -30,6 +34,12 @@ pub struct Scanner {
     has_met_damage: bool,
     damaged: Vec<CopyName>,
     failure: Option<Error>,
+}
+
+/// Something that holds all of a volume's bytes.
+enum Input {
+    Copy(Source),
+    Shards(ShardSet),
 }
 
 /// The next bytes of the volume, mended as far as the copies allow. No record crosses its ends.
@@ -60,7 +70,7 @@ impl Scanner {
     ) -> Self {
         Self {
             volume,
-            sources: sources.into_iter().map(|(disk, name)| Source::new(disk, name, timeout)).collect(),
+            sources: sources.into_iter().map(|(disk, name)| Input::Copy(Source::new(disk, name, timeout))).collect(),
             end: end.min(u32::MAX.into()),
             position: 0,
             carried: Vec::new(),
@@ -73,11 +83,26 @@ impl Scanner {
     /// Reads what the devices hold. The page cache would hide rot, and lose its clients' pages to the scan.
     #[must_use]
     pub fn past_cache(mut self) -> Self {
-        self.sources.iter_mut().for_each(|source| source.passes_cache = true);
+        for input in &mut self.sources {
+            if let Input::Copy(source) = input {
+                source.passes_cache = true;
+            }
+        }
+        self
+    }
+    /// Adds a coded volume's shards, which together serve as one more copy.
+    pub(crate) fn with_shards(mut self, shards: ShardSet) -> Self {
+        self.sources.push(Input::Shards(shards));
         self
     }
 
-    /// Fails only if no copy's disk answers, or a record is of a newer format.
+    /// The shards, if it reads nothing else.
+    pub(crate) fn shards(&mut self) -> Option<&mut ShardSet> {
+        if let [Input::Shards(shards)] = &mut self.sources[..] { Some(shards) } else { None }
+    }
+
+    /// Fails only if no copy's disk answers, or a record is of a newer format. Shards whose disks don't
+    /// answer leave gaps.
     pub async fn next(&mut self) -> Result<Option<Stretch>> {
         while self.position < self.end {
             let mut bytes = self.read_on().await?;
@@ -94,14 +119,18 @@ impl Scanner {
         Ok(None)
     }
 
-    /// The copies in which damage was met so far.
-    pub fn damaged(&self) -> &[CopyName] {
-        &self.damaged
+    /// The files in which damage was met so far.
+    pub fn damaged(&self) -> Vec<CopyName> {
+        self.shard_sets().flat_map(ShardSet::damaged).chain(self.damaged.iter().copied()).collect()
     }
 
-    /// Why a copy was left out, if one was. It may have had what the others lack.
+    fn shard_sets(&self) -> impl Iterator<Item = &ShardSet> {
+        self.sources.iter().filter_map(|input| if let Input::Shards(shards) = input { Some(shards) } else { None })
+    }
+
+    /// Why a file was left out, if one was. It may have had what the others lack.
     pub fn failure(&self) -> Option<&Error> {
-        self.failure.as_ref()
+        self.failure.as_ref().or_else(|| self.shard_sets().find_map(ShardSet::failure))
     }
 
     /// What was carried over, and the first copy's next bytes.
@@ -137,6 +166,7 @@ impl Scanner {
         let first = bytes.to_vec();
         let parsed = Window { volume, offset, end, bytes, spares: &spares }.parse()?;
         for (source, own) in self.sources.iter().zip([&first].into_iter().chain(&spares)) {
+            let Input::Copy(source) = source else { continue };
             let is_sound = parsed.is_whole() && own[..parsed.bytes] == bytes[..parsed.bytes];
             if !is_sound && !self.damaged.contains(&source.name) {
                 self.damaged.push(source.name);
@@ -148,8 +178,18 @@ impl Scanner {
     }
 
     fn leave_out(&mut self, index: usize, error: apus_volume::Error) {
-        let (volume, disk) = (self.volume, self.sources.remove(index).disk.id());
+        let Input::Copy(source) = self.sources.remove(index) else { return };
+        let (volume, disk) = (self.volume, source.disk.id());
         self.failure = Some(Error::Unavailable(format!("disk {disk} can't read volume {volume}: {error}")));
+    }
+}
+
+impl Input {
+    async fn read(&mut self, range: Range<u64>) -> apus_volume::Result<Vec<u8>> {
+        match self {
+            Self::Copy(source) => source.read(range).await,
+            Self::Shards(shards) => Ok(Box::pin(shards.read(range)).await),
+        }
     }
 }
 

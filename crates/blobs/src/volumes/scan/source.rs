@@ -5,12 +5,12 @@ use std::time::Duration;
 use apus_volume::{ALIGNMENT_BYTES, CopyName, Disk, Error, Result};
 
 /// Stands for bytes that can't be read. Zeros would pass for padding.
-const UNREADABLE: u8 = 0xff;
+pub(super) const UNREADABLE: u8 = 0xff;
 /// Enough to close in on a few bad sectors. After more, pieces are given up whole.
 const FAILURES_PER_READ_MAX: usize = 48;
 
 /// One copy, read around its bad sectors and past the end of a file that was cut short.
-pub(super) struct Source {
+pub(in crate::volumes) struct Source {
     pub disk: Arc<dyn Disk>,
     pub name: CopyName,
     timeout: Duration,

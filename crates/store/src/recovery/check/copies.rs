@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use apus_blobs::rows::describe_disk;
-use apus_blobs::{Blobs, Member, Scanner, Stretch, VolumeScan, VolumeSummary};
+use apus_blobs::erasure::ShardLayout;
+use apus_blobs::rows::{Coding, describe_disk};
+use apus_blobs::{Blobs, FoundFiles, Member, Scanner, ShardFile, Stretch, VolumeScan, VolumeSummary};
 use apus_volume::{CopyName, VolumeId};
 use futures_util::future::join_all;
 
@@ -36,7 +37,7 @@ impl CopyCheck<'_> {
                 continue;
             }
             let mut copies = Vec::new();
-            for copy in &volume.row.copies {
+            for copy in volume.row.files() {
                 match present.iter().find(|member| member.disk.id() == copy.disk) {
                     Some(member) => copies.push((member, copy.name(volume.id))),
                     None => drop(absent.insert(copy.disk)),
@@ -51,7 +52,7 @@ impl CopyCheck<'_> {
             for ((member, name), _) in copies.iter().zip(scans).filter(|(_, scan)| scan.is_none()) {
                 // Upkeep may have removed the copy meanwhile.
                 let now = VolumeSummary::read(self.blobs.context.catalog(), volume.id).await?;
-                if now.is_some_and(|now| now.row.copies.iter().any(|copy| copy.id == name.copy)) {
+                if now.is_some_and(|now| now.row.files().any(|copy| copy.id == name.copy)) {
                     findings.damaged_copies.push(CopyPlace::on(member, *name));
                     // A catalog that went backwards is wrong about which copies there should be.
                     if findings.rollback.is_none() {
@@ -60,7 +61,7 @@ impl CopyCheck<'_> {
                 }
             }
             findings.volumes += 1;
-            findings.bytes_read += volume.length * copies.len() as u64;
+            findings.bytes_read += volume.file_bytes() * copies.len() as u64;
             progress(findings);
         }
         for disk in absent {
@@ -98,6 +99,9 @@ impl CopyCheck<'_> {
         (member, name): &(&Arc<Member>, CopyName),
         count_live: bool,
     ) -> Result<Option<u64>> {
+        if let Some(coding) = &volume.row.coding {
+            return self.read_shard(coding, member, *name, count_live).await;
+        }
         let (source, timeout) = ((member.disk.clone(), *name), self.blobs.context.settings.disk_timeout);
         let (mut scanner, mut live) =
             (Scanner::new(volume.id, vec![source], volume.length, timeout).past_cache(), 0);
@@ -112,6 +116,30 @@ impl CopyCheck<'_> {
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// As [`CopyCheck::read_copy`]. The records are counted across all the shards.
+    async fn read_shard(
+        &self,
+        coding: &Coding,
+        member: &Member,
+        name: CopyName,
+        count_live: bool,
+    ) -> Result<Option<u64>> {
+        let (context, layout) = (&self.blobs.context, ShardLayout::of(name.volume, coding));
+        let Some(&shard) = coding.shards.iter().find(|shard| shard.file.id == name.copy) else { return Ok(None) };
+        let mut file = ShardFile::new(layout, shard, member.disk.clone(), context.settings.disk_timeout).past_cache();
+        if !file.is_sound().await.unwrap_or(false) {
+            return Ok(None);
+        }
+        let (mut scanner, mut live) = (FoundFiles::of_coding(name.volume, coding.clone()).scanner(context), 0);
+        while count_live && let Some(stretch) = scanner.next().await? {
+            if !stretch.is_whole() {
+                return Ok(Some(0));
+            }
+            live += self.count_live(&stretch).await?;
+        }
+        Ok(Some(live))
     }
 
     async fn count_live(&self, stretch: &Stretch) -> Result<u64> {

@@ -1,7 +1,11 @@
 //! Looking for damaged objects' bytes where the catalog doesn't point. A catalog that went backwards
 //! has forgotten what compaction and repair have moved since.
 
-use apus_blobs::{Blobs, PointerRow, Scanner, Stretch, VolumeSummary, unless_unreadable};
+use std::collections::{BTreeMap, BTreeSet};
+
+use apus_blobs::erasure::may_name_a_shard;
+use apus_blobs::rows::CopyRow;
+use apus_blobs::{Blobs, FoundFiles, PointerRow, Scanner, Stretch, VolumeSummary, unless_unreadable};
 use apus_volume::{ALIGNMENT_BYTES, CopyName};
 
 use crate::Result;
@@ -14,18 +18,37 @@ pub(super) struct UnlistedRecords<'a> {
 impl UnlistedRecords<'_> {
     pub async fn hold_any_that_is_lost(&self) -> Result<bool> {
         let timeout = self.blobs.context.settings.disk_timeout;
+        // A shard is read together with the others of its volume.
+        let (mut shards, mut with_unknown_shards) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
         for member in self.blobs.context.disks.all() {
             for file in member.watch(timeout, member.disk.list()).await.unwrap_or_default() {
-                if self.knows_all_of(file.name, file.bytes).await? {
-                    continue;
-                }
-                let sources = vec![(member.disk.clone(), file.name)];
-                let mut scanner = Scanner::new(file.name.volume, sources, file.bytes, timeout);
-                while let Some(Some(stretch)) = unless_unreadable(scanner.next().await)? {
-                    if self.holds_a_lost_record(&stretch).await? {
+                let (volume, is_known) = (file.name.volume, self.knows_all_of(file.name, file.bytes).await?);
+                if may_name_a_shard(file.name.copy) {
+                    let row = CopyRow { disk: member.disk.id(), id: file.name.copy };
+                    shards.entry(volume).or_default().push((file.bytes, row));
+                    with_unknown_shards.extend((!is_known).then_some(volume));
+                } else if !is_known {
+                    let sources = vec![(member.disk.clone(), file.name)];
+                    if self.finds_a_lost_record(Scanner::new(volume, sources, file.bytes, timeout)).await? {
                         return Ok(true);
                     }
                 }
+            }
+        }
+        shards.retain(|volume, _| with_unknown_shards.contains(volume));
+        for (volume, files) in shards {
+            let found = FoundFiles::identify(&self.blobs.context, volume, files).await?;
+            if self.finds_a_lost_record(found.scanner(&self.blobs.context)).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn finds_a_lost_record(&self, mut scanner: Scanner) -> Result<bool> {
+        while let Some(Some(stretch)) = unless_unreadable(scanner.next().await)? {
+            if self.holds_a_lost_record(&stretch).await? {
+                return Ok(true);
             }
         }
         Ok(false)
@@ -33,8 +56,8 @@ impl UnlistedRecords<'_> {
 
     async fn knows_all_of(&self, name: CopyName, file_bytes: u64) -> Result<bool> {
         Ok(VolumeSummary::read(self.blobs.context.catalog(), name.volume).await?.is_some_and(|volume| {
-            volume.row.copies.iter().any(|copy| copy.id == name.copy)
-                && file_bytes <= volume.length.next_multiple_of(ALIGNMENT_BYTES as u64)
+            volume.row.files().any(|file| file.id == name.copy)
+                && file_bytes <= volume.file_bytes().next_multiple_of(ALIGNMENT_BYTES as u64)
         }))
     }
 

@@ -186,7 +186,7 @@ impl Salvage<'_> {
         is_allowed: bool,
     ) -> Result<()> {
         let mut listed: BTreeSet<_> =
-            known.volumes.values().flat_map(|row| &row.copies).map(|copy| copy.disk).collect();
+            known.volumes.values().flat_map(|row| row.files()).map(|copy| copy.disk).collect();
         // One that was empty then may have been written since.
         for (key, _) in Pages::new(self.store.catalog(), keys::disks()).all().await? {
             listed.insert(DiskId(keys::last_id(&key)?));

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use apus_blobs::rows::{Class, ContentId, CopyRow, PutRow, VolumeRow, VolumeState};
-use apus_blobs::{Scanned, Scanner, Stretch};
+use apus_blobs::rows::{Class, ContentId, CopyRow, PutRow, Stray, VolumeRow, VolumeState};
+use apus_blobs::{FoundFiles, Scanned, Scanner, Stretch};
 use apus_catalog::{Epoch, Transaction};
 use apus_volume::{DiskId, VolumeId};
 
@@ -12,8 +12,8 @@ use super::{Salvage, adopt};
 use crate::rows::{self, Descriptor, Role, keys};
 use crate::{Error, PolicyId, Result, Timestamp};
 
-/// Each volume's files and their lengths, the longest first.
-pub(super) type Files = BTreeMap<VolumeId, Vec<(u64, CopyRow)>>;
+/// Each volume's files, all of one form.
+pub(super) type Files = BTreeMap<VolumeId, FoundFiles>;
 
 #[derive(Clone, Copy)]
 pub(super) struct FoundSnapshot {
@@ -34,7 +34,7 @@ pub(super) struct ScanFindings {
 
 impl Salvage<'_> {
     pub async fn list_files(&self) -> Result<Files> {
-        let mut files = Files::new();
+        let mut files = BTreeMap::<_, Vec<_>>::new();
         for member in self.store.context().disks.all() {
             let listed = member.watch(self.store.context().settings.disk_timeout, member.disk.list()).await;
             let unlisted = |error| Error::Unusable(format!("{} can't be listed: {error}", member.row.path));
@@ -43,18 +43,32 @@ impl Salvage<'_> {
                 files.entry(file.name.volume).or_default().push((file.bytes, copy));
             }
         }
-        files.values_mut().for_each(|copies| copies.sort_by(|one, other| other.cmp(one)));
-        Ok(files)
+        let mut sorted = Files::new();
+        for (volume, files) in files {
+            let mut found = FoundFiles::identify(self.store.context(), volume, files).await?;
+            // A volume that was being recoded has two forms.
+            let mut strays = Transaction::default();
+            for file in found.keep_best_form(self.store.context()).await? {
+                strays.put_row(keys::stray(file.disk, file.name(volume)), &Stray::Doomed);
+            }
+            adopt::write(&self.store, strays).await?;
+            if found.is_empty() {
+                self.report.lock().volumes_with_gaps.push(volume);
+            } else {
+                sorted.insert(volume, found);
+            }
+        }
+        Ok(sorted)
     }
 
-    /// Gives a volume its row: closed, and with the longest of its files on each disk as its copies.
+    /// Gives a volume its row: closed, and with its shards, or the longest of its copies on each disk.
     pub async fn list_volume(&self, id: VolumeId, policy: PolicyId, class: Class) -> Result<()> {
         let mut disks = BTreeSet::<DiskId>::new();
-        let copies =
-            self.files[&id].iter().map(|(_, copy)| *copy).filter(|copy| disks.insert(copy.disk)).collect();
-        let now = self.store.now();
+        let FoundFiles { copies, codings, .. } = &self.files[&id];
+        let copies = copies.iter().map(|(_, copy)| *copy).filter(|copy| disks.insert(copy.disk)).collect();
+        let (now, coding) = (self.store.now(), codings.first().cloned());
         let row =
-            VolumeRow { state: VolumeState::Closed { since: now }, policy, class, created: now, copies };
+            VolumeRow { state: VolumeState::Closed { since: now }, policy, class, created: now, copies, coding };
         let mut transaction = Transaction::default();
         transaction.put_row(keys::volume(id), &row);
         adopt::write(&self.store, transaction).await
@@ -123,12 +137,7 @@ impl Salvage<'_> {
     }
 
     fn scanner(&self, volume: VolumeId) -> Scanner {
-        let (context, files) = (self.store.context(), &self.files[&volume]);
-        let sources = files
-            .iter()
-            .filter_map(|(_, copy)| Some((context.disks.get(copy.disk)?.disk.clone(), copy.name(volume))));
-        let longest = files.first().map_or(0, |(bytes, _)| *bytes);
-        Scanner::new(volume, sources.collect(), longest, context.settings.disk_timeout)
+        self.files[&volume].scanner(self.store.context())
     }
 }
 

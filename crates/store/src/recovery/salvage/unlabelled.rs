@@ -20,8 +20,8 @@ impl Salvage<'_> {
         for FoundDisk { disk, place, path, .. } in disks.iter().filter(|found| found.label.is_none()) {
             // Copies' ids are random, so one that the snapshot lists tells which disk it is on.
             let by_copy = known.volumes.iter().find_map(|(volume, row)| {
-                let (_, own) = self.files.get(volume)?.iter().find(|(_, copy)| copy.disk == disk.id())?;
-                row.copies.iter().find(|listed| listed.id == own.id).map(|listed| listed.disk)
+                let own = self.files.get(volume)?.files().find(|file| file.disk == disk.id())?;
+                row.files().find(|listed| listed.id == own.id).map(|listed| listed.disk)
             });
             for (key, stored) in Pages::new(scratch, keys::disks()).all().await? {
                 let (id, row) = (DiskId(keys::last_id(&key)?), rows::decode::<DiskRow>(&stored)?);

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use apus_store::{Error, Job, Level, Store};
+use apus_store::{ErasureChange, Error, Job, Level, Store};
 use fastrand::Rng;
 use futures_util::future::join;
 use tokio::time::{sleep, timeout};
@@ -69,6 +69,20 @@ async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {
             store.upkeep(Job::Compact).await?;
             store.upkeep(Job::Delete).await
         }
+        Chore::Recode => {
+            store.close_open_volumes().await?;
+            store.recode().await
+        }
+        Chore::SetScheme(erasure) => set_scheme(store, erasure).await,
+    }
+}
+
+/// Says whether the store took it.
+pub async fn set_scheme(store: &Store, erasure: &str) -> apus_store::Result<bool> {
+    let change = ErasureChange { erasure: Some(erasure.parse().unwrap()), after: Some(Duration::ZERO) };
+    match store.set_policy_erasure("Policy-0", change, true).await {
+        Err(error) if error.needs_upgrade() => Ok(false),
+        set => Ok(set?.is_ok()),
     }
 }
 
@@ -82,6 +96,10 @@ pub async fn settle(site: &Site, jobs: &[Job], trouble: impl AsyncFn() -> Option
             for &job in jobs {
                 let outcome = Box::pin(store.upkeep(job)).await;
                 tracing::info!(round, host, ?job, ?outcome);
+            }
+            if site.plan.codes && jobs.contains(&Job::Rebalance) {
+                let outcome = Box::pin(store.recode()).await;
+                tracing::info!(round, host, ?outcome, "recode");
             }
         }
         let Some(trouble) = trouble().await else { return };

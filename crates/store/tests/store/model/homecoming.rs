@@ -1,5 +1,7 @@
 //! A disk leaves, upkeep replaces what it held, the replacements are lost, and the disk comes back.
 
+use std::path::PathBuf;
+
 use apus_store::{Job, Kind};
 use apus_volume::fs::simulated::{Crash, Faults};
 use fastrand::Rng;
@@ -16,15 +18,23 @@ const ROUNDS: usize = 3;
 pub async fn outlive_the_replacements(judge: &Client<'_>, mut random: Rng) {
     let site = judge.site;
     let mut others = site.disks();
-    // Trouble may go on harming the first disk.
-    let (machine, traveller) = others.remove(random.usize(1..others.len()));
+    // Trouble may go on harming the first disk, and shards on the second.
+    let (machine, traveller) = others.remove(random.usize(1 + usize::from(site.plan.codes)..others.len()));
     chores::settle(site, &[Job::Close], async || None).await;
     trouble::end(site).await;
     site.assembled().await;
     for (machine, disk) in &others {
         machine.set_faults(disk, Faults { error_share: 1.0, ..site.sound_disk() });
     }
-    let held = try_everything(judge).await;
+    let mut held = try_everything(judge).await;
+    // A shard serves a record's data even if its descriptor lies in the shard before, but only while it is listed.
+    let begins_within_a_record = |(file, _): &(PathBuf, u64)| {
+        let bytes = machine.contents(file).filter(|bytes| trouble::is_shard(file) && bytes.len() > 8192);
+        bytes.is_some_and(|it| it[6] < it[4] && !it[4096..].starts_with(b"ApR") && it[4096..8192] != [0; 4096])
+    };
+    if trouble::volume_files(&machine, &traveller).iter().any(begins_within_a_record) {
+        held.clear();
+    }
 
     tracing::info!(?traveller, "a disk leaves");
     site.hosts.iter().for_each(|host| site.soothe(host));

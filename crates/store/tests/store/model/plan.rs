@@ -11,6 +11,8 @@ use crate::world::LATE_COMMIT_MAX;
 pub const CHUNK_BYTES: usize = 1024;
 pub const DISK_BYTES: u64 = 4 << 20;
 pub const GRACE: Duration = Duration::from_secs(6);
+/// Those that the disks can't place are refused.
+const SCHEMES: [&str; 6] = ["2+2", "3+2", "4+2", "2+3", "auto", "off"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -78,6 +80,10 @@ pub enum Chore {
     Step(Job),
     /// Closes every volume, and compacts and deletes at once, whatever writers are in the middle of.
     Reclaim,
+    /// Closes every volume, and takes a step of coding.
+    Recode,
+    /// Gives the policy one of the [`SCHEMES`], as an operator would.
+    SetScheme(&'static str),
 }
 
 #[derive(Debug)]
@@ -110,6 +116,8 @@ pub struct Plan {
     pub descriptors_per_disk: usize,
     /// Set if the store begins at level 1: how long the clients work before the upgrade is finished.
     pub upgrade_after: Option<Duration>,
+    /// Whether closed volumes are coded at once.
+    pub codes: bool,
     pub settings: Settings,
 }
 
@@ -120,6 +128,9 @@ impl Plan {
         const LONE: [&[usize]; 7] = [&[1], &[1], &[2], &[2], &[3], &[3], &[4]];
         const CLUSTERS: [&[usize]; 3] = [&[1, 1, 1], &[1, 1, 1, 1, 0], &[2, 1, 1, 0, 0]];
         let shapes = if random.u8(..4) == 0 { &CLUSTERS[..] } else { &LONE[..] };
+        const WIDE: [&[usize]; 6] = [&[5], &[5], &[6], &[7], &[2, 2, 2], &[2, 2, 1, 0]];
+        let codes = random.u8(..4) == 0;
+        let shapes = if codes { &WIDE[..] } else { shapes };
         let nodes = shapes[random.usize(..shapes.len())];
 
         let mut requests = vec![R::Put, R::Put, R::Get];
@@ -159,6 +170,10 @@ impl Plan {
             [Job::Close, Job::Compact, Job::Compact, Job::Delete, Job::Sweep].map(Chore::Step).to_vec();
         chores.extend(Job::ALL.map(Chore::Step).into_iter().filter(|_| random.u8(..3) == 0));
         chores.extend([Chore::Reclaim; 4].into_iter().filter(|_| !troubles.is_empty() && random.bool()));
+        if codes {
+            chores.extend([Chore::Recode; 4].into_iter().chain([Chore::Step(Job::Repair)]));
+            chores.extend(SCHEMES.map(Chore::SetScheme).into_iter().filter(|_| random.u8(..4) == 0));
+        }
         let by_itself = random.u8(..if nodes.len() == 1 { 8 } else { 24 }) == 0;
 
         Self {
@@ -173,6 +188,7 @@ impl Plan {
             troubles,
             expiring_share: [0.0, 0.3][random.usize(..2)],
             keeps_history: random.bool(),
+            codes,
             think_max: Duration::from_millis([20, 1000, 2000][random.usize(..3)]),
             delay_max: Duration::from_millis([0, 5, 50][random.usize(..3)]),
             descriptors_per_disk: [4, 1024, 1024][random.usize(..3)],
@@ -208,8 +224,8 @@ impl Plan {
         troubles.iter().any(|trouble| self.troubles.contains(trouble))
     }
 
-    /// Stored bytes are harmed on one disk only. With three disks or more, every write has another copy. With
-    /// two it has, if the other never fails.
+    /// Copies are harmed on one disk only, and shards on two. With three disks or more, every write has another
+    /// copy. With two it has, if the other never fails.
     pub fn may_lose_bytes(&self) -> bool {
         let disks_min = if self.logged.is_some() { 2 } else { 3 };
         self.disks() < disks_min && self.has(&[Trouble::FlippedBit, Trouble::LostFile, Trouble::ReplacedDisk])

@@ -167,7 +167,12 @@ pub fn volume_files(machine: &Machine, disk: &Path) -> Vec<(PathBuf, u64)> {
     files
 }
 
-/// Destroys stored bytes, always on the same disk.
+pub fn is_shard(file: &Path) -> bool {
+    let name = file.file_stem().unwrap().to_str().unwrap();
+    name.split_once('-').and_then(|(_, id)| id.parse().ok()).is_some_and(apus_blobs::erasure::may_name_a_shard)
+}
+
+/// Destroys stored bytes, always on the same disk, and those of shards on one more.
 fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
     let node = site.hosts[0].node.borrow();
     let (machine, disk) = (&node.machine, site.log.as_ref().map_or(&node.disks[0], |log| &log.victim));
@@ -181,13 +186,25 @@ fn harm(site: &Site, trouble: Trouble, random: &mut Rng) {
     if let Some(log) = site.log.as_ref().filter(|_| random.bool()) {
         files = log.expendable_files(site);
     }
+    if site.plan.codes && *disk != node.disks[1] {
+        files.extend(volume_files(machine, &node.disks[1]).into_iter().filter(|(file, _)| is_shard(file)));
+    }
     files.retain(|(_, bytes)| *bytes > 0);
-    let Some((file, bytes)) = random.choice(files) else { return };
+    let Some((file, _)) = random.choice(&files) else { return };
+    // A shard's volume is hit on both disks at once.
+    let volume_of = |file: &Path| file.file_name().unwrap().as_encoded_bytes().get(..16).map(<[u8]>::to_vec);
+    let is_hit = |other: &Path| other == file || (is_shard(file) && volume_of(other) == volume_of(file));
+    for (file, bytes) in files.iter().filter(|(other, _)| is_hit(other)) {
+        spoil(machine, (file, *bytes), trouble, random);
+    }
+}
+
+fn spoil(machine: &Machine, (file, bytes): (&Path, u64), trouble: Trouble, random: &mut Rng) {
     // Records lie at the start of a page, and padding follows.
     let offset = (random.u64(..bytes) / 4096 * 4096 + random.u64(..600)).min(bytes - 1);
     match (trouble, random.bool()) {
-        (Trouble::FlippedBit, _) => machine.flip_bit(&file, offset * 8 + random.u64(..8)),
-        (_, true) => machine.truncate(&file, offset),
-        (_, false) => machine.lose_file(&file),
+        (Trouble::FlippedBit, _) => machine.flip_bit(file, offset * 8 + random.u64(..8)),
+        (_, true) => machine.truncate(file, offset),
+        (_, false) => machine.lose_file(file),
     };
 }

@@ -18,6 +18,10 @@ pub async fn prepare(judge: &Client<'_>) {
     judge.make_container(PLAIN, false).await.unwrap();
     judge.make_container(VERSIONED, judge.happens(0.8)).await.unwrap();
     judge.make_ruled_containers().await;
+    if judge.site.plan.codes {
+        let erasure = ["auto", "2+2", "3+2"][judge.draw(..3)];
+        chores::set_scheme(&judge.session().await.store, erasure).await.unwrap();
+    }
 }
 
 pub async fn pass(judge: &Client<'_>, random: Rng) {

@@ -1,5 +1,7 @@
 //! Upkeep and faults of disks, one story at a time. The model test mixes them at random.
 
+mod coded;
+mod coded_faults;
 mod cost;
 mod damage;
 mod disks;
@@ -75,6 +77,7 @@ impl Fixture {
                     assert!(steps < 100, "{job:?} never ends");
                 }
             }
+            while self.store.recode().await.unwrap_or(false) {}
         }
     }
 
