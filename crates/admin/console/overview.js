@@ -1,6 +1,6 @@
 import { chart } from "./chart.js";
 import { facts, fullness, h, heading, meter, show } from "./dom.js";
-import { count, duration, percent, rate, size } from "./format.js";
+import { count, counted, duration, percent, rate, size } from "./format.js";
 import { capacityOf, isUp, watchHealth } from "./health.js";
 import { admin, poll } from "./server.js";
 
@@ -43,7 +43,7 @@ export function overviewPage(_, signal) {
   });
   return [
     heading("Overview"),
-    watchHealth(signal, (status) => show(cards, capacity(status), stored(status), repair(status))),
+    watchHealth(signal, (status) => show(cards, capacity(status), stored(status), repair(status), status.policies.filter(isInUse).map(policy))),
     cards,
     h("header", { class: "subheading" }, h("h2", {}, "Traffic"), note),
     h("div", { class: "cards" }, charts.map(({ element }) => element)),
@@ -65,6 +65,18 @@ function stored({ live_bytes: live, stored_bytes: all, volumes }) {
   return card("Data", size(live), "live, in one copy", meter(live / all, "Share of the volumes that is live"), [
     ["Garbage and padding", size(Math.max(0, all - live))],
     ["Volumes", count(volumes)],
+  ]);
+}
+
+const isInUse = ({ default: isDefault, volumes }) => isDefault || volumes > 0;
+
+function policy({ name, scheme, wanted_copies: copies, live_bytes: live, raw_bytes: raw, ...rest }) {
+  const form = scheme ? `coded as ${scheme}` : `in ${copies} ${copies === 1 ? "copy" : "copies"}`;
+  return card(`Policy ${name}`, size(rest.usable_bytes), `more fit, ${form}`, null, [
+    ["On the disks", live ? `${size(raw)}, ${(raw / live).toFixed(2)} times its data` : size(raw)],
+    ["Waiting to be recoded", scheme || rest.waiting_bytes ? size(rest.waiting_bytes) : null],
+    ["Can still lose", counted(rest.failures_to_spare, "disk")],
+    [`After losing a ${rest.domain}`, rest.domain && counted(rest.failures_to_spare_without_domain, "disk")],
   ]);
 }
 

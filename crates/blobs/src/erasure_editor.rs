@@ -53,11 +53,14 @@ impl ErasureEditor<'_> {
 
     /// For a process that starts. A cluster's disks may have yet to join, so only a lone node's are counted.
     pub async fn follow_settings(&self, name: &str, change: ErasureChange) -> Result<()> {
-        let unusable = |cause| Error::Unusable(format!("the storage policy {name:?} can't be coded: {cause}"));
+        let unusable =
+            |cause| Error::Unusable(format!("the storage policy {name:?} can't be coded: {cause}"));
         if self.context.catalog.level() < Level::TWO {
             return match change.erasure {
                 None | Some(Erasure::Off) => Ok(()),
-                Some(_) => Err(unusable("start without `erasure`, and run `apus upgrade finish` first".into())),
+                Some(_) => {
+                    Err(unusable("start without `erasure`, and run `apus upgrade finish` first".into()))
+                }
             };
         }
         let mut is_fatal = false;

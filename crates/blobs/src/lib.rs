@@ -48,10 +48,11 @@ pub use crate::progress::Counter;
 pub use crate::settings::Settings;
 pub use crate::transfer::{Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads};
 pub use crate::upkeep::{
-    DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, Share, Status, StepOutcome,
-    Throttle, Upkeep, UploadStalls,
+    DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, Share, Status,
+    StepOutcome, Throttle, Upkeep, UploadStalls,
 };
 pub use crate::volumes::index::{IndexCheck, IndexVolumes};
 pub use crate::volumes::{
-    FoundFiles, Placed, Scanned, Scanner, ShardFile, Stretch, VolumeScan, VolumeSummary, Volumes, unless_unreadable,
+    FoundFiles, Placed, Scanned, Scanner, ShardFile, Stretch, VolumeScan, VolumeSummary, Volumes,
+    unless_unreadable,
 };

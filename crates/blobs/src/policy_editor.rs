@@ -18,7 +18,8 @@ impl PolicyEditor<'_> {
             return Err(Error::Invalid("a storage policy's name may hold only letters, digits and dashes"));
         }
         let disks = if self.context.is_lone() { self.context.disks.count() } else { COPIES_BY_DEFAULT };
-        let (is_coded, copies) = (copies.is_none(), copies.unwrap_or(disks.clamp(1, COPIES_BY_DEFAULT) as u8));
+        let (is_coded, copies) =
+            (copies.is_none(), copies.unwrap_or(disks.clamp(1, COPIES_BY_DEFAULT) as u8));
         self.edit_policies(is_coded, |policies| {
             if policies.iter().any(|policy| policy.is_named(name)) {
                 return Err(Error::Invalid("a storage policy has that name; `apus policy set` changes it"));
@@ -79,7 +80,11 @@ impl PolicyEditor<'_> {
     }
 
     /// `edit` says which policy it changed. With `is_coded` that one is new, and gets automatic coding.
-    async fn edit_policies(&self, is_coded: bool, edit: impl Fn(&mut Vec<Policy>) -> Result<usize>) -> Result<Policy> {
+    async fn edit_policies(
+        &self,
+        is_coded: bool,
+        edit: impl Fn(&mut Vec<Policy>) -> Result<usize>,
+    ) -> Result<Policy> {
         for _ in 0..ATTEMPTS_MAX {
             let (mut policies, stored) = policy::read(self.context.catalog()).await?;
             if policies.is_empty() {

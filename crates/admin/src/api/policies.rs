@@ -1,7 +1,7 @@
-use apus_store::Policy;
+use apus_store::{ErasureChange, Policy};
 use serde::{Deserialize, Serialize};
 
-use super::Result;
+use super::{Refusal, Result};
 use crate::Node;
 
 #[derive(Serialize, Deserialize)]
@@ -18,6 +18,36 @@ pub struct PolicyCopies {
     /// Confirms that copies may be deleted.
     #[serde(default)]
     pub yes: bool,
+}
+
+/// What is left out stays as it is.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyErasure {
+    /// `off`, `auto`, or a scheme such as `4+2`.
+    pub erasure: Option<String>,
+    /// Such as `1h`.
+    pub erasure_after: Option<String>,
+    /// Confirms that the policy may survive fewer lost disks.
+    #[serde(default)]
+    pub yes: bool,
+}
+
+impl PolicyErasure {
+    pub fn change(&self) -> Result<ErasureChange, String> {
+        let after = self.erasure_after.as_deref().map(humantime::parse_duration).transpose();
+        Ok(ErasureChange {
+            erasure: self.erasure.as_deref().map(str::parse).transpose().map_err(String::from)?,
+            after: after.map_err(|error| format!("erasure_after is a duration such as 1h: {error}"))?,
+        })
+    }
+}
+
+pub(super) async fn set_erasure(node: &Node, actor: &str, name: &str, asked: PolicyErasure) -> Result<Policy> {
+    let change = asked.change().map_err(Refusal::bad_request)?;
+    let policy = node.store.set_policy_erasure(name, change, asked.yes).await?.map_err(Refusal::bad_request)?;
+    tracing::info!(name = %policy.name, ?change, by = ?actor, "a storage policy's erasure coding was set");
+    Ok(policy)
 }
 
 pub(super) async fn add(node: &Node, actor: &str, NewPolicy { name, copies }: NewPolicy) -> Result<Policy> {

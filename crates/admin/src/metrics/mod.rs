@@ -5,7 +5,7 @@ mod exposition;
 mod status;
 
 use apus_gateway::{Api, Context, Request, Response};
-use apus_store::Activity;
+use apus_store::{Activity, CodingActivity};
 use http::StatusCode;
 use http::header::AUTHORIZATION;
 use subtle::ConstantTimeEq;
@@ -41,6 +41,7 @@ pub(crate) async fn answer(
     requests(&mut page, admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics)?);
     process(&mut page, admin);
     store(&mut page, admin.node.store.activity());
+    coding(&mut page, admin.node.store.coding_activity());
     for (counter, count) in admin.node.store.upkeep_progress() {
         page.counter(&format!("apus_upkeep_{}_total", counter.name()), counter.help()).value(count);
     }
@@ -103,6 +104,18 @@ fn process(page: &mut Exposition, admin: &Shared) {
         "Requests, and items of batches, for which the caller had no right.",
     )
     .value(admin.office.billing.denials.total());
+}
+
+fn coding(page: &mut Exposition, activity: &CodingActivity) {
+    for (name, help, counter) in [
+        ("recoded_volumes", "Volumes that were written again as shards, or as copies.", &activity.recoded_volumes),
+        ("recoded_bytes", "The lengths of those volumes.", &activity.recoded_bytes),
+        ("written_bytes", "Bytes that recoding wrote, on all disks together.", &activity.written_bytes),
+        ("failed_read_backs", "Times that new shards didn't read as written.", &activity.failed_read_backs),
+        ("degraded_reads", "Reads that were decoded from other shards.", &activity.degraded_reads),
+    ] {
+        page.counter(&format!("apus_erasure_{name}_total"), help).value(counter.total());
+    }
 }
 
 fn store(page: &mut Exposition, activity: &Activity) {

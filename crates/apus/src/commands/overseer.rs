@@ -1,8 +1,8 @@
 //! How `apus status`, `apus drain` and their like reach a store: through a cluster's catalog, or a
 //! node's admin API.
 
-use anyhow::Result;
-use apus_admin::api::{Drain, NewPolicy, PolicyCopies};
+use anyhow::{Error, Result};
+use apus_admin::api::{Drain, NewPolicy, PolicyCopies, PolicyErasure};
 use apus_admin::{Client, ClientError};
 use apus_store::{Health, Policy, PolicyStatus, Status, Store};
 use apus_volume::DiskId;
@@ -77,6 +77,15 @@ impl Overseer {
         Ok(match self {
             Self::Cluster(store) => store.set_policy_copies(name, change.copies, change.yes).await?,
             Self::Node(client) => client.post(&["policies", name, "copies"], &change).await?,
+        })
+    }
+
+    pub async fn set_erasure(&self, name: &str, asked: PolicyErasure) -> Result<Policy> {
+        Ok(match self {
+            Self::Cluster(store) => {
+                store.set_policy_erasure(name, asked.change().map_err(Error::msg)?, asked.yes).await??
+            }
+            Self::Node(client) => client.post(&["policies", name, "erasure"], &asked).await?,
         })
     }
 

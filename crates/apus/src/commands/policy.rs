@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use apus_admin::api::{NewPolicy, PolicyCopies};
-use apus_store::{Policy, PolicyStatus};
+use anyhow::{Context, Error, Result};
+use apus_admin::api::{NewPolicy, PolicyCopies, PolicyErasure};
+use apus_store::{Policy, PolicySpace, PolicyStatus};
+use bytesize::ByteSize;
 
-use super::output::{OutputFlags, table};
+use super::output::{OutputFlags, harmless, table};
 use super::overseer::OverseerFlags;
 use crate::process;
 
@@ -18,23 +19,30 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List the storage policies, with the copies that each wants and has
+    /// List the storage policies, with their copies, their erasure coding and their space
     List(Flags),
     /// Add a storage policy
     Add {
         name: String,
-        /// [default: 3, or on a lone node one for each disk up to 3]
+        /// [default: 3, or on a lone node one for each disk up to 3, with automatic erasure coding]
         #[arg(long, value_name = "N")]
         copies: Option<u8>,
         #[command(flatten)]
         flags: Flags,
     },
-    /// Raise or lower a policy's copies, for all that it holds
+    /// Change a policy's copies or its erasure coding, for all that it holds
+    #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
     Set {
         name: String,
-        #[arg(long, value_name = "N")]
-        copies: u8,
-        /// Confirm that lowering them deletes copies
+        #[arg(long, value_name = "N", group = "change")]
+        copies: Option<u8>,
+        /// off, auto, or data and parity shards such as 4+2
+        #[arg(long, value_name = "SCHEME", group = "change")]
+        erasure: Option<String>,
+        /// How long a volume stays in copies once it has closed, such as 1h
+        #[arg(long, value_name = "TIME", group = "change")]
+        erasure_after: Option<String>,
+        /// Confirm a change after which the policy survives fewer lost disks
         #[arg(long)]
         yes: bool,
         #[command(flatten)]
@@ -70,13 +78,22 @@ async fn act(action: Action) -> Result<()> {
             let policy = overseer.connect().await?.add_policy(NewPolicy { name, copies }).await?;
             output.print(&policy, |Policy { name, copies, .. }| format!("Added {name}. Copies: {copies}."))
         }
-        Action::Set { name, copies, yes, flags: Flags { output, overseer } } => {
-            let policy = overseer.connect().await?.set_copies(&name, PolicyCopies { copies, yes }).await?;
-            output.print(&policy, |Policy { name, copies, .. }| {
-                format!(
-                    "Set {name}. Copies: {copies}. Upkeep brings its volumes in line.\n\
-                     Settings that give it more copies raise it again at the next start."
-                )
+        Action::Set { name, copies, erasure, erasure_after, yes, flags: Flags { output, overseer } } => {
+            let asked = PolicyErasure { erasure, erasure_after, yes };
+            let change = asked.change().map_err(Error::msg)?;
+            let (overseer, mut set, mut lines) = (overseer.connect().await?, None, Vec::new());
+            if let Some(copies) = copies {
+                set = Some(overseer.set_copies(&name, PolicyCopies { copies, yes }).await?);
+                lines.push(format!("Copies: {copies}. Settings that give it more raise them again at the next start."));
+            }
+            if change.erasure.is_some() || change.after.is_some() {
+                let refused = if set.is_some() { "only the copies were set" } else { "nothing was set" };
+                set = Some(overseer.set_erasure(&name, asked).await.context(refused)?);
+                lines.extend(change.erasure.map(|erasure| format!("Erasure coding: {erasure}.")));
+                lines.extend(change.after.map(|it| format!("Coded after: {}.", humantime::format_duration(it))));
+            }
+            output.print(&set.context("name something to set")?, |Policy { name, .. }| {
+                format!("Set {name}. Upkeep brings its volumes in line.\n{}", lines.join("\n"))
             })
         }
         Action::Retire { name, flags: Flags { output, overseer } } => {
@@ -109,5 +126,33 @@ pub fn describe(policies: &[PolicyStatus]) -> String {
             policy.short_volumes.to_string(),
         ]
     };
-    table(["POLICY", "STATE", "WANTED COPIES", "ACTUAL COPIES", "VOLUMES", "SHORT"], policies.iter().map(row))
+    let copies = ["POLICY", "STATE", "WANTED COPIES", "ACTUAL COPIES", "VOLUMES", "SHORT"];
+    let space = ["POLICY", "ERASURE", "LIVE", "ON DISKS", "OVERHEAD", "TO RECODE", "ROOM LEFT", "DISKS TO SPARE"];
+    let mut parts = vec![table(copies, policies.iter().map(row)), table(space, policies.iter().map(space_row))];
+    parts.extend(policies.iter().filter_map(margin_of));
+    parts.join("\n")
+}
+
+fn space_row(PolicyStatus { name, space, .. }: &PolicyStatus) -> [String; 8] {
+    let PolicySpace { erasure, scheme, .. } = space;
+    [
+        name.clone(),
+        match scheme {
+            _ if erasure == "off" => erasure.clone(),
+            Some(scheme) if scheme == erasure => erasure.clone(),
+            _ => format!("{erasure} ({})", scheme.as_deref().unwrap_or("none")),
+        },
+        ByteSize(space.live_bytes).to_string(),
+        ByteSize(space.raw_bytes).to_string(),
+        space.overhead().map_or("-".into(), |overhead| format!("{overhead:.2}")),
+        ByteSize(space.waiting_bytes).to_string(),
+        ByteSize(space.usable_bytes).to_string(),
+        space.failures_to_spare.to_string(),
+    ]
+}
+
+fn margin_of(PolicyStatus { name, space, .. }: &PolicyStatus) -> Option<String> {
+    let (domain, margin) = space.domain.as_ref().zip(space.failures_to_spare_without_domain)?;
+    let rest = if margin == 0 { "no disk".into() } else { format!("{margin} more") };
+    Some(harmless(format!("The coded volumes of {name} survive the loss of a {domain}, and then have {rest} to spare.")) + "\n")
 }

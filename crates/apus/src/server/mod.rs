@@ -112,13 +112,16 @@ impl Server {
         let providers =
             Providers::new(&settings.added.oidc, trial.resellers()).map_err(anyhow::Error::msg)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
-        let wsgi = Wsgi::open(&settings.wsgi)?;
+        let (wsgi, erasure) = (Wsgi::open(&settings.wsgi)?, settings.erasure()?);
         let cluster = backing::find_cluster(&settings, role).await?;
         let is_lone = cluster.is_none();
         let listener = listen(&settings).await?;
         let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
         store.obey_read_only(settings.read_only_accounts());
         store.post_read_only().await?;
+        for (policy, change) in erasure {
+            store.follow_erasure_settings(&policy, change).await?;
+        }
 
         let Configuration { settings, added } = settings;
         let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;

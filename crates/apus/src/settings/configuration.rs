@@ -2,8 +2,10 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use apus_store::ErasureChange;
 use serde::Deserialize;
 
 use super::Settings;
@@ -22,12 +24,38 @@ pub struct Configuration {
 pub(crate) struct Added {
     pub audit_log: apus_admin::AuditLogSettings,
     pub oidc: Vec<apus_auth::rights::ProviderSettings>,
+    pub policies: Vec<AddedPolicy>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct AddedPolicy {
+    /// Repeated here, since a program may rearrange the policies of [`Settings`].
+    name: String,
+    /// `off`, `auto`, or data and parity shards such as `4+2`.
+    erasure: Option<String>,
+    /// How long a volume stays in copies once it has closed.
+    #[serde(with = "humantime_serde")]
+    erasure_after: Option<Duration>,
 }
 
 impl Configuration {
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         super::read(file).map(|split| Self { settings: split.first, added: split.second })
+    }
+
+    /// The name of each policy whose settings say how it is coded, with what they say.
+    pub(crate) fn erasure(&self) -> Result<Vec<(String, ErasureChange)>> {
+        let mut changes = Vec::new();
+        for AddedPolicy { name, erasure, erasure_after: after } in self.added.policies.iter().cloned() {
+            let erasure = erasure.as_deref().map(str::parse).transpose();
+            let erasure = erasure.map_err(|cause| anyhow!("in the storage policy {name:?}, {cause}"))?;
+            if erasure.is_some() || after.is_some() {
+                changes.push((name, ErasureChange { erasure, after }));
+            }
+        }
+        Ok(changes)
     }
 }
 

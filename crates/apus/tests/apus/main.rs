@@ -16,6 +16,7 @@ mod cluster;
 mod crash;
 mod descriptors;
 mod disk_faults;
+mod erasure;
 mod formats;
 mod full_catalog;
 mod guests;

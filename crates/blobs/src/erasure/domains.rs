@@ -26,7 +26,9 @@ impl Domains {
     pub fn of<'a>(places: impl IntoIterator<Item = &'a FailureDomain>) -> Self {
         let places = Vec::from_iter(places);
         let mut kinds = (0..KINDS.len()).map(|kind| Self { kind: Some(kind), sizes: sizes(kind, &places) });
-        kinds.find(|domains| domains.sizes.len() > 1).unwrap_or(Self { kind: None, sizes: vec![places.len()] })
+        kinds
+            .find(|domains| domains.sizes.len() > 1)
+            .unwrap_or(Self { kind: None, sizes: vec![places.len()] })
     }
 
     fn disks(&self) -> usize {
@@ -92,7 +94,9 @@ impl Domains {
         match asked {
             None => kept,
             Some(Erasure::Off) => None,
-            Some(Erasure::Fixed(scheme)) if present == Some(scheme) && scheme.copies_worth() >= copies => present,
+            Some(Erasure::Fixed(scheme)) if present == Some(scheme) && scheme.copies_worth() >= copies => {
+                present
+            }
             Some(Erasure::Fixed(scheme)) => Some(scheme).filter(is_tenable).or(kept),
             Some(Erasure::Auto) => {
                 let suits = |scheme: &Scheme| is_tenable(scheme) && self.disks() > scheme.shards().into();

@@ -35,7 +35,8 @@ fn factors(scheme: Scheme, known: &[u8], wanted: u8) -> Vec<u8> {
     let size = known.len();
     assert_eq!(size, usize::from(scheme.data));
     // One equation for each data shard, with its right-hand side last.
-    let equation = |column| known.iter().chain([&wanted]).map(|&index| element(scheme, index, column)).collect();
+    let equation =
+        |column| known.iter().chain([&wanted]).map(|&index| element(scheme, index, column)).collect();
     let mut equations: Vec<Vec<u8>> = (0..scheme.data).map(equation).collect();
     for unknown in 0..size {
         let pivot = (unknown..size).find(|&row| equations[row][unknown] != 0);

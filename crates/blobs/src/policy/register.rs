@@ -27,8 +27,10 @@ pub async fn register(
         let mut transaction = Transaction::freeing_space();
         transaction.check(keys::policies(), stored);
         transaction.put_row(keys::policies(), &policies);
-        let names_copies = |new: &Policy| settings.iter().any(|it| it.name == new.name && it.copies.is_some());
-        let implied = policies[known.len()..].iter().filter(|new| !names_copies(new)).map(|new| new.id).collect();
+        let names_copies =
+            |new: &Policy| settings.iter().any(|it| it.name == new.name && it.copies.is_some());
+        let implied =
+            policies[known.len()..].iter().filter(|new| !names_copies(new)).map(|new| new.id).collect();
         code_by_default(catalog, &mut transaction, implied).await?;
         if policies == known || catalog.commit(transaction).await? == Outcome::Committed {
             report(&known, &policies, settings);

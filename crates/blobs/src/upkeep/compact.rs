@@ -156,7 +156,12 @@ impl Compact {
         [pressing, rest].concat()
     }
 
-    pub(super) async fn compact_volume(&self, states: &DiskStates, id: VolumeId, lease: &mut Lease<'_>) -> Result<bool> {
+    pub(super) async fn compact_volume(
+        &self,
+        states: &DiskStates,
+        id: VolumeId,
+        lease: &mut Lease<'_>,
+    ) -> Result<bool> {
         let Some(volume) = self.volumes.close(id).await?.filter(|volume| !volume.is_empty) else {
             return Ok(false);
         };
@@ -167,7 +172,8 @@ impl Compact {
         }
         // Each coded volume that is compacted takes room until its records are coded again.
         let copies = volume.copies_of_policy(&self.context);
-        if volume.row.coding.is_some() && !self.monitor.observe().await?.has_room_to_compact(&volume, copies) {
+        if volume.row.coding.is_some() && !self.monitor.observe().await?.has_room_to_compact(&volume, copies)
+        {
             return Ok(false);
         }
         let failure = self.mover.evacuate(states, &volume, lease).await?;

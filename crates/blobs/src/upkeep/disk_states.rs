@@ -79,7 +79,8 @@ impl DiskStates {
 
     /// Whether the files that are not known to be damaged suffice to read it, if only with last resorts.
     pub fn can_copy(&self, volume: &VolumeSummary) -> bool {
-        let is_of_use = |file: CopyRow| !volume.damage.copies.contains(&file.id) && self.source(file.disk).is_some();
+        let is_of_use =
+            |file: CopyRow| !volume.damage.copies.contains(&file.id) && self.source(file.disk).is_some();
         volume.row.losses_to_spare(is_of_use).is_some()
     }
 
@@ -119,7 +120,8 @@ impl DiskStates {
 
     /// How many copies more it would be worth with the disks that may yet come back.
     pub fn awaited_copies(&self, volume: &VolumeSummary) -> usize {
-        volume.row.copies_worth(|file| self.copy_state(volume, file) <= CopyState::Awaited) - self.good_copies(volume)
+        volume.row.copies_worth(|file| self.copy_state(volume, file) <= CopyState::Awaited)
+            - self.good_copies(volume)
     }
 
     /// How many disks would take a new volume from compaction just now.
@@ -173,7 +175,9 @@ impl DiskStates {
         if let Some(layout) = volume.layout() {
             let (timeout, mut shards) = (context.settings.disk_timeout, Vec::new());
             for (file, member) in copies {
-                shards.extend(volume.row.index_of(file).map(|index| (Shard { index, file }, member.disk.clone())));
+                shards.extend(
+                    volume.row.index_of(file).map(|index| (Shard { index, file }, member.disk.clone())),
+                );
             }
             let scanner = Scanner::new(volume.id, Vec::new(), volume.length, timeout);
             return scanner.with_shards(ShardSet::new(layout, shards, timeout));

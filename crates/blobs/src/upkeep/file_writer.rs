@@ -62,7 +62,11 @@ impl<'a> ShardWriter<'a> {
             return Ok(());
         }
         let written_bytes = (self.checksums.len() * BLOCK_BYTES) as u64;
-        assert_eq!(self.file.offset, ShardLayout::BODY_OFFSET + written_bytes, "only the last block is short");
+        assert_eq!(
+            self.file.offset,
+            ShardLayout::BODY_OFFSET + written_bytes,
+            "only the last block is short"
+        );
         for block in window.chunks(BLOCK_BYTES) {
             self.checksums.push(self.layout.checksum(self.index, self.checksums.len(), block));
         }

@@ -66,7 +66,12 @@ impl DiskStates {
             .filter(|&copy| !matches!(self.copy_state(volume, copy), CopyState::Sound | CopyState::Awaited));
         let replaced =
             unwanted.max_by_key(|&copy| self.copy_state(volume, copy)).filter(|_| copies.len() >= wanted);
-        Some(Plan { target: Some(target), dropped: damaged_there.or(replaced), shard: None, is_crowded: false })
+        Some(Plan {
+            target: Some(target),
+            dropped: damaged_there.or(replaced),
+            shard: None,
+            is_crowded: false,
+        })
     }
 
     /// Rendezvous hashing gives a new disk its share of the copies, and moves no others.

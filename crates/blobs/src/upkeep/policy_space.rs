@@ -53,7 +53,8 @@ impl PolicySpace {
                 Some(Erasure::Fixed(scheme)) => domains.objection(scheme, policy.copies),
                 _ => None,
             },
-            usable_bytes: (free_bytes as f64 / scheme.map_or(policy.copies.max(1).into(), Scheme::overhead)) as u64,
+            usable_bytes: (free_bytes as f64 / scheme.map_or(policy.copies.max(1).into(), Scheme::overhead))
+                as u64,
             failures_to_spare: actual_copies.saturating_sub(1),
             domain: domain.map(String::from),
             failures_to_spare_without_domain: margin,

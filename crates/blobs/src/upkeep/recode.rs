@@ -24,7 +24,8 @@ use super::{Lease, Leases, Share, Throttle};
 use crate::disks::placement;
 use crate::erasure::{Domains, ShardLayout, shard_file_id};
 use crate::rows::{
-    Class, CodingId, CopyRow, ErasureRules, PolicyId, PutRow, Scheme, Shard, Stray, VolumeRow, VolumeState, keys,
+    Class, CodingId, CopyRow, ErasureRules, PolicyId, PutRow, Scheme, Shard, Stray, VolumeRow, VolumeState,
+    keys,
 };
 use crate::volumes::index::{self, Selection, VolumeChange, commit_volume, select};
 use crate::{Context, Error, Member, Result, ShardFile, Timestamp, VolumeSummary, Volumes, policy};
@@ -57,6 +58,9 @@ struct Outlook<'a> {
     states: DiskStates,
     domains: Domains,
 }
+
+/// The key of a new file's stray, and that row as it was written.
+type Mark = (Bytes, Bytes);
 
 enum Work {
     Compact,
@@ -124,8 +128,11 @@ impl Recode {
         };
         let entropy = &self.context.entropy;
         let layout = layout.map(|layout| ShardLayout { coding: CodingId(entropy.bytes()), ..layout });
-        let mut row =
-            VolumeRow { copies: Vec::new(), coding: layout.map(ShardLayout::without_shards), ..volume.row.clone() };
+        let mut row = VolumeRow {
+            copies: Vec::new(),
+            coding: layout.map(ShardLayout::without_shards),
+            ..volume.row.clone()
+        };
         for (index, member) in (0..).zip(&disks) {
             let id = if layout.is_some() { shard_file_id(entropy) } else { CopyId(entropy.bytes()) };
             row.list(CopyRow { disk: member.disk.id(), id }, layout.map(|_| index));
@@ -133,7 +140,7 @@ impl Recode {
 
         let marks = self.mark(id, &row, Stray::Filling).await?;
         let mut source = WholeBytes::new(id, outlook.states.scanner(&self.context, &volume));
-        let written = self.write(&volume, (&row, &disks, &marks), &mut source, lease).await;
+        let written = self.write(&volume, &row, &disks, &marks, &mut source, lease).await;
         // Records that were zeroed pass for padding, and only their number gives them away.
         let lacks_records = written.is_ok() && source.records < volume.live_records;
         // After an unknown outcome the files may be listed, so they are left alone.
@@ -149,8 +156,8 @@ impl Recode {
         written.map(|()| flagged)
     }
 
-    /// Makes strays of the files that `row` lists, and returns their rows as they were written.
-    async fn mark(&self, volume: VolumeId, row: &VolumeRow, stray: Stray) -> Result<Vec<(Bytes, Bytes)>> {
+    /// Makes strays of the files that `row` lists.
+    async fn mark(&self, volume: VolumeId, row: &VolumeRow, stray: Stray) -> Result<Vec<Mark>> {
         let mut transaction = Transaction::freeing_space();
         let keys = row.files().map(|file| keys::stray(file.disk, file.name(volume)));
         let marks = Vec::from_iter(keys.map(|key| (key.clone(), transaction.put_and_keep(key, &stray))));
@@ -160,7 +167,9 @@ impl Recode {
     async fn write(
         &self,
         volume: &VolumeSummary,
-        (row, disks, marks): (&VolumeRow, &[Arc<Member>], &[(Bytes, Bytes)]),
+        row: &VolumeRow,
+        disks: &[Arc<Member>],
+        marks: &[Mark],
         source: &mut WholeBytes,
         lease: &mut Lease<'_>,
     ) -> Result<()> {
@@ -176,14 +185,21 @@ impl Recode {
         }
         // Coding has to keep up with the writes, however busy the disks are.
         let mut rewrite = Rewrite { context, lease, throttle: Throttle::new(&context.disks, Share::Half) };
-        let Some(coding) = &row.coding else { return rewrite.as_copies(source, volume.length, writers).await };
+        let Some(coding) = &row.coding else {
+            return rewrite.as_copies(source, volume.length, writers).await;
+        };
         let (layout, timeout) = (ShardLayout::of(volume.id, coding), context.settings.disk_timeout);
         let reader = |(&shard, member): (&Shard, &Arc<Member>)| ShardFile::new(layout, shard, member.disk.clone(), timeout).past_cache();
         let readers = coding.shards.iter().zip(disks).map(reader).collect();
         rewrite.as_shards(source, layout, writers, readers).await
     }
 
-    async fn swap(&self, volume: &VolumeSummary, row: &VolumeRow, marks: Vec<(Bytes, Bytes)>) -> Result<bool> {
+    async fn swap(
+        &self,
+        volume: &VolumeSummary,
+        row: &VolumeRow,
+        marks: Vec<Mark>,
+    ) -> Result<bool> {
         let (id, mut transaction) = (volume.id, volume.guarded());
         for (file, (key, filling)) in row.files().zip(marks) {
             transaction.check(keys::departure(file.disk), None);
@@ -233,7 +249,8 @@ impl Outlook<'_> {
             }
         }
         let (id, length) = (volume.id, volume.length);
-        let layout = wanted.map(|scheme| ShardLayout { volume: id, coding: CodingId([0; 8]), scheme, length });
+        let layout =
+            wanted.map(|scheme| ShardLayout { volume: id, coding: CodingId([0; 8]), scheme, length });
         Some(Work::Rewrite(layout, self.choose_disks(volume, layout)?))
     }
 
@@ -252,7 +269,8 @@ impl Outlook<'_> {
         });
         let mut chosen = Vec::new();
         placement::choose(volume.id, &candidates, &mut chosen, count);
-        let is_apart = |it: ShardLayout| self.domains.admits(it.scheme, chosen.iter().map(|member| &member.row.place));
+        let is_apart =
+            |it: ShardLayout| self.domains.admits(it.scheme, chosen.iter().map(|member| &member.row.place));
         (chosen.len() == count && layout.is_none_or(is_apart)).then_some(chosen)
     }
 }

@@ -106,7 +106,9 @@ impl Replicate {
         if states.good_copies(&volume) == 0 {
             states.seek_last_resorts(&self.context).await;
         }
-        let Some(Plan { target, dropped, shard, .. }) = self.plan(aim, &states, &volume) else { return Ok(false) };
+        let Some(Plan { target, dropped, shard, .. }) = self.plan(aim, &states, &volume) else {
+            return Ok(false);
+        };
         let Some(target) = target else { return self.trim(&states, &volume, dropped, lease).await };
 
         let entropy = &self.context.entropy;
@@ -127,7 +129,9 @@ impl Replicate {
         };
         let swapped = match filled {
             // After an unknown outcome the copy may be listed, so it is left alone.
-            Ok(true) => self.swap_copies(volume.guarded(), &volume, Some((added, shard, filling)), dropped).await?,
+            Ok(true) => {
+                self.swap_copies(volume.guarded(), &volume, Some((added, shard, filling)), dropped).await?
+            }
             _ => false,
         };
         if swapped {
@@ -208,10 +212,10 @@ impl Replicate {
         dropped: Option<CopyRow>,
         lease: &mut Lease<'_>,
     ) -> Result<bool> {
-        let kept =
-            volume.row.files().filter(|&copy| {
-                Some(copy) != dropped && states.copy_state(volume, copy) == CopyState::Sound
-            });
+        let kept = volume
+            .row
+            .files()
+            .filter(|&copy| Some(copy) != dropped && states.copy_state(volume, copy) == CopyState::Sound);
         for copy in kept.collect::<Vec<_>>() {
             lease.keep().await?;
             let Some(member) = states.member(copy.disk) else { return Ok(false) };

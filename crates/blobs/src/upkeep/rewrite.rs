@@ -122,7 +122,8 @@ impl Rewrite<'_, '_> {
         for blocks in layout.windows() {
             let read = self.read_intact(files, &blocks).await?;
             let inputs = with_indexes(lost, &read[lost.into()..]);
-            if (0..lost).any(|index| derive_shard(layout.scheme, &inputs, index) != read[usize::from(index)]) {
+            if (0..lost).any(|index| derive_shard(layout.scheme, &inputs, index) != read[usize::from(index)])
+            {
                 self.context.coding.failed_read_backs.add(1);
                 let volume = layout.volume;
                 tracing::error!(%volume, "new shards don't decode, and are given up; test this machine's memory");
@@ -161,7 +162,9 @@ impl Rewrite<'_, '_> {
         }
         self.context.coding.failed_read_backs.add(1);
         tracing::warn!(%volume, %disk, "a new shard doesn't read as it was written, and is given up");
-        Error::Unavailable(format!("disk {disk} didn't keep a new shard of volume {volume} as it was written"))
+        Error::Unavailable(format!(
+            "disk {disk} didn't keep a new shard of volume {volume} as it was written"
+        ))
     }
 
     async fn pause_after(&mut self, written_bytes: usize) -> Result<()> {

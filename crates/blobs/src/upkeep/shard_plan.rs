@@ -36,14 +36,16 @@ impl DiskStates {
         let mut indexes = Vec::from_iter(0..coding.scheme.shards());
         indexes.sort_by_key(|&index| Reverse(best(index)));
 
-        for &index in indexes.iter().filter(|&&it| !matches!(best(it), CopyState::Sound | CopyState::Awaited)) {
+        for &index in indexes.iter().filter(|&&it| !matches!(best(it), CopyState::Sound | CopyState::Awaited))
+        {
             let Some(target) = self.disk_for_shard(volume, &shards, index) else { continue };
             let damaged_there = of_index(index).map(|(_, it)| it.file).find(|it| it.disk == target.disk.id());
             let dropped = damaged_there.or(worst(index));
             return Some(Plan { target: Some(target), dropped, shard: Some(index), is_crowded: false });
         }
         let has_surplus = |&index: &u8| {
-            best(index) == CopyState::Sound && of_index(index).filter(|it| it.0 != CopyState::Awaited).count() > 1
+            best(index) == CopyState::Sound
+                && of_index(index).filter(|it| it.0 != CopyState::Awaited).count() > 1
         };
         let index = indexes.into_iter().find(has_surplus)?;
         Some(Plan { target: None, dropped: worst(index), shard: Some(index), is_crowded: false })
@@ -53,8 +55,9 @@ impl DiskStates {
     fn judge_shards(&self, volume: &VolumeSummary, coding: &Coding) -> Vec<(CopyState, Shard)> {
         let mut judged: Vec<(CopyState, Shard)> = Vec::new();
         for &shard in &coding.shards {
-            let shares_its_disk =
-                judged.iter().any(|(state, other)| *state == CopyState::Sound && other.file.disk == shard.file.disk);
+            let shares_its_disk = judged
+                .iter()
+                .any(|(state, other)| *state == CopyState::Sound && other.file.disk == shard.file.disk);
             let state = self.copy_state(volume, shard.file);
             judged.push((if shares_its_disk { state.max(CopyState::Leaving) } else { state }, shard));
         }
@@ -73,8 +76,10 @@ impl DiskStates {
             let mut there = shards.iter().filter(|(_, shard)| shard.file.disk == member.disk.id());
             there.all(|(state, shard)| shard.index == index && *state == CopyState::Damaged)
         });
-        let staying = shards.iter().filter(|(state, shard)| shard.index != index && *state != CopyState::Leaving);
-        let mut chosen = Vec::from_iter(staying.filter_map(|(_, shard)| self.member(shard.file.disk).cloned()));
+        let staying =
+            shards.iter().filter(|(state, shard)| shard.index != index && *state != CopyState::Leaving);
+        let mut chosen =
+            Vec::from_iter(staying.filter_map(|(_, shard)| self.member(shard.file.disk).cloned()));
         let count = chosen.len();
         placement::choose(volume.id, &candidates, &mut chosen, count + 1);
         chosen.get(count).cloned()
@@ -92,16 +97,18 @@ impl DiskStates {
         if !is_crowded && volume.garbage_percent() >= DUE_GARBAGE_PERCENT {
             return None;
         }
-        let is_among = |disks: &[Arc<Member>], member: &Arc<Member>| disks.iter().any(|it| Arc::ptr_eq(it, member));
+        let is_among =
+            |disks: &[Arc<Member>], member: &Arc<Member>| disks.iter().any(|it| Arc::ptr_eq(it, member));
         let has_room = |disk: &DiskHealth| !disk.is_tight() && disk.has_room_for(volume.file_bytes());
         let mut lacking = ideal.iter().filter(|member| !is_among(&sound, member));
         let target = lacking.find(|member| self.0.get(&member.disk.id()).is_some_and(has_room))?.clone();
         // One of these always leaves no domain fuller than it is now, or will be in the end.
-        let moved = (0..count).filter(|&position| !is_among(&ideal, &sound[position])).min_by_key(|&position| {
-            let mut after = sound.clone();
-            after[position] = target.clone();
-            placement::fullest(&after)
-        })?;
+        let moved =
+            (0..count).filter(|&position| !is_among(&ideal, &sound[position])).min_by_key(|&position| {
+                let mut after = sound.clone();
+                after[position] = target.clone();
+                placement::fullest(&after)
+            })?;
         let Shard { index, file } = coding.shards[moved];
         Some(Plan { target: Some(target), dropped: Some(file), shard: Some(index), is_crowded })
     }

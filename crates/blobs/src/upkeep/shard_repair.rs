@@ -24,7 +24,8 @@ pub(super) async fn remake_shard(
     share: Share,
 ) -> Result<bool> {
     let (layout, mut throttle) = (shards.layout, Throttle::new(&context.disks, share));
-    let mut writer = ShardWriter::begin(FileWriter::create(context, target, name).await?, layout, index).await?;
+    let mut writer =
+        ShardWriter::begin(FileWriter::create(context, target, name).await?, layout, index).await?;
     // Each window is written while the next is read.
     let mut window = Vec::new();
     for blocks in layout.windows() {

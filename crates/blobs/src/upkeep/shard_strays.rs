@@ -58,7 +58,12 @@ impl Strays {
         }
     }
 
-    pub(super) async fn is_whole(&self, stray: StrayFile<'_>, form: Form, volume: &VolumeSummary) -> Result<bool> {
+    pub(super) async fn is_whole(
+        &self,
+        stray: StrayFile<'_>,
+        form: Form,
+        volume: &VolumeSummary,
+    ) -> Result<bool> {
         match form {
             Form::Shard(layout, index) => {
                 self.damage.verify_shard(stray.member, layout, Shard { index, file: stray.row() }, 0).await
@@ -69,7 +74,8 @@ impl Strays {
 
     /// For a file that its volume needs, and can't list. Says whether it gave any record.
     pub(super) async fn recover_records(&self, stray: StrayFile<'_>, states: &DiskStates) -> Result<bool> {
-        let (now, pause) = (self.context.now(), self.context.settings.upkeep_interval * SEARCH_PAUSE_INTERVALS);
+        let (now, pause) =
+            (self.context.now(), self.context.settings.upkeep_interval * SEARCH_PAUSE_INTERVALS);
         self.searched.lock().retain(|_, then| now.since_epoch().abs_diff(then.since_epoch()) < pause);
         if self.searched.lock().contains_key(&stray.name) {
             return Ok(false);

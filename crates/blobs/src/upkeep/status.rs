@@ -6,10 +6,10 @@ use std::sync::Arc;
 use apus_volume::DiskId;
 use serde::{Deserialize, Serialize};
 
-use super::{DiskState, PolicySpace};
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskHealth;
 use super::status_sums::Sums;
+use super::{DiskState, PolicySpace};
 use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, index_keys, keys};
 use crate::{Context, Owners, PointerRows, Result, VolumeSummary, policy};
 

@@ -38,7 +38,8 @@ async fn siblings(context: &Context, states: &DiskStates, layout: ShardLayout) -
         for (key, _) in Pages::new(context.catalog(), keys::strays_of(disk, layout.volume)).all().await? {
             let file = CopyRow { disk, id: keys::stray_name(&key)?.copy };
             if may_name_a_shard(file.id)
-                && let Form::Shard(found, index) = Form::of(context, layout.volume, file, layout.file_bytes()).await?
+                && let Form::Shard(found, index) =
+                    Form::of(context, layout.volume, file, layout.file_bytes()).await?
                 && found == layout
             {
                 shards.push(Shard { index, file });

@@ -34,7 +34,8 @@ impl Form {
         if !may_name_a_shard(file.id) {
             return Ok(Self::Copy);
         }
-        let failed = |cause| Error::Unavailable(format!("disk {} can't read volume {volume}: {cause}", file.disk));
+        let failed =
+            |cause| Error::Unavailable(format!("disk {} can't read volume {volume}: {cause}", file.disk));
         let member = context.disks.get(file.disk).ok_or_else(|| failed("it is away".to_owned()))?;
         let mut source = Source::new(member.disk.clone(), file.name(volume), context.settings.disk_timeout);
         for offset in [0, bytes.saturating_sub(HEADER_BYTES as u64)] {
@@ -66,7 +67,11 @@ impl Form {
 
 impl FoundFiles {
     /// Reads the headers of those `files`, each given with its length, that may be shards.
-    pub async fn identify(context: &Context, volume: VolumeId, mut files: Vec<(u64, CopyRow)>) -> Result<Self> {
+    pub async fn identify(
+        context: &Context,
+        volume: VolumeId,
+        mut files: Vec<(u64, CopyRow)>,
+    ) -> Result<Self> {
         let mut found = Self::none(volume);
         files.sort_by_key(|&file| Reverse(file));
         for (bytes, file) in files {

@@ -37,7 +37,12 @@ struct Piece<'a> {
 }
 
 impl Volumes {
-    pub(super) async fn read_shards(&self, partial: &mut SpanRead, coding: &Coding, located: Instant) -> Result<()> {
+    pub(super) async fn read_shards(
+        &self,
+        partial: &mut SpanRead,
+        coding: &Coding,
+        located: Instant,
+    ) -> Result<()> {
         let (span, mut stored) = (partial.span, Vec::new());
         let range = span.offset..span.offset + span.stored_bytes as u64;
         for (index, within) in ShardLayout::of(span.volume, coding).pieces(range.clone()) {
@@ -151,6 +156,8 @@ impl Volumes {
 
     /// Whoever holds some waits only for disks, so the wait for it ends.
     async fn reserve_for_decoding(&self, coding: &Coding, bytes: usize) -> Reservation {
-        self.decoding_memory.reserve((bytes * usize::from(coding.scheme.shards())).min(DECODING_BYTES_MAX)).await
+        self.decoding_memory
+            .reserve((bytes * usize::from(coding.scheme.shards())).min(DECODING_BYTES_MAX))
+            .await
     }
 }

@@ -164,7 +164,9 @@ impl VolumeSummary {
 
     /// What its files are worth while none is missing.
     pub(crate) fn copies_wanted(&self, context: &Context) -> usize {
-        self.row.scheme().map_or_else(|| self.copies_of_policy(context), |scheme| scheme.copies_worth().into())
+        self.row
+            .scheme()
+            .map_or_else(|| self.copies_of_policy(context), |scheme| scheme.copies_worth().into())
     }
 
     pub(crate) fn copies_of_policy(&self, context: &Context) -> usize {

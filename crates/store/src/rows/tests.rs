@@ -116,7 +116,8 @@ fn an_object_that_shares_bytes_or_has_a_lock_is_of_version_two() {
 
 #[test]
 fn rows_of_erasure_coding_need_level_two() {
-    let (scheme, file) = (Scheme { data: 4, parity: 2 }, CopyRow { disk: DiskId([6; 8]), id: CopyId([7; 8]) });
+    let (scheme, file) =
+        (Scheme { data: 4, parity: 2 }, CopyRow { disk: DiskId([6; 8]), id: CopyId([7; 8]) });
     let coding = Coding { id: CodingId([2; 8]), scheme, length: 500, shards: vec![Shard { index: 5, file }] };
     let closed = volume(VolumeState::Closed { since: time(2) }, Class::Large);
     check_at(
@@ -124,7 +125,8 @@ fn rows_of_erasure_coding_need_level_two() {
         &VolumeRow { copies: Vec::new(), coding: Some(coding), ..closed },
         "020102a09c359d9a0000c80101a09c359d9a000002020202020202020402f403010506060606060606060707070707070707",
     );
-    let rule = |policy, erasure, author| ErasureRule { author, ..ErasureRule::new(PolicyId(policy), erasure) };
+    let rule =
+        |policy, erasure, author| ErasureRule { author, ..ErasureRule::new(PolicyId(policy), erasure) };
     let rules = vec![
         rule(0, Erasure::Off, Author::Nobody),
         rule(1, Erasure::Auto, Author::Settings),

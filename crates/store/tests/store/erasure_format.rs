@@ -48,7 +48,10 @@ fn a_shards_file_is_as_the_format_says() {
     let (volume, scheme) = (VolumeId([1; 8]), Scheme { data: 4, parity: 2 });
     let layout = ShardLayout { volume, coding: CodingId([2; 8]), scheme, length: 300_000 };
     let header = layout.header(5);
-    assert_eq!(hex::encode(header), "4170530104020500e09304000000000001010101010101010202020202020202f25d6c4d");
+    assert_eq!(
+        hex::encode(header),
+        "4170530104020500e09304000000000001010101010101010202020202020202f25d6c4d"
+    );
     assert_eq!(hex::encode(layout.checksum(5, 1, b"abcd")), "60b59284");
     assert_eq!((layout.body_bytes(), layout.file_bytes()), (77_824, 86_016));
 

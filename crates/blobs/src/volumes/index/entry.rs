@@ -6,12 +6,12 @@ use apus_catalog::{Catalog, Tally};
 use apus_volume::{DiskId, VolumeId};
 use bytes::Bytes;
 
-use crate::{Result, Timestamp};
 use crate::disks::placement;
 use crate::rows::index_keys::{self, EMPTY, IN_FORM, OFF_POLICY, ON_DISK, OPEN, SMALL, WANTED, WASTEFUL};
 use crate::rows::keys::{self, key};
 use crate::rows::{self, IndexEntry, Layout, Policy, Stage, VolumeRow, VolumeState};
 use crate::volumes::summary::VolumeSummary;
+use crate::{Result, Timestamp};
 
 /// No volume with less garbage is ever compacted for it.
 const GARBAGE_PERCENT_MIN: u8 = 10;
@@ -50,7 +50,8 @@ impl Standards {
         }
         entry.garbage_percent = volume.garbage_percent() as u8;
         if !entry.is_off_policy {
-            (entry.wanted_on, entry.is_crowded) = self.better_disks(volume.id, &entry.disks, entry.scheme.is_some());
+            (entry.wanted_on, entry.is_crowded) =
+                self.better_disks(volume.id, &entry.disks, entry.scheme.is_some());
         }
         entry
     }

@@ -4,11 +4,11 @@ use apus_catalog::{Catalog, Direction, Range};
 use apus_volume::{DiskId, VolumeId};
 
 use super::is_ready;
-use crate::rows::{PolicyId, Scheme};
-use crate::{Result, Timestamp};
 use crate::rows::index_keys::{self, EMPTY, IN_FORM, OFF_POLICY, ON_DISK, OPEN, SMALL, WANTED, WASTEFUL};
 use crate::rows::keys::{self, key};
+use crate::rows::{PolicyId, Scheme};
 use crate::volumes::summary::VolumeScan;
+use crate::{Result, Timestamp};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Selection {

@@ -70,7 +70,10 @@ impl Scanner {
     ) -> Self {
         Self {
             volume,
-            sources: sources.into_iter().map(|(disk, name)| Input::Copy(Source::new(disk, name, timeout))).collect(),
+            sources: sources
+                .into_iter()
+                .map(|(disk, name)| Input::Copy(Source::new(disk, name, timeout)))
+                .collect(),
             end: end.min(u32::MAX.into()),
             position: 0,
             carried: Vec::new(),
@@ -125,7 +128,9 @@ impl Scanner {
     }
 
     fn shard_sets(&self) -> impl Iterator<Item = &ShardSet> {
-        self.sources.iter().filter_map(|input| if let Input::Shards(shards) = input { Some(shards) } else { None })
+        self.sources
+            .iter()
+            .filter_map(|input| if let Input::Shards(shards) = input { Some(shards) } else { None })
     }
 
     /// Why a file was left out, if one was. It may have had what the others lack.

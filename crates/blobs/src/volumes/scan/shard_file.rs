@@ -58,7 +58,8 @@ impl ShardFile {
         let bytes = self.source.read(offset + body.start..offset + body.end).await?;
         let checksums = self.trailer.as_chunks::<CHECKSUM_BYTES>().0;
         let intact = blocks.zip(bytes.chunks(BLOCK_BYTES));
-        let intact = intact.map(|(block, bytes)| layout.checksum(index, block, bytes) == checksums[block]).collect();
+        let intact =
+            intact.map(|(block, bytes)| layout.checksum(index, block, bytes) == checksums[block]).collect();
         Ok(Blocks { index, bytes, intact })
     }
 

@@ -93,8 +93,11 @@ impl ShardSet {
         loop {
             let lacking = (0..blocks.len()).map(|at| self.lacking(index, &inputs_at(&read, at, true))).max();
             let lacking = lacking.unwrap_or(0);
-            let (own, others): (Vec<_>, Vec<_>) =
-                self.files.iter_mut().filter(|it| !asked.contains(&it.name())).partition(|it| it.index() == index);
+            let (own, others): (Vec<_>, Vec<_>) = self
+                .files
+                .iter_mut()
+                .filter(|it| !asked.contains(&it.name()))
+                .partition(|it| it.index() == index);
             let (files, count) = if own.is_empty() { (others, lacking) } else { (own, lacking.min(1)) };
             let mut reads = Vec::new();
             for file in files.into_iter().take(count) {

@@ -132,7 +132,8 @@ impl CopyCheck<'_> {
         if !file.is_sound().await.unwrap_or(false) {
             return Ok(None);
         }
-        let (mut scanner, mut live) = (FoundFiles::of_coding(name.volume, coding.clone()).scanner(context), 0);
+        let (mut scanner, mut live) =
+            (FoundFiles::of_coding(name.volume, coding.clone()).scanner(context), 0);
         while count_live && let Some(stretch) = scanner.next().await? {
             if !stretch.is_whole() {
                 return Ok(Some(0));

@@ -67,8 +67,14 @@ impl Salvage<'_> {
         let FoundFiles { copies, codings, .. } = &self.files[&id];
         let copies = copies.iter().map(|(_, copy)| *copy).filter(|copy| disks.insert(copy.disk)).collect();
         let (now, coding) = (self.store.now(), codings.first().cloned());
-        let row =
-            VolumeRow { state: VolumeState::Closed { since: now }, policy, class, created: now, copies, coding };
+        let row = VolumeRow {
+            state: VolumeState::Closed { since: now },
+            policy,
+            class,
+            created: now,
+            copies,
+            coding,
+        };
         let mut transaction = Transaction::default();
         transaction.put_row(keys::volume(id), &row);
         adopt::write(&self.store, transaction).await

@@ -30,7 +30,8 @@ pub async fn outlive_the_replacements(judge: &Client<'_>, mut random: Rng) {
     // A shard serves a record's data even if its descriptor lies in the shard before, but only while it is listed.
     let begins_within_a_record = |(file, _): &(PathBuf, u64)| {
         let bytes = machine.contents(file).filter(|bytes| trouble::is_shard(file) && bytes.len() > 8192);
-        bytes.is_some_and(|it| it[6] < it[4] && !it[4096..].starts_with(b"ApR") && it[4096..8192] != [0; 4096])
+        bytes
+            .is_some_and(|it| it[6] < it[4] && !it[4096..].starts_with(b"ApR") && it[4096..8192] != [0; 4096])
     };
     if trouble::volume_files(&machine, &traveller).iter().any(begins_within_a_record) {
         held.clear();

@@ -169,7 +169,9 @@ pub fn volume_files(machine: &Machine, disk: &Path) -> Vec<(PathBuf, u64)> {
 
 pub fn is_shard(file: &Path) -> bool {
     let name = file.file_stem().unwrap().to_str().unwrap();
-    name.split_once('-').and_then(|(_, id)| id.parse().ok()).is_some_and(apus_blobs::erasure::may_name_a_shard)
+    name.split_once('-')
+        .and_then(|(_, id)| id.parse().ok())
+        .is_some_and(apus_blobs::erasure::may_name_a_shard)
 }
 
 /// Destroys stored bytes, always on the same disk, and those of shards on one more.

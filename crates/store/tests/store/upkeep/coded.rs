@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use apus_blobs::erasure::ShardLayout;
 use apus_catalog::{Level, Memory};
-use apus_store::{ContainerName, ErasureChange, Error, Membership, NodeRole, Place, PolicySpace, Settings, Store};
+use apus_store::{
+    ContainerName, ErasureChange, Error, Membership, NodeRole, Place, PolicySpace, Settings, Store,
+};
 use apus_volume::fs::simulated::{Crash, Faults};
 use tokio::time::sleep;
 
@@ -61,7 +63,8 @@ impl Fixture {
     /// Runs upkeep, after which every file is a shard of `scheme`, or with "off" a copy, and none is missing.
     pub(super) async fn settle_as(&self, scheme: &str) {
         self.upkeep_for(8).await;
-        let (files, shards) = (self.status().await.disks.iter().map(|disk| disk.copies).sum::<u64>(), self.shards());
+        let (files, shards) =
+            (self.status().await.disks.iter().map(|disk| disk.copies).sum::<u64>(), self.shards());
         assert_eq!(shards.len() as u64, if scheme == "off" { 0 } else { files });
         assert!(shards.iter().all(|(_, layout, _)| layout.scheme.to_string() == scheme));
         let status = self.status().await;
@@ -125,7 +128,7 @@ async fn seven_disks_hold_large_and_small_objects_at_little_over_half_of_three_c
 
 #[tokio::test(start_paused = true)]
 async fn three_zones_spare_a_zone() {
-    let settings = Settings { chunk_bytes: 64 << 10, volume_bytes: 2 << 20, ..settings() };
+    let settings = Settings { chunk_bytes: 1 << 20, volume_bytes: 16 << 20, ..settings() };
     let (network, catalog, mut zones) = (Network::new(0, Duration::ZERO), Arc::default(), Vec::new());
     for (number, disks) in [(0, 3), (1, 3), (2, 6)] {
         let mut node = Node::new(number, disks, 1 << 30, settings.clone());
@@ -146,7 +149,7 @@ async fn three_zones_spare_a_zone() {
         zones.push(Fixture { node, run, store, container: written.unwrap().container });
     }
     sleep(MINUTE / 4).await;
-    let (store, bytes) = (&zones[0].store, pattern(1, 12_000_000));
+    let (store, bytes) = (&zones[0].store, pattern(1, 30_000_000));
     let refusal = ask_for(store, "8+3", false).await.unwrap();
     assert!(refusal.contains("needs 11 disks with at most 3 in any zone, which takes 4 zones"), "{refusal}");
     assert_eq!(ask_for(store, "6+3", false).await, None);
@@ -157,7 +160,7 @@ async fn three_zones_spare_a_zone() {
     let space = space_of(store).await;
     assert_eq!((space.waiting_bytes, space.failures_to_spare), (0, 3));
     assert_eq!((space.domain.as_deref(), space.failures_to_spare_without_domain), (Some("zone"), Some(0)));
-    assert!(zones.iter().map(Fixture::raw_bytes).sum::<u64>() * 10 <= 12_000_000 * 16);
+    assert!(zones.iter().map(Fixture::raw_bytes).sum::<u64>() * 10 <= 30_000_000 * 16);
     for (number, zone) in zones.iter().enumerate() {
         let reader = &zones[(number + 1) % 3];
         (0..zone.node.disks.len()).for_each(|disk| zone.set_faults(disk, gone()));
@@ -173,7 +176,9 @@ async fn old_data_follows_a_policy_in_either_direction() {
     let fixture = coded(9, "4+2").await;
     assert_eq!(ask_for(&fixture.store, "6+3", false).await, None);
     fixture.settle_as("6+3").await;
-    assert!(ask_for(&fixture.store, "off", false).await.unwrap().contains("survive 2 lost disks instead of 3"));
+    assert!(
+        ask_for(&fixture.store, "off", false).await.unwrap().contains("survive 2 lost disks instead of 3")
+    );
     for erasure in ["2+2", "off", "3+2"] {
         assert_eq!(ask_for(&fixture.store, erasure, true).await, None);
         fixture.settle_as(erasure).await;
@@ -188,7 +193,9 @@ async fn old_data_follows_a_policy_in_either_direction() {
 
 #[tokio::test(start_paused = true)]
 async fn automatic_coding_follows_the_disks_and_leaves_one_to_spare() {
-    for (disks, scheme) in [(4, None), (5, Some("2+2")), (6, Some("2+2")), (9, Some("4+2")), (10, Some("6+3"))] {
+    for (disks, scheme) in
+        [(4, None), (5, Some("2+2")), (6, Some("2+2")), (9, Some("4+2")), (10, Some("6+3"))]
+    {
         assert_eq!(space_of(&on_disks(disks).await.store).await.scheme.as_deref(), scheme);
     }
     let mut fixture = about_to_code(6, "auto").await;
@@ -228,7 +235,9 @@ async fn a_policy_that_names_its_copies_or_is_from_level_one_is_not_coded_until_
 #[tokio::test(start_paused = true)]
 async fn what_the_disks_cannot_place_is_refused() {
     let fixture = coded(6, "4+2").await;
-    assert!(ask_for(&fixture.store, "6+3", false).await.unwrap().contains("6+3 needs 9 disks, and there are 6"));
+    assert!(
+        ask_for(&fixture.store, "6+3", false).await.unwrap().contains("6+3 needs 9 disks, and there are 6")
+    );
     let refusal = fixture.store.drain(&[fixture.status().await.disks[0].id]).await.unwrap_err();
     assert!(refusal.to_string().contains("too few for the shards"));
     assert!(ask_for(&keeping(4, 7).await.store, "4+2", true).await.unwrap().contains("4 copies survive 3"));

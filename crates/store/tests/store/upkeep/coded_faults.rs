@@ -102,7 +102,9 @@ async fn the_auditor_finds_rot_in_parity_headers_and_checksums() {
     let fixture = with_one_volume(100_000).await;
     fixture.settle_as("4+2").await;
     let file_bytes = fixture.shards()[0].1.file_bytes();
-    for (repaired, (index, offset)) in (1..).zip([(5, 5000), (0, 9), (4, file_bytes - 4096), (1, file_bytes - 9)]) {
+    for (repaired, (index, offset)) in
+        (1..).zip([(5, 5000), (0, 9), (4, file_bytes - 4096), (1, file_bytes - 9)])
+    {
         assert!(fixture.flip_in_shard(index, offset));
         fixture.settle_as("4+2").await;
         assert_eq!(fixture.counted(Counter::RepairedCopies), repaired);
@@ -149,11 +151,12 @@ async fn shards_are_rebuilt_after_lost_disks_and_rebalanced_onto_new_ones() {
 async fn replaced_copies_stay_while_a_shard_is_missing_and_serve_if_too_many_are() {
     let fixture = with_one_volume(100_000).await;
     assert!(fixture.store.recode().await.unwrap());
-    let (shards, files) = (fixture.shards(), || (0..7).map(|disk| fixture.volume_files(disk).len()).sum::<usize>());
+    let (shards, files) =
+        (fixture.shards(), || (0..7).map(|disk| fixture.volume_files(disk).len()).sum::<usize>());
     fixture.node.machine.lose_file(&shards[0].0);
     fixture.store.upkeep(Job::Delete).await.unwrap();
     assert_eq!(files(), 5 + 3);
-    shards.iter().for_each(|(path, ..)| drop(fixture.node.machine.lose_file(path)));
+    shards[1..].iter().for_each(|(path, ..)| assert!(fixture.node.machine.lose_file(path)));
     fixture.store.upkeep(Job::Delete).await.unwrap();
     fixture.assert_only_reads(100_000).await;
 }
@@ -165,7 +168,9 @@ async fn replaced_shards_serve_if_their_copies_are_lost() {
     fixture.store.set_policy_erasure("Policy-0", change, false).await.unwrap().unwrap();
     assert!(fixture.store.recode().await.unwrap());
     let kept = Vec::from_iter(fixture.shards().into_iter().filter(|shard| shard.2 >= 2).map(|shard| shard.0));
-    for (path, _) in (0..7).flat_map(|disk| fixture.volume_files(disk)).filter(|(path, _)| !kept.contains(path)) {
+    for (path, _) in
+        (0..7).flat_map(|disk| fixture.volume_files(disk)).filter(|(path, _)| !kept.contains(path))
+    {
         fixture.node.machine.lose_file(&path);
     }
     fixture.upkeep_for(1).await;
