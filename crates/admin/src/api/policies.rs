@@ -34,7 +34,7 @@ pub struct PolicyErasure {
 }
 
 impl PolicyErasure {
-    pub fn change(&self) -> Result<ErasureChange, String> {
+    pub fn change(&self) -> std::result::Result<ErasureChange, String> {
         let after = self.erasure_after.as_deref().map(humantime::parse_duration).transpose();
         Ok(ErasureChange {
             erasure: self.erasure.as_deref().map(str::parse).transpose().map_err(String::from)?,
@@ -43,9 +43,15 @@ impl PolicyErasure {
     }
 }
 
-pub(super) async fn set_erasure(node: &Node, actor: &str, name: &str, asked: PolicyErasure) -> Result<Policy> {
+pub(super) async fn set_erasure(
+    node: &Node,
+    actor: &str,
+    name: &str,
+    asked: PolicyErasure,
+) -> Result<Policy> {
     let change = asked.change().map_err(Refusal::bad_request)?;
-    let policy = node.store.set_policy_erasure(name, change, asked.yes).await?.map_err(Refusal::bad_request)?;
+    let policy =
+        node.store.set_policy_erasure(name, change, asked.yes).await?.map_err(Refusal::bad_request)?;
     tracing::info!(name = %policy.name, ?change, by = ?actor, "a storage policy's erasure coding was set");
     Ok(policy)
 }

@@ -108,7 +108,11 @@ fn process(page: &mut Exposition, admin: &Shared) {
 
 fn coding(page: &mut Exposition, activity: &CodingActivity) {
     for (name, help, counter) in [
-        ("recoded_volumes", "Volumes that were written again as shards, or as copies.", &activity.recoded_volumes),
+        (
+            "recoded_volumes",
+            "Volumes that were written again as shards, or as copies.",
+            &activity.recoded_volumes,
+        ),
         ("recoded_bytes", "The lengths of those volumes.", &activity.recoded_bytes),
         ("written_bytes", "Bytes that recoding wrote, on all disks together.", &activity.written_bytes),
         ("failed_read_backs", "Times that new shards didn't read as written.", &activity.failed_read_backs),

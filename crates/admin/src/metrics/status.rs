@@ -38,8 +38,12 @@ pub(super) fn policies(page: &mut Exposition, policies: &[PolicyStatus]) {
         }
     };
     gauge("apus_policy_wanted_copies", "The copies that the policy asks for.", |it| it.wanted_copies.into());
-    gauge("apus_policy_actual_copies", "The fewest that any of its volumes has.", |it| it.actual_copies.into());
-    gauge("apus_policy_failures_to_spare", "How many more disks can fail.", |it| it.space.failures_to_spare.into());
+    gauge("apus_policy_actual_copies", "The fewest that any of its volumes has.", |it| {
+        it.actual_copies.into()
+    });
+    gauge("apus_policy_failures_to_spare", "How many more disks can fail.", |it| {
+        it.space.failures_to_spare.into()
+    });
     gauge("apus_policy_live_bytes", "Its bytes that are not garbage.", |it| it.space.live_bytes);
     gauge("apus_policy_raw_bytes", "What its copies and shards take on the disks.", |it| it.space.raw_bytes);
     gauge("apus_policy_usable_bytes", "How much more would fit in it.", |it| it.space.usable_bytes);

@@ -84,13 +84,17 @@ async fn act(action: Action) -> Result<()> {
             let (overseer, mut set, mut lines) = (overseer.connect().await?, None, Vec::new());
             if let Some(copies) = copies {
                 set = Some(overseer.set_copies(&name, PolicyCopies { copies, yes }).await?);
-                lines.push(format!("Copies: {copies}. Settings that give it more raise them again at the next start."));
+                lines.push(format!(
+                    "Copies: {copies}. Settings that give it more raise them again at the next start."
+                ));
             }
             if change.erasure.is_some() || change.after.is_some() {
                 let refused = if set.is_some() { "only the copies were set" } else { "nothing was set" };
                 set = Some(overseer.set_erasure(&name, asked).await.context(refused)?);
                 lines.extend(change.erasure.map(|erasure| format!("Erasure coding: {erasure}.")));
-                lines.extend(change.after.map(|it| format!("Coded after: {}.", humantime::format_duration(it))));
+                lines.extend(
+                    change.after.map(|it| format!("Coded after: {}.", humantime::format_duration(it))),
+                );
             }
             output.print(&set.context("name something to set")?, |Policy { name, .. }| {
                 format!("Set {name}. Upkeep brings its volumes in line.\n{}", lines.join("\n"))
@@ -127,8 +131,10 @@ pub fn describe(policies: &[PolicyStatus]) -> String {
         ]
     };
     let copies = ["POLICY", "STATE", "WANTED COPIES", "ACTUAL COPIES", "VOLUMES", "SHORT"];
-    let space = ["POLICY", "ERASURE", "LIVE", "ON DISKS", "OVERHEAD", "TO RECODE", "ROOM LEFT", "DISKS TO SPARE"];
-    let mut parts = vec![table(copies, policies.iter().map(row)), table(space, policies.iter().map(space_row))];
+    let space =
+        ["POLICY", "ERASURE", "LIVE", "ON DISKS", "OVERHEAD", "TO RECODE", "ROOM LEFT", "DISKS TO SPARE"];
+    let mut parts =
+        vec![table(copies, policies.iter().map(row)), table(space, policies.iter().map(space_row))];
     parts.extend(policies.iter().filter_map(margin_of));
     parts.join("\n")
 }
@@ -154,5 +160,9 @@ fn space_row(PolicyStatus { name, space, .. }: &PolicyStatus) -> [String; 8] {
 fn margin_of(PolicyStatus { name, space, .. }: &PolicyStatus) -> Option<String> {
     let (domain, margin) = space.domain.as_ref().zip(space.failures_to_spare_without_domain)?;
     let rest = if margin == 0 { "no disk".into() } else { format!("{margin} more") };
-    Some(harmless(format!("The coded volumes of {name} survive the loss of a {domain}, and then have {rest} to spare.")) + "\n")
+    Some(
+        harmless(format!(
+            "The coded volumes of {name} survive the loss of a {domain}, and then have {rest} to spare."
+        )) + "\n",
+    )
 }

@@ -13,13 +13,15 @@ fn on(launch: &Launch, folders: &[&str]) -> Launch {
 }
 
 fn with_policy(keys: &str) -> Launch {
-    let launch = Launch::serve().env("APUS_STORE_UPKEEP_INTERVAL", "100ms").env("APUS_STORE_SNAPSHOT_INTERVAL", "0s");
+    let launch =
+        Launch::serve().env("APUS_STORE_UPKEEP_INTERVAL", "100ms").env("APUS_STORE_SNAPSHOT_INTERVAL", "0s");
     launch.settings(&format!("[[policies]]\nname = 'main'\n{keys}"))
 }
 
 /// How many shards and how many copies the folders hold.
 fn count_files(launch: &Launch) -> (usize, usize) {
-    let entries = FOLDERS.iter().flat_map(|folder| fs::read_dir(launch.path(folder).join("volumes")).unwrap());
+    let entries =
+        FOLDERS.iter().flat_map(|folder| fs::read_dir(launch.path(folder).join("volumes")).unwrap());
     let names = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
     let shards = names.iter().filter(|name| name.contains("-ec0ded")).count();
     (shards, names.len() - shards)

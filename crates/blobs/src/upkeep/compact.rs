@@ -171,8 +171,8 @@ impl Compact {
             return Ok(false);
         }
         // Each coded volume that is compacted takes room until its records are coded again.
-        let copies = volume.copies_of_policy(&self.context);
-        if volume.row.coding.is_some() && !self.monitor.observe().await?.has_room_to_compact(&volume, copies)
+        if volume.row.coding.is_some()
+            && !self.monitor.observe().await?.has_room_to_compact(&self.context, &volume)
         {
             return Ok(false);
         }

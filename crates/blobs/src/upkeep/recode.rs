@@ -145,6 +145,7 @@ impl Recode {
         let lacks_records = written.is_ok() && source.records < volume.live_records;
         // After an unknown outcome the files may be listed, so they are left alone.
         if written.is_ok() && !lacks_records && self.swap(&volume, &row, marks).await? {
+            tracing::debug!(volume = %id, scheme = ?row.scheme(), "a volume was recoded");
             self.context.coding.recoded_volumes.add(1);
             self.context.coding.recoded_bytes.add(volume.length);
             return Ok(true);
@@ -194,12 +195,7 @@ impl Recode {
         rewrite.as_shards(source, layout, writers, readers).await
     }
 
-    async fn swap(
-        &self,
-        volume: &VolumeSummary,
-        row: &VolumeRow,
-        marks: Vec<Mark>,
-    ) -> Result<bool> {
+    async fn swap(&self, volume: &VolumeSummary, row: &VolumeRow, marks: Vec<Mark>) -> Result<bool> {
         let (id, mut transaction) = (volume.id, volume.guarded());
         for (file, (key, filling)) in row.files().zip(marks) {
             transaction.check(keys::departure(file.disk), None);

@@ -15,8 +15,9 @@ use super::disk_states::{CopyState, DiskHealth, DiskStates};
 use super::plan::{DUE_GARBAGE_PERCENT, Plan};
 use crate::disks::placement;
 use crate::erasure::Domains;
-use crate::rows::{Coding, Shard};
-use crate::{Member, VolumeSummary};
+use crate::rows::{Class, Coding, Shard};
+use crate::volumes::limit_bytes;
+use crate::{Context, Member, VolumeSummary};
 
 impl DiskStates {
     /// Of the disks that are there to stay, without those that are `leaving` too.
@@ -114,10 +115,12 @@ impl DiskStates {
     }
 
     /// Whether a coded volume's records can become copies, and still leave the room to code those again.
-    pub fn has_room_to_compact(&self, volume: &VolumeSummary, copies: usize) -> bool {
+    pub fn has_room_to_compact(&self, context: &Context, volume: &VolumeSummary) -> bool {
         let Some(scheme) = volume.row.scheme() else { return true };
-        let grows = volume.live_bytes * copies as u64 > volume.file_bytes() * u64::from(scheme.shards());
-        let needed_bytes = volume.live_bytes + volume.file_bytes();
+        let grows = volume.live_bytes * volume.copies_of_policy(context) as u64
+            > volume.file_bytes() * u64::from(scheme.shards());
+        let compacted_bytes = limit_bytes(&context.settings, Class::Compacted, self.members(volume));
+        let needed_bytes = volume.live_bytes + u64::from(compacted_bytes / u32::from(scheme.data));
         let roomy = self.usable(|disk| disk.space.usable_bytes(Purpose::Compaction) > needed_bytes).len();
         !grows || roomy >= self.usable(|_| true).len().min(scheme.shards().into())
     }

@@ -75,6 +75,13 @@ fn no_seed_breaks_a_promise() {
     seeds::run_all(seeds::chosen().unwrap_or(0..100).collect());
 }
 
+/// A quarter of the seeds code their volumes, and the first hundred have too few of those.
+#[test]
+fn coding_seeds_break_no_promise() {
+    let codes = |&seed: &u64| Plan::draw(&mut Rng::with_seed(seed)).codes;
+    seeds::run_all(seeds::chosen().unwrap_or(100..200).filter(codes).collect());
+}
+
 #[test]
 fn a_seed_replays() {
     for seed in 0..6 {
