@@ -190,7 +190,9 @@ impl Recode {
             return rewrite.as_copies(source, volume.length, writers).await;
         };
         let (layout, timeout) = (ShardLayout::of(volume.id, coding), context.settings.disk_timeout);
-        let reader = |(&shard, member): (&Shard, &Arc<Member>)| ShardFile::new(layout, shard, member.disk.clone(), timeout).past_cache();
+        let reader = |(&shard, member): (&Shard, &Arc<Member>)| {
+            ShardFile::new(layout, shard, member.disk.clone(), timeout).past_cache()
+        };
         let readers = coding.shards.iter().zip(disks).map(reader).collect();
         rewrite.as_shards(source, layout, writers, readers).await
     }

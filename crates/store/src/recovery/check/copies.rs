@@ -127,8 +127,11 @@ impl CopyCheck<'_> {
         count_live: bool,
     ) -> Result<Option<u64>> {
         let (context, layout) = (&self.blobs.context, ShardLayout::of(name.volume, coding));
-        let Some(&shard) = coding.shards.iter().find(|shard| shard.file.id == name.copy) else { return Ok(None) };
-        let mut file = ShardFile::new(layout, shard, member.disk.clone(), context.settings.disk_timeout).past_cache();
+        let Some(&shard) = coding.shards.iter().find(|shard| shard.file.id == name.copy) else {
+            return Ok(None);
+        };
+        let mut file =
+            ShardFile::new(layout, shard, member.disk.clone(), context.settings.disk_timeout).past_cache();
         if !file.is_sound().await.unwrap_or(false) {
             return Ok(None);
         }
