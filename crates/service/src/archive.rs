@@ -7,11 +7,11 @@ use apus_store::{Archive, Container, ContainerName, Properties, Result, Store};
 use percent_encoding::percent_decode_str;
 
 /// The keys of the archive's percent-encoded name in a container's system metadata.
-pub const STACK: &str = "versions-location";
-pub const HISTORY: &str = "history-location";
+pub const STACK: &str = Archive::STACK;
+pub const HISTORY: &str = Archive::HISTORY;
 
 pub fn is_set_up(properties: &Properties) -> bool {
-    properties.system.text(STACK).or(properties.system.text(HISTORY)).is_some()
+    Archive::is_set_up(properties)
 }
 
 /// The archive of a container that [`is_set_up`].

@@ -227,6 +227,8 @@ impl Service {
             ruled.map(|ruled| self.check_archive(ruled, &archive, Operation::PutObject)).transpose()?;
             container
                 .bind(Rules { archive: Some(archive), ..container.rules().cloned().unwrap_or_default() });
+        } else {
+            container.rely_on_no_archive();
         }
         Ok(())
     }

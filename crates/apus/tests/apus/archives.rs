@@ -74,6 +74,23 @@ fn racing_deletes_each_take_one_object_off_the_stack() {
 }
 
 #[test]
+fn an_upload_from_before_the_archive_destroys_nothing_that_was_written_under_it() {
+    let node = Node::start();
+    let client = node.client();
+    client.put("/live").expect(201);
+    let offer = client.put("/live/o").header("Content-Length", 4).header("Expect", "100-continue");
+    let mut slow = offer.begin().unwrap();
+    assert_eq!(slow.response().unwrap().status, 100);
+    client.put("/old").expect(201);
+    client.post("/live").header("X-History-Location", "old").expect(204);
+    client.put("/live/o").body("acknowledged").expect(201);
+    slow.write("slow").unwrap();
+    assert_eq!(slow.response().unwrap().status, 503);
+    client.put("/live/o").body("slow").expect(201);
+    assert_eq!(kept(&client), [md5_hex("slow"), md5_hex("acknowledged")]);
+}
+
+#[test]
 fn a_refused_completion_archives_nothing() {
     let node = Node::start();
     let (client, s3) = (node.client(), S3::new(&node));

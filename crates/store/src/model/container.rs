@@ -41,6 +41,8 @@ pub struct Container {
     pub properties: Properties,
     /// Whether `versioning` was set by [`Container::treated_as`].
     pub(crate) is_treated: bool,
+    /// See [`Container::rely_on_no_archive`].
+    pub(crate) relies_on_no_archive: bool,
     pub(crate) rules: Option<Arc<Rules>>,
     pub(crate) id: ContainerId,
     pub(crate) key: Bytes,
@@ -64,6 +66,13 @@ impl Container {
         self.rules = Some(Arc::new(rules));
     }
 
+    /// Makes a write through this handle fail, rather than destroy what another has written under an archive that
+    /// was set up meanwhile.
+    #[doc(hidden)]
+    pub fn rely_on_no_archive(&mut self) {
+        self.relies_on_no_archive = true;
+    }
+
     #[doc(hidden)]
     pub fn rules(&self) -> Option<&Rules> {
         self.rules.as_deref()
@@ -76,6 +85,6 @@ impl Container {
     /// The same container as it was just read, treated and bound as this handle is.
     pub(crate) fn refreshed(&self, fresh: Self) -> Self {
         let fresh = if self.is_treated { fresh.treated_as(self.versioning) } else { fresh };
-        Self { rules: self.rules.clone(), ..fresh }
+        Self { rules: self.rules.clone(), relies_on_no_archive: self.relies_on_no_archive, ..fresh }
     }
 }

@@ -1,6 +1,6 @@
 //! What binds one write to a container, beyond the container's own row.
 
-use super::{Container, ObjectName};
+use super::{Container, ObjectName, Properties};
 use crate::{Result, Timestamp};
 
 /// The service reads these from a container's and its account's settings, and the commit enforces them.
@@ -61,6 +61,14 @@ impl Archive {
     pub const MARKER_TYPE: &str = "application/x-deleted;swift_versions_deleted=1";
     /// The text of [`Error::Invalid`](crate::Error::Invalid) for a write that has nowhere to archive to.
     pub const NO_LOCATION: &str = "The container that is to keep old versions doesn't exist; create it.";
+
+    /// The keys of the archive's name in a container's system metadata.
+    pub const STACK: &str = "versions-location";
+    pub const HISTORY: &str = "history-location";
+
+    pub fn is_set_up(properties: &Properties) -> bool {
+        properties.system.text(Self::STACK).or(properties.system.text(Self::HISTORY)).is_some()
+    }
 
     /// The name in the archive of what `name` held from `time` on.
     pub fn name_of_copy(name: &str, time: Timestamp) -> Result<ObjectName> {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::model::Body;
 use crate::rows::{self, ExpiryRow, Leftovers, keys};
-use crate::{Container, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
+use crate::{Archive, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
 
 /// One name as a writer last saw it, through its attempts to change it.
 pub(crate) struct Target<'a> {
@@ -52,6 +52,11 @@ impl<'a> Target<'a> {
     pub async fn refresh(&mut self) -> Result<()> {
         let (container, current) = self.store.reread(&self.container, self.key.clone()).await?;
         let container = self.container.refreshed(container);
+        if container.relies_on_no_archive && current.is_some() && Archive::is_set_up(&container.properties) {
+            return Err(Error::Unavailable(
+                "the container got an archive during this request; repeat it".into(),
+            ));
+        }
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
         Ok(())
     }
