@@ -35,17 +35,20 @@ mod upkeep;
 pub use apus_blobs::rows::{DamagedObject, FailureDomain, FailureDomain as Place, Policy, PolicyId};
 pub use apus_blobs::{
     Activity, Clock, Counter, DiskState, DiskStatus, Download, Entropy, Environment, Error, FoundDisk,
-    Length, ListedDisk, ManualClock, Membership, NodeRole, PolicySettings, PolicyStatus, Reach, Result,
-    Settings, Status, SystemClock, Timestamp, listed_disks,
+    Length, ListedDisk, ManualClock, Membership, NodeRole, PolicySettings, Reach, Result, Settings, Status,
+    SystemClock, Timestamp, listed_disks,
 };
 
 #[doc(hidden)]
-pub use apus_blobs::{ErasureChange, ErasureRefusal, PolicySpace, erasure::CodingActivity, rows::Erasure};
+pub use apus_blobs::{
+    ErasureChange, ErasureRefusal, PolicySpace, PolicyStatus, erasure::CodingActivity, rows::Erasure,
+};
 
 pub use crate::containers::{ContainerTimes, ContainerWritten};
 pub use crate::directory::UsersRevision;
 #[doc(hidden)]
 pub use crate::first_user::FirstUserNote;
+#[doc(hidden)]
 pub use crate::health::Health;
 #[doc(hidden)]
 pub use crate::listing::Pages;
@@ -62,6 +65,7 @@ pub use crate::multipart::PartChoice;
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, Staged};
 #[doc(hidden)]
 pub use crate::read_only::ReadOnlyAccounts;
+#[doc(hidden)]
 pub use crate::readiness::{Problem, Readiness};
 #[doc(hidden)]
 pub use crate::recovery::{CheckReport, HeldExpiry, HoldReview, Precautions, salvage_with_backup};

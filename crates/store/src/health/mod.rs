@@ -61,6 +61,7 @@ impl Health {
     }
 }
 
+#[doc(hidden)]
 impl Store {
     /// Whether this process can take a write now. It costs at most one commit a second, however many
     /// ask, and answers within some seconds whatever hangs.
