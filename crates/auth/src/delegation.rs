@@ -15,6 +15,8 @@ use crate::Identity;
 
 /// Starts a handle. No user's group can start with a dot.
 const HANDLE: &str = ".via=";
+/// Among a session's claims, if it keeps only some of its token's groups.
+pub(crate) const TOO_MANY_GROUPS: &str = "groups, in part";
 
 pub type NamedPolicy = (String, Arc<Policy>);
 
@@ -62,6 +64,12 @@ pub struct SessionFacts {
     pub is_sign_in: bool,
 }
 
+impl SessionFacts {
+    pub fn lacks_values_of(&self, claim: &str) -> bool {
+        claim == "groups" && self.claims.contains_key(TOO_MANY_GROUPS)
+    }
+}
+
 impl Delegation {
     /// Whether it may do less than its identity alone could.
     pub fn is_restricted(&self) -> bool {
@@ -90,7 +98,7 @@ impl Delegation {
     }
 
     /// Most requests only read this.
-    pub(crate) fn note_use(&self, now_seconds: u64) {
+    pub fn note_use(&self, now_seconds: u64) {
         if let Some(key) = self.key.as_ref().filter(|key| key.last_seconds.load(Relaxed) < now_seconds) {
             key.last_seconds.store(now_seconds, Relaxed);
         }

@@ -34,6 +34,8 @@ pub enum Operation {
     PutBucketAcl,
 
     GetObject,
+    /// It takes the right to `GetObject`. Only a Deny counts for this.
+    GetObjectAttributes,
     GetObjectTagging,
     GetObjectAcl,
     /// Also each step of a multipart upload.
@@ -117,6 +119,7 @@ impl Operation {
             Self::PutBucketAcl => (Container, Update, Update, OfBucket(Permission::WriteAcp)),
 
             Self::GetObject | Self::GetObjectTagging => (Object, Read, Read, OfObject(Permission::Read)),
+            Self::GetObjectAttributes => (Object, Read, Read, OfObject(Permission::Read)),
             Self::GetObjectAcl => (Container, Update, Read, OfObject(Permission::ReadAcp)),
             Self::PutObjectAcl => (Container, Update, Update, OfObject(Permission::WriteAcp)),
             Self::PutObject => (Object, Write, Write, OfBucket(Permission::Write)),
@@ -150,6 +153,9 @@ impl Operation {
             Self::GetBucketAcl => Named::GetBucketAcl,
             Self::PutBucketAcl => Named::PutBucketAcl,
             Self::GetObject => either(Named::GetObject, Named::GetObjectVersion),
+            Self::GetObjectAttributes => {
+                either(Named::GetObjectAttributes, Named::GetObjectVersionAttributes)
+            }
             Self::GetObjectTagging => either(Named::GetObjectTagging, Named::GetObjectVersionTagging),
             Self::GetObjectAcl => either(Named::GetObjectAcl, Named::GetObjectVersionAcl),
             Self::PutObject | Self::UpdateObject | Self::RestoreVersion => Named::PutObject,

@@ -96,7 +96,6 @@ impl Auth {
         let Some(member) = self.member_behind(shown, now_seconds)? else { return Ok(None) };
         let plain = || Arc::new(Delegation { identity: Arc::clone(&member.shown), ..Delegation::default() });
         let delegation = member.delegation.clone().unwrap_or_else(plain);
-        delegation.note_use(now_seconds);
         // A service token or middleware may have changed it on the way.
         let identity = match () {
             () if Arc::ptr_eq(shown, &member.shown) => Arc::clone(&delegation.identity),

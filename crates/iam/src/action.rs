@@ -50,17 +50,22 @@ actions! {
         ReplicateObject ReplicateDelete;
     "iam" User: CreateUser GetUser UpdateUser DeleteUser ListUsers
         CreateAccessKey UpdateAccessKey DeleteAccessKey ListAccessKeys GetAccessKeyLastUsed
-        PutUserPolicy GetUserPolicy DeleteUserPolicy ListUserPolicies;
+        PutUserPolicy GetUserPolicy DeleteUserPolicy ListUserPolicies TagUser UntagUser ListUserTags;
     "sts" Session: AssumeRole GetSessionToken;
 }
 
-/// S3's actions for what Apus lacks. Nobody can do these, so a policy may name them.
+/// Amazon's and MinIO's actions under `s3:` for what Apus lacks. Nobody can do these, so a policy may name them.
 const UNUSED: &str = "CreateSession GetAnalyticsConfiguration GetIntelligentTieringConfiguration \
     GetInventoryConfiguration GetMetricsConfiguration GetObjectTorrent GetObjectVersionForReplication \
     GetObjectVersionTorrent InitiateReplication ListTagsForResource ObjectOwnerOverrideToBucketOwner \
     PutAccelerateConfiguration PutAnalyticsConfiguration PutBucketLogging PutBucketRequestPayment \
     PutIntelligentTieringConfiguration PutInventoryConfiguration PutMetricsConfiguration ReplicateTags RestoreObject \
-    TagResource UntagResource";
+    TagResource UntagResource GetAccountPublicAccessBlock ListAccessPoints \
+    ForceDeleteBucket ListenNotification PutObjectFanOut ResetBucketReplicationState";
+/// These do nothing, or tell callers nothing but who they are.
+const HARMLESS: &str = "iam:ChangePassword iam:DeleteLoginProfile iam:GetAccountPasswordPolicy iam:GetAccountSummary \
+    iam:GetLoginProfile iam:ListAttachedUserPolicies iam:ListGroupsForUser iam:ListMFADevices iam:ListSSHPublicKeys \
+    iam:ListServiceSpecificCredentials iam:ListSigningCertificates iam:ListVirtualMFADevices sts:GetCallerIdentity";
 
 impl Action {
     pub fn name(self) -> &'static str {
@@ -103,7 +108,10 @@ impl Actions {
             let fits = |known: &str| pattern.matches(&known.to_ascii_lowercase(), &());
             let found =
                 Action::all().filter(|action| fits(action.name())).fold(0, |set, action| set | bit(action));
-            if found == 0 && !UNUSED.split(' ').any(|unused| fits(&format!("s3:{unused}"))) {
+            if found == 0
+                && !UNUSED.split(' ').any(|unused| fits(&format!("s3:{unused}")))
+                && !HARMLESS.split(' ').any(fits)
+            {
                 return Err(unknown(name));
             }
             all |= found;

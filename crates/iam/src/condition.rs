@@ -149,11 +149,11 @@ impl Condition {
         Ok(Self { key, test, is_negated, needs_all, holds_if_absent })
     }
 
-    /// `None` if another step of the upload is judged by its key.
-    pub fn holds(&self, facts: &dyn Facts) -> Option<bool> {
+    pub fn holds(&self, facts: &dyn Facts, is_for_allow: bool) -> bool {
         let passes = |value: &str| self.test.passes(value, facts) != self.is_negated;
-        Some(match (facts.get(&self.key), &self.test) {
-            (Fact::JudgedElsewhere, _) => return None,
+        match (facts.get(&self.key), &self.test) {
+            (Fact::JudgedElsewhere, _) => is_for_allow,
+            (Fact::Unknown, _) => !is_for_allow,
             (Fact::Address(address), Test::Address(networks)) => {
                 networks.iter().any(|network| network.contains(&address.to_canonical())) != self.is_negated
             }
@@ -164,7 +164,7 @@ impl Condition {
                 false => values.iter().any(|value| passes(value)),
             },
             (Fact::Absent | Fact::Many(_), _) => self.holds_if_absent,
-        })
+        }
     }
 
     /// Whether only known callers, or those of a known network, can meet it. The widths are Amazon's.

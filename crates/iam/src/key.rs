@@ -54,6 +54,8 @@ pub enum Fact<'a> {
     Address(IpAddr),
     /// Another step of the same multipart upload is judged by this key. Here it lets an Allow hold, and no Deny.
     JudgedElsewhere,
+    /// It has values that Apus couldn't keep. It lets a Deny hold, and no Allow.
+    Unknown,
 }
 
 pub trait Facts {

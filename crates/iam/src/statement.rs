@@ -151,10 +151,7 @@ impl Statement {
         self.actions.contains(action)
             && self.principals.as_ref().is_none_or(|principals| principals.has(is_caller))
             && self.resources.has(|listed| listed.covers(action.target(), resource, facts))
-            && self
-                .conditions
-                .iter()
-                .all(|condition| condition.holds(facts).unwrap_or(self.effect == Effect::Allow))
+            && self.conditions.iter().all(|condition| condition.holds(facts, self.effect == Effect::Allow))
     }
 
     /// Whether it lets in strangers.

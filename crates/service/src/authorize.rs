@@ -5,13 +5,13 @@ use apus_auth::rights::{Intent, Operation, Rule, S3Grant, Standing};
 use apus_iam::{Fact, Key};
 use apus_store::{Found, Kind, NullWrites, Object, VersionId, Versioning};
 
-use crate::conditions::{Asked, ListingOf};
+use crate::conditions::{Asked, Following, Manner};
 use crate::error::Result;
 use crate::judge::Case;
 use crate::path::Place;
 use crate::permit::{Permit, Ruled};
 use crate::requester::{Protocol, Requester};
-use crate::resolve::Resolver;
+use crate::resolve::{self, Resolver};
 use crate::service::Service;
 use crate::{archive, guards};
 
@@ -38,8 +38,9 @@ impl Service {
             Case { object, version, is_history, asked, ..Case::new(requester, operation, place, &found) };
         let (standing, is_by_statement, line) = self.decide(case)?;
         let (needs, null_writes) = (operation.needs(), self.null_writes(case));
-        let (mut ruled, mut prefix) = (None, None);
+        let (mut ruled, mut prefix, mut manner) = (None, None, Manner::default());
         match needs.intent {
+            Intent::Read if object.is_some_and(resolve::is_indirect) => manner = Manner::of(asked),
             Intent::Read => {}
             Intent::List if is_ruled(requester, &found) => {
                 prefix = Some(if let Fact::One(prefix) = asked.get(&Key::Prefix) {
@@ -86,6 +87,7 @@ impl Service {
             is_by_statement,
             ruled,
             prefix,
+            manner,
             line,
             tally: billing.map(|billing| billing.count_request(place.account)),
         })
@@ -108,17 +110,32 @@ impl Service {
         self.judge(Case { object, asked, ..Case::new(requester, operation, place, found) })
     }
 
+    /// Refuses a permitted read that is also `operation`, if a statement denies that.
+    pub fn unless_denied(
+        &self,
+        (requester, asked): (&Requester, Asked<'_>),
+        permit: &Permit,
+        operation: Operation,
+    ) -> Result<()> {
+        let case = Case::new(requester, operation, permit.place(), &permit.found);
+        let case = Case { object: permit.object(), version: permit.version, asked, ..case };
+        if self.weigh(case, |verdict| verdict.outcome.is_err() && matches!(verdict.rule, Rule::Statement(..)))
+        {
+            self.decide(case)?;
+        }
+        Ok(())
+    }
+
     /// Follows links and manifests with the requester's rights.
-    pub fn resolver(&self, requester: &Requester) -> Resolver {
-        let (service, reader) = (self.clone(), requester.clone());
+    pub fn resolver(&self, (requester, asked): (&Requester, Asked<'_>)) -> Resolver {
+        let (service, reader, manner) = (self.clone(), requester.clone(), Manner::of(asked));
         let mut resolver = Resolver::knowing_prefixes(self.store().clone(), move |place, prefix, found| {
-            let (object, listing) =
-                (found.object.as_ref().filter(|it| !service.is_gone(&reader, it)), prefix.map(ListingOf));
-            let case = match &listing {
-                Some(asked) => Case { asked, ..Case::new(&reader, Operation::ListObjects, place, found) },
+            let object = found.object.as_ref().filter(|it| !service.is_gone(&reader, it));
+            let case = match prefix {
+                Some(_) => Case::new(&reader, Operation::ListObjects, place, found),
                 None => Case { object, ..Case::new(&reader, Operation::GetObject, place, found) },
             };
-            service.decide(case).map(drop)
+            service.decide(Case { asked: &Following(&manner, prefix), ..case }).map(drop)
         });
         resolver.opens_expired = requester.opens_expired;
         resolver

@@ -22,6 +22,13 @@ pub(crate) struct Conditions<'a> {
 /// A listing that a request implies, by its prefix.
 pub struct ListingOf<'a>(pub &'a str);
 
+/// How a request was sent and signed, which holds for the links' targets and the segments that it reaches too.
+#[derive(Debug, Default)]
+pub(crate) struct Manner(Vec<(Key, String)>);
+
+/// A read of what a link or a manifest stands for. With a prefix it is a listing.
+pub(crate) struct Following<'a>(pub &'a Manner, pub Option<&'a str>);
+
 /// For asking whether some request of a kind could pass. The request itself is judged too.
 pub struct JudgedLater;
 
@@ -59,6 +66,7 @@ impl Facts for Conditions<'_> {
             Key::UserId => requester.user_id().filter(|_| requester.signed.is_none()).into(),
             Key::UserName => names().map(|names| names.user).into(),
             Key::TokenIssueTime => session.map(|session| session.issued_seconds.to_string()).into(),
+            Key::Claim(name) if session.is_some_and(|session| session.lacks_values_of(name)) => Fact::Unknown,
             Key::Claim(name) => {
                 match session.and_then(|session| session.claims.get(*name)).map(Vec::as_slice) {
                     Some([one]) => Fact::One(one.into()),
@@ -78,5 +86,28 @@ impl Facts for Conditions<'_> {
 impl Facts for ListingOf<'_> {
     fn get(&self, key: &Key) -> Fact<'_> {
         Some(self.0).filter(|_| *key == Key::Prefix).into()
+    }
+}
+
+impl Manner {
+    pub fn of(asked: Asked<'_>) -> Self {
+        let keys = [Key::UserAgent, Key::AuthType, Key::SignatureVersion, Key::SignatureAge].into_iter();
+        let with_value = |key| match asked.get(&key) {
+            Fact::One(value) => Some((key, value.into_owned())),
+            _ => None,
+        };
+        Self(keys.filter_map(with_value).collect())
+    }
+}
+
+impl Facts for Manner {
+    fn get(&self, key: &Key) -> Fact<'_> {
+        self.0.iter().find(|(known, _)| known == key).map(|(_, value)| &**value).into()
+    }
+}
+
+impl Facts for Following<'_> {
+    fn get(&self, key: &Key) -> Fact<'_> {
+        if *key == Key::Prefix { self.1.into() } else { self.0.get(key) }
     }
 }

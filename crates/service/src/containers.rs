@@ -111,6 +111,8 @@ impl Service {
     pub async fn set_policy(&self, permit: &Permit, text: Option<&[u8]>) -> Result<()> {
         let actions = [Action::PutBucketPolicy, Action::DeleteBucketPolicy];
         let container = permit.require(&actions.map(Operation::PutBucketSetting))?.container()?;
+        // Clients that read it back take no byte order mark.
+        let text = text.map(|text| text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
         let policy = text.map(|text| Policy::parse(text, Purpose::Bucket(&container.name))).transpose()?;
         let change = |properties: &mut Properties, _: &mut Versioning| {
             let is_blocked = guards::public_block(&properties.system).is_some_and(|it| it.refuses_policy);

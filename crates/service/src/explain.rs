@@ -57,7 +57,7 @@ impl Service {
             request: None,
         };
         let mut requester = self.requester(Caller::Anonymous, origin);
-        self.suppose(&mut requester, caller);
+        self.imagine(&mut requester, caller);
         let no_operation =
             Invalid("explain knows the actions of s3 and swift that a request can be refused for");
         let (operation, is_history) = Operation::of_action(action).ok_or(no_operation)?;

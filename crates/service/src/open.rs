@@ -72,7 +72,7 @@ impl Service {
         let object = permit.found.object.take_if(|_| is_there).ok_or(apus_store::Error::NoSuchObject)?;
 
         let opened = match resolve::is_indirect(&object) {
-            true => Box::pin(self.open_indirect(requester, permit.path()?, object, view)).await?,
+            true => Box::pin(self.open_indirect(requester, permit, object, view)).await?,
             false => Opened {
                 home: Some((permit.account.clone(), permit.container()?.policy)),
                 ..Opened::stored(object)
@@ -84,11 +84,12 @@ impl Service {
     async fn open_indirect(
         &self,
         requester: &Requester,
-        mut path: ObjectPath,
+        permit: &Permit,
         mut object: Object,
         view: View,
     ) -> Result<Opened> {
-        let (resolver, mut link) = (self.resolver(requester), None);
+        let (resolver, mut path, mut link) =
+            (self.resolver((requester, &permit.manner)), permit.path()?, None);
         if view.follows_links && matches!(object.kind, Kind::Symlink(_)) {
             let target = resolver.follow(&mut path, object.clone()).await;
             let target =

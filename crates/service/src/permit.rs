@@ -8,6 +8,7 @@ use apus_store::{
 
 use crate::audit::Line;
 use crate::billing::Tally;
+use crate::conditions::Manner;
 use crate::error::Result;
 use crate::path::{ObjectPath, Place};
 use crate::requester::Requester;
@@ -32,6 +33,8 @@ pub struct Permit {
     pub(crate) ruled: Option<Box<Ruled>>,
     /// For a listing that they may bear on: the prefix that was judged.
     pub(crate) prefix: Option<Box<str>>,
+    /// For a read of a link or a manifest.
+    pub(crate) manner: Manner,
     /// Its decision in the audit log.
     pub(crate) line: Option<Line>,
     pub(crate) tally: Option<Arc<Tally>>,

@@ -54,6 +54,12 @@ impl Service {
 
     /// Makes `caller` the one who asks. One whose key or session has ended is rejected.
     pub fn suppose(&self, requester: &mut Requester, caller: Caller) {
+        self.imagine(requester, caller);
+        requester.delegation.iter().for_each(|delegation| delegation.note_use(requester.arrival_seconds));
+    }
+
+    /// As [`Service::suppose`], but it is no use of the caller's key.
+    pub(crate) fn imagine(&self, requester: &mut Requester, caller: Caller) {
         let resolved = match &caller {
             Caller::Known(shown) => self.auth().resolve(shown, requester.arrival_seconds),
             Caller::Anonymous | Caller::Rejected => Ok(None),

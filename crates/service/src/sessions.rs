@@ -13,7 +13,7 @@ impl Service {
     pub fn open_session(
         &self,
         requester: &Requester,
-        action: Action,
+        (action, role): (Action, Option<&str>),
         wanted: Wanted<'_>,
     ) -> Result<Temporary, NoSession> {
         let (Caller::Known(shown), Some(identity)) = (&requester.shown, requester.identity()) else {
@@ -21,12 +21,17 @@ impl Service {
         };
         let Names { account, user, .. } = Names::of(identity);
         let facts = Conditions { account, ..Conditions::of(requester) };
-        let request = Request { action, resource: &format!("{account}:user/{user}"), facts: &facts };
+        let resources =
+            [Some(format!("{account}:user/{user}")), role.map(|it| format!("{account}:role/{it}"))];
         let is_denied = requester.delegation.as_ref().is_some_and(|delegation| {
-            let mut scopes = delegation.scopes.iter().filter_map(|scope| scope.policy.as_ref());
+            let denies = |resource: &String| {
+                let request = Request { action, resource, facts: &facts };
+                let mut scopes = delegation.scopes.iter().filter_map(|scope| scope.policy.as_ref());
+                delegation.own(Effect::Deny, &request).is_some()
+                    || scopes.any(|policy| policy.find(Effect::Deny, &request, |_| true).is_some())
+            };
             (action == Action::GetSessionToken && delegation.session.is_some())
-                || delegation.own(Effect::Deny, &request).is_some()
-                || scopes.any(|policy| policy.find(Effect::Deny, &request, |_| true).is_some())
+                || resources.iter().flatten().any(denies)
         });
         let session = match is_denied {
             true => Err(NoSession::Denied),

@@ -8,8 +8,9 @@ use crate::archive;
 use crate::conditions::Asked;
 use crate::error::{Error, Result};
 use crate::judge::Case;
-use crate::permit::Permit;
+use crate::permit::{Permit, Ruled};
 use crate::requester::Requester;
+use crate::resolve::SEGMENT_PREFIX;
 use crate::service::Service;
 
 impl Service {
@@ -47,6 +48,13 @@ impl Service {
                 if !old.versioned && keeps_history {
                     self.decide(Case { operation: Operation::DeleteObject, is_history: true, ..case })?;
                 }
+            }
+            // With another prefix it serves other bytes, and no version keeps those that it served.
+            if let Some(ruled) = permit.ruled.as_deref().filter(|_| old.versioned || keeps_history)
+                && old.attributes.system.get(SEGMENT_PREFIX) != new.system.get(SEGMENT_PREFIX)
+            {
+                let of_version = Ruled { version: Some(old.version_id()), ..ruled.clone() };
+                self.also(Some(&of_version), Operation::DeleteObject, asked)?;
             }
             Ok(new)
         };

@@ -70,10 +70,10 @@ class SingleSignOn(unittest.TestCase):
         token = fetch(f"{self.issuer}/mint?{quote(json.dumps(claims))}").decode()
         return self.present(token), token
 
-    def present(self, token):
+    def present(self, token, **more):
         form = {"Action": "AssumeRoleWithWebIdentity", "RoleSessionName": "job", "WebIdentityToken": token}
         try:
-            answer = fetch(urllib.request.Request(f"{self.origin}/", urlencode(form).encode()))
+            answer = fetch(urllib.request.Request(f"{self.origin}/", urlencode(form | more).encode()))
         except HTTPError as error:
             answer = error.read()
         return {it.tag.rpartition("}")[2]: it.text for it in ElementTree.fromstring(answer).iter()}
@@ -110,6 +110,19 @@ class SingleSignOn(unittest.TestCase):
                 "AWS_EC2_METADATA_DISABLED": "true",
             }
             subprocess.run([install.program("aws"), "s3", "mb", "s3://by-a-job"], env=env, check=True)
+
+    def test_a_policy_knows_groups_that_no_rule_names(self):
+        everything = {"Effect": "Allow", "Action": "*", "Resource": "*"}
+        denial = {"Effect": "Deny", "Condition": {"ForAnyValue:StringEquals": {"jwt:groups": "temps"}}}
+        policy = json.dumps({"Statement": [everything, everything | denial]})
+        too_many = [f"group-{number}" for number in range(200)]
+        for groups, status in [(["staff"], "200"), (["staff", "temps"], "403"), (too_many, "403")]:
+            made = self.present(self.assume(groups=groups)[1], Policy=policy)
+            command = ["curl", "-so", "/dev/null", "-w", "%{http_code}", f"{self.origin}/"]
+            command += ["--aws-sigv4", "aws:amz:us-east-1:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+            command += ["-u", f"{made['AccessKeyId']}:{made['SecretAccessKey']}"]
+            command += ["-H", f"x-amz-security-token: {made['SessionToken']}"]
+            self.assertEqual(subprocess.check_output(command, text=True), status, groups[:2])
 
     def test_a_token_for_anything_else_is_refused(self):
         for claims, code in [

@@ -60,12 +60,11 @@ pub(crate) async fn answer(
             return json(link::sign(read(request).await?, context.arrival));
         }
         (method, ["accounts", account, "links", rest @ ..]) => {
-            authorize(front, &mut request, context, Right::User).await?;
-            let (node, caller) = (&admin.node, context.identity().ok_or_else(Refusal::no_route)?);
+            let caller = &authorize(front, &mut request, context, Right::User).await?;
             return match (method, rest) {
-                ("GET", []) => json(bucket_links::list(node, caller, account).await),
-                ("POST", []) => json(bucket_links::add(node, caller, account, read(request).await?).await),
-                ("DELETE", [name]) => json(bucket_links::remove(node, caller, account, name).await),
+                ("GET", []) => json(bucket_links::list(admin, caller, account).await),
+                ("POST", []) => json(bucket_links::add(admin, caller, account, read(request).await?).await),
+                ("DELETE", [name]) => json(bucket_links::remove(admin, caller, account, name).await),
                 _ => Err(Refusal::no_route()),
             };
         }

@@ -55,7 +55,9 @@ pub(super) async fn sign_in(
 ) -> Result<Session> {
     let token = token_for(&front.admin, &wanted, context).await;
     let refusal = token.as_ref().err().map(Refusal::message);
-    requester(&front.admin, context).note_sign_in(Some(&wanted.user), refusal.as_ref().map(|text| text as _));
+    let stranger = requester(&front.admin, context);
+    stranger.note_sign_in(Some(&wanted.user), refusal.as_ref().map(|text| text as _));
+    stranger.conclude(token.as_ref().map_or_else(Refusal::status, |_| StatusCode::OK).as_u16());
     resume(front, token?, context).await
 }
 
@@ -133,6 +135,7 @@ pub(crate) async fn authorize(
                 "{} is no admin; that takes the group .reseller_admin, and a key without bounds",
                 caller.name()
             );
+            caller.conclude(StatusCode::FORBIDDEN.as_u16());
             return Err(Refusal::new(StatusCode::FORBIDDEN, reason));
         }
     }

@@ -73,6 +73,8 @@ pub(super) async fn arrive(
         )));
     }
     let stranger = api::requester(admin, context);
+    // Either way the answer is the console's page.
+    stranger.conclude(StatusCode::OK.as_u16());
     let who = providers.redeem(provider, &field("code"), &journey).await;
     let who = who.inspect_err(|cause| stranger.note_sign_in(None, Some(cause))).map_err(refusal)?;
     let wanted = Wanted { name: "console", life: SESSION_LIFE, policy: None };

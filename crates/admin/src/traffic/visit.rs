@@ -145,7 +145,8 @@ impl Answered {
         log.append(&Entry {
             arrival,
             user: match &self.caller {
-                Caller::Known(identity) => Some(&identity.name),
+                // A slash marks a caller whose rights are bounded.
+                Caller::Known(identity) => Some(identity.name.trim_end_matches('/')),
                 Caller::Anonymous | Caller::Rejected => None,
             },
             api: self.protocol.name(),

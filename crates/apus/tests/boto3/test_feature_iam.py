@@ -72,6 +72,22 @@ class Users(Case):
         with self.refused("NoSuchEntity"):
             self.iam.get_user(**self.user)
 
+    def test_a_policy_may_name_what_amazons_and_minios_examples_do(self):
+        actions = ["iam:TagUser", "iam:ListGroupsForUser", "sts:GetCallerIdentity", "s3:ForceDeleteBucket"]
+        statements = [
+            {"Effect": "Allow", "Action": actions, "Resource": "arn:aws:iam::*:user/${aws:username}"},
+            {"Effect": "Deny", "Action": "sts:AssumeRole", "Resource": "arn:aws:iam::test:role/*"},
+        ]
+        document = {"Version": "2012-10-17", "Statement": statements}
+        self.iam.put_user_policy(**self.user, PolicyName="p", PolicyDocument="\ufeff" + json.dumps(document))
+        self.assertEqual(self.iam.get_user_policy(**self.user, PolicyName="p")["PolicyDocument"], document)
+        own = service("iam", self.key)
+        own.tag_user(**self.user, Tags=[{"Key": "a", "Value": "b"}])
+        with self.refused("AccessDenied"):
+            own.untag_user(**self.user, TagKeys=["a"])
+        with self.refused("AccessDenied"):
+            self.assume(self.key)
+
     def test_users_are_listed_in_pages_and_only_in_their_account(self):
         pages = self.iam.get_paginator("list_users").paginate(PaginationConfig={"PageSize": 2})
         self.assertIn(self.user["UserName"], list(pages.search("Users[].UserName")))

@@ -3,7 +3,7 @@
 use apus_iam::{Effect, Fact, Key, Principal, Request};
 
 use super::facts::{Facts, Rule, Source};
-use super::names::Names;
+use super::names::{Nameless, Names};
 use crate::delegation::{Delegation, Scope};
 use crate::operation::{Intent, Operation};
 use crate::{Identity, Level};
@@ -66,12 +66,13 @@ pub(super) fn by_bucket_policy<'a>(
 ) -> Option<Rule<'a>> {
     let (policy, names) = (facts.grants.policy?, caller.map(Names::of));
     let is_caller = |principal: &Principal| Names::fit(names, principal);
-    // An exception that NotPrincipal made for a removed user is not for its namesake.
+    // An exception that NotPrincipal or a condition made for a removed user is not for its namesake.
     let is_stale = facts.recent_grants.is_some_and(|recent| recent.policy.is_none());
     let is_namesake =
         |principal: &Principal| !matches!(principal, Principal::User { .. }) && is_caller(principal);
     let statement = policy.find(Effect::Deny, request, is_caller);
-    let statement =
-        statement.or_else(|| policy.find(Effect::Deny, request, is_namesake).filter(|_| is_stale))?;
+    let without_name =
+        || policy.find(Effect::Deny, &Request { facts: &Nameless(request.facts), ..*request }, is_namesake);
+    let statement = statement.or_else(|| is_stale.then(without_name)?)?;
     Some(Rule::Statement(Source::Bucket, statement))
 }

@@ -3,7 +3,7 @@
 use apus_iam::{Effect, Principal, Request};
 
 use super::facts::{Facts, Grants, Rule, Source, Standing};
-use super::names::Names;
+use super::names::{Nameless, Names};
 use crate::operation::{Operation, S3Grant};
 use crate::s3_acl::{Grantee, S3Acl};
 use crate::{Access, Acls, Action, Grant, Identity, Level, Resellers};
@@ -108,6 +108,13 @@ impl<'a> Case<'a, '_> {
                     }
                 }
         };
+        if !is_named {
+            policy.find(
+                Effect::Allow,
+                &Request { facts: &Nameless(request.facts), ..*request },
+                is_caller,
+            )?;
+        }
         let standing = match self.caller {
             None => Standing::Guest,
             Some(_) if is_at_home => Standing::Delegate,

@@ -1,6 +1,6 @@
 //! A caller as policies name it.
 
-use apus_iam::Principal;
+use apus_iam::{Fact, Facts, Key, Principal};
 
 use crate::Identity;
 
@@ -42,5 +42,14 @@ impl<'a> Names<'a> {
                 names.is_some_and(|names| is_its(names, account) && name == names.user)
             }
         }
+    }
+}
+
+/// A request without its caller's name, for a policy that knew a removed user by that name.
+pub(super) struct Nameless<'a>(pub &'a dyn Facts);
+
+impl Facts for Nameless<'_> {
+    fn get(&self, key: &Key) -> Fact<'_> {
+        if matches!(key, Key::PrincipalArn | Key::UserName) { Fact::Absent } else { self.0.get(key) }
     }
 }

@@ -8,10 +8,13 @@ use serde_json::Value;
 
 use super::settings::RuleSettings;
 use crate::PathPattern;
+use crate::delegation::TOO_MANY_GROUPS;
 
 /// Those that a policy can ask about, whatever the rules are.
 const KEPT: [&str; 5] = ["aud", "email", "iss", "preferred_username", "sub"];
 const VALUE_BYTES_MAX: usize = 255;
+/// Policies ask about `groups` too, but a session's token must fit in a cookie.
+const GROUPS_BYTES_MAX: usize = 1024;
 
 pub(super) type Claims = BTreeMap<String, Vec<String>>;
 
@@ -75,6 +78,11 @@ pub(super) fn relevant(token: &Value, rules: &[Rule]) -> Claims {
     for rule in rules {
         rule.wanted.iter().for_each(|(name, wanted)| keep(name, Some(wanted)));
         rule.settings.account_claim.iter().for_each(|name| keep(name, None));
+    }
+    if token["groups"].to_string().len() <= GROUPS_BYTES_MAX {
+        keep("groups", None);
+    } else {
+        claims.insert(TOO_MANY_GROUPS.into(), Vec::new());
     }
     claims
 }

@@ -27,13 +27,14 @@ pub async fn act(form: Form<'_>, action: &str) -> Result<Fragment> {
                 form.allow_only("RoleArn RoleSessionName Policy DurationSeconds ExternalId")?,
                 [1, 12],
             )?;
-            let session = service.open_session(requester, Action::AssumeRole, wanted)?;
+            let role = form.get("RoleArn").and_then(|arn| arn.split_once(":role/")).unwrap_or_default().1;
+            let session = service.open_session(requester, (Action::AssumeRole, Some(role)), wanted)?;
             fragment(|xml| write_role(xml, &session, wanted))
         }
         "GetSessionToken" => {
             form.caller()?;
             let wanted = wanted(form.allow_only("DurationSeconds")?, [12, 36])?;
-            let session = service.open_session(requester, Action::GetSessionToken, wanted)?;
+            let session = service.open_session(requester, (Action::GetSessionToken, None), wanted)?;
             fragment(|xml| write_credentials(xml, &session))
         }
         "AssumeRoleWithWebIdentity" => {

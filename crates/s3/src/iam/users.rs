@@ -77,11 +77,11 @@ pub async fn act(form: Form<'_>, action: &str) -> Result<Fragment> {
             )
             .await
         }
-        "ListUserTags" => {
-            form.page("Tags", Vec::from_iter(read(Action::GetUser).await?.profile.tags), |xml, key, it| {
-                write_tag(xml, key, it)
-            })
-        }
+        "ListUserTags" => form.page(
+            "Tags",
+            Vec::from_iter(read(Action::ListUserTags).await?.profile.tags),
+            |xml, key, it| write_tag(xml, key, it),
+        ),
         "PutUserPolicy" => {
             let policy = UserChange::Policy(policy_name()?, Some(form.require("PolicyDocument")?.into()));
             change("UserName PolicyName PolicyDocument", policy).await

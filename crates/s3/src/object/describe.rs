@@ -19,7 +19,9 @@ const WANTED: &str = "x-amz-object-attributes";
 const KNOWN: [&str; 5] = ["ETag", "Checksum", "ObjectParts", "StorageClass", "ObjectSize"];
 
 pub async fn describe(call: &Call<'_>) -> Result<Response> {
-    let reading = Reading::new(call, admit(call, Operation::GetObject).await?).await?;
+    let permit = admit(call, Operation::GetObject).await?;
+    call.service().unless_denied((&call.requester, call), &permit, Operation::GetObjectAttributes)?;
+    let reading = Reading::new(call, permit).await?;
     let opened = &reading.opened;
     let lists = call.headers.get_all(WANTED).into_iter().filter_map(|list| list.to_str().ok());
     let wanted = Vec::from_iter(lists.flat_map(|list| list.split(',')).map(str::trim));

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | has a scope, a key that expires, or a derived session | change nothing |
 //! | is outside its scope, or meets a Deny of its own policies | nothing |
-//! | is a reseller admin | anything |
+//! | is a reseller admin, and has no scope | anything |
 //! | is the user itself | see the user, and manage its keys |
 //! | owns the account, or has a policy that allows it | manage those of its users that are in no group beyond its own |
 
@@ -64,7 +64,7 @@ fn judge(
             return Err(rule.to_string());
         }
     }
-    if identity.reseller == ResellerRole::Admin {
+    if identity.reseller == ResellerRole::Admin && !caller.is_scoped() {
         return Ok("the caller is a reseller admin".into());
     }
     let account = name.split_once(':').map_or(name, |(account, _)| account);

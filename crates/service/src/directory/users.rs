@@ -90,7 +90,10 @@ impl Directory {
             UserChange::Disabled(false) => (Action::UpdateUser, "sign-in is enabled"),
             UserChange::Policy(_, Some(_)) => (Action::PutUserPolicy, "policy is set"),
             UserChange::Policy(_, None) => (Action::DeleteUserPolicy, "policy is removed"),
-            UserChange::Tags(_) => (Action::UpdateUser, "tags are changed"),
+            UserChange::Tags(tags) if tags.values().any(Option::is_none) => {
+                (Action::UntagUser, "tags are removed")
+            }
+            UserChange::Tags(_) => (Action::TagUser, "tags are set"),
         };
         let record = self.edit(|roster| {
             let old = roster.users.get(name);
@@ -203,7 +206,7 @@ impl UserChange {
             }
             Self::Policy(name, Some(text)) => {
                 Policy::parse(text.as_bytes(), Purpose::Caller)?;
-                policies.insert(name, text);
+                policies.insert(name, text.trim_start_matches('\u{feff}').into());
             }
             Self::Policy(name, None) => {
                 policies

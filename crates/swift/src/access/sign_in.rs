@@ -70,7 +70,9 @@ pub fn sign_in(call: &Call, path: &str) -> Result<Response> {
             Refusal::new(StatusCode::TOO_MANY_REQUESTS, throttled.to_string())
                 .with_header(RETRY_AFTER, throttled.retry_after_seconds.into())
         }
-    })?;
+    });
+    call.requester.conclude(session.as_ref().map_or_else(Refusal::status, |_| StatusCode::OK).as_u16());
+    let session = session?;
 
     let mut response = reply::status(StatusCode::OK);
     let headers = response.headers_mut();

@@ -84,7 +84,7 @@ pub async fn store(
         return Err(Refusal::bad_request("Symlink cannot target itself"));
     }
     if let Some(etag) = etag {
-        let target = match call.service().resolver(&call.requester).pin(&mut at, &etag).await {
+        let target = match call.service().resolver((&call.requester, call)).pin(&mut at, &etag).await {
             Ok(target) => target,
             Err(Unresolved::Missing) => {
                 return Err(Refusal::conflict("X-Symlink-Target does not exist").at(&at));

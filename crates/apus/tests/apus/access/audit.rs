@@ -6,7 +6,9 @@ use super::{Scene, statement};
 
 #[test]
 fn the_audit_log_says_who_did_what_and_which_rule_decided() {
-    let mut scene = Scene::on(Scene::launch().env("APUS_AUDIT_LOG_PATH", "audit.log").start());
+    let launch =
+        Scene::launch().env("APUS_AUDIT_LOG_PATH", "audit.log").env("APUS_ACCESS_LOG_PATH", "access.log");
+    let mut scene = Scene::on(launch.start());
     let key = scene.key(json!({"bucket": "files"}));
     scene.set_policy("files", statement("Deny", "*", "s3:DeleteObject", "files/secret/*"));
     scene.owner.swift.post("/files").header("X-Container-Read", "shop:eve").expect(204);
@@ -16,6 +18,8 @@ fn the_audit_log_says_who_did_what_and_which_rule_decided() {
     scene.node.anonymous().ask_for_token("test:tester", "a wrong secret").expect(401);
     scene.node.stop();
 
+    let requests = std::fs::read_to_string(scene.node.launch().path("access.log")).unwrap();
+    assert!(requests.contains(" test:tester s3 POST /files?delete"), "{requests}");
     let text = std::fs::read_to_string(scene.node.launch().path("audit.log")).unwrap();
     let lines = Vec::from_iter(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     for wanted in [
@@ -24,7 +28,7 @@ fn the_audit_log_says_who_did_what_and_which_rule_decided() {
         json!({"action": "s3:PutObject", "object": "copy\n\"", "key": key.id, "user": "test:tester", "allowed": true}),
         json!({"action": "s3:DeleteObject", "object": "open/a", "allowed": true, "status": 200}),
         json!({"object": "secret/a", "allowed": false, "rule": "statement 1 of the bucket's policy"}),
-        json!({"action": "apus:SignIn", "subject": "test:tester", "allowed": false}),
+        json!({"action": "apus:SignIn", "subject": "test:tester", "allowed": false, "status": 401}),
     ] {
         let fits =
             |line: &Value| wanted.as_object().unwrap().iter().all(|(name, value)| line[name] == *value);

@@ -17,6 +17,7 @@ fn a_key_is_made_used_disabled_and_removed() {
     let made = json_of(&scene, "key add test:tester --expires 90d");
     let (id, secret) = (made["id"].as_str().unwrap(), made["secret"].as_str().unwrap());
     assert!(id.bytes().all(|byte| byte.is_ascii_alphanumeric()) && made["expires"].is_string());
+    assert_eq!(json_of(&scene, &format!("access explain {id} s3:GetObject files/open/a"))["allowed"], true);
     assert!(json_of(&scene, "key list")[0]["last_used"].is_null());
     assert!(Caller::new(&scene.node, id, secret).may("PUT", "/files/new"));
 
@@ -106,7 +107,9 @@ fn a_scoped_key_obtains_nothing_with_more_rights() {
             .post("/accounts/AUTH_test/links")
             .body(r#"{"name": "a", "account": "AUTH_b", "bucket": "c"}"#)
             .expect(403);
-        key.admin().get("/status").expect(403);
+        for path in ["/status", "/users", "/keys?user=shop:eve"] {
+            key.admin().get(path).expect(403);
+        }
     }
 }
 

@@ -145,3 +145,51 @@ fn explain_names_the_statement_that_decides() {
     let question = json!({"who": "test:tester", "action": "GetObject", "resource": "files/a"}).to_string();
     scene.user("shop:eve", &[".admin"]).admin().post("/explain").body(question).expect(403);
 }
+
+#[test]
+fn a_condition_on_the_request_holds_behind_links_and_manifests() {
+    let scene = Scene::start();
+    let owner = &scene.owner.swift;
+    owner.put("/files/open/link").header("X-Symlink-Target", "files/secret/a").expect(201);
+    owner.put("/files/open/joined").header("X-Object-Manifest", "files/secret/").expect(201);
+    for (operator, statuses) in [("StringEquals", [403, 409]), ("StringNotEquals", [200, 200])] {
+        let mut denial = statement("Deny", "*", "s3:GetObject", "files/secret/*");
+        denial["Condition"] = json!({operator: {"s3:authType": "REST-HEADER"}});
+        scene.set_policy("files", denial);
+        assert_eq!(
+            ["link", "joined"].map(|name| owner.get(format!("/files/open/{name}")).send().status),
+            statuses
+        );
+    }
+}
+
+#[test]
+fn a_deny_of_attributes_refuses_those_alone() {
+    let scene = Scene::start();
+    scene.set_policy("files", statement("Deny", "*", "s3:GetObjectAttributes", "files/secret/*"));
+    for (name, status) in [("open/a", 200), ("secret/a", 403)] {
+        let wanted = [("x-amz-object-attributes", "ETag")];
+        scene.owner.s3.with("GET", format!("/files/{name}?attributes"), &wanted, []).expect(status);
+        assert!(scene.owner.may("GET", &format!("/files/{name}")));
+    }
+}
+
+#[test]
+fn whoever_may_delete_no_version_changes_the_bytes_of_none() {
+    let scene = Scene::start();
+    scene.owner.swift.post("/files").header("X-Versions-Enabled", "true").expect(204);
+    scene.owner.swift.put("/files/new").body("bytes").expect(201);
+    scene.set_policy("files", statement("Deny", "*", "s3:DeleteObjectVersion", "files/*"));
+    for path in ["/files/new", "/files/open/a"] {
+        scene.owner.swift.post(path).header("X-Object-Manifest", "files/nothing").expect(403);
+        scene.owner.swift.post(path).header("X-Object-Meta-Bird", "swift").expect(202);
+    }
+}
+
+#[test]
+fn a_policy_is_read_back_without_its_byte_order_mark() {
+    let scene = Scene::start();
+    let text = super::policy(statement("Allow", "*", "s3:GetObject", "files/*")).replace(',', ",\r\n");
+    scene.owner.s3.with("PUT", "/files?policy", &[], format!("\u{feff}{text}")).expect(204);
+    assert_eq!(scene.owner.s3.request("GET", "/files?policy").expect(200).text(), text);
+}

@@ -62,6 +62,44 @@ fn users_are_regrouped_and_disabled_and_accounts_suspended_at_once() {
 }
 
 #[test]
+fn a_condition_on_a_name_does_not_mean_a_namesake() {
+    let scene = Scene::start();
+    let named = |effect, operator: &str| {
+        let mut statement = statement(effect, "*", "s3:GetObject", "files/*");
+        statement["Condition"] = json!({operator: {"aws:PrincipalArn": "arn:aws:iam::test:user/ann"}});
+        statement
+    };
+    for (statement, groups) in
+        [(named("Allow", "ArnEquals"), &[][..]), (named("Deny", "ArnNotEquals"), &[".admin"])]
+    {
+        scene.user("test:ann", groups);
+        scene.set_policy("files", statement.clone());
+        scene.root.delete("/users/test:ann").expect(200);
+        let second = scene.user("test:ann", groups);
+        assert!(!second.may("GET", "/files/open/a"), "{statement}");
+        scene.set_policy("files", statement);
+        assert!(second.may("GET", "/files/open/a"));
+        scene.root.delete("/users/test:ann").expect(200);
+    }
+}
+
+#[test]
+fn links_are_set_by_a_namesake_who_is_an_owner_and_not_in_a_suspended_account() {
+    let scene = Scene::start();
+    scene.user("shop:eve", &[]);
+    scene.root.delete("/users/shop:eve").expect(200);
+    let eve = scene.user("shop:eve", &[".admin"]).admin();
+    scene.owner.swift.post("").header("X-Account-Access-Control", r#"{"admin":["shop:eve"]}"#).expect(204);
+    for account in ["AUTH_shop", "AUTH_test"] {
+        eve.get(format!("/accounts/{account}/links")).expect(200);
+    }
+    let guest = scene.user("press:bob", &[]).admin();
+    scene.owner.swift.post("").header("X-Account-Access-Control", r#"{"admin":["press:bob"]}"#).expect(204);
+    scene.post("/accounts/AUTH_test/suspend", json!({}));
+    guest.get("/accounts/AUTH_test/links").expect(403);
+}
+
+#[test]
 fn a_namesake_has_a_grant_only_once_that_is_saved_again() {
     let scene = Scene::start();
     let first = scene.user("test:ann", &[]);

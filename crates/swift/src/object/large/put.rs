@@ -132,7 +132,7 @@ async fn check(call: &Call, item: Item, is_last: bool) -> Result<Result<Segment,
         Item::Data(data) => return Ok(Ok(Segment::Data(data))),
         Item::Object(wanted) => wanted,
     };
-    let (resolver, mut path) = (call.service().resolver(&call.requester), wanted.path.clone());
+    let (resolver, mut path) = (call.service().resolver((&call.requester, call)), wanted.path.clone());
     let found = match resolver.fetch(&path).await {
         Ok(object) => resolver.follow(&mut path, object).await,
         failed => failed,
