@@ -49,7 +49,7 @@ pub use crate::settings::Settings;
 pub use crate::transfer::{Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads};
 pub use crate::upkeep::{
     DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, Share, Status,
-    StepOutcome, Throttle, Upkeep, UploadStalls,
+    StepOutcome, Throttle, Transfer, Transfers, Upkeep, UploadStalls,
 };
 pub use crate::volumes::index::{IndexCheck, IndexVolumes};
 pub use crate::volumes::{

@@ -24,7 +24,7 @@ const ALIASES: [(&str, &str); 3] = [
 ];
 
 /// A client's XML, without attributes and namespaces.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Element {
     pub name: String,
     pub text: String,

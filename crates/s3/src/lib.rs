@@ -27,6 +27,7 @@ mod reply;
 mod route;
 mod settings;
 mod signature;
+mod storage_class;
 mod tags;
 mod time;
 mod unsupported;

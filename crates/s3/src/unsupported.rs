@@ -3,10 +3,8 @@
 use http::{HeaderMap, Method};
 
 use crate::blank;
-use crate::error::{NOT_IMPLEMENTED, Result, code};
+use crate::error::{NOT_IMPLEMENTED, Result};
 use crate::query::Query;
-
-pub const STORAGE_CLASS: &str = "STANDARD";
 
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
 const STARTS: [&str; 7] = [
@@ -43,9 +41,6 @@ fn check((method, is_creation): (&Method, bool), name: &str, value: &[u8]) -> Re
         "x-amz-bucket-object-lock-enabled" => !value.eq_ignore_ascii_case(b"false"),
         // It counts only for a new bucket.
         "x-amz-object-ownership" => !is_creation && value != b"ObjectWriter",
-        "x-amz-storage-class" if value != STORAGE_CLASS.as_bytes() => {
-            return Err(code(400, "InvalidStorageClass", "The only storage class is STANDARD.").into());
-        }
         _ => STARTS.iter().any(|start| name.starts_with(start)),
     };
     if is_lacking {

@@ -4,7 +4,7 @@ use apus_auth::Denial;
 use apus_auth::rights::{Operation, S3Acl};
 use apus_store::{
     Container, ContainerName, ContainerTimes, ContainerWritten, Lifecycle, Metadata, PolicyId, Properties,
-    Usage, Versioning,
+    Transition, Usage, Versioning,
 };
 
 use apus_iam::{Action, Policy, Purpose};
@@ -14,6 +14,7 @@ use crate::changes::{check_acls, note_grants};
 use crate::error::{Error, Result};
 use crate::permit::Permit;
 use crate::requester::Requester;
+use crate::restrictions::quota;
 use crate::service::Service;
 use crate::{acl, guards};
 
@@ -37,6 +38,7 @@ impl Service {
         &self,
         (requester, permit): (&Requester, &Permit),
         (mut system, wanted): (Metadata, Option<S3Acl>),
+        policy: Option<PolicyId>,
         is_name_global: bool,
     ) -> Result<Option<ContainerWritten>> {
         let caller = requester.identity().ok_or(Denial::Anonymous)?;
@@ -64,9 +66,9 @@ impl Service {
         );
         let name = self.prepare_creation(requester, permit).await?;
         if is_name_global {
-            return Ok(self.store().create_public_container(&permit.account, name, system).await?);
+            return Ok(self.store().create_public_container(&permit.account, name, policy, system).await?);
         }
-        let written = self.store().create_container(&permit.account, name, system).await?;
+        let written = self.store().create_container_in((&permit.account, name), policy, system).await?;
         if written.created && wanted.is_some_and(|acl| acl.is_public()) {
             self.store().take_public_name(&written.container).await?;
         }
@@ -171,16 +173,20 @@ impl Service {
         Ok(self.store().lifecycle(container).await?)
     }
 
-    pub async fn set_lifecycle(&self, permit: &Permit, lifecycle: Option<Lifecycle>) -> Result<()> {
-        Ok(self
-            .store()
-            .set_lifecycle(
-                permit
-                    .require(&[Operation::PutBucketSetting(Action::PutLifecycleConfiguration)])?
-                    .container()?,
-                lifecycle,
-            )
-            .await?)
+    pub async fn set_lifecycle(
+        &self,
+        permit: &Permit,
+        lifecycle: Option<Lifecycle>,
+        transitions: Vec<Transition>,
+    ) -> Result<()> {
+        let operation = Operation::PutBucketSetting(Action::PutLifecycleConfiguration);
+        let container = permit.require(&[operation])?.container()?;
+        let account = permit.found.account.as_ref();
+        let limited = account.map(|it| quota::limited_policies(self.store(), &it.properties, container));
+        for policy in transitions.iter().filter_map(|transition| transition.policy) {
+            self.check_own_policy(policy, limited.as_deref().unwrap_or_default())?;
+        }
+        Ok(self.store().set_lifecycle_with(container, lifecycle, transitions).await?)
     }
 
     async fn prepare_creation<'a>(

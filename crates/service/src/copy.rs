@@ -51,7 +51,9 @@ impl Service {
         let room_bytes = destination.room.as_ref().map_or(u64::MAX, |room| room.bytes);
         let fits = source.size <= room_bytes.min(self.0.upload_bytes_max);
         let must_verify = upload.md5.is_some() && source.md5_of(range).is_none();
-        match source.as_stored(range).filter(|_| fits && !must_verify) {
+        let has_same_class = source.object.attributes.own_policy() == upload.new.attributes.own_policy();
+        self.policy_at(destination, &upload.new.attributes)?;
+        match source.as_stored(range).filter(|_| fits && !must_verify && has_same_class) {
             Some(stored) => Ok(self.store().stage_shared(&destination.container, stored).await?),
             None => Ok(None),
         }

@@ -11,6 +11,7 @@ use crate::service::Service;
 
 impl Service {
     pub async fn begin_upload(&self, destination: &Destination, attributes: Attributes) -> Result<Upload> {
+        self.policy_at(destination, &attributes)?;
         Ok(self.store().begin_upload(&destination.container, &destination.name, attributes).await?)
     }
 

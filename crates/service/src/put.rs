@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, Standing};
 use apus_store::{
-    Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, Rules, Staged, Timestamp,
+    Attributes, PolicyId, Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, Rules, Staged, Timestamp,
     VersionId, Versioning,
 };
 use bytes::Bytes;
@@ -38,6 +38,8 @@ pub struct Destination {
     pub(crate) ruled: Option<Box<Ruled>>,
     pub(crate) line: Option<Line>,
     tally: Option<Arc<Tally>>,
+    /// Those that no object here may have as its own.
+    limited_policies: Vec<PolicyId>,
     may_import: bool,
     promise: Option<VersionPromise>,
 }
@@ -65,10 +67,11 @@ impl Service {
         let (name, found) = (permit.name.ok_or(apus_store::Error::NoSuchObject)?, permit.found);
         let (account, mut container) =
             found.account.zip(found.container).ok_or(apus_store::Error::NoSuchContainer)?;
-        let (may_import, mut room) = (requester.is_reseller_admin(), None);
+        let (may_import, mut room, mut limited_policies) = (requester.is_reseller_admin(), None, Vec::new());
         if quota::exists(&account.properties, &container) {
             room = Box::pin(quota::room(self.store(), &account.properties, &container, may_import)).await?;
             quota::bind(&account.properties, &mut container, may_import);
+            limited_policies = quota::limited_policies(self.store(), &account.properties, &container);
         }
         let Permit { standing, ruled, line, tally, null_writes, .. } = permit;
         self.bind_archive(&mut container, ruled.as_deref()).await?;
@@ -87,6 +90,7 @@ impl Service {
             ruled,
             line,
             tally,
+            limited_policies,
             may_import,
             promise: None,
         })
@@ -134,9 +138,10 @@ impl Service {
         if test.is_some_and(|test| !test(destination.present(self.now()))) {
             return Err(Error::from(apus_store::Error::ConditionFailed).into());
         }
+        let policy = self.policy_at(destination, &upload.new.attributes)?;
         let length = upload.length.map_or(Length::AtMost(limit_bytes), Length::Exactly);
         let staged =
-            match self.store().stage(&destination.container, length, content.map_err(Failure::Own)).await {
+            match self.store().stage_in(policy, length, content.map_err(Failure::Own)).await {
                 Ok(staged) => staged,
 
                 Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),
@@ -146,6 +151,20 @@ impl Service {
             Some(expected) => Err(Error::WrongDigest { expected }.into()),
             None => Ok(staged),
         }
+    }
+
+    /// The storage policy of an object with these attributes, if it may have it.
+    pub(crate) fn policy_at(&self, destination: &Destination, attributes: &Attributes) -> Result<PolicyId> {
+        let Some(own) = attributes.own_policy() else { return Ok(destination.container.policy) };
+        self.check_own_policy(own, &destination.limited_policies).map(|()| own)
+    }
+
+    pub(crate) fn check_own_policy(&self, policy: PolicyId, limited: &[PolicyId]) -> Result<()> {
+        if !self.is_upgraded() {
+            return Err(apus_store::Error::NEEDS_UPGRADE.into());
+        }
+        let refusal = "the account has a quota under that storage policy, so it takes a container of that policy";
+        if limited.contains(&policy) { Err(apus_store::Error::Invalid(refusal).into()) } else { Ok(()) }
     }
 
     /// The second half of [`Service::put`].

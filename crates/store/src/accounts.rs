@@ -80,7 +80,7 @@ impl Store {
     pub async fn account_usage_and_parts(&self, name: &AccountName) -> Result<(Vec<(PolicyId, Usage)>, u64)> {
         let ids = Vec::from_iter(self.policies().iter().map(|policy| policy.id));
         let counters = Vec::from_iter(
-            ids.iter().map(|&id| [keys::account_usage(name, id), keys::account_parts(name, id)]),
+            ids.iter().map(|&id| vec![keys::account_usage(name, id), keys::account_parts(name, id)]),
         );
         let (usages, parts): (Vec<_>, Vec<_>) = self.usages(counters.into_iter()).await?.into_iter().unzip();
         Ok((ids.into_iter().zip(usages).collect(), parts.into_iter().sum()))

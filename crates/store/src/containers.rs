@@ -31,9 +31,9 @@ enum IfMissing {
     Fail,
     Create(Option<PolicyId>),
     /// As `Create`, but one that exists is left as it is.
-    CreateOnly,
+    CreateOnly(Option<PolicyId>),
     /// As `CreateOnly`, and only together with its public name. Without that it is `ConditionFailed`.
-    CreatePublic,
+    CreatePublic(Option<PolicyId>),
 }
 
 impl Store {
@@ -70,7 +70,18 @@ impl Store {
         name: &ContainerName,
         system: Metadata,
     ) -> Result<ContainerWritten> {
-        self.create_with((account, name), system, IfMissing::CreateOnly).await
+        self.create_container_in((account, name), None, system).await
+    }
+
+    /// The same, with a policy in place of the default.
+    #[doc(hidden)]
+    pub async fn create_container_in(
+        &self,
+        names: (&AccountName, &ContainerName),
+        policy: Option<PolicyId>,
+        system: Metadata,
+    ) -> Result<ContainerWritten> {
+        self.create_with(names, system, IfMissing::CreateOnly(policy)).await
     }
 
     /// As [`Store::create_container`], and takes its public name in the same commit. `None` if that is taken.
@@ -79,9 +90,10 @@ impl Store {
         &self,
         account: &AccountName,
         name: &ContainerName,
+        policy: Option<PolicyId>,
         system: Metadata,
     ) -> Result<Option<ContainerWritten>> {
-        match self.create_with((account, name), system, IfMissing::CreatePublic).await {
+        match self.create_with((account, name), system, IfMissing::CreatePublic(policy)).await {
             // The same account may have just made it.
             Err(Error::ConditionFailed) => {
                 let own = self.lookup(account, Some(name), None).await?.container;
@@ -144,13 +156,12 @@ impl Store {
                     Container::decode(account.clone(), name.clone(), place, stored)?
                 }
                 (None, IfMissing::Fail) => return Err(Error::NoSuchContainer.into()),
-                (None, creation) => {
-                    let policy = if let IfMissing::Create(Some(policy)) = creation {
-                        *policy
-                    } else {
-                        self.default_policy()
-                    };
-                    if matches!(creation, IfMissing::CreatePublic) {
+                (
+                    None,
+                    creation @ (IfMissing::Create(policy) | IfMissing::CreateOnly(policy) | IfMissing::CreatePublic(policy)),
+                ) => {
+                    let policy = policy.unwrap_or_else(|| self.default_policy());
+                    if matches!(creation, IfMissing::CreatePublic(_)) {
                         if self.account_of_public_name(name).await?.is_some() {
                             return Err(Error::ConditionFailed.into());
                         }
@@ -169,7 +180,7 @@ impl Store {
                     )
                 }
             };
-            if matches!(if_missing, IfMissing::CreateOnly | IfMissing::CreatePublic) && !created {
+            if matches!(if_missing, IfMissing::CreateOnly(_) | IfMissing::CreatePublic(_)) && !created {
                 return Ok(ContainerWritten { container, created });
             }
             if matches!(if_missing, IfMissing::Create(Some(policy)) if policy != container.policy) {
@@ -196,8 +207,10 @@ impl Store {
             .map(|prefix| (Range::prefix(&prefix), prefix.len()));
         let (mut seen, mut attempts) = (Cow::Borrowed(container), self.0.conflicts.attempts());
         loop {
-            let (container, mut transaction) = (&*seen, Transaction::default());
-            container.guard_identity(&mut transaction);
+            let container = &self.with_settled_usage(seen.into_owned()).await?;
+            let mut transaction = Transaction::default();
+            // All of the row, since its policy may have been changed and changed back.
+            transaction.check(container.key.clone(), Some(container.stored.clone()));
             for (range, name_start) in &ranges {
                 self.purge_expired(container, range, *name_start).await?;
                 transaction.check_empty(range.clone(), container.key.clone());
@@ -206,7 +219,7 @@ impl Store {
             self.free_public_name(container, &mut transaction).await?;
             transaction.delete(keys::lifecycle(container.id));
             transaction.delete(container.key.clone());
-            transaction.clear(keys::container_usage(container.id));
+            transaction.clear(container.usage_key(container.policy));
             transaction.clear(keys::container_parts(container.id));
             transaction.add(keys::account_usage(&container.account, container.policy), [0, 0, -1]);
             if self.commit(transaction).await? {
@@ -244,8 +257,7 @@ impl Store {
     /// With how many of its bytes are the parts of unfinished uploads.
     #[doc(hidden)]
     pub async fn container_usage_and_parts(&self, container: &Container) -> Result<(Usage, u64)> {
-        let counters = [keys::container_usage(container.id), keys::container_parts(container.id)];
-        Ok(self.usages([counters].into_iter()).await?.pop().unwrap_or_default())
+        Ok(self.usages([container.counters()].into_iter()).await?.pop().unwrap_or_default())
     }
 
     fn default_policy(&self) -> PolicyId {

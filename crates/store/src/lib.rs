@@ -20,6 +20,7 @@ mod name_locks;
 mod objects;
 mod owners;
 mod policies;
+mod policy_moves;
 mod public_names;
 mod quota;
 mod read_only;
@@ -61,6 +62,8 @@ pub use crate::model::{
 };
 #[doc(hidden)]
 pub use crate::model::{Archive, Lock, NullWrites, Quota, QuotaScope, Retention, RetentionMode, Rules};
+#[doc(hidden)]
+pub use crate::model::{Transition, TransitionTime};
 pub use crate::multipart::PartChoice;
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, Staged};
 #[doc(hidden)]

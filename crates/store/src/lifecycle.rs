@@ -7,7 +7,7 @@ use apus_catalog::Transaction;
 use bytes::Bytes;
 
 use crate::rows::{self, LifecycleRow, keys};
-use crate::{Container, Lifecycle, Result, Store};
+use crate::{Container, Lifecycle, Result, Store, Transition};
 
 /// The key of the rules' digest in their container's system metadata.
 const DIGEST: &str = "lifecycle-digest";
@@ -20,10 +20,21 @@ impl Store {
 
     /// Replaces or removes a container's rules. New ones are applied in upkeep's next round.
     pub async fn set_lifecycle(&self, container: &Container, lifecycle: Option<Lifecycle>) -> Result<()> {
+        self.set_lifecycle_with(container, lifecycle, Vec::new()).await
+    }
+
+    /// The same, with the transitions that the rules have besides.
+    #[doc(hidden)]
+    pub async fn set_lifecycle_with(
+        &self,
+        container: &Container,
+        lifecycle: Option<Lifecycle>,
+        transitions: Vec<Transition>,
+    ) -> Result<()> {
         let (key, digest) = (keys::lifecycle(container.id), lifecycle.as_ref().map(Lifecycle::digest));
         let row = lifecycle.map(|lifecycle| {
             let (account, container) = (container.account.clone(), container.name.clone());
-            LifecycleRow { due: self.now(), account, container, lifecycle }
+            LifecycleRow { due: self.now(), account, container, lifecycle, transitions }
         });
         let mut attempts = self.0.conflicts.attempts();
         loop {

@@ -46,18 +46,22 @@ impl Store {
             [keys::account_usage(&container.account, policy), keys::account_parts(&container.account, policy)]
         };
         match scope {
-            QuotaScope::Container => {
-                vec![keys::container_usage(container.id), keys::container_parts(container.id)]
-            }
+            QuotaScope::Container => container.counters(),
             QuotaScope::Account => self.policies().iter().flat_map(|policy| of_policy(policy.id)).collect(),
             QuotaScope::Policy => of_policy(container.policy).into(),
         }
     }
 
-    /// For each pair of counters, of objects and of unfinished parts, their sum and the bytes of those parts.
-    pub(crate) async fn usages(&self, pairs: impl Iterator<Item = [Bytes; 2]>) -> Result<Vec<(Usage, u64)>> {
-        let tallies = self.catalog().counters(&Vec::from_iter(pairs.flatten())).await?;
-        let usages = tallies.as_chunks().0.iter().map(|pair: &[_; 2]| pair.map(Usage::from));
-        Ok(usages.map(|pair| (pair.into_iter().sum(), pair[1].bytes)).collect())
+    /// For each list of counters, whose last is of unfinished parts, their sum and the bytes of those parts.
+    pub(crate) async fn usages(&self, lists: impl Iterator<Item = Vec<Bytes>>) -> Result<Vec<(Usage, u64)>> {
+        let lists = Vec::from_iter(lists);
+        let mut tallies = self.catalog().counters(&lists.concat()).await?.into_iter();
+        let usages = lists.iter().map(|list| {
+            let own = Vec::from_iter(tallies.by_ref().take(list.len()));
+            let Some((&parts, objects)) = own.split_last() else { return Default::default() };
+            let objects = Usage::from(std::array::from_fn(|field| objects.iter().map(|it| it[field]).sum()));
+            ([objects, parts.into()].into_iter().sum(), Usage::from(parts).bytes)
+        });
+        Ok(usages.collect())
     }
 }

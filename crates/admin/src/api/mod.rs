@@ -28,7 +28,7 @@ pub use self::bucket_links::BucketLink;
 pub use self::disks::Drain;
 pub use self::explain::{Explanation, Question};
 pub use self::keys::{AccessKeySummary, NewAccessKey};
-pub use self::policies::{NewPolicy, PolicyCopies, PolicyErasure};
+pub use self::policies::{ContainerMove, NewPolicy, PolicyCopies, PolicyErasure};
 pub(crate) use self::refusal::{Complaint, Refusal, Result};
 pub(crate) use self::session::{Right, TOKEN, authorize, requester, resume};
 pub use self::session::{Session, SignIn};
@@ -109,6 +109,9 @@ async fn administer(
         }
         ("POST", ["policies", name, "erasure"]) => {
             json(policies::set_erasure(node, actor, name, read(request).await?).await)
+        }
+        ("POST", ["policies", name, "containers"]) => {
+            json(policies::move_container(node, actor, name, read(request).await?).await)
         }
         ("POST", ["policies", name, "retire"]) => json(policies::retire(node, actor, name).await),
         ("GET", ["health"]) => json(Ok(node.store.health().await)),

@@ -1,4 +1,4 @@
-use apus_store::{ErasureChange, Policy};
+use apus_store::{AccountName, ContainerName, ErasureChange, Store, Policy};
 use serde::{Deserialize, Serialize};
 
 use super::{Refusal, Result};
@@ -41,6 +41,31 @@ impl PolicyErasure {
             after: after.map_err(|error| format!("erasure_after is a duration such as 1h: {error}"))?,
         })
     }
+}
+
+/// A container that is to get the policy.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ContainerMove {
+    pub account: String,
+    pub container: String,
+    /// Confirms that the policy may keep fewer copies than the container has.
+    #[serde(default)]
+    pub yes: bool,
+}
+
+impl ContainerMove {
+    pub async fn perform(&self, store: &Store, policy: &str) -> apus_store::Result<Policy> {
+        let (account, container) = (AccountName::new(&self.account)?, ContainerName::new(&self.container)?);
+        store.move_container((&account, &container), policy, self.yes).await
+    }
+}
+
+pub(super) async fn move_container(node: &Node, actor: &str, name: &str, asked: ContainerMove) -> Result<Policy> {
+    let policy = asked.perform(&node.store, name).await?;
+    let ContainerMove { account, container, .. } = asked;
+    tracing::info!(name = %policy.name, ?account, ?container, by = ?actor, "a container got another storage policy");
+    Ok(policy)
 }
 
 pub(super) async fn set_erasure(

@@ -87,7 +87,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
-            Error::NoSuchAccount => StatusCode::NOT_FOUND,
+            Error::NoSuchAccount | Error::NoSuchContainer => StatusCode::NOT_FOUND,
             Error::AccountDeleted => StatusCode::GONE,
             Error::Full => StatusCode::INSUFFICIENT_STORAGE,
             _ => StatusCode::SERVICE_UNAVAILABLE,

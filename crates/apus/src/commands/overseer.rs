@@ -2,7 +2,7 @@
 //! node's admin API.
 
 use anyhow::{Error, Result};
-use apus_admin::api::{Drain, NewPolicy, PolicyCopies, PolicyErasure};
+use apus_admin::api::{ContainerMove, Drain, NewPolicy, PolicyCopies, PolicyErasure};
 use apus_admin::{Client, ClientError};
 use apus_store::{Health, Policy, PolicyStatus, Status, Store};
 use apus_volume::DiskId;
@@ -86,6 +86,13 @@ impl Overseer {
                 store.set_policy_erasure(name, asked.change().map_err(Error::msg)?, asked.yes).await??
             }
             Self::Node(client) => client.post(&["policies", name, "erasure"], &asked).await?,
+        })
+    }
+
+    pub async fn move_container(&self, policy: &str, asked: ContainerMove) -> Result<Policy> {
+        Ok(match self {
+            Self::Cluster(store) => asked.perform(store, policy).await?,
+            Self::Node(client) => client.post(&["policies", policy, "containers"], &asked).await?,
         })
     }
 

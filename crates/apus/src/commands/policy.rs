@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result};
-use apus_admin::api::{NewPolicy, PolicyCopies, PolicyErasure};
+use apus_admin::api::{ContainerMove, NewPolicy, PolicyCopies, PolicyErasure};
 use apus_store::{Policy, PolicySpace, PolicyStatus};
 use bytesize::ByteSize;
 
@@ -43,6 +43,17 @@ enum Action {
         #[arg(long, value_name = "TIME", group = "change")]
         erasure_after: Option<String>,
         /// Confirm a change after which the policy survives fewer lost disks
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Give a container another policy. It stays in use, and its bytes move in the background
+    Move {
+        #[arg(value_name = "ACCOUNT/CONTAINER")]
+        container: String,
+        policy: String,
+        /// Confirm a move to a policy that keeps fewer copies
         #[arg(long)]
         yes: bool,
         #[command(flatten)]
@@ -98,6 +109,15 @@ async fn act(action: Action) -> Result<()> {
             }
             output.print(&set.context("name something to set")?, |Policy { name, .. }| {
                 format!("Set {name}. Upkeep brings its volumes in line.\n{}", lines.join("\n"))
+            })
+        }
+        Action::Move { container: path, policy, yes, flags: Flags { output, overseer } } => {
+            let (account, container) =
+                path.split_once('/').context("name the container as ACCOUNT/CONTAINER, such as AUTH_shop/photos")?;
+            let asked = ContainerMove { account: account.into(), container: container.into(), yes };
+            let policy = overseer.connect().await?.move_container(&policy, asked).await?;
+            output.print(&policy, |Policy { name, .. }| {
+                harmless(format!("{path} has the policy {name}. `apus status` names it until its bytes have moved."))
             })
         }
         Action::Retire { name, flags: Flags { output, overseer } } => {

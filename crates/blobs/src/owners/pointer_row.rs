@@ -86,15 +86,23 @@ impl PointerRows<'_> {
     }
 
     /// The pointers in the rows under `keys`, and in the extents that those may have been folded into.
-    pub(crate) async fn pointers_under(self, mut keys: Vec<Bytes>) -> Result<Vec<Pointer>> {
+    pub(crate) async fn pointers_under(self, keys: Vec<Bytes>) -> Result<Vec<Pointer>> {
+        Ok(self.rows_under(keys).await?.iter().map(|row| row.pointer).collect())
+    }
+
+    /// The same, each with its row. Extents are read last, so that no fold makes a pointer go unseen.
+    pub(crate) async fn rows_under(self, keys: Vec<Bytes>) -> Result<Vec<PointerRow>> {
         let places = keys.iter().filter(|key| keys::is_chunk(key)).map(|key| keys::chunk_place(key));
         let extents = places.map(|place| place.map(|(content, offset)| rows::extent_key(content, offset)));
-        keys.extend(extents.collect::<Result<BTreeSet<_>>>()?);
-        let (values, mut pointers) = (self.catalog.get(&keys).await?, Vec::new());
-        for (key, stored) in keys.into_iter().zip(values).filter_map(|(key, stored)| Some((key, stored?))) {
-            pointers.extend(self.decode(key, stored)?.iter().map(|row| row.pointer));
+        let (extents, mut found) = (extents.collect::<Result<BTreeSet<_>>>()?, Vec::new());
+        let others = Vec::from_iter(keys.into_iter().filter(|key| !extents.contains(key)));
+        for keys in [others, Vec::from_iter(extents)].into_iter().filter(|keys| !keys.is_empty()) {
+            let values = self.catalog.get(&keys).await?;
+            for (key, stored) in keys.into_iter().zip(values).filter_map(|(key, stored)| Some((key, stored?))) {
+                found.extend(self.decode(key, stored)?);
+            }
         }
-        Ok(pointers)
+        Ok(found)
     }
 
     /// Points one row at copies of some of its records, on condition that it hasn't changed.

@@ -23,6 +23,11 @@ impl References {
         transaction.put_row(self.key(holder), &ContentRow { touched: now });
     }
 
+    pub async fn has_other_than(self, catalog: &dyn Catalog, holder: ContentId) -> Result<bool> {
+        let first = catalog.scan(Range::prefix(&self.parent()), Direction::Forward, 2).await?;
+        Ok(first.iter().any(|(key, _)| *key != self.key(holder)))
+    }
+
     pub fn check_none(self, transaction: &mut Transaction) {
         transaction.check_empty(Range::prefix(&self.parent()), self.parent());
     }

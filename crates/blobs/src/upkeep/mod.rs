@@ -39,6 +39,7 @@ mod strays;
 mod sweep;
 mod tend;
 mod throttle;
+mod transfer;
 mod unreachable;
 mod verified_scan;
 
@@ -76,6 +77,7 @@ use self::strays::Strays;
 use self::sweep::Sweep;
 use self::tend::Tend;
 pub use self::throttle::{Share, Throttle};
+pub use self::transfer::{Transfer, Transfers};
 use self::unreachable::Unreachable;
 use crate::data_folders::DataFolders;
 use crate::{Context, Downloads, Owners, Uploads, Volumes};
@@ -92,6 +94,7 @@ pub struct Upkeep {
     pub rescue: Rescue,
     pub compact: Arc<Compact>,
     pub recode: Recode,
+    pub transfers: Transfers,
     pub delete: Delete,
     pub drain: Drain,
     pub status: StatusReport,
@@ -180,6 +183,12 @@ impl Upkeep {
                 monitor: monitor.clone(),
                 leases: leases.clone(),
                 damage: damage.clone(),
+            },
+            transfers: Transfers {
+                context: context.clone(),
+                volumes: volumes.clone(),
+                monitor: monitor.clone(),
+                mover: mover.clone(),
             },
             rescue: Rescue {
                 context: context.clone(),

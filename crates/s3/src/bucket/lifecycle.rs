@@ -9,15 +9,16 @@ use apus_store::{Expiration, Filter, Lifecycle, OldVersions, Rule, Timestamp};
 use http::HeaderValue;
 use md5::{Digest, Md5};
 
+use super::transitions;
 use crate::call::Call;
 use crate::document::Element;
 use crate::error::{
-    INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result, code, invalid_argument,
+    INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, Result, code, invalid_argument,
 };
 use crate::payload::Payload;
 use crate::{limits, reply, time};
 
-/// It is about transitions, so it changes nothing here. OpenTofu waits until it reads back what it sent.
+/// Says whether transitions pass over small objects. OpenTofu waits until it reads back what it sent.
 const MINIMUM: &str = "x-amz-transition-default-minimum-object-size";
 const USUAL_MINIMUM: &str = "all_storage_classes_128K";
 const VARIES: &str = "varies_by_storage_class";
@@ -53,8 +54,9 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
     let (mut document, _loan) = Payload::new(call, body)?.into_xml(ROOT, 4 * limits::DOCUMENT_BYTES).await?;
     name_rules(&mut document);
     let rules = enabled_rules(&document)?;
+    let transitions = transitions::enabled(&document, call.service().policies(), minimum == USUAL_MINIMUM)?;
     let lifecycle = Lifecycle { rules, document: [&document.to_document(), note].concat().into() };
-    call.service().set_lifecycle(&permit, Some(lifecycle)).await?;
+    call.service().set_lifecycle(&permit, Some(lifecycle), transitions).await?;
     Ok(with_minimum(reply::ok(), minimum))
 }
 
@@ -83,7 +85,7 @@ fn with_minimum(mut response: Response, minimum: &'static str) -> Response {
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    call.service().set_lifecycle(&call.admit_setting(Action::PutLifecycleConfiguration).await?, None).await?;
+    call.service().set_lifecycle(&call.admit_setting(Action::PutLifecycleConfiguration).await?, None, Vec::new()).await?;
     Ok(reply::no_content())
 }
 
@@ -109,13 +111,14 @@ fn enabled_rules(document: &Element) -> Result<Vec<Rule>> {
 }
 
 fn rule(element: &Element) -> Result<Rule> {
-    if let Some(transition) = element.children.iter().find(|child| child.name.ends_with("Transition")) {
-        transition.word("Date").map(midnight).transpose()?;
-        return Err(NOT_IMPLEMENTED.saying("There is one storage class, so a rule can't have a transition."));
-    }
+    // A rule may have any number of transitions, which are read apart.
+    let mut element = element.clone();
+    let children = element.children.len();
+    element.children.retain(|child| ![transitions::CURRENT, transitions::OLD].contains(&&*child.name));
+    let (element, has_transition) = (&element, element.children.len() < children);
     element.allow_once(&[&["ID", "Status", "Prefix", "Filter"][..], &ACTIONS].concat())?;
     let [expiration, old_versions, uploads] = ACTIONS.map(|name| element.child(name));
-    if expiration.or(old_versions).or(uploads).is_none() {
+    if expiration.or(old_versions).or(uploads).is_none() && !has_transition {
         return Err(INVALID_REQUEST.saying("A rule needs at least one action."));
     }
     let mut rule = Rule { filter: filter(element)?, ..Rule::default() };
@@ -152,7 +155,7 @@ fn rule(element: &Element) -> Result<Rule> {
     Ok(rule)
 }
 
-fn filter(rule: &Element) -> Result<Filter> {
+pub(super) fn filter(rule: &Element) -> Result<Filter> {
     let criteria = match (rule.text_of("Prefix"), rule.child("Filter")) {
         (prefix, None) => {
             return Ok(Filter { prefix: prefix.unwrap_or_default().to_owned(), ..Filter::default() });
@@ -174,7 +177,7 @@ fn filter(rule: &Element) -> Result<Filter> {
     })
 }
 
-fn midnight(date: &str) -> Result<Timestamp> {
+pub(super) fn midnight(date: &str) -> Result<Timestamp> {
     let seconds = time::parse_iso(date).filter(|seconds| seconds % 86_400 == 0);
     seconds
         .map(Timestamp::from_seconds)

@@ -9,6 +9,7 @@ pub mod policy;
 pub mod public_block;
 pub mod schedule;
 pub mod tagging;
+mod transitions;
 pub mod versioning;
 pub mod website;
 
@@ -28,7 +29,7 @@ use crate::facts::WithBody;
 use crate::payload::Payload;
 use crate::settings::FIRST_REGION;
 use crate::tags::Tags;
-use crate::{limits, reply};
+use crate::{limits, reply, storage_class};
 
 const TAKEN: Code = code(409, "BucketAlreadyExists", "Someone else has a bucket of this name.");
 const OWNED: Code = code(409, "BucketAlreadyOwnedByYou", "You have a bucket of this name already.");
@@ -70,8 +71,9 @@ pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
         );
     }
     let wanted = crate::acl::requested(&call.headers, &caller.name, &caller.name)?;
+    let policy = storage_class::in_location(service.policies(), location.as_deref().unwrap_or_default())?;
     let is_name_global = call.shared.settings.global_bucket_names;
-    match service.create_bucket((&call.requester, &permit), (system, wanted), is_name_global).await? {
+    match service.create_bucket((&call.requester, &permit), (system, wanted), policy, is_name_global).await? {
         None => return Err(TAKEN.with("BucketName", name)),
         Some(written) if !written.created => return Err(exists(&written.container)),
         Some(_) => {}

@@ -12,9 +12,8 @@ use super::page::Page;
 use crate::call::{Call, version_id};
 use crate::error::{Result, invalid_argument};
 use crate::object::{checksum_of, etag};
-use crate::unsupported::STORAGE_CLASS;
 use crate::xml::Writer;
-use crate::{reply, time};
+use crate::{reply, storage_class, time};
 
 pub async fn objects(call: &Call<'_>) -> Result<Response> {
     let permit = call.admit(Operation::ListObjects).await?;
@@ -34,7 +33,7 @@ pub async fn objects(call: &Call<'_>) -> Result<Response> {
     let write = |out: &mut _, key: &str, object: &Object| {
         Writer::append(out, "Contents", |xml| {
             xml.text("Key", key);
-            describe(xml, object, has_owners.then_some(container));
+            describe(call, xml, object, has_owners.then_some(container));
         });
     };
     let listed = call
@@ -81,7 +80,7 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
                 xml.text("Key", key);
                 xml.text("VersionId", reply::version_of(object));
                 xml.text("IsLatest", is_latest);
-                describe(xml, object, Some(container));
+                describe(call, xml, object, Some(container));
             },
         );
     };
@@ -106,7 +105,7 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
 }
 
 /// With the object's container, its owner is shown too.
-fn describe(xml: &mut Writer, object: &Object, container: Option<&Container>) {
+fn describe(call: &Call<'_>, xml: &mut Writer, object: &Object, container: Option<&Container>) {
     xml.text("LastModified", time::iso(object.created));
     if object.kind != Kind::DeleteMarker {
         xml.optional("ETag", etag(object).to_str().ok());
@@ -119,5 +118,6 @@ fn describe(xml: &mut Writer, object: &Object, container: Option<&Container>) {
     if let Some(container) = container {
         xml.user("Owner", object_owner(&object.attributes.system, container));
     }
-    xml.optional("StorageClass", (object.kind != Kind::DeleteMarker).then_some(STORAGE_CLASS));
+    let class = || storage_class::of(call.service(), &object.attributes);
+    xml.optional("StorageClass", (object.kind != Kind::DeleteMarker).then(class));
 }

@@ -9,7 +9,7 @@ use super::page::Page;
 
 use crate::call::Call;
 use crate::error::{Result, invalid_argument};
-use crate::unsupported::STORAGE_CLASS;
+use crate::storage_class;
 use crate::xml::Writer;
 use crate::{multipart, reply, time};
 
@@ -27,7 +27,7 @@ pub async fn uploads(call: &Call<'_>) -> Result<Response> {
             for role in ["Initiator", "Owner"] {
                 xml.user(role, object_owner(&upload.attributes.system, container));
             }
-            xml.text("StorageClass", STORAGE_CLASS);
+            xml.text("StorageClass", storage_class::of(call.service(), &upload.attributes));
             xml.text("Initiated", time::iso(upload.begun));
             multipart::write_plan(upload, xml);
         });

@@ -15,7 +15,7 @@ use crate::object::{
     CHECKSUM, COPY_SOURCE, Recomputed, Source, check_framing, copy_result, destination, part_number,
 };
 use crate::payload::Payload;
-use crate::unsupported::STORAGE_CLASS;
+use crate::storage_class;
 use crate::{keep_alive, limits, reply, time};
 
 pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
@@ -27,8 +27,7 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     }
     check_framing(call)?;
     let mut payload = Payload::new(call, body)?.computing(Plan::of(&upload).map(|plan| plan.algorithm));
-    let wanted =
-        apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..Default::default() };
+    let wanted = apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..part_of(&upload) };
     let staged = service.stage(&destination, (&wanted, None), &mut payload).await?;
     let stored = payload.checksum.as_ref().map(Checksum::to_string).unwrap_or_default();
     let part = service.put_part(&upload, number, staged, stored.into()).await?;
@@ -41,6 +40,13 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     Ok(response)
 }
 
+/// A part goes to the storage policy that its object is to have.
+fn part_of(upload: &Upload) -> apus_service::Upload {
+    let mut part = apus_service::Upload::default();
+    part.new.attributes.set_own_policy(upload.attributes.own_policy());
+    part
+}
+
 async fn copy_part(
     call: &Call<'_>,
     destination: Destination,
@@ -51,7 +57,7 @@ async fn copy_part(
     let early_headers = source.headers.clone();
     let work = async move {
         let (mut wanted, mut digest) =
-            (apus_service::Upload::default(), Recomputed::new(Plan::of(&upload).map(|plan| plan.algorithm)));
+            (part_of(&upload), Recomputed::new(Plan::of(&upload).map(|plan| plan.algorithm)));
         let staged = service
             .stage_copy((&source.opened, source.range), &destination, (&mut wanted, None), Some(&mut digest))
             .await?;
@@ -83,7 +89,7 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
         for role in ["Initiator", "Owner"] {
             xml.user(role, object_owner(&upload.attributes.system, container));
         }
-        xml.text("StorageClass", STORAGE_CLASS);
+        xml.text("StorageClass", storage_class::of(call.service(), &upload.attributes));
         write_plan(&upload, xml);
         xml.text("PartNumberMarker", marker);
         xml.text("NextPartNumberMarker", parts.last().map_or(marker, |part| part.number));

@@ -11,7 +11,7 @@ use super::open::{Reading, admit};
 use crate::call::Call;
 use crate::checksum::Checksum;
 use crate::error::{Result, invalid_argument};
-use crate::unsupported::STORAGE_CLASS;
+use crate::storage_class;
 use crate::xml::Writer;
 use crate::{limits, reply, time};
 
@@ -45,7 +45,7 @@ pub async fn describe(call: &Call<'_>) -> Result<Response> {
         if let Some(parts) = &parts {
             xml.element("ObjectParts", |xml| parts.write(xml));
         }
-        xml.optional("StorageClass", class.then_some(STORAGE_CLASS));
+        xml.optional("StorageClass", class.then(|| storage_class::of(call.service(), &opened.object.attributes)));
         xml.optional("ObjectSize", size.then_some(opened.size));
     });
     response.headers_mut().insert(LAST_MODIFIED, time::http(opened.object.created));

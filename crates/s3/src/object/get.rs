@@ -132,6 +132,9 @@ async fn select_part(
 fn describe(call: &Call<'_>, reading: &Reading) -> Result<HeaderMap> {
     let mut headers = HeaderMap::with_capacity(reply::USUAL_HEADERS);
     attributes::show(&reading.opened.object.attributes, &mut headers);
+    if let Some(class) = crate::storage_class::own(call.service(), &reading.opened.object.attributes) {
+        headers.insert(crate::storage_class::HEADER, apus_gateway::header::value(class));
+    }
     headers.insert(ETAG, reading.etag.clone());
     headers.insert(LAST_MODIFIED, time::http(reading.opened.object.created));
     headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });

@@ -8,6 +8,8 @@ use apus_blobs::rows::DataFolderRow;
 use crate::rows::{self, keys};
 use crate::{DiskState, DiskStatus, PolicyStatus, Problem, Result, Status, Store};
 
+const MOVING_NAMED_MAX: usize = 5;
+
 /// There is one whenever [`Status::is_healthy`] is false.
 pub(super) fn problems_in(status: &Status, policies: &[PolicyStatus]) -> Vec<Problem> {
     let mut problems = Vec::new();
@@ -115,6 +117,15 @@ impl Store {
                 "read_only",
                 "Expiry, lifecycle rules and reaping wait in the accounts that are read-only.",
                 "They go on once no running process has those accounts in swift.read_only.",
+            ));
+        }
+        let moving = self.moving_containers(MOVING_NAMED_MAX).await?;
+        if !moving.is_empty() {
+            let more = if moving.len() == MOVING_NAMED_MAX { ", and perhaps more" } else { "" };
+            warnings.push(Problem::new(
+                "bytes_moving",
+                format!("Containers whose bytes are moving to another storage policy: {}{more}.", moving.join(", ")),
+                "Wait. Until they have moved, they have the copies of their old policy.",
             ));
         }
         Ok((self.0.blobs.upkeep.stalls.is_any_posted().await?.then(Problem::uploads_stalled), warnings))

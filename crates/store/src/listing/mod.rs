@@ -67,7 +67,7 @@ impl Store {
     ) -> Result<Vec<Entry<(Container, Usage)>>> {
         let mut listed: Vec<_> = entries.iter_mut().filter_map(Entry::item_mut).collect();
         let counters = Vec::from_iter(
-            listed.iter().map(|(it, _)| [keys::container_usage(it.id), keys::container_parts(it.id)]),
+            listed.iter().map(|(it, _)| it.counters()),
         );
         for ((_, usage), (found, _)) in listed.iter_mut().zip(self.usages(counters.into_iter()).await?) {
             *usage = found;

@@ -2,7 +2,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Object;
-use crate::Timestamp;
+use crate::{PolicyId, Timestamp};
 
 const DAY_SECONDS: u64 = 86_400;
 
@@ -50,6 +50,35 @@ pub struct OldVersions {
     pub days: u32,
     /// This many of a name's newest old versions stay, however old they are.
     pub kept: u32,
+}
+
+/// Gives the objects that it selects a storage policy of their own. Its fields are stored, and never change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transition {
+    pub filter: Filter,
+    pub time: TransitionTime,
+    /// `None` for their container's.
+    pub policy: Option<PolicyId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TransitionTime {
+    Current(Expiration),
+    Old(OldVersions),
+}
+
+impl Transition {
+    /// From when it holds for an object. An `old` version comes with when it became one, and its place among
+    /// its name's old versions, from 1 for the newest.
+    pub(crate) fn begins(&self, name: &str, object: &Object, old: Option<(Timestamp, u32)>) -> Option<Timestamp> {
+        let time = match (self.time, old) {
+            (TransitionTime::Current(Expiration::AfterDays(days)), None) => days_after(object.created, days),
+            (TransitionTime::Current(Expiration::At(time)), None) => time,
+            (TransitionTime::Old(rule), Some((since, place))) if place > rule.kept => days_after(since, rule.days),
+            _ => return None,
+        };
+        self.filter.selects(name, object).then_some(time)
+    }
 }
 
 /// As in S3, a span of days ends at the next midnight, UTC.

@@ -18,6 +18,7 @@ pub use self::container::{Container, Versioning};
 pub(crate) use self::lifecycle::days_after;
 pub use self::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
 pub use self::lock::{Lock, Retention, RetentionMode};
+pub use self::lifecycle::{Transition, TransitionTime};
 pub use self::metadata::Metadata;
 pub(crate) use self::names::full_name;
 pub use self::names::{AccountName, ContainerName, ObjectName};

@@ -46,7 +46,7 @@ impl Store {
 
 fn add(upload: &Upload, container: &Container, bytes: i64, transaction: &mut Transaction) {
     transaction.need_level(Level::TWO);
-    let account = keys::account_parts(&container.account, container.policy);
+    let account = keys::account_parts(&container.account, container.first_policy());
     for counter in [keys::upload_usage(upload.id), keys::container_parts(container.id), account] {
         transaction.add(counter, [0, bytes, 0]);
     }

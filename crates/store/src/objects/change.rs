@@ -6,8 +6,8 @@ use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
 use crate::model::Body;
-use crate::rows::{self, ExpiryRow, Leftovers, keys};
 use crate::{Archive, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
+use crate::rows::{self, ExpiryRow, Leftovers, MoveRow, keys};
 
 /// One name as a writer last saw it, through its attempts to change it.
 pub(crate) struct Target<'a> {
@@ -128,6 +128,19 @@ impl Change<'_> {
         self.bytes += object.size as i64;
     }
 
+    /// Has upkeep see to it that the name's bytes lie in the storage policies that they should.
+    pub fn ask_to_move_bytes(&mut self) {
+        let Target { store, container, name, .. } = self.target;
+        MoveRow::put(&mut self.transaction, container, Some(name), store.context().entropy.bytes());
+    }
+
+    /// For bytes that the name takes over from another, whose own move may not have reached them.
+    pub fn take_over_bytes(&mut self) {
+        if self.target.store.policies().len() > 1 {
+            self.ask_to_move_bytes();
+        }
+    }
+
     /// Gives up an object's or version's bytes.
     pub fn release(&mut self, object: &Object) {
         self.bytes -= object.size as i64;
@@ -225,7 +238,7 @@ impl Change<'_> {
     fn count(mut self, objects: i64) -> Transaction {
         if (objects, self.bytes) != (0, 0) {
             let (container, amounts) = (&self.target.container, [objects, self.bytes, 0]);
-            self.transaction.add(keys::container_usage(container.id), amounts);
+            self.transaction.add(container.usage_key(container.policy), amounts);
             self.transaction.add(keys::account_usage(&container.account, container.policy), amounts);
         }
         self.transaction

@@ -40,6 +40,7 @@ pub(super) fn reception(target: &Target<'_>, object: &Object, written: Timestamp
         ContentState::Live.put(&mut change.transaction, object.content, change.now);
         object.body = Body::Chunks;
     }
+    change.take_over_bytes();
     change.displace_current(false);
     change.admit(&object);
     let transaction = change.finish(Some(&mut object));

@@ -106,6 +106,14 @@ pub(super) async fn publication(
         let source = Target::guessed(target.store, &target.container, name, Some(source.clone()));
         change.transaction.join(Box::pin(target.store.removal(&source, None)).await?.0);
     }
+    // The policy may have changed while the bytes or the parts arrived.
+    if staged.bytes.policy != target.container.policy_for(&object.attributes)
+        || (staged.completion.is_some() && target.container.has_moved())
+    {
+        change.ask_to_move_bytes();
+    } else if staged.shared.is_some() {
+        change.take_over_bytes();
+    }
     change.displace_current(keep);
     if let Some(predecessor) = predecessor {
         change.displace_null(predecessor, target.null_writes());

@@ -12,7 +12,8 @@ impl Store {
         new: NewObject,
         condition: Condition<'_>,
     ) -> Result<Published> {
-        if staged.bytes.policy != container.policy || new.kind == Kind::DeleteMarker {
+        let policies = [container.policy, container.policy_for(&new.attributes)];
+        if !policies.contains(&staged.bytes.policy) || new.kind == Kind::DeleteMarker {
             return Err(Error::Invalid("these bytes weren't staged to be an object of this container"));
         }
         let mut target = Target::guessed(self, container, name, condition.seen);

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{Stream, TryFutureExt};
 
 use crate::rows::{self, Leftovers};
-use crate::{Container, Error, Etag, Length, Object, ObjectName, Result, Store, Upload, Whole};
+use crate::{Container, Error, Etag, Length, Object, ObjectName, PolicyId, Result, Store, Upload, Whole};
 
 /// A body that was taken in whole, and is no object yet. Dropping it gives its bytes up.
 pub struct Staged {
@@ -79,7 +79,18 @@ impl Store {
         length: Length,
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> impl Future<Output = Result<Staged, E>> {
-        let staging = self.uploads().stage(container.policy, length, body, self.0.hasher.begin());
+        self.stage_in(container.policy, length, body)
+    }
+
+    /// [`Store::stage`] for an object that is to have a storage policy of its own.
+    #[doc(hidden)]
+    pub fn stage_in<E: From<Error>>(
+        &self,
+        policy: PolicyId,
+        length: Length,
+        body: impl Stream<Item = Result<Bytes, E>>,
+    ) -> impl Future<Output = Result<Staged, E>> {
+        let staging = self.uploads().stage(policy, length, body, self.0.hasher.begin());
         staging.map_ok(|(bytes, etag)| Staged { bytes, completion: None, shared: None, vacated: None, etag })
     }
 

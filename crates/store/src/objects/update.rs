@@ -51,6 +51,9 @@ impl Store {
             let is_current = target.is_current(&old);
 
             let mut update = target.change();
+            if new.attributes.own_policy() != old.attributes.own_policy() {
+                update.ask_to_move_bytes();
+            }
             if old.versioned {
                 // The current row vouches for its twin, since they only ever change together.
                 if !is_current {

@@ -57,6 +57,7 @@ impl Key {
     /// records, drops unfinished uploads, and can't trust what heartbeats and upkeep once noted.
     pub fn is_worth_saving(key: &[u8]) -> bool {
         key.first().is_some_and(|kind| !b"ghjknpuwx".contains(kind))
+            && !key.starts_with(b"mc")
             && key != keys::snapshot()
             && key != keys::control()
     }

@@ -8,6 +8,8 @@ mod key;
 pub(crate) mod keys;
 mod leftovers;
 
+mod lifecycle;
+mod moving;
 mod object;
 mod part_list;
 mod sharing;
@@ -27,8 +29,10 @@ pub use self::container::BINDING_PREFIX;
 pub(crate) use self::control::{ControlRow, count_control_change};
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
 pub(crate) use self::key::Key;
+pub(crate) use self::lifecycle::LifecycleRow;
+pub(crate) use self::moving::MoveRow;
 pub(crate) use self::part_list::{PartList, PartSpan};
 pub(crate) use self::user::{DirectoryJournal, UserMark, UserRow};
 pub(crate) use self::v1::{
-    ExpiryRow, Leftovers, LifecycleRow, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow,
+    ExpiryRow, Leftovers, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow,
 };

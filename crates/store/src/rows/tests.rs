@@ -17,7 +17,8 @@ use super::{
     Descriptor, ExpiryRow, Leftovers, LifecycleRow, PartList, PartsCursor, Publication, Role, SnapshotPage,
     SnapshotRow, UsersRevisionRow, chunk_descriptor, decode, v1,
 };
-use super::{DirectoryJournal, UserMark, UserRow};
+use super::{DirectoryJournal, MoveRow, UserMark, UserRow};
+use crate::{Transition, TransitionTime};
 use crate::model::{AccessKey, Body, Profile};
 use crate::{
     Account, AccountName, Assembly, Attributes, Container, ContainerName, DamagedObject, Etag, Expiration,
@@ -136,6 +137,18 @@ fn rows_of_erasure_coding_need_level_two() {
 }
 
 #[test]
+fn rows_of_moves_between_policies_need_level_two() {
+    let (account, container, name) = names();
+    let time_of = TransitionTime::Old(OldVersions { days: 3, kept: 4 });
+    let transitions = vec![Transition { filter: Filter::default(), time: time_of, policy: Some(PolicyId(200)) }];
+    let (owner, lifecycle) = ((account.clone(), container.clone()), Lifecycle::default());
+    let row = LifecycleRow { due: time(1), account: owner.0, container: owner.1, lifecycle, transitions };
+    check_at(Level::TWO, &row, "0201a09c359d9a0000016101630000010000000001030401c8");
+    let row = MoveRow { account, container, name: Some(name), after: "o".into(), nonce: [1; 8] };
+    check_at(Level::TWO, &row, "01016101630102c3a9016f0101010101010101");
+}
+
+#[test]
 fn rows_of_objects_and_containers_are_as_released() {
     check(
         &Account { deleted: Some(time(2)), created: time(1), properties: properties() },
@@ -187,7 +200,7 @@ fn rows_of_objects_and_containers_are_as_released() {
         "010161016302c3a901a09c359d9a0000",
     );
     check(
-        &LifecycleRow { due: time(2), account: names().0, container: names().1, lifecycle: lifecycle() },
+        &LifecycleRow { due: time(2), account: names().0, container: names().1, lifecycle: lifecycle(), transitions: Vec::new() },
         "0102a09c359d9a00000161016302017001016b01760101010201000301010405010600000000010101a09c359d9a0000\
          0000000164",
     );

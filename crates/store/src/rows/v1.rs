@@ -23,7 +23,6 @@ first_version_rows! {
     AccountName: "a row that names an account",
     UsersRevisionRow: "the users' revision",
     ExpiryRow: "an expiry's row",
-    LifecycleRow: "a container's lifecycle rules",
     Leftovers: "a row of leftover parts",
     SnapshotRow: "the latest snapshot's row",
     SnapshotPage: "a page of a snapshot",
@@ -146,7 +145,6 @@ pub struct Leftovers {
 
 #[derive(Serialize, Deserialize)]
 pub struct LifecycleRow {
-    /// When the rules are next applied. Moving it on is how a process takes the turn.
     pub due: Timestamp,
     pub account: AccountName,
     pub container: ContainerName,

@@ -24,3 +24,9 @@ pub struct Descriptor<'a> {
     pub origin: Option<ContentId>,
     pub lock: Option<Lock>,
 }
+
+#[derive(Serialize, Deserialize)]
+pub struct LifecycleRow {
+    pub base: v1::LifecycleRow,
+    pub transitions: Vec<crate::Transition>,
+}

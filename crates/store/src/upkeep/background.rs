@@ -11,6 +11,7 @@ use crate::{Counter, Store};
 enum Loop {
     Job(Job),
     Recode,
+    MoveBytes,
 }
 
 /// A job with nothing to do spends at most one part in this many on finding that out.
@@ -20,7 +21,7 @@ impl Store {
     /// Starts upkeep, which runs until [`Store::close`]. A process without disks only tends itself.
     pub fn start_upkeep(&self) {
         let Inner { blobs, stop, loops, .. } = &*self.0;
-        let all = Job::ALL.into_iter().map(Loop::Job).chain([Loop::Recode]);
+        let all = Job::ALL.into_iter().map(Loop::Job).chain([Loop::Recode, Loop::MoveBytes]);
         for job in all.filter(|&job| job == Loop::Job(Job::Tend) || blobs.folders.has_any()) {
             loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
         }
@@ -35,6 +36,7 @@ impl Store {
             let outcome = match job {
                 Loop::Job(job) => self.upkeep(job).await,
                 Loop::Recode => self.recode().await,
+                Loop::MoveBytes => self.move_bytes().await,
             };
             if let Err(error) = &outcome {
                 self.context().count(Counter::FailedSteps, 1);

@@ -12,7 +12,7 @@ use crate::model::days_after;
 use crate::read_only::ReadOnlyHolds;
 use crate::rows::{self, LifecycleRow, keys};
 use crate::{
-    Condition, Container, Entry, Error, Kind, ListedVersion, NullWrites, Object, ObjectName, Query, Result,
+    Condition, Container, Entry, Error, Kind, ListedVersion, NullWrites, Object, ObjectName, PolicyId, Query, Result,
     Rule, Rules, Store, Timestamp, VersionId,
 };
 
@@ -47,6 +47,11 @@ struct History {
 enum Deletion {
     Current(ObjectName, Object),
     Version(ObjectName, Object),
+}
+
+enum Action {
+    Delete(Deletion),
+    Transition(ObjectName, Object, Option<PolicyId>),
 }
 
 pub(super) struct ApplyLifecycles<'a> {
@@ -132,7 +137,7 @@ impl Pass<'_> {
         let is_idle = |rule: &Rule| {
             rule.expiration.is_none() && rule.old_versions.is_none() && !rule.removes_lone_markers
         };
-        if self.rules().all(is_idle) {
+        if self.rules().all(is_idle) && self.row.transitions.is_empty() {
             return Ok(true);
         }
         let (mut history, mut version_marker) = (History::default(), None);
@@ -155,9 +160,10 @@ impl Pass<'_> {
                 self.rows_seen = self.rows_seen.saturating_add(1);
                 // By time, as a null version may be gone before the next page is read.
                 version_marker = Some(VersionId::At(item.object.created));
-                due.extend(self.judge(item, &mut history).await?);
+                let transition = self.due_transition(&item, &history)?;
+                due.extend(self.judge(item, &mut history).await?.map(Action::Delete).or(transition));
             }
-            let deletions: Vec<_> = due.iter().map(|due| self.delete(due)).collect();
+            let deletions: Vec<_> = due.iter().map(|due| self.perform(due)).collect();
             stream::iter(deletions).buffer_unordered(DELETIONS_AT_ONCE).try_collect::<()>().await?;
         }
     }
@@ -188,6 +194,40 @@ impl Pass<'_> {
         let versions = keys::versions_of(self.container.id, &name);
         let is_alone = self.store.catalog().scan(versions, Direction::Forward, 2).await?.len() == 1;
         Ok(is_alone.then_some(Deletion::Version(name, object)))
+    }
+
+    /// Of the transitions that have begun, the latest holds. `history` has yet to hear of this version.
+    fn due_transition(&self, version: &ListedVersion, history: &History) -> Result<Option<Action>> {
+        let ListedVersion { object, is_latest } = version;
+        let old = history.successor.filter(|_| !is_latest).map(|since| (since, history.old_versions + 1));
+        if object.kind == Kind::DeleteMarker || (!is_latest && old.is_none()) {
+            return Ok(None);
+        }
+        let timed = self.row.transitions.iter().filter_map(|it| Some((it.begins(&history.name, object, old)?, it.policy)));
+        let latest = timed.filter(|(time, _)| *time <= self.store.now()).max_by_key(|(time, _)| *time);
+        let Some((_, policy)) = latest.filter(|(_, policy)| *policy != object.attributes.own_policy()) else {
+            return Ok(None);
+        };
+        Ok(Some(Action::Transition(ObjectName::new(&history.name)?, object.clone(), policy)))
+    }
+
+    async fn perform(&self, action: &Action) -> Result<()> {
+        let (name, judged, policy) = match action {
+            Action::Delete(due) => return self.delete(due).await,
+            Action::Transition(name, judged, policy) => (name, judged, *policy),
+        };
+        let change = |found: &Object| {
+            let mut attributes = found.attributes.clone();
+            attributes.set_own_policy(policy);
+            let is_unchanged = found.is_same_content(judged) && found.modified == judged.modified;
+            if is_unchanged { Ok(attributes) } else { Err(Error::ConditionFailed) }
+        };
+        // Clients see no change, so it keeps its time.
+        let (version, time) = (Some(judged.version_id()), Some(judged.modified));
+        match self.store.update_object_at(&self.container, name, version, time, change).await {
+            Ok(_) | Err(Error::ConditionFailed | Error::NoSuchObject | Error::NoSuchVersion) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     /// Deletes only what is still exactly as it was judged.

@@ -8,6 +8,7 @@ mod expire;
 mod free_parts;
 mod job;
 mod lifecycle;
+mod move_bytes;
 mod reap;
 mod snapshot;
 
@@ -19,6 +20,7 @@ use self::expire::Expire;
 use self::free_parts::FreeParts;
 pub use self::job::Job;
 use self::lifecycle::ApplyLifecycles;
+use self::move_bytes::MoveBytes;
 use self::reap::Reap;
 use self::snapshot::TakeSnapshot;
 use crate::{Counter, ReadOnlyAccounts, Result, Store};
@@ -64,6 +66,12 @@ impl Store {
     /// left out, once their grace period is over. Any number of processes may run this at once.
     pub async fn free_parts(&self) -> Result<()> {
         FreeParts { context: self.context() }.step().await
+    }
+
+    /// Takes one step of the job that moves bytes to another storage policy, and says whether it got anything done.
+    #[doc(hidden)]
+    pub async fn move_bytes(&self) -> Result<bool> {
+        MoveBytes { store: self }.step().await
     }
 
     /// Writes the whole catalog to the data disks, in place of the last snapshot.

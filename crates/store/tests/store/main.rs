@@ -11,6 +11,7 @@ mod health;
 mod lifecycle;
 mod model;
 mod multipart;
+mod policy_moves;
 mod races;
 mod rare_cases;
 mod recovery;

@@ -4,3 +4,4 @@ pub mod clients;
 mod habits;
 mod rounds;
 mod sharing;
+mod storage_classes;

@@ -25,6 +25,8 @@ struct Walk<'a> {
     counted: BTreeMap<Bytes, Tally>,
     last_chunk: Option<(ContentId, u64)>,
     broken: BTreeSet<ContentId>,
+    /// The counters between which a change of policy has yet to move a container's usage.
+    unsettled: BTreeSet<Bytes>,
 }
 
 pub(super) async fn check_rows(
@@ -32,8 +34,8 @@ pub(super) async fn check_rows(
     doubtful: &BTreeSet<VolumeId>,
     findings: &mut Findings,
 ) -> Result<()> {
-    let (containers, uploads, ends, counted, last_chunk, broken) = Default::default();
-    let mut walk = Walk { store, doubtful, findings, containers, uploads, ends, counted, last_chunk, broken };
+    let (containers, uploads, ends, counted, last_chunk, broken, unsettled) = Default::default();
+    let mut walk = Walk { store, doubtful, findings, containers, uploads, ends, counted, last_chunk, broken, unsettled };
     let (mut export, mut indexes) = (store.catalog().export().await?, IndexCheck::default());
     while let Some(page) = export.next_page().await? {
         for entry in page {
@@ -60,6 +62,9 @@ impl Walk<'_> {
                 let container =
                     Container::decode(account, name, (key.clone(), ContainerId::of_key(&key)), stored)?;
                 self.count(keys::account_usage(&container.account, container.policy), [0, 0, 1]);
+                for policy in container.former_policy().into_iter().flat_map(|former| [former, container.policy]) {
+                    self.unsettled.extend([container.usage_key(policy), keys::account_usage(&container.account, policy)]);
+                }
                 self.containers.insert(container.id, container);
             }
             Key::Volume(volume) => drop(self.ends.insert(volume, 0)),
@@ -105,7 +110,7 @@ impl Walk<'_> {
         // A versioned object's bytes belong to its version's row.
         let owns_bytes = !(is_current && object.versioned);
         let amounts = [is_current.into(), if owns_bytes { object.size as i64 } else { 0 }, 0];
-        self.count(keys::container_usage(id), amounts);
+        self.count(container.usage_key(container.policy), amounts);
         self.count(keys::account_usage(&container.account, container.policy), amounts);
         let is_whole = match object.body {
             _ if !owns_bytes => return Ok(()),
@@ -191,7 +196,7 @@ impl Walk<'_> {
                     Some(container) => {
                         let sums = [
                             keys::container_parts(container.id),
-                            keys::account_parts(&container.account, container.policy),
+                            keys::account_parts(&container.account, container.first_policy()),
                         ];
                         sums.into_iter().for_each(|sum| self.count(sum, tally));
                         None
@@ -200,7 +205,7 @@ impl Walk<'_> {
                 }
             }
             Ok(Key::Usage) => Some(self.counted.remove(key).unwrap_or_default())
-                .filter(|counted| *counted != tally)
+                .filter(|counted| *counted != tally && !self.unsettled.contains(key))
                 .map(|counted| {
                     format!("the counter {key:?} holds {tally:?}, and the rows add up to {counted:?}")
                 }),

@@ -230,12 +230,21 @@ impl Salvage<'_> {
         for &volume in self.files.keys() {
             let (policy, class) = match (known.volumes.get(&volume), scanned.policies.get(&volume)) {
                 (Some(row), _) => (row.policy, row.class),
+                // Its records may have moved here from the policy that they name.
+                (None, Some(&policy)) if self.has_more_copies(volume, &policies[usize::from(policy.0)]) => {
+                    (safest, Class::Small)
+                }
                 (None, Some(&policy)) => (policy, Class::Small),
                 (None, None) => (safest, Class::Large),
             };
             self.list_volume(volume, policy, class).await?;
         }
         Ok(())
+    }
+
+    fn has_more_copies(&self, volume: VolumeId, policy: &Policy) -> bool {
+        let found = &self.files[&volume];
+        !found.codings.is_empty() || found.copies.len() > policy.copies.into()
     }
 
     fn count(

@@ -7,7 +7,7 @@ use apus_catalog::{Direction, Epoch, Range, Transaction};
 
 use super::{Salvage, adopt};
 use crate::model::ContainerId;
-use crate::rows::{self, Publication, keys};
+use crate::rows::{self, MoveRow, Publication, keys};
 use crate::{Account, Container, Object, Properties, Result, Versioning};
 
 /// The containers that objects are restored into.
@@ -44,6 +44,10 @@ impl Containers {
 fn write_container(container: &Container, writes: &mut Transaction) {
     writes.add(keys::account_usage(&container.account, container.policy), [0, 0, 1]);
     writes.put_row(container.key.clone(), &container.row());
+    // Its records are found wherever they lie, which may be in the policy that they were moved from.
+    if container.has_moved() {
+        MoveRow::put(writes, container, None, [0; 8]);
+    }
 }
 
 impl Salvage<'_> {

@@ -3,13 +3,14 @@
 use std::future::pending;
 use std::time::Duration;
 
-use apus_store::{ErasureChange, Error, Job, Level, Store};
+use apus_store::{ContainerName, ErasureChange, Error, Job, Level, Store};
 use fastrand::Rng;
 use futures_util::future::join;
 use tokio::time::{sleep, timeout};
 
 use super::plan::{Chore, GRACE, Upkeep};
 use super::site::Site;
+use crate::fixture::account;
 
 /// In which a store with nothing wrong must get all its upkeep done.
 const ROUNDS_MAX: usize = 30;
@@ -73,6 +74,13 @@ async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {
             store.close_open_volumes().await?;
             store.recode().await
         }
+        Chore::Move(container, policy) => {
+            match store.move_container((&account(), &ContainerName::new(container)?), policy, true).await {
+                Err(error) if error.needs_upgrade() => Ok(false),
+                moved => moved.map(|_| true),
+            }
+        }
+        Chore::MoveBytes => store.move_bytes().await,
         Chore::SetScheme(erasure) => set_scheme(store, erasure).await,
     }
 }

@@ -8,6 +8,9 @@ use fastrand::Rng;
 
 use crate::world::LATE_COMMIT_MAX;
 
+use super::{PLAIN, VERSIONED};
+
+pub const POLICIES: [&str; 2] = ["Policy-0", "other"];
 pub const CHUNK_BYTES: usize = 1024;
 pub const DISK_BYTES: u64 = 4 << 20;
 pub const GRACE: Duration = Duration::from_secs(6);
@@ -84,6 +87,9 @@ pub enum Chore {
     Recode,
     /// Gives the policy one of the [`SCHEMES`], as an operator would.
     SetScheme(&'static str),
+    /// Gives a container this policy.
+    Move(&'static str, &'static str),
+    MoveBytes,
 }
 
 #[derive(Debug)]
@@ -118,6 +124,8 @@ pub struct Plan {
     pub upgrade_after: Option<Duration>,
     /// Whether closed volumes are coded at once.
     pub codes: bool,
+    /// Whether containers change between two policies, which keep as many copies.
+    pub moves: bool,
     pub settings: Settings,
 }
 
@@ -173,6 +181,12 @@ impl Plan {
         if codes {
             chores.extend([Chore::Recode; 4].into_iter().chain([Chore::Step(Job::Repair)]));
             chores.extend(SCHEMES.map(Chore::SetScheme).into_iter().filter(|_| random.u8(..4) == 0));
+            chores.push(Chore::SetScheme("auto"));
+        }
+        let moves = random.u8(..4) == 0;
+        for container in [PLAIN, VERSIONED].into_iter().filter(|_| moves) {
+            chores.extend(POLICIES.map(|policy| Chore::Move(container, policy)));
+            chores.extend([Chore::MoveBytes; 3]);
         }
         let by_itself = random.u8(..if nodes.len() == 1 { 8 } else { 24 }) == 0;
 
@@ -189,6 +203,7 @@ impl Plan {
             expiring_share: [0.0, 0.3][random.usize(..2)],
             keeps_history: random.bool(),
             codes,
+            moves,
             think_max: Duration::from_millis([20, 1000, 2000][random.usize(..3)]),
             delay_max: Duration::from_millis([0, 5, 50][random.usize(..3)]),
             descriptors_per_disk: [4, 1024, 1024][random.usize(..3)],
@@ -207,7 +222,7 @@ impl Plan {
                 repair_delay: Duration::from_secs([1, 5][random.usize(..2)]),
                 ..Settings::default()
             },
-            upgrade_after: (random.u8(..3) == 0).then(|| Duration::from_millis(1 << random.u32(4..17))),
+            upgrade_after: (random.u8(..if codes || moves { 10 } else { 3 }) == 0).then(|| Duration::from_millis(1 << random.u32(4..17))),
         }
     }
 

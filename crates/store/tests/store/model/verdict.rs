@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::client::{Call, Client};
 use super::ledger::Meaning;
-use super::plan::Request;
+use super::plan::{POLICIES, Request};
 use super::reference::{Fact, Item};
 use super::site::Site;
 use super::{PATHS, PLAIN, VERSIONED, chores, homecoming, logged, salvaged, trouble};
@@ -18,6 +18,10 @@ pub async fn prepare(judge: &Client<'_>) {
     judge.make_container(PLAIN, false).await.unwrap();
     judge.make_container(VERSIONED, judge.happens(0.8)).await.unwrap();
     judge.make_ruled_containers().await;
+    if judge.site.plan.moves {
+        judge.session().await.store.add_policy(POLICIES[1], None).await.unwrap();
+        judge.site.assembled().await;
+    }
     if judge.site.plan.codes {
         let erasure = ["auto", "2+2", "3+2"][judge.draw(..3)];
         chores::set_scheme(&judge.session().await.store, erasure).await.unwrap();
@@ -37,6 +41,9 @@ pub async fn pass(judge: &Client<'_>, random: Rng) {
         read_everything(judge, call).await.unwrap();
     }
     let site = judge.site;
+    if site.plan.codes {
+        chores::settle(site, &[Job::Close, Job::Rebalance], async || None).await;
+    }
     // Two of these steps take several disks away, which is more than a log is promised to outlast.
     if site.plan.disks() >= 3 && site.log.is_none() && judge.happens(0.5) {
         any_one_copy_serves_once_healthy(judge, containers).await;
