@@ -18,7 +18,8 @@ fn policy_named(policies: &[Policy], name: &str) -> Option<PolicyId> {
 
 /// `None` for the bucket's own.
 pub fn named(policies: &[Policy], class: &str) -> Result<Option<PolicyId>> {
-    let unknown = code(400, "InvalidStorageClass", "A storage class is STANDARD, or the name of a storage policy.");
+    let unknown =
+        code(400, "InvalidStorageClass", "A storage class is STANDARD, or the name of a storage policy.");
     match class {
         STANDARD => Ok(None),
         _ => Ok(Some(policy_named(policies, class).ok_or(unknown)?)),
@@ -28,7 +29,8 @@ pub fn named(policies: &[Policy], class: &str) -> Result<Option<PolicyId>> {
 /// The policy that a new bucket's `LocationConstraint` names, alone or as Ceph's `REGION:POLICY`. Any region will do.
 pub fn in_location(policies: &[Policy], location: &str) -> Result<Option<PolicyId>> {
     let Some((_, name)) = location.split_once(':') else { return Ok(policy_named(policies, location)) };
-    let unknown = code(400, "InvalidLocationConstraint", "What follows the colon must name a storage policy.");
+    let unknown =
+        code(400, "InvalidLocationConstraint", "What follows the colon must name a storage policy.");
     Ok(Some(policy_named(policies, name).ok_or(unknown)?))
 }
 

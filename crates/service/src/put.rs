@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, Standing};
 use apus_store::{
-    Attributes, PolicyId, Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, Rules, Staged, Timestamp,
-    VersionId, Versioning,
+    Attributes, Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, PolicyId,
+    Rules, Staged, Timestamp, VersionId, Versioning,
 };
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
@@ -140,13 +140,12 @@ impl Service {
         }
         let policy = self.policy_at(destination, &upload.new.attributes)?;
         let length = upload.length.map_or(Length::AtMost(limit_bytes), Length::Exactly);
-        let staged =
-            match self.store().stage_in(policy, length, content.map_err(Failure::Own)).await {
-                Ok(staged) => staged,
+        let staged = match self.store().stage_in(policy, length, content.map_err(Failure::Own)).await {
+            Ok(staged) => staged,
 
-                Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),
-                Err(failure) => return Err(failure.into_own()),
-            };
+            Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),
+            Err(failure) => return Err(failure.into_own()),
+        };
         match upload.md5.filter(|expected| *expected != staged.etag()) {
             Some(expected) => Err(Error::WrongDigest { expected }.into()),
             None => Ok(staged),
@@ -163,7 +162,8 @@ impl Service {
         if !self.is_upgraded() {
             return Err(apus_store::Error::NEEDS_UPGRADE.into());
         }
-        let refusal = "the account has a quota under that storage policy, so it takes a container of that policy";
+        let refusal =
+            "the account has a quota under that storage policy, so it takes a container of that policy";
         if limited.contains(&policy) { Err(apus_store::Error::Invalid(refusal).into()) } else { Ok(()) }
     }
 

@@ -158,7 +158,9 @@ impl Store {
                 (None, IfMissing::Fail) => return Err(Error::NoSuchContainer.into()),
                 (
                     None,
-                    creation @ (IfMissing::Create(policy) | IfMissing::CreateOnly(policy) | IfMissing::CreatePublic(policy)),
+                    creation @ (IfMissing::Create(policy)
+                    | IfMissing::CreateOnly(policy)
+                    | IfMissing::CreatePublic(policy)),
                 ) => {
                     let policy = policy.unwrap_or_else(|| self.default_policy());
                     if matches!(creation, IfMissing::CreatePublic(_)) {

@@ -16,13 +16,16 @@ impl Store {
         policy: &str,
         may_lower: bool,
     ) -> Result<Policy> {
-        let unknown = Error::Invalid("no storage policy on offer has that name; `apus policy list` shows them");
+        let unknown =
+            Error::Invalid("no storage policy on offer has that name; `apus policy list` shows them");
         let (policy, mut attempts) = (self.policy_named(policy).ok_or(unknown)?, self.0.conflicts.attempts());
         loop {
             let found = self.lookup(account, Some(name), None).await?.container;
             let mut container = self.with_settled_usage(found.ok_or(Error::NoSuchContainer)?).await?;
             if policy.copies < self.context().policy(container.policy)?.copies && !may_lower {
-                return Err(Error::Invalid("that policy keeps fewer copies than the container's; to confirm, give --yes"));
+                return Err(Error::Invalid(
+                    "that policy keeps fewer copies than the container's; to confirm, give --yes",
+                ));
             }
             let mut transaction = Transaction::default();
             transaction.check(container.key.clone(), Some(container.stored.clone()));
@@ -49,7 +52,8 @@ impl Store {
         let mut attempts = self.0.conflicts.attempts();
         while let Some(former) = container.former_policy() {
             let (mut transaction, counter) = (Transaction::freeing_space(), container.usage_key(former));
-            let amounts = self.catalog().counters(std::slice::from_ref(&counter)).await?.pop().unwrap_or_default();
+            let amounts =
+                self.catalog().counters(std::slice::from_ref(&counter)).await?.pop().unwrap_or_default();
             transaction.need_level(Level::TWO);
             // While the row is as it was read, no write can have added to that counter.
             transaction.check(container.key.clone(), Some(container.stored.clone()));
@@ -69,7 +73,8 @@ impl Store {
 
     /// The first few containers whose bytes are still moving, as `ACCOUNT/CONTAINER`.
     pub(crate) async fn moving_containers(&self, limit: usize) -> Result<Vec<String>> {
-        let found = self.catalog().scan(MoveRow::of_containers(), Direction::Forward, limit.min(Pages::ROWS)).await?;
+        let found =
+            self.catalog().scan(MoveRow::of_containers(), Direction::Forward, limit.min(Pages::ROWS)).await?;
         let rows = found.iter().map(|(_, stored)| rows::decode::<MoveRow>(stored));
         rows.map(|row| row.map(|row| format!("{}/{}", row.account, row.container))).collect()
     }

@@ -1,4 +1,4 @@
-use apus_store::{AccountName, ContainerName, ErasureChange, Store, Policy};
+use apus_store::{AccountName, ContainerName, ErasureChange, Policy, Store};
 use serde::{Deserialize, Serialize};
 
 use super::{Refusal, Result};
@@ -61,7 +61,12 @@ impl ContainerMove {
     }
 }
 
-pub(super) async fn move_container(node: &Node, actor: &str, name: &str, asked: ContainerMove) -> Result<Policy> {
+pub(super) async fn move_container(
+    node: &Node,
+    actor: &str,
+    name: &str,
+    asked: ContainerMove,
+) -> Result<Policy> {
     let policy = asked.perform(&node.store, name).await?;
     let ContainerMove { account, container, .. } = asked;
     tracing::info!(name = %policy.name, ?account, ?container, by = ?actor, "a container got another storage policy");

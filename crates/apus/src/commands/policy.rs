@@ -112,12 +112,15 @@ async fn act(action: Action) -> Result<()> {
             })
         }
         Action::Move { container: path, policy, yes, flags: Flags { output, overseer } } => {
-            let (account, container) =
-                path.split_once('/').context("name the container as ACCOUNT/CONTAINER, such as AUTH_shop/photos")?;
+            let (account, container) = path
+                .split_once('/')
+                .context("name the container as ACCOUNT/CONTAINER, such as AUTH_shop/photos")?;
             let asked = ContainerMove { account: account.into(), container: container.into(), yes };
             let policy = overseer.connect().await?.move_container(&policy, asked).await?;
             output.print(&policy, |Policy { name, .. }| {
-                harmless(format!("{path} has the policy {name}. `apus status` names it until its bytes have moved."))
+                harmless(format!(
+                    "{path} has the policy {name}. `apus status` names it until its bytes have moved."
+                ))
             })
         }
         Action::Retire { name, flags: Flags { output, overseer } } => {

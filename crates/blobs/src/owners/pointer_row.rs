@@ -98,7 +98,8 @@ impl PointerRows<'_> {
         let others = Vec::from_iter(keys.into_iter().filter(|key| !extents.contains(key)));
         for keys in [others, Vec::from_iter(extents)].into_iter().filter(|keys| !keys.is_empty()) {
             let values = self.catalog.get(&keys).await?;
-            for (key, stored) in keys.into_iter().zip(values).filter_map(|(key, stored)| Some((key, stored?))) {
+            for (key, stored) in keys.into_iter().zip(values).filter_map(|(key, stored)| Some((key, stored?)))
+            {
                 found.extend(self.decode(key, stored)?);
             }
         }

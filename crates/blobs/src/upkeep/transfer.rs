@@ -77,7 +77,9 @@ impl Transfer<'_> {
             // These writes could use the reserve, which compaction needs.
             let copies = usize::from(context.policy(self.policy)?.copies.min(copies_now));
             if monitor.observe().await?.usable(|disk| !disk.is_tight()).len() < copies {
-                return Err(Error::Unavailable("too few disks have room to move bytes to another policy".into()));
+                return Err(Error::Unavailable(
+                    "too few disks have room to move bytes to another policy".into(),
+                ));
             }
             let (mut reads, mut bytes) = (Vec::new(), 0);
             for (row, _) in misplaced.into_iter().take(RECORDS_AT_ONCE) {

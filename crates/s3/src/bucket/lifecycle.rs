@@ -12,9 +12,7 @@ use md5::{Digest, Md5};
 use super::transitions;
 use crate::call::Call;
 use crate::document::Element;
-use crate::error::{
-    INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, Result, code, invalid_argument,
-};
+use crate::error::{INVALID_ARGUMENT, INVALID_REQUEST, MALFORMED_XML, Result, code, invalid_argument};
 use crate::payload::Payload;
 use crate::{limits, reply, time};
 
@@ -85,7 +83,9 @@ fn with_minimum(mut response: Response, minimum: &'static str) -> Response {
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    call.service().set_lifecycle(&call.admit_setting(Action::PutLifecycleConfiguration).await?, None, Vec::new()).await?;
+    call.service()
+        .set_lifecycle(&call.admit_setting(Action::PutLifecycleConfiguration).await?, None, Vec::new())
+        .await?;
     Ok(reply::no_content())
 }
 

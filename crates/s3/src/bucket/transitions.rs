@@ -25,7 +25,8 @@ pub fn enabled(document: &Element, policies: &[Policy], has_usual_minimum: bool)
             let transition = transition(action, &filter, policies)?;
             transitions.extend((rule.word("Status") == Some("Enabled")).then_some(transition));
             if transitions.len() > TRANSITIONS_MAX {
-                return Err(INVALID_ARGUMENT.saying(format!("A lifecycle has at most {TRANSITIONS_MAX} transitions.")));
+                return Err(INVALID_ARGUMENT
+                    .saying(format!("A lifecycle has at most {TRANSITIONS_MAX} transitions.")));
             }
         }
     }

@@ -27,7 +27,8 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     }
     check_framing(call)?;
     let mut payload = Payload::new(call, body)?.computing(Plan::of(&upload).map(|plan| plan.algorithm));
-    let wanted = apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..part_of(&upload) };
+    let wanted =
+        apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..part_of(&upload) };
     let staged = service.stage(&destination, (&wanted, None), &mut payload).await?;
     let stored = payload.checksum.as_ref().map(Checksum::to_string).unwrap_or_default();
     let part = service.put_part(&upload, number, staged, stored.into()).await?;

@@ -45,7 +45,10 @@ pub async fn describe(call: &Call<'_>) -> Result<Response> {
         if let Some(parts) = &parts {
             xml.element("ObjectParts", |xml| parts.write(xml));
         }
-        xml.optional("StorageClass", class.then(|| storage_class::of(call.service(), &opened.object.attributes)));
+        xml.optional(
+            "StorageClass",
+            class.then(|| storage_class::of(call.service(), &opened.object.attributes)),
+        );
         xml.optional("ObjectSize", size.then_some(opened.size));
     });
     response.headers_mut().insert(LAST_MODIFIED, time::http(opened.object.created));

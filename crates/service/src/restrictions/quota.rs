@@ -50,8 +50,15 @@ pub async fn room(
 /// The policies under which the account has a quota. An object counts under its container's policy, so it may
 /// have none of these as its own.
 pub(crate) fn limited_policies(store: &Store, account: &Properties, container: &Container) -> Vec<PolicyId> {
-    let is_limited = |&id: &PolicyId| [BYTES, COUNT].iter().any(|name| account.system.get(&key(name, Some(id))).is_some());
-    store.policies().iter().map(|policy| policy.id).filter(|&id| id != container.policy).filter(is_limited).collect()
+    let is_limited =
+        |&id: &PolicyId| [BYTES, COUNT].iter().any(|name| account.system.get(&key(name, Some(id))).is_some());
+    store
+        .policies()
+        .iter()
+        .map(|policy| policy.id)
+        .filter(|&id| id != container.policy)
+        .filter(is_limited)
+        .collect()
 }
 
 /// Has the store's commits obey the quotas.

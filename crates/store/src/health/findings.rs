@@ -124,7 +124,10 @@ impl Store {
             let more = if moving.len() == MOVING_NAMED_MAX { ", and perhaps more" } else { "" };
             warnings.push(Problem::new(
                 "bytes_moving",
-                format!("Containers whose bytes are moving to another storage policy: {}{more}.", moving.join(", ")),
+                format!(
+                    "Containers whose bytes are moving to another storage policy: {}{more}.",
+                    moving.join(", ")
+                ),
                 "Wait. Until they have moved, they have the copies of their old policy.",
             ));
         }

@@ -66,9 +66,7 @@ impl Store {
         mut entries: Vec<Entry<(Container, Usage)>>,
     ) -> Result<Vec<Entry<(Container, Usage)>>> {
         let mut listed: Vec<_> = entries.iter_mut().filter_map(Entry::item_mut).collect();
-        let counters = Vec::from_iter(
-            listed.iter().map(|(it, _)| it.counters()),
-        );
+        let counters = Vec::from_iter(listed.iter().map(|(it, _)| it.counters()));
         for ((_, usage), (found, _)) in listed.iter_mut().zip(self.usages(counters.into_iter()).await?) {
             *usage = found;
         }

@@ -70,11 +70,18 @@ pub enum TransitionTime {
 impl Transition {
     /// From when it holds for an object. An `old` version comes with when it became one, and its place among
     /// its name's old versions, from 1 for the newest.
-    pub(crate) fn begins(&self, name: &str, object: &Object, old: Option<(Timestamp, u32)>) -> Option<Timestamp> {
+    pub(crate) fn begins(
+        &self,
+        name: &str,
+        object: &Object,
+        old: Option<(Timestamp, u32)>,
+    ) -> Option<Timestamp> {
         let time = match (self.time, old) {
             (TransitionTime::Current(Expiration::AfterDays(days)), None) => days_after(object.created, days),
             (TransitionTime::Current(Expiration::At(time)), None) => time,
-            (TransitionTime::Old(rule), Some((since, place))) if place > rule.kept => days_after(since, rule.days),
+            (TransitionTime::Old(rule), Some((since, place))) if place > rule.kept => {
+                days_after(since, rule.days)
+            }
             _ => return None,
         };
         self.filter.selects(name, object).then_some(time)

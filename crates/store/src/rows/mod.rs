@@ -33,6 +33,4 @@ pub(crate) use self::lifecycle::LifecycleRow;
 pub(crate) use self::moving::MoveRow;
 pub(crate) use self::part_list::{PartList, PartSpan};
 pub(crate) use self::user::{DirectoryJournal, UserMark, UserRow};
-pub(crate) use self::v1::{
-    ExpiryRow, Leftovers, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow,
-};
+pub(crate) use self::v1::{ExpiryRow, Leftovers, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow};

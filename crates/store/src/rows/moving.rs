@@ -46,13 +46,19 @@ impl MoveRow {
     }
 
     /// Starts the move from its beginning, whether or not one is under way.
-    pub fn put(transaction: &mut Transaction, container: &Container, name: Option<&ObjectName>, nonce: [u8; 8]) {
+    pub fn put(
+        transaction: &mut Transaction,
+        container: &Container,
+        name: Option<&ObjectName>,
+        nonce: [u8; 8],
+    ) {
         let key = match name {
             None => key(&[b"mc", &container.id.0]),
             Some(name) => key(&[b"mo", &container.id.0, name.as_bytes()]),
         };
         let (account, container) = (container.account.clone(), container.name.clone());
-        transaction.put_row(key, &Self { account, container, name: name.cloned(), after: Bytes::new(), nonce });
+        transaction
+            .put_row(key, &Self { account, container, name: name.cloned(), after: Bytes::new(), nonce });
     }
 }
 

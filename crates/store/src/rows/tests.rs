@@ -18,7 +18,6 @@ use super::{
     SnapshotRow, UsersRevisionRow, chunk_descriptor, decode, v1,
 };
 use super::{DirectoryJournal, MoveRow, UserMark, UserRow};
-use crate::{Transition, TransitionTime};
 use crate::model::{AccessKey, Body, Profile};
 use crate::{
     Account, AccountName, Assembly, Attributes, Container, ContainerName, DamagedObject, Etag, Expiration,
@@ -26,6 +25,7 @@ use crate::{
     PolicyId, Properties, Retention, RetentionMode, Rule, StoredUser, Symlink, Timestamp, Upload, UploadId,
     Versioning, Whole,
 };
+use crate::{Transition, TransitionTime};
 
 /// `row` is written as `golden` and read from it, and nothing shorter, longer or newer passes for it.
 #[track_caller]
@@ -140,7 +140,8 @@ fn rows_of_erasure_coding_need_level_two() {
 fn rows_of_moves_between_policies_need_level_two() {
     let (account, container, name) = names();
     let time_of = TransitionTime::Old(OldVersions { days: 3, kept: 4 });
-    let transitions = vec![Transition { filter: Filter::default(), time: time_of, policy: Some(PolicyId(200)) }];
+    let transitions =
+        vec![Transition { filter: Filter::default(), time: time_of, policy: Some(PolicyId(200)) }];
     let (owner, lifecycle) = ((account.clone(), container.clone()), Lifecycle::default());
     let row = LifecycleRow { due: time(1), account: owner.0, container: owner.1, lifecycle, transitions };
     check_at(Level::TWO, &row, "0201a09c359d9a0000016101630000010000000001030401c8");
@@ -200,7 +201,13 @@ fn rows_of_objects_and_containers_are_as_released() {
         "010161016302c3a901a09c359d9a0000",
     );
     check(
-        &LifecycleRow { due: time(2), account: names().0, container: names().1, lifecycle: lifecycle(), transitions: Vec::new() },
+        &LifecycleRow {
+            due: time(2),
+            account: names().0,
+            container: names().1,
+            lifecycle: lifecycle(),
+            transitions: Vec::new(),
+        },
         "0102a09c359d9a00000161016302017001016b01760101010201000301010405010600000000010101a09c359d9a0000\
          0000000164",
     );

@@ -12,8 +12,8 @@ use crate::model::days_after;
 use crate::read_only::ReadOnlyHolds;
 use crate::rows::{self, LifecycleRow, keys};
 use crate::{
-    Condition, Container, Entry, Error, Kind, ListedVersion, NullWrites, Object, ObjectName, PolicyId, Query, Result,
-    Rule, Rules, Store, Timestamp, VersionId,
+    Condition, Container, Entry, Error, Kind, ListedVersion, NullWrites, Object, ObjectName, PolicyId, Query,
+    Result, Rule, Rules, Store, Timestamp, VersionId,
 };
 
 const CONTAINERS_PER_SCAN: usize = 16;
@@ -203,7 +203,11 @@ impl Pass<'_> {
         if object.kind == Kind::DeleteMarker || (!is_latest && old.is_none()) {
             return Ok(None);
         }
-        let timed = self.row.transitions.iter().filter_map(|it| Some((it.begins(&history.name, object, old)?, it.policy)));
+        let timed = self
+            .row
+            .transitions
+            .iter()
+            .filter_map(|it| Some((it.begins(&history.name, object, old)?, it.policy)));
         let latest = timed.filter(|(time, _)| *time <= self.store.now()).max_by_key(|(time, _)| *time);
         let Some((_, policy)) = latest.filter(|(_, policy)| *policy != object.attributes.own_policy()) else {
             return Ok(None);

@@ -51,7 +51,9 @@ impl MoveBytes<'_> {
     async fn go_on(&self, (key, stored): Row, lease: &mut Lease<'_>) -> Result<bool> {
         let row: MoveRow = rows::decode(&stored)?;
         let last = match self.store.lookup(&row.account, Some(&row.container), None).await?.container {
-            Some(container) => self.move_page(&self.store.with_settled_usage(container).await?, &row, lease).await?,
+            Some(container) => {
+                self.move_page(&self.store.with_settled_usage(container).await?, &row, lease).await?
+            }
             None => None,
         };
         let mut transaction = Transaction::freeing_space();
@@ -64,16 +66,27 @@ impl MoveBytes<'_> {
     }
 
     /// Returns the key to go on after, unless that was all. Versions come last, since an object can become one.
-    async fn move_page(&self, container: &Container, row: &MoveRow, lease: &mut Lease<'_>) -> Result<Option<Bytes>> {
+    async fn move_page(
+        &self,
+        container: &Container,
+        row: &MoveRow,
+        lease: &mut Lease<'_>,
+    ) -> Result<Option<Bytes>> {
         let (id, catalog) = (container.id, self.store.catalog());
         let ranges = match &row.name {
-            None => [keys::objects_prefix(id), keys::versions_prefix(id)].map(|prefix| Range::prefix(&prefix)),
+            None => {
+                [keys::objects_prefix(id), keys::versions_prefix(id)].map(|prefix| Range::prefix(&prefix))
+            }
             Some(name) => {
                 let current = keys::object(id, name);
-                [Range { end: [&current[..], &[0]].concat().into(), start: current }, keys::versions_of(id, name)]
+                [
+                    Range { end: [&current[..], &[0]].concat().into(), start: current },
+                    keys::versions_of(id, name),
+                ]
             }
         };
-        for range in ranges.into_iter().map(|range| range.after(&row.after)).filter(|range| !range.is_empty()) {
+        for range in ranges.into_iter().map(|range| range.after(&row.after)).filter(|range| !range.is_empty())
+        {
             let page = catalog.scan(range, Direction::Forward, Pages::ROWS).await?;
             let (last, mut batches) = (page.get(Pages::ROWS - 1).map(|(key, _)| key.clone()), Batches::new());
             for (key, stored) in page {
@@ -96,7 +109,8 @@ impl MoveBytes<'_> {
         object: &Object,
         lease: &mut Lease<'_>,
     ) -> Result<()> {
-        let (policy, transfers) = (container.policy_for(&object.attributes), &self.store.0.blobs.upkeep.transfers);
+        let (policy, transfers) =
+            (container.policy_for(&object.attributes), &self.store.0.blobs.upkeep.transfers);
         let own = batches.entry((policy, false)).or_insert_with(|| transfers.to(policy, false));
         match object.body {
             Body::Record(_) => own.add_row(object.key.clone()),

@@ -18,7 +18,8 @@ const SINGLE: PolicyId = PolicyId(1);
 
 /// The container has "triple", and "single" is on offer.
 async fn with_two_policies() -> Fixture {
-    let policy = |name: &str, copies| PolicySettings { name: name.into(), copies: Some(copies), ..Default::default() };
+    let policy =
+        |name: &str, copies| PolicySettings { name: name.into(), copies: Some(copies), ..Default::default() };
     let policies = vec![policy("triple", 3), policy("single", 1)];
     let settings = Settings { policies, snapshot_interval: Duration::ZERO, ..small_settings() };
     Fixture::on(Node::new(0, 3, DISK_BYTES, settings)).await
@@ -100,7 +101,10 @@ async fn writes_that_began_before_the_change_end_in_the_new_policy() {
     while fixture.store.move_bytes().await.unwrap() {}
 
     let (store, late) = (fixture.store.clone(), name("late"));
-    store.publish(&fixture.container, &late, staged, NewObject::default(), Condition::default()).await.unwrap();
+    store
+        .publish(&fixture.container, &late, staged, NewObject::default(), Condition::default())
+        .await
+        .unwrap();
     fixture.reread().await;
     fixture.complete(&upload, &[part]).await.unwrap();
     assert_eq!(fixture.policies_in_use().await, [false, true]);
@@ -120,7 +124,8 @@ async fn bytes_that_another_container_shares_lose_no_copy() {
     let fixture = with_two_policies().await;
     let source = fixture.put("source", pattern(1, 20_000)).await.unwrap();
     let (store, other) = (&fixture.store, ContainerName::new("other").unwrap());
-    let other = store.put_container(&account(), &other, None, |_, _| Ok::<_, Error>(())).await.unwrap().container;
+    let other =
+        store.put_container(&account(), &other, None, |_, _| Ok::<_, Error>(())).await.unwrap().container;
     let staged = store.stage_shared(&other, (&source, &account(), other.policy)).await.unwrap().unwrap();
     store.publish(&other, &name("copy"), staged, NewObject::default(), Condition::default()).await.unwrap();
     fixture.move_to("single").await;
@@ -155,7 +160,11 @@ async fn transitions_move_objects_and_old_versions_on_their_days() {
         transition(TransitionTime::Current(Expiration::AfterDays(2)), Some(SINGLE)),
         transition(TransitionTime::Old(OldVersions { days: 5, kept: 0 }), Some(SINGLE)),
     ];
-    fixture.store.set_lifecycle_with(&fixture.container, Some(Lifecycle::default()), transitions).await.unwrap();
+    fixture
+        .store
+        .set_lifecycle_with(&fixture.container, Some(Lifecycle::default()), transitions)
+        .await
+        .unwrap();
     for (days, in_use) in [(1, [true, false]), (3, [true, true]), (3, [false, true]), (4, [true, true])] {
         sleep(days * DAY).await;
         fixture.store.apply_lifecycles().await.unwrap();

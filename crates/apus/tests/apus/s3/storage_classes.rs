@@ -8,7 +8,8 @@ const COLD: (&str, &str) = ("x-amz-storage-class", "STANDARD_IA");
 const LENGTH: usize = 200_000;
 
 fn start() -> (Node, S3) {
-    let launch = Launch::serve().args(["--data", "a", "--data", "b"]).env("APUS_STORE_UPKEEP_INTERVAL", "100ms");
+    let launch =
+        Launch::serve().args(["--data", "a", "--data", "b"]).env("APUS_STORE_UPKEEP_INTERVAL", "100ms");
     let launch = launch.env("APUS_POLICIES", "[{name = 'gold'}, {name = 'standard-ia', copies = 1}]");
     let node = launch.env("APUS_STORE_SNAPSHOT_INTERVAL", "0s").start();
     let s3 = S3::new(&node);
@@ -46,11 +47,18 @@ fn a_location_constraint_can_name_a_new_buckets_policy() {
     let (node, s3) = start();
     let create = |bucket: &str, location: &str| {
         let constraint = format!("<LocationConstraint>{location}</LocationConstraint>");
-        s3.with("PUT", bucket, &[], format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>"))
+        s3.with(
+            "PUT",
+            bucket,
+            &[],
+            format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>"),
+        )
     };
-    for (bucket, location, policy) in
-        [("/one", "standard-ia", "standard-ia"), ("/two", "eu:STANDARD_IA", "standard-ia"), ("/six", "eu", "gold")]
-    {
+    for (bucket, location, policy) in [
+        ("/one", "standard-ia", "standard-ia"),
+        ("/two", "eu:STANDARD_IA", "standard-ia"),
+        ("/six", "eu", "gold"),
+    ] {
         create(bucket, location).expect(200);
         assert_eq!(node.client().head(bucket).expect(204).header("X-Storage-Policy"), policy);
     }
@@ -63,9 +71,16 @@ fn a_transition_moves_what_is_large_enough() {
     s3.with("PUT", "/bucket/large", &[], &body).expect(200);
     s3.with("PUT", "/bucket/small", &[], "small").expect(200);
     let put_rule = |class: &str| {
-        let action = format!("<Transition><Date>2020-01-01T00:00:00Z</Date><StorageClass>{class}</StorageClass></Transition>");
+        let action = format!(
+            "<Transition><Date>2020-01-01T00:00:00Z</Date><StorageClass>{class}</StorageClass></Transition>"
+        );
         let rule = format!("<Rule><Status>Enabled</Status><Filter/>{action}</Rule>");
-        s3.with("PUT", "/bucket?lifecycle", &[], format!("<LifecycleConfiguration>{rule}</LifecycleConfiguration>"))
+        s3.with(
+            "PUT",
+            "/bucket?lifecycle",
+            &[],
+            format!("<LifecycleConfiguration>{rule}</LifecycleConfiguration>"),
+        )
     };
     assert_eq!(put_rule("GLACIER").expect(400).element("Code"), "InvalidStorageClass");
     put_rule(COLD.1).expect(200);

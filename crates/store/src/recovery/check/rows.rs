@@ -35,7 +35,8 @@ pub(super) async fn check_rows(
     findings: &mut Findings,
 ) -> Result<()> {
     let (containers, uploads, ends, counted, last_chunk, broken, unsettled) = Default::default();
-    let mut walk = Walk { store, doubtful, findings, containers, uploads, ends, counted, last_chunk, broken, unsettled };
+    let mut walk =
+        Walk { store, doubtful, findings, containers, uploads, ends, counted, last_chunk, broken, unsettled };
     let (mut export, mut indexes) = (store.catalog().export().await?, IndexCheck::default());
     while let Some(page) = export.next_page().await? {
         for entry in page {
@@ -62,8 +63,13 @@ impl Walk<'_> {
                 let container =
                     Container::decode(account, name, (key.clone(), ContainerId::of_key(&key)), stored)?;
                 self.count(keys::account_usage(&container.account, container.policy), [0, 0, 1]);
-                for policy in container.former_policy().into_iter().flat_map(|former| [former, container.policy]) {
-                    self.unsettled.extend([container.usage_key(policy), keys::account_usage(&container.account, policy)]);
+                for policy in
+                    container.former_policy().into_iter().flat_map(|former| [former, container.policy])
+                {
+                    self.unsettled.extend([
+                        container.usage_key(policy),
+                        keys::account_usage(&container.account, policy),
+                    ]);
                 }
                 self.containers.insert(container.id, container);
             }

@@ -157,7 +157,8 @@ impl ScanFindings {
             Role::Chunk => {}
             Role::Object(upload) => {
                 rank = salvage.order.rank(epoch, upload.written);
-                self.policies.insert(record.pointer.volume, upload.attributes.own_policy().unwrap_or(upload.policy));
+                self.policies
+                    .insert(record.pointer.volume, upload.attributes.own_policy().unwrap_or(upload.policy));
             }
             Role::Snapshot { size, epoch, taken } => {
                 self.snapshots.push(FoundSnapshot { content, size, epoch, taken })

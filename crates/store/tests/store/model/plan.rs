@@ -222,7 +222,8 @@ impl Plan {
                 repair_delay: Duration::from_secs([1, 5][random.usize(..2)]),
                 ..Settings::default()
             },
-            upgrade_after: (random.u8(..if codes || moves { 10 } else { 3 }) == 0).then(|| Duration::from_millis(1 << random.u32(4..17))),
+            upgrade_after: (random.u8(..if codes || moves { 10 } else { 3 }) == 0)
+                .then(|| Duration::from_millis(1 << random.u32(4..17))),
         }
     }
 
