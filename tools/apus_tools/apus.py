@@ -49,7 +49,9 @@ class Apus:
 
 
 @contextmanager
-def running(*command: Word, log: Path, env: dict[str, str] | None = None) -> Iterator[Apus]:
+def running(
+    *command: Word, log: Path, env: dict[str, str] | None = None, stops_cleanly: bool = False
+) -> Iterator[Apus]:
     """Runs a command of Apus that listens, from the moment it answers to the end of the block."""
     with open(log, "w") as output:
         process = subprocess.Popen(
@@ -68,6 +70,9 @@ def running(*command: Word, log: Path, env: dict[str, str] | None = None) -> Ite
         yield Apus(process.pid, int(listening[1]))
         if process.poll() is not None:
             fail(f"Apus ended by itself, with status {process.returncode}:\n{log.read_text()[-1500:]}")
+        if stops_cleanly:
+            process.terminate()
+            process.wait(120)
     finally:
         process.kill()
         process.wait()

@@ -1,12 +1,14 @@
 """Cuts the power under a busy node, again and again, and checks that nothing acknowledged is lost.
 
-    sudo tools/power-cuts [--cuts N] [--apus BINARY] [--one-disk | --catalog-disk] [--seed N]
+    sudo tools/power-cuts [--cuts N] [--apus BINARY] [--one-disk | --catalog-disk | --erasure 4+2] [--seed N]
 
 Three data folders each get XFS on a loop device, so that a flush of one can't cover for another. A cut
 shuts a file system down without flushing. It hits all three together; or one, after which the node must
 go on taking writes, and then perhaps the others. The node is killed, and sometimes started again while
 that one is still dead. Once all are mounted again `apus check` must pass. After each start every name is
 read back, and compared with the listing and the counts.
+
+With --erasure there is one folder more than the scheme has shards, and volumes are coded every second.
 """
 
 import hashlib
@@ -22,7 +24,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
-from . import apus, install
+from . import apus, coding, install
 from .endpoint import SWIFT_KEY, SWIFT_USER, SwiftEndpoint
 from .loop_disk import LoopDisk, loop_disk
 from .process import Word, argument_parser, fail, output_of
@@ -161,9 +163,12 @@ def write_and_cut(
 
 def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace, log: Path) -> None:
     serve: list[Word] = [binary, "serve", *places, "--user", f"{SWIFT_USER}:{SWIFT_KEY}"]
+    env = coding.HURRIED if args.erasure else None
+    if args.erasure:
+        serve += ["--config", args.erasure.write_settings(log.parent)]
     writers = [Writer(number, args.seed) for number in range(WRITERS)]
     for cut in range(args.cuts + 1):
-        with ThreadPoolExecutor(WRITERS) as pool, apus.running(*serve, log=log) as node:
+        with ThreadPoolExecutor(WRITERS) as pool, apus.running(*serve, log=log, env=env) as node:
             endpoint = SwiftEndpoint(node.port)
             if cut == 0:
                 endpoint.put(CONTAINER)
@@ -175,11 +180,15 @@ def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace
         print(f"  cut {', '.join(disk.folder.name for disk in dead)}", flush=True)
         # Of two data disks, the dead one may have the only copy of what an earlier round wrote.
         if len(dead) < len(disks) and (not args.catalog_disk or dead == disks[-1:]):
-            with apus.running(*serve, log=log) as node:
+            with apus.running(*serve, log=log, env=env) as node:
                 verify(SwiftEndpoint(node.port), writers)
         for disk in dead:
             disk.unmount()
             disk.mount()
+        if args.erasure:
+            print(
+                f"  {sum(len(coding.shard_files(disk.folder / 'apus')) for disk in disks)} shards", flush=True
+            )
         output_of(binary, "check", *places)
 
 
@@ -190,6 +199,7 @@ def main() -> None:
     layout = parser.add_mutually_exclusive_group()
     layout.add_argument("--one-disk", action="store_true", help="use one file system")
     layout.add_argument("--catalog-disk", action="store_true", help="give the third to the catalog alone")
+    layout.add_argument("--erasure", type=coding.scheme, metavar="SCHEME", help="cut while volumes are coded")
     parser.add_argument("--seed", type=int, default=0, help="chooses the requests")
     args = parser.parse_args()
     if args.cuts < 1:
@@ -201,6 +211,8 @@ def main() -> None:
     random.seed(args.seed)
     with apus.scratch_folder() as folder, ExitStack() as stack:
         names = ["disk"] if args.one_disk else ["first", "second", "third"]
+        if args.erasure:
+            names = [f"disk{number}" for number in range(args.erasure.shards + 1)]
         disks = [stack.enter_context(loop_disk(folder / name)) for name in names]
         places: list[Word] = [word for disk in disks for word in ("--data", str(disk.folder / "apus"))]
         if args.catalog_disk:

@@ -8,10 +8,12 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 from xml.etree import ElementTree
 
-from . import PEERS_HOME, ROOT, apus
+from . import PEERS_HOME, ROOT, apus, coding
 from .cluster import local
+from .endpoint import SwiftEndpoint
 from .process import Word, fail, words
 
 EXPECTED = ROOT / "tools/expected"
@@ -24,12 +26,15 @@ def parse_arguments(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace
     parser.add_argument(
         "--cluster", action="store_true", help="as a proxy, three storage nodes and PostgreSQL"
     )
+    parser.add_argument("--erasure", type=coding.scheme, metavar="SCHEME", help="coding volumes every second")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args = parser.parse_args(sys.argv[1:split])
     if (args.port is None) == (args.apus is None):
         parser.error("give either PORT or --apus BINARY")
     if args.cluster and not args.apus:
         parser.error("--cluster needs --apus BINARY")
+    if args.erasure and (args.cluster or not args.apus):
+        parser.error("--erasure needs --apus BINARY, and no --cluster")
     return args, sys.argv[split + 1 :]
 
 
@@ -46,11 +51,35 @@ def server(args: argparse.Namespace, folder: Path) -> Iterator[int]:
     if args.cluster:
         with local.running(args.apus, "--config", settings, logs=folder) as cluster:
             yield cluster.proxy.port
+    elif args.erasure:
+        with coding_node(args.apus, args.erasure, settings, folder) as node:
+            yield node.port
     elif args.apus:
         with apus.one_node(args.apus, "--config", settings, log=folder / "apus.log") as node:
             yield node.port
     else:
         yield args.port
+
+
+@contextmanager
+def coding_node(binary: Path, scheme: coding.Scheme, settings: Path, folder: Path) -> Iterator[apus.Apus]:
+    """A node with these settings, all of whose policies code."""
+    lines = settings.read_text().splitlines(keepends=True)
+    keys = f", {scheme.policy_keys()} }}"
+    coded = (line.replace(" }", keys) if line.startswith("policies =") else line for line in lines)
+    (folder / "apus.toml").write_text("".join(coded))
+    with apus.scratch_folder() as scratch:
+        disks = coding.as_options(coding.data_folders(scratch, scheme.shards + 1))
+        serve = (binary.resolve(), "serve", *disks, "--config", folder / "apus.toml")
+        with apus.running(*serve, log=folder / "apus.log", env=coding.HURRIED) as node:
+            yield node
+            endpoint = SwiftEndpoint(node.port, "admin:admin", "admin")
+            request = Request(f"http://{endpoint.host}/_apus/metrics", headers=endpoint.headers)
+            with build_opener(ProxyHandler({})).open(request, timeout=120) as reply:
+                metrics = reply.read().decode()
+            print(
+                metrics.partition("\napus_erasure_recoded_volumes_total ")[2].split()[0], "volumes were coded"
+            )
 
 
 def pytest(

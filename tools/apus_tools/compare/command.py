@@ -3,6 +3,7 @@
     compare                         the yardstick (see tools/load) on Apus, Swift, MinIO and SeaweedFS
     compare --full --stores all     every workload on every store; this takes hours
     compare --stores apus,swift,nginx --workloads 'hot-*,put-4k' --seconds 5
+    compare --stores apus,swift,minio --erasure 4+2
 
 STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, and the ceilings nginx and disk
 
@@ -25,7 +26,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from .. import ROOT, apus
+from .. import ROOT, apus, coding
 from ..load import HOT, WORKLOADS, Yardstick
 from ..process import argument_parser
 from . import chart, disk, phases
@@ -33,6 +34,7 @@ from .report import APUS, BULK_BYTES, Column, Figure, markdown
 from .stores import STORES, Running, Setup, Store
 from .workloads import FEW_CONTAINERS, Plan, full_plan
 
+CODING_STORES = ["apus", "swift", "minio", "disk"]
 WARM_UP = ["put-4k", "get-4k", "delete-4k", "hot-4k"]
 
 
@@ -123,6 +125,9 @@ def main() -> None:
     parser.add_argument("--warm-up", type=int, default=60, metavar="SECONDS", help="for Swift under PyPy")
     parser.add_argument("--api", choices=["swift", "s3"], default="swift", help="by which Apus is reached")
     parser.add_argument("--apus", type=Path, metavar="BINARY", help="default: a fresh release build")
+    parser.add_argument(
+        "--erasure", type=coding.scheme, metavar="SCHEME", help="with a folder for each shard"
+    )
     parser.add_argument("--port-offset", type=int, default=100, help="from the ports of tools/peer")
     parser.add_argument("--json", type=Path, default=ROOT / "target/compare.json", help="gets every figure")
     parser.add_argument("--svg", type=Path, metavar="FILE", help="gets a chart")
@@ -131,12 +136,14 @@ def main() -> None:
     stores = known if args.stores == "all" else [name.strip() for name in args.stores.split(",")]
     if unknown := [name for name in stores if name not in known]:
         parser.error(f"{unknown[0]!r} is none of {', '.join(known)}")
+    if args.erasure and not set(stores) <= set(CODING_STORES):
+        parser.error(f"with --erasure, give --stores from {', '.join(CODING_STORES)}")
     if args.seconds < 1 or args.scale <= 0:
         parser.error("--seconds is at least 1, and --scale above 0")
     patterns = args.workloads.split(",") if args.workloads else ["*"] if args.full else WORKLOADS
     plan = full_plan(args.scale).only([pattern.strip() for pattern in patterns])
 
-    setup = Setup((args.apus or apus.build("--release")).resolve(), args.api, args.port_offset)
+    setup = Setup((args.apus or apus.build("--release")).resolve(), args.api, args.port_offset, args.erasure)
     comparison = Comparison(plan, setup, args.seconds, args.warm_up)
     about = {
         "date": time.strftime("%Y-%m-%d"),

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import apus, peers
+from .. import apus, coding, peers
 from ..endpoint import SWIFT_KEY, SWIFT_USER, Endpoint, S3Endpoint, SwiftEndpoint
 from ..peers.peer import Peer
 
@@ -15,6 +15,7 @@ class Setup:
     binary: Path
     api: str
     port_offset: int
+    erasure: coding.Scheme | None = None
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,14 @@ class OneFile(Endpoint):
 
 @contextmanager
 def start_apus(setup: Setup) -> Iterator[Running]:
-    with (
-        apus.scratch_folder() as folder,
-        apus.one_node(setup.binary, "--user", f"{SWIFT_USER}:{SWIFT_KEY}", log=folder / "log") as node,
-    ):
-        endpoint = (SwiftEndpoint if setup.api == "swift" else S3Endpoint)(node.port, SWIFT_USER, SWIFT_KEY)
-        yield Running(endpoint, node.peak_memory_mib)
+    reach = SwiftEndpoint if setup.api == "swift" else S3Endpoint
+    with apus.scratch_folder() as folder:
+        options = coding.as_options(coding.data_folders(folder, setup.erasure.shards if setup.erasure else 1))
+        if setup.erasure:
+            options += ["--config", setup.erasure.write_settings(folder)]
+        serve = (setup.binary, "serve", *options, "--user", f"{SWIFT_USER}:{SWIFT_KEY}")
+        with apus.running(*serve, log=folder / "log") as node:
+            yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), node.peak_memory_mib)
 
 
 Starter = Callable[[Setup], AbstractContextManager[Running]]
@@ -49,7 +52,7 @@ Starter = Callable[[Setup], AbstractContextManager[Running]]
 def peer_starter(name: str, reach: Callable[[int], Endpoint]) -> Starter:
     @contextmanager
     def start(setup: Setup) -> Iterator[Running]:
-        peer = Peer(name, setup.port_offset)
+        peer = Peer(name, setup.port_offset, erasure=setup.erasure)
         # Starting would first stop a peer that someone else is running there.
         peer.require_free(peer.port)
         peers.start(peer)

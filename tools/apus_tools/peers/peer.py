@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import PEERS_HOME
+from ..coding import Scheme
 from ..process import Word, fail, words
 
 PORTS = {"swift": 8090, "swift-pypy": 8091, "minio": 8092, "seaweedfs": 8093, "garage": 8094, "nginx": 8095}
@@ -36,6 +37,7 @@ class Peer:
     replicas: int = 1
     every_middleware: bool = False
     fsync: bool = True
+    erasure: Scheme | None = None
 
     @property
     def port(self) -> int:

@@ -18,7 +18,12 @@ def start_minio(peer: Peer) -> None:
         "MINIO_BROWSER": "off",
     }
     options = ["--quiet", "--address", f"127.0.0.1:{peer.port}"]
-    peer.spawn(install.program("minio"), "server", *options, "data", port=peer.port, env=env)
+    drives = "data"
+    if peer.erasure:
+        drives = f"{peer.folder}/data{{1...{peer.erasure.shards}}}"
+        # MINIO_CI_CD is MinIO's switch for drives that share the root file system.
+        env |= {"MINIO_STORAGE_CLASS_STANDARD": f"EC:{peer.erasure.parity}", "MINIO_CI_CD": "1"}
+    peer.spawn(install.program("minio"), "server", *options, drives, port=peer.port, env=env)
 
 
 def start_seaweedfs(peer: Peer) -> None:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from .. import install
-from ..process import as_root, fail, output_of
+from ..process import Word, as_root, fail, output_of
 from .peer import PORTS, Peer
 
 # Swift and its tests read this one path, whatever swift_dir says.
@@ -18,6 +18,22 @@ name = gold
 default = yes
 [storage-policy:1]
 name = silver
+"""
+CODED_POLICY = """\
+default = yes
+policy_type = erasure_coding
+ec_type = isa_l_rs_cauchy
+ec_num_data_fragments = {0.data}
+ec_num_parity_fragments = {0.parity}
+"""
+# Runs one of Swift's servers with the policies of the folder that comes first among the arguments.
+WITH_OWN_POLICIES = """\
+import runpy, sys
+from swift.common import storage_policy, utils
+_, folder, *sys.argv = sys.argv
+utils.set_swift_dir(folder)
+storage_policy.reload_storage_policies()
+runpy.run_path(sys.argv[0], run_name="__main__")
 """
 LEAN_PIPELINE = "catch_errors gatekeeper cache listing_formats tempauth"
 FULL_PIPELINE = (
@@ -54,7 +70,11 @@ def start(peer: Peer) -> None:
     if SYSTEM_CONF.read_text() != SWIFT_CONF:
         fail(f"{SYSTEM_CONF} belongs to another Swift; use another machine, or move it away")
     (peer.folder / "etc").mkdir()
-    peer.write("etc/swift.conf", SWIFT_CONF)
+    conf = SWIFT_CONF
+    if peer.erasure:
+        install.debian("libisal2")
+        conf = conf.replace("default = yes\n", CODED_POLICY.format(peer.erasure))
+    peer.write("etc/swift.conf", conf)
 
     first_port = 6200 + 10 * (PORTS[peer.name] - PORTS["swift"]) + peer.port_offset
     for port, kind in enumerate(["object", "container", "account"], first_port):
@@ -64,6 +84,11 @@ def start(peer: Peer) -> None:
     memcached = ["memcached", "-u", getpass.getuser(), "-l", "127.0.0.1", "-c", "8192"]
     peer.spawn(*memcached, "-p", cache_port, port=cache_port)
     start_proxy(peer, cache_port)
+
+
+def server(peer: Peer, program: Path) -> list[Word]:
+    wrapper: list[Word] = [program.with_name("python"), "-c", WITH_OWN_POLICIES, peer.folder / "etc"]
+    return [*wrapper, program] if peer.erasure else [program]
 
 
 def defaults(peer: Peer, port: int, workers: int) -> str:
@@ -81,9 +106,10 @@ log_requests = false
 
 def start_storage_server(peer: Peer, kind: str, port: int) -> None:
     builder = [install.program("swift-ring-builder"), peer.folder / f"etc/{kind}.builder"]
+    replicas = peer.erasure.shards if peer.erasure and kind == "object" else peer.replicas
     # The ring builder's status 1 is a warning.
-    output_of(*builder, "create", 8, peer.replicas, 1, worst_status=1)
-    for zone in range(peer.replicas):
+    output_of(*builder, "create", 8, replicas, 1, worst_status=1)
+    for zone in range(replicas):
         (peer.folder / f"node/d{zone}").mkdir(parents=True, exist_ok=True)
         output_of(*builder, "add", f"r1z{zone}-127.0.0.1:{port}/d{zone}", 1, worst_status=1)
     output_of(*builder, "rebalance", worst_status=1)
@@ -96,7 +122,8 @@ pipeline = {kind}-server
 [app:{kind}-server]
 use = egg:swift#{kind}
 """
-    peer.spawn(install.program(f"swift-{kind}-server"), peer.write(f"etc/{kind}.conf", conf), "-v", port=port)
+    program = server(peer, install.program(f"swift-{kind}-server"))
+    peer.spawn(*program, peer.write(f"etc/{kind}.conf", conf), "-v", port=port)
 
 
 def start_proxy(peer: Peer, cache_port: int) -> None:
@@ -129,4 +156,5 @@ conn_timeout = 10
 node_timeout = 60
 """
     programs = install.swift_under_pypy() if peer.name == "swift-pypy" else install.swift()
-    peer.spawn(programs / "swift-proxy-server", peer.write("etc/proxy.conf", conf), "-v", port=peer.port)
+    program = server(peer, programs / "swift-proxy-server")
+    peer.spawn(*program, peer.write("etc/proxy.conf", conf), "-v", port=peer.port)

@@ -1,0 +1,169 @@
+"""Times erasure coding, reads that have to decode, and the rebuilding of a disk.
+
+    erasure [--scheme 4+2] [--megabytes N] [--size BYTES] [--apus BINARY]
+
+It fills a node that has one data folder more than the scheme has shards, codes what it holds, and says how
+many bytes the node wrote for each that was uploaded. Then it empties a folder, as if its disk were new. It
+fails if an object doesn't read back. The folders share one file system, and reads may come from its cache.
+"""
+
+import http.client
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import apus, coding
+from .endpoint import SWIFT_KEY, SWIFT_USER, SwiftEndpoint
+from .process import argument_parser, fail, output_of
+
+CLIENTS = 8
+CONTAINER = "/coded"
+PATIENCE_SECONDS = 3600
+# A volume below 1 MiB waits to be merged, and there may be a few.
+UNCODED_BYTES_MAX = 4 << 20
+Status = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Objects:
+    count: int
+    noise: bytes
+
+    @property
+    def total_bytes(self) -> int:
+        return self.count * len(self.noise)
+
+    def send_all(self, method: str, node: apus.Apus) -> float:
+        """Puts or gets every one, and returns the bytes a second."""
+        endpoint, began = SwiftEndpoint(node.port), time.monotonic()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            list(pool.map(lambda first: self.send_share(method, endpoint, first), range(CLIENTS)))
+        return self.total_bytes / (time.monotonic() - began)
+
+    def send_share(self, method: str, endpoint: SwiftEndpoint, first: int) -> None:
+        with closing(http.client.HTTPConnection(endpoint.host, timeout=120)) as connection:
+            for number in range(first, self.count, CLIENTS):
+                url, body = endpoint.url(method, f"{CONTAINER}/{number}"), number.to_bytes(8) + self.noise[8:]
+                connection.request(method, url, body if method == "PUT" else None, endpoint.headers)
+                reply = connection.getresponse()
+                text = reply.read()
+                if reply.status >= 300 or (method == "GET" and text != body):
+                    fail(f"{method} {url} answered {reply.status}, with {len(text):,} bytes that are wrong")
+
+
+@dataclass(frozen=True)
+class Site:
+    binary: Path
+    folder: Path
+    disks: list[Path]
+
+    @contextmanager
+    def running(self, upkeep_interval: str = "100ms") -> Iterator[apus.Apus]:
+        serve = (self.binary, "serve", *coding.as_options(self.disks), "--user", f"{SWIFT_USER}:{SWIFT_KEY}")
+        settings = self.folder / "apus.toml"
+        settings.write_text('policies = [{ name = "main", copies = 3 }]\n')
+        env = {"APUS_STORE_UPKEEP_INTERVAL": upkeep_interval, "APUS_STORE_SNAPSHOT_INTERVAL": "0s"}
+        with apus.running(
+            *serve, "--config", settings, log=self.folder / "log", env=env, stops_cleanly=True
+        ) as node:
+            yield node
+
+    def command(self, *words: str) -> str:
+        return output_of(self.binary, *words, *coding.as_options(self.disks), worst_status=3)
+
+    def seconds_until(self, what: str, holds: Callable[[Status], bool]) -> float:
+        began = time.monotonic()
+        while not holds(status := json.loads(self.command("status", "--json"))):
+            if time.monotonic() - began > PATIENCE_SECONDS:
+                fail(f"{what} did not finish: {status}")
+            time.sleep(0.2)
+        return time.monotonic() - began
+
+
+def written_bytes(node: apus.Apus) -> int:
+    return int(Path(f"/proc/{node.pid}/io").read_text().partition("\nwrite_bytes:")[2].split()[0])
+
+
+def show_speed(what: str, bytes_per_second: float) -> None:
+    print(f"{what}: {bytes_per_second / 1e6:,.0f} MB/s", flush=True)
+
+
+def fill_and_code(site: Site, objects: Objects, scheme: coding.Scheme) -> None:
+    with site.running() as node:
+        SwiftEndpoint(node.port).put(CONTAINER)
+        show_speed("Uploads, as three copies", objects.send_all("PUT", node))
+        as_copies = written_bytes(node)
+    # Stopping has closed the volumes.
+    with site.running() as node:
+        show_speed("Reads of copies", objects.send_all("GET", node))
+        cpu = node.cpu_seconds()
+        site.command("policy", "set", "main", "--erasure", str(scheme), "--erasure-after", "0s")
+
+        def is_coded(status: Status) -> bool:
+            policy = status["policies"][0]
+            return bool(policy["scheme"] == str(scheme) and policy["waiting_bytes"] < UNCODED_BYTES_MAX)
+
+        show_speed(f"Coding as {scheme}", objects.total_bytes / site.seconds_until("coding", is_coded))
+        print(f"  {(node.cpu_seconds() - cpu) * 1e9 / objects.total_bytes:.2f} s of CPU for each GB")
+        show_speed("Reads of shards", objects.send_all("GET", node))
+        kept = json.loads(site.command("status", "--json"))["policies"][0]["raw_bytes"]
+        print(
+            f"For each byte uploaded, {as_copies / objects.total_bytes:.2f} were written at first,"
+            f" {written_bytes(node) / objects.total_bytes:.2f} to code it,"
+            f" and {kept / objects.total_bytes:.2f} are kept."
+        )
+
+
+def read_degraded(site: Site, objects: Objects, parity: int) -> None:
+    """Hides the shards of some disks, while upkeep sleeps."""
+    hidden = [file for disk in site.disks[-parity:] for file in coding.shard_files(disk)]
+    with site.running(upkeep_interval="1h") as node:
+        node.wait_until_idle()
+        for number, file in enumerate(hidden):
+            file.rename(site.folder / f"hidden{number}")
+        show_speed(f"Reads without the shards of {parity} disks", objects.send_all("GET", node))
+    for number, file in enumerate(hidden):
+        (site.folder / f"hidden{number}").rename(file)
+
+
+def rebuild(site: Site, objects: Objects) -> None:
+    disk = max(site.disks[1:], key=lambda disk: len(coding.shard_files(disk)))
+    lost_bytes = sum(file.stat().st_size for file in coding.shard_files(disk))
+    shards = sum(len(coding.shard_files(disk)) for disk in site.disks)
+    shutil.rmtree(disk)
+    disk.mkdir()
+    with site.running() as node:
+
+        def is_whole(status: Status) -> bool:
+            return bool(status["healthy"]) and sum(len(coding.shard_files(it)) for it in site.disks) >= shards
+
+        seconds = site.seconds_until("rebuilding", is_whole)
+        show_speed(f"Rebuilding a disk's {lost_bytes / 1e6:,.0f} MB", lost_bytes / seconds)
+        objects.send_all("GET", node)
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--scheme", type=coding.scheme, default="4+2")
+    parser.add_argument("--megabytes", type=int, default=8000)
+    parser.add_argument("--size", type=int, default=16 << 20, help="of each object (default: 16 MiB)")
+    parser.add_argument("--apus", type=Path, help="default: a release build of this source")
+    args = parser.parse_args()
+    if args.megabytes < 20 or not 4096 <= args.size <= min(256 << 20, args.megabytes * 10**6):
+        parser.error("--megabytes is at least 20, and --size from 4 KiB to 256 MiB and within that")
+    if args.scheme.parity > args.scheme.data:
+        parser.error("--scheme has no more parity than data")
+    binary = args.apus.resolve() if args.apus else apus.build("--release")
+    objects = Objects(args.megabytes * 10**6 // args.size, os.urandom(args.size))
+    with apus.scratch_folder() as folder:
+        site = Site(binary, folder, coding.data_folders(folder, args.scheme.shards + 1))
+        fill_and_code(site, objects, args.scheme)
+        read_degraded(site, objects, args.scheme.parity)
+        rebuild(site, objects)
