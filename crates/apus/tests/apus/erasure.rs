@@ -69,7 +69,12 @@ fn a_node_codes_what_it_holds_reads_it_without_two_folders_and_decodes_it_on_com
     output_of(&mut set(&node, "--erasure off").command());
     node.restart();
     assert!(node.output().contains("a command has set it"));
-    node.wait_for_status("the shards give way to copies", |_| count_files(&launch) == (0, 3));
+    node.wait_for_status("the shards give way to copies", |status| {
+        // Copies take more room, so they wait on a machine whose own disk is nearly full.
+        let bytes = |key| status["disks"][0][key].as_u64().unwrap();
+        let may_wait = bytes("free_bytes") < bytes("capacity_bytes") / 100 * 16;
+        count_files(&launch) == (0, 3) || (may_wait && policy_in(status)["waiting_bytes"] != 0)
+    });
     assert!(node.client().get("/c/o").expect(200).body == body);
 }
 
