@@ -6,8 +6,8 @@ use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
 use crate::model::Body;
-use crate::{Archive, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
 use crate::rows::{self, ExpiryRow, Leftovers, MoveRow, keys};
+use crate::{Archive, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
 
 /// One name as a writer last saw it, through its attempts to change it.
 pub(crate) struct Target<'a> {
