@@ -59,6 +59,8 @@ impl Service {
         }
         if let Some(stored) = stored {
             attributes.system.set(acl::S3_ACL, stored.encode());
+            // The object's own time won't do: it is later for an upload in parts, and for one back from an archive.
+            acl::note_saved(&mut attributes.system, acl::S3_ACL, self.now());
             if stored.is_public() {
                 Box::pin(self.store().take_public_name(container)).await?;
             }

@@ -54,7 +54,7 @@ async fn copy_part(
     upload: Upload,
     number: u16,
 ) -> Result<Response> {
-    let (service, source) = (call.service().clone(), Source::open(call).await?);
+    let (service, source) = (call.service().clone(), Source::open(call, false).await?);
     let early_headers = source.headers.clone();
     let work = async move {
         let (mut wanted, mut digest) =

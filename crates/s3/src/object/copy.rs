@@ -82,7 +82,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     let replaces_tags = replaces(&call.headers, "x-amz-tagging-directive")?;
     let (precondition, algorithm) = (Precondition::of(&call.headers)?, Algorithm::requested(&call.headers)?);
     let mut destination = destination(call).await?;
-    let source = Source::open(call).await?;
+    let source = Source::open(call, !replaces_tags).await?;
     let names_a_change = CHANGES.iter().any(|name| call.headers.contains_key(*name));
     if source.is_destination && !replaces_metadata && !names_a_change {
         let message = "A copy onto itself must change something; set x-amz-metadata-directive to REPLACE.";
@@ -90,7 +90,9 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     }
 
     let (requested, original) = (new_attributes(&call.headers, call.service().now())?, &source.opened.object);
-    let tags = Tags::stored(if replaces_tags { &requested.system } else { &original.attributes.system });
+    // Through a symlink they are the link's own, as GetObjectTagging shows them.
+    let named = &source.opened.named().attributes;
+    let tags = Tags::stored(if replaces_tags { &requested.system } else { &named.system });
     let (expires, redirect) = (requested.expires, requested.system.get(REDIRECT).cloned());
     let base = if replaces_metadata { requested } else { original.attributes.clone() };
     let mut attributes =
@@ -163,7 +165,7 @@ fn replaces(headers: &HeaderMap, directive: &str) -> Result<bool> {
 }
 
 impl Source {
-    pub async fn open(call: &Call<'_>) -> Result<Self> {
+    pub async fn open(call: &Call<'_>, takes_tags: bool) -> Result<Self> {
         let text = call.headers.text(COPY_SOURCE).unwrap_or_default();
         let invalid = || {
             let message = "Write the copy source as BUCKET/KEY, with ?versionId=ID after it if need be.";
@@ -195,8 +197,11 @@ impl Source {
             admitted = admit(path).await;
         }
         let (bucket, key, permit) = admitted?;
-        if permit.object().is_none() {
+        let Some(object) = permit.object() else {
             return Err(absence(call, &permit, &key, version).await?);
+        };
+        if takes_tags && Tags::count(&object.attributes.system) > 0 {
+            call.service().unless_denied((&call.requester, call), &permit, Operation::GetObjectTagging)?;
         }
         let reading = Reading::new(call, permit).await?;
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod clients;
+mod copies;
 mod keys;
 mod policies;
 mod routes;
