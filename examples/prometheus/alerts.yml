@@ -73,6 +73,13 @@ groups:
         annotations:
           summary: "Repair has left {{ $value }} volumes short of copies for an hour"
 
+      - alert: ApusBrakeOn
+        expr: max without (instance) (apus_brake_on) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The brake {{ $labels.brake }} is on; `apus status` says how to release it"
+
       - alert: ApusStatusUnknown
         expr: apus_status_up == 0 and apus_catalog_up == 1
         for: 15m

@@ -1,4 +1,4 @@
-//! The state of the disks and volumes. Finding it out reads every volume's row, so its readers share one survey.
+//! The state of the disks and volumes. Finding it out asks every disk, so its readers share one survey.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -79,9 +79,15 @@ impl FromStr for Timestamp {
     }
 }
 
-/// The time of day. It labels objects and shares out work; safety never rests on it.
+/// The time of day. It labels objects and shares out work, and nothing is destroyed on its word alone.
 pub trait Clock: Send + Sync + 'static {
     fn now(&self) -> Timestamp;
+
+    /// How much time has passed in all that the runtime's timers didn't count, as opposed to a clock's being set.
+    #[doc(hidden)]
+    fn untimed(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 pub struct SystemClock;
@@ -94,24 +100,33 @@ impl Clock for SystemClock {
 }
 
 /// A clock that moves only when told to.
-pub struct ManualClock(AtomicU64);
+pub struct ManualClock {
+    ticks: AtomicU64,
+    advanced_ticks: AtomicU64,
+}
 
 impl ManualClock {
     pub fn new(now: Timestamp) -> Self {
-        Self(AtomicU64::new(now.0))
+        Self { ticks: AtomicU64::new(now.0), advanced_ticks: AtomicU64::new(0) }
     }
 
     pub fn set(&self, now: Timestamp) {
-        self.0.store(now.0, Ordering::Relaxed);
+        self.ticks.store(now.0, Ordering::Relaxed);
     }
 
     pub fn advance(&self, by: Duration) {
-        self.0.fetch_add(Timestamp::from(by).0, Ordering::Relaxed);
+        for ticks in [&self.advanced_ticks, &self.ticks] {
+            ticks.fetch_add(Timestamp::from(by).0, Ordering::Relaxed);
+        }
     }
 }
 
 impl Clock for ManualClock {
     fn now(&self) -> Timestamp {
-        Timestamp(self.0.load(Ordering::Relaxed))
+        Timestamp(self.ticks.load(Ordering::Relaxed))
+    }
+
+    fn untimed(&self) -> Duration {
+        Timestamp(self.advanced_ticks.load(Ordering::Relaxed)).since_epoch()
     }
 }

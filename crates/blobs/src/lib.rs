@@ -33,7 +33,7 @@ mod volumes;
 pub use crate::activity::Activity;
 pub use crate::blobs::Blobs;
 pub use crate::clock::{Clock, ManualClock, SystemClock, Timestamp};
-pub use crate::cluster::{ListedDisk, Membership, NodeRole, Reach, listed_disks, vouched_disks};
+pub use crate::cluster::{ListedDisk, Membership, NodeRole, Reach, listed_disks, node_times, vouched_disks};
 pub use crate::conflicts::{Attempts, ConflictQueue, contended};
 pub use crate::context::{Context, Environment};
 pub use crate::disks::{Disks, Member};
@@ -48,8 +48,8 @@ pub use crate::progress::Counter;
 pub use crate::settings::Settings;
 pub use crate::transfer::{Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads};
 pub use crate::upkeep::{
-    DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, Share, Status,
-    StepOutcome, Throttle, Transfer, Transfers, Upkeep, UploadStalls,
+    DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, RepairBrakes,
+    Share, Status, StepOutcome, Throttle, Transfer, Transfers, Upkeep, UploadStalls,
 };
 pub use crate::volumes::index::{IndexCheck, IndexVolumes};
 pub use crate::volumes::{

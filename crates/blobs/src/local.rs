@@ -1,8 +1,9 @@
-//! Opening a lone node, on its own folders.
+//! Opening a lone node on its own folders, and giving a node more.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use apus_volume::DiskId;
 use apus_volume::fs::Fs;
 
 use crate::data_folders::Claims;
@@ -44,5 +45,23 @@ impl Blobs {
         blobs.folders.open(claims).await?;
         blobs.folders.spread_log().await?;
         Ok(blobs)
+    }
+
+    /// Takes one more data folder into use. A lone node's policies grow as they would at a start with it.
+    pub async fn add_disk(&self, path: &Path) -> Result<DiskId> {
+        let (context, count_before) = (&self.context, self.folders.count());
+        let disk = self.folders.add(path).await?;
+        if context.is_lone() && count_before < self.folders.count().min(COPIES_BY_DEFAULT) {
+            let copies = self.folders.count().min(COPIES_BY_DEFAULT) as u8;
+            // The disk is in use by now, so the caller mustn't take this for a refusal.
+            match policy::register(context.catalog(), &context.settings.policies, copies).await {
+                Ok(policies) => context.policies.replace(policies),
+                Err(error) => tracing::warn!(%error, "the policies get their further copy at the next start"),
+            }
+        }
+        if let Err(error) = self.folders.spread_log().await {
+            tracing::debug!(%error, "the catalog's log is left for upkeep to spread");
+        }
+        Ok(disk)
     }
 }

@@ -240,7 +240,9 @@ impl Store {
             rest = rest.after(&key);
             let name = crate::ObjectName::new(keys::name_in(&key, name_start)?)?;
             let object = Object::of_row(key, stored)?;
-            if !object.is_expired(self.now()) {
+            if !object.is_expired(self.now())
+                || !object.is_expired(self.0.clock.fresh_bounds().await?.earliest)
+            {
                 return Err(Error::ContainerNotEmpty);
             }
             // Its expiry may have been lifted.

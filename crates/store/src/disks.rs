@@ -34,6 +34,30 @@ impl Store {
         self.context().disks.all().iter().any(|member| !member.is_shunned())
     }
 
+    /// Takes one more data folder into use until the store closes, and gives its disk. A blank one becomes a disk.
+    #[doc(hidden)]
+    pub async fn add_disk(&self, folder: &Path) -> Result<DiskId> {
+        self.0.blobs.add_disk(folder).await
+    }
+
+    /// Whether the catalog has a disk in a folder of this name, on any node.
+    #[doc(hidden)]
+    pub async fn lists_folder(&self, folder: &Path) -> Result<bool> {
+        Ok(crate::listed_disks(self.catalog()).await?.iter().any(|disk| Path::new(&disk.path) == folder))
+    }
+
+    /// Takes the brakes off the repair of the disks that are down now, which it gives.
+    #[doc(hidden)]
+    pub async fn release_repair(&self) -> Result<Vec<DiskId>> {
+        self.0.blobs.upkeep.drain.release_brakes().await
+    }
+
+    /// Sets what each node may copy for repair, draining and rebalancing. Zero sets no limit.
+    #[doc(hidden)]
+    pub async fn limit_repair(&self, bytes_per_second: u64) -> Result<()> {
+        self.0.blobs.upkeep.drain.limit_rate(bytes_per_second).await
+    }
+
     /// From now on these disks get no new copies, and those that they hold are made again elsewhere.
     pub async fn drain(&self, disks: &[DiskId]) -> Result<()> {
         self.0.blobs.upkeep.drain.begin(disks).await?;
@@ -58,6 +82,6 @@ impl Store {
     /// The status, and each policy's share of it.
     #[doc(hidden)]
     pub async fn status_by_policy(&self) -> Result<(Status, Vec<PolicyStatus>)> {
-        self.0.blobs.upkeep.status.count().await
+        self.0.blobs.upkeep.status.count().await.map(|(status, policies, _)| (status, policies))
     }
 }

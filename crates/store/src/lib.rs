@@ -30,6 +30,7 @@ mod rows;
 mod snapshots;
 mod store;
 mod traffic;
+mod trusted_clock;
 mod upgrade;
 mod upkeep;
 
@@ -76,6 +77,8 @@ pub use crate::recovery::{CopyPlace, Findings, Order, SalvageOptions, Salvaged, 
 #[doc(hidden)]
 pub use crate::rows::BINDING_PREFIX;
 pub use crate::store::Store;
+#[doc(hidden)]
+pub use crate::trusted_clock::TrustedTime;
 #[doc(hidden)]
 pub use crate::upgrade::{Level, Process, Upgrade};
 pub use crate::upkeep::Job;

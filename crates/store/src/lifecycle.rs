@@ -34,7 +34,7 @@ impl Store {
         let (key, digest) = (keys::lifecycle(container.id), lifecycle.as_ref().map(Lifecycle::digest));
         let row = lifecycle.map(|lifecycle| {
             let (account, container) = (container.account.clone(), container.name.clone());
-            LifecycleRow { due: self.now(), account, container, lifecycle, transitions }
+            LifecycleRow { due: self.trusted_time().earliest, account, container, lifecycle, transitions }
         });
         let mut attempts = self.0.conflicts.attempts();
         loop {

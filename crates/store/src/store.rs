@@ -14,7 +14,8 @@ use crate::owners::ObjectRows;
 use crate::read_only::ReadOnlyHolds;
 use crate::readiness::Probe;
 use crate::snapshots::Snapshots;
-use crate::{Activity, Environment, FoundDisk, Membership, Result, Settings, Timestamp};
+use crate::trusted_clock::{TrustedClock, TrustedTime};
+use crate::{Activity, Environment, Error, FoundDisk, Membership, Result, Settings, Timestamp};
 
 /// A handle on the store. Clones share it.
 #[derive(Clone)]
@@ -28,6 +29,7 @@ pub(crate) struct Inner {
     pub read_only: Arc<ReadOnlyHolds>,
     pub probe: Arc<Probe>,
     pub snapshots: Snapshots,
+    pub clock: TrustedClock,
     /// Ends the `loops` of upkeep.
     pub stop: CancellationToken,
     pub loops: TaskTracker,
@@ -41,18 +43,28 @@ impl Store {
         fs: Arc<dyn Fs>,
         paths: &[PathBuf],
     ) -> Result<Self> {
-        Blobs::open_local(environment, settings, fs, paths, Arc::new(ObjectRows)).await.map(Self::on)
+        Self::serving(Blobs::open_local(environment, settings, fs, paths, Arc::new(ObjectRows)).await?).await
     }
 
     /// Joins the cluster of the environment's catalog, or founds it. From then on a task follows the
     /// other members, and vouches for this one's disks, until the store is dropped.
     pub async fn join(environment: Environment, settings: Settings, membership: Membership) -> Result<Self> {
-        Blobs::join(environment, settings, membership, Arc::new(ObjectRows)).await.map(Self::on)
+        Self::serving(Blobs::join(environment, settings, membership, Arc::new(ObjectRows)).await?).await
     }
 
     /// Opens a store only to [`Store::check`] it.
     pub async fn inspect(environment: Environment, settings: Settings, disks: &[FoundDisk]) -> Result<Self> {
         Blobs::inspect(environment, settings, disks, Arc::new(ObjectRows)).await.map(Self::on)
+    }
+
+    /// The first request already has the catalog's opinion on the time.
+    async fn serving(blobs: Blobs) -> Result<Self> {
+        let store = Self::on(blobs);
+        match store.0.clock.fresh_bounds().await {
+            // Upkeep reports a damaged row, and it takes an open store to write a new one.
+            Ok(_) | Err(Error::Unusable(_)) => Ok(store),
+            Err(error) => Err(error),
+        }
     }
 
     pub(crate) fn on(blobs: Blobs) -> Self {
@@ -63,6 +75,7 @@ impl Store {
             read_only: Arc::new(ReadOnlyHolds::new(blobs.context.clone())),
             probe: Arc::new(Probe::new(blobs.context.clone(), blobs.uploads.clone(), blobs.volumes.clone())),
             snapshots: Snapshots::new(&blobs, hasher.clone()),
+            clock: TrustedClock::new(blobs.context.clone()),
             stop: CancellationToken::new(),
             loops: TaskTracker::new(),
             hasher,
@@ -83,7 +96,19 @@ impl Store {
     }
 
     pub fn now(&self) -> Timestamp {
-        self.context().clock.now()
+        self.0.clock.now()
+    }
+
+    /// For whatever is destroyed or protected by the time of day. It needs no round trip.
+    #[doc(hidden)]
+    pub fn trusted_time(&self) -> TrustedTime {
+        self.0.clock.bounds()
+    }
+
+    /// Ends any doubt about this process's clock, whose time it gives. What is due by that is then destroyed.
+    #[doc(hidden)]
+    pub async fn accept_clock(&self) -> Result<Timestamp> {
+        self.0.clock.accept().await
     }
 
     pub fn cluster_id(&self) -> ClusterId {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod billing;
+mod brakes;
 mod bucket_links;
 mod disks;
 mod explain;
@@ -24,6 +25,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::accounts::{AccountPage, AccountSummary, QuotaChange};
 pub use self::billing::MonthOfTraffic;
+pub use self::brakes::{AcceptedTime, Released, RepairLimit};
 pub use self::bucket_links::BucketLink;
 pub use self::disks::Drain;
 pub use self::explain::{Explanation, Question};
@@ -139,6 +141,9 @@ async fn administer(
             tracing::info!(was_held, by = ?actor, "expiry, lifecycle rules and reaping are released");
             json(Ok(was_held))
         }
+        ("POST", ["repair", "release"]) => json(brakes::release(node, actor).await),
+        ("POST", ["repair", "limit"]) => json(brakes::limit(node, actor, read(request).await?).await),
+        ("POST", ["clock", "accept"]) => json(brakes::accept_clock(node, actor).await),
         ("GET", ["upgrade"]) => json(Ok(node.store.upgrade().await?)),
         ("POST", ["upgrade", "finish"]) => json(upgrade::finish(node, actor).await),
         ("GET", ["traffic"]) => {

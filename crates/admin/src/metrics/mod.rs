@@ -59,6 +59,7 @@ pub(crate) async fn answer(
         page.gauge("apus_destruction_held", "Whether expiry waits for an operator after a recovery.")
             .value(u8::from(health.warnings.iter().any(|warning| warning.kind == "destruction_held")));
         status::volumes(&mut page, status);
+        status::brakes(&mut page, health);
         status::policies(&mut page, &health.policies);
         status::processes(&mut page, &health.processes);
         status::disks(&mut page, &status.disks);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use apus_store::{DiskState, DiskStatus, PolicyStatus, Process, Status};
+use apus_store::{DiskState, DiskStatus, Health, PolicyStatus, Process, Status};
 
 use super::exposition::Exposition;
 
@@ -20,6 +20,15 @@ pub(super) fn volumes(page: &mut Exposition, status: &Status) {
     ] {
         page.gauge(name, help).value(value);
     }
+}
+
+pub(super) fn brakes(page: &mut Exposition, health: &Health) {
+    page.gauge("apus_brake_on", "Whether the brake holds repair or destruction back.");
+    for (brake, is_on) in health.brakes() {
+        page.sample(&[("brake", brake)], u8::from(is_on));
+    }
+    page.gauge("apus_repair_limit_bytes_per_second", "What each node may copy, or 0 for no limit.")
+        .value(health.repair_bytes_per_second);
 }
 
 pub(super) fn policies(page: &mut Exposition, policies: &[PolicyStatus]) {

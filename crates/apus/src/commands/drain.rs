@@ -14,7 +14,7 @@ use super::overseer::{Overseer, OverseerFlags};
 use crate::process;
 
 const POLL_INTERVAL_MIN: Duration = Duration::from_secs(1);
-/// Each look reads every volume's row, so a large cluster is asked less often.
+/// Each look asks every disk, so a large cluster is asked less often.
 const POLL_SHARE: u32 = 10;
 const STALL_NOTICE_AFTER: Duration = Duration::from_mins(5);
 

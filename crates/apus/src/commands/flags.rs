@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use apus_auth::User;
 
+use crate::server::added_folders;
 use crate::{Configuration, Settings};
 
 #[derive(clap::Args)]
@@ -67,6 +68,7 @@ impl SettingsFlags {
         if !self.data.is_empty() {
             settings.data = self.data;
         }
+        settings.data = added_folders::with_added(&settings.data);
         Ok(settings)
     }
 }

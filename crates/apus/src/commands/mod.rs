@@ -6,7 +6,9 @@ mod admin_flags;
 mod bucket;
 mod catalog;
 mod check;
+mod clock;
 mod completions;
+mod disk;
 mod doctor;
 mod drain;
 mod flags;
@@ -20,6 +22,7 @@ mod output;
 mod overseer;
 mod policy;
 mod proxy;
+mod repair;
 mod report;
 mod salvage;
 mod serve;
@@ -52,6 +55,12 @@ enum Command {
     Storage(storage::Arguments),
     /// Show whether writes work and every volume has its copies, and what to do if not
     Status(status::Arguments),
+    /// Add a disk to a running node
+    Disk(disk::Arguments),
+    /// Release the brakes on repair, or limit its rate
+    Repair(repair::Arguments),
+    /// Settle a doubt about the time of day
+    Clock(clock::Arguments),
     /// Empty a disk or a node, and say when it may be pulled
     Drain(drain::Arguments),
     /// List and add storage policies, and set their copies
@@ -98,6 +107,9 @@ pub fn main() -> ExitCode {
         Command::Proxy(arguments) => proxy::run(arguments),
         Command::Storage(arguments) => storage::run(arguments),
         Command::Status(arguments) => status::run(arguments),
+        Command::Disk(arguments) => disk::run(arguments),
+        Command::Repair(arguments) => repair::run(arguments),
+        Command::Clock(arguments) => clock::run(arguments),
         Command::Drain(arguments) => drain::run(arguments),
         Command::Policy(arguments) => policy::run(arguments),
         Command::Upgrade(arguments) => upgrade::run(arguments),

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use super::output::{OutputFlags, harmless, table};
 use super::overseer::OverseerFlags;
-use super::{policy, upgrade};
+use super::{policy, repair, upgrade};
 use crate::process;
 
 #[derive(clap::Args)]
@@ -51,6 +51,7 @@ fn describe(health: &Health) -> String {
     let mut lines = vec![format!("Status:  {}", if health.healthy { "healthy" } else { "degraded" })];
     lines.extend(health.level.map(|level| format!("Level:   {level}")));
     lines.extend(health.catalog_log.as_ref().map(catalog));
+    lines.extend(health.status.iter().map(|_| repair::describe_limit(health.repair_bytes_per_second)));
     lines.extend(health.status.iter().flat_map(survey));
     lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
     lines.extend((!health.processes.is_empty()).then(|| upgrade::versions(&health.processes)));

@@ -81,7 +81,7 @@ pub(crate) async fn refuse_any_in_use(settings: &Settings) -> Result<()> {
     join_all(looks).await.into_iter().flatten().flatten().collect()
 }
 
-fn refuse_if_in_use(folder: &Path) -> Result<()> {
+pub(super) fn refuse_if_in_use(folder: &Path) -> Result<()> {
     ensure!(
         !RealFs.lock_folder(folder).is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
         "the data folder {} is in use by another process; stop that one, or choose another with --data",

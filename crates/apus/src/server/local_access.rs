@@ -1,18 +1,16 @@
 //! How commands on a node's own machine find its admin API. Whoever can read the data folders has every
 //! object already, so a file there stands in for an admin's key.
 
+use std::fs;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::time::{Duration, SystemTime};
-use std::{fs, iter, thread};
+use std::time::SystemTime;
 
+use super::promptly::ask_each;
 use crate::address;
 
 const FILE_NAME: &str = "admin-access";
-/// How long a command waits for a disk that hangs.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Files that hold a URL and a token, a line each, and are removed when this is dropped.
 pub(super) struct LocalAccess(Vec<PathBuf>);
@@ -50,13 +48,7 @@ impl Drop for LocalAccess {
 /// The URL and token of the node that runs on these folders. The newest file counts, because a disk that was
 /// away may bring back an earlier run's.
 pub(crate) fn find(folders: &[PathBuf]) -> Option<(String, String)> {
-    let (sender, receiver) = mpsc::channel();
-    for folder in folders {
-        let (sender, file) = (sender.clone(), folder.join(FILE_NAME));
-        thread::spawn(move || sender.send(read(&file).ok()));
-    }
-    drop(sender);
-    let (_, text) = iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok()).flatten().max()?;
+    let (_, text) = ask_each(folders, |folder| read(&folder.join(FILE_NAME)).ok()).into_iter().max()?;
     let (url, token) = text.trim().split_once('\n')?;
     Some((url.to_owned(), token.to_owned()))
 }

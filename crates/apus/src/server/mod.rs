@@ -1,13 +1,16 @@
 //! One node: the store, the API and the listener, wired together.
 
+pub(crate) mod added_folders;
 mod backing;
 mod first_user;
 pub(crate) mod folders;
 pub(crate) mod local_access;
+mod promptly;
 mod storage;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,6 +94,8 @@ pub struct Server {
     _local_access: LocalAccess,
     wsgi: Option<Wsgi>,
     first_user: Option<FirstUser>,
+    /// Empty in a proxy.
+    data: Vec<PathBuf>,
     shutdown_timeout: Duration,
     is_lone: bool,
 }
@@ -106,7 +111,10 @@ impl Server {
         Configuration::from(settings).open_proxy().await
     }
 
-    async fn open_as(role: NodeRole, settings: Configuration) -> Result<Server> {
+    async fn open_as(role: NodeRole, mut settings: Configuration) -> Result<Server> {
+        let given = if role == NodeRole::Proxy { Vec::new() } else { settings.data.clone() };
+        let data = tokio::task::spawn_blocking(move || added_folders::with_added(&given)).await?;
+        settings.data.clone_from(&data);
         // What can be refused without the store is refused first, so that a mistake leaves no folder behind.
         let trial = Auth::new(&settings.auth, [0; 32], &settings.users)?;
         let providers =
@@ -157,6 +165,7 @@ impl Server {
             _local_access,
             wsgi,
             first_user,
+            data,
             shutdown_timeout,
             is_lone,
         })
@@ -189,9 +198,10 @@ impl Server {
 
     /// Serves until `stop` completes, lets running requests finish, and closes the store.
     pub async fn run(self, middleware: Middleware, stop: impl Future) -> Result<()> {
-        let Server { listener, store, apis, tls, admin, wsgi, shutdown_timeout, is_lone, .. } = self;
+        let Server { listener, store, apis, tls, admin, wsgi, data, shutdown_timeout, is_lone, .. } = self;
         let middleware = wsgi.into_iter().fold(middleware, |layers, wsgi| wsgi.add_to(layers, apis.clone()));
         store.start_upkeep();
+        let adding = AbortOnDropHandle::new(tokio::spawn(added_folders::watch(store.clone(), data)));
         let (drain, draining) = oneshot::channel::<()>();
         let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));
         let pipeline = admin.around(Pipeline::new(apis, middleware));
@@ -207,6 +217,7 @@ impl Server {
             Ok(ended) => ended.context("the listener failed")?,
             Err(_) => tracing::warn!("cutting off the requests that outlasted shutdown_timeout"),
         }
+        drop(adding);
         admin.close().await;
         if is_lone {
             store.snapshot_before_stopping(LAST_SNAPSHOT_PATIENCE).await;

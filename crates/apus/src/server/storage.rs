@@ -6,7 +6,7 @@ use std::pin::pin;
 use anyhow::Result;
 use apus_store::NodeRole;
 
-use super::{backing, folders};
+use super::{added_folders, backing, folders};
 use crate::address;
 use crate::cluster::{Cluster, Sharing};
 use crate::{Settings, process};
@@ -40,7 +40,13 @@ pub(crate) fn serve_disks(settings: Settings, for_salvage: bool) -> Result<()> {
             io::stdout(),
             "Apus is listening on apus://{bound}\nOther nodes reach it at {advertised}"
         );
-        stop.await;
+        match &store {
+            Some(store) => tokio::select! {
+                () = stop => {}
+                () = added_folders::watch(store.clone(), settings.data.clone()) => {}
+            },
+            None => stop.await,
+        }
         // Proxies take a closed connection as their cue to use other nodes.
         drop(sharing);
         if let Some(store) = store {

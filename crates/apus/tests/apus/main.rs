@@ -6,11 +6,13 @@
 mod harness;
 
 mod access;
+mod added_disks;
 mod admin;
 mod any_disk;
 mod archives;
 mod backup;
 mod bench;
+mod brakes;
 mod clients;
 mod cluster;
 mod crash;

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::members;
 use crate::rows::{self, Heartbeat, PutRow, keys};
-use crate::{Context, Result};
+use crate::{Context, Result, Timestamp};
 
 pub(super) fn interval(context: &Context) -> Duration {
     interval_for(context.disks.count())
@@ -32,6 +32,11 @@ pub(super) async fn read_all(catalog: &dyn Catalog) -> Result<BTreeMap<String, H
 /// The disks that worked at their nodes' last heartbeats.
 pub async fn vouched_disks(catalog: &dyn Catalog) -> Result<BTreeSet<DiskId>> {
     Ok(read_all(catalog).await?.into_values().flat_map(|heartbeat| heartbeat.disks).collect())
+}
+
+/// What each storage node's clock showed at its last heartbeat.
+pub async fn node_times(catalog: &dyn Catalog) -> Result<BTreeMap<String, Timestamp>> {
+    Ok(read_all(catalog).await?.into_iter().map(|(node, heartbeat)| (node, heartbeat.at)).collect())
 }
 
 /// Beats once before it returns, and then for as long as the store is open.

@@ -14,7 +14,7 @@ use apus_catalog::Catalog;
 use apus_volume::fs::Fs;
 use apus_volume::{Disk, DiskId};
 
-pub use self::heartbeat::vouched_disks;
+pub use self::heartbeat::{node_times, vouched_disks};
 use self::members::MemberWatch;
 use crate::data_folders::Claims;
 use crate::policy::{self, COPIES_BY_DEFAULT};

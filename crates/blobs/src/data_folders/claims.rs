@@ -18,7 +18,7 @@ const WITNESSES_MAX: usize = 32;
 /// One data folder.
 #[derive(Clone)]
 pub(super) struct DataFolder {
-    fs: Arc<dyn Fs>,
+    pub fs: Arc<dyn Fs>,
     pub path: PathBuf,
     pub place: FailureDomain,
     /// Locked for as long as the folder is being looked at, so that one which hangs holds one thread.

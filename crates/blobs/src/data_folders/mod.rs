@@ -13,46 +13,74 @@
 
 mod claims;
 
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use apus_catalog::Transaction;
 use apus_volume::{Disk, DiskId, Label, Level};
 use bytes::Bytes;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
 use self::claims::{Claim, DataFolder, FolderState, unusable};
 pub(crate) use self::claims::{Claims, mend_label};
 use crate::disks::LevelledDisk;
 use crate::rows::{self, DataFolderRow, Departure, DiskRow, PutRow, Row, keys};
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 pub struct DataFolders {
     context: Arc<Context>,
-    folders: OnceLock<Vec<DataFolder>>,
+    folders: Mutex<Vec<DataFolder>>,
 }
 
 impl DataFolders {
     pub(crate) fn new(context: Arc<Context>) -> Self {
-        Self { context, folders: OnceLock::new() }
+        Self { context, folders: Mutex::default() }
     }
 
     /// Opens the disks in the claimed folders, and keeps the folders to watch.
     pub(crate) async fn open(&self, Claims(claims): Claims) -> Result<()> {
-        let mut data_folders = Vec::new();
         for (data_folder, claim) in claims {
             let mut state = data_folder.state.clone().lock_owned().await;
             self.admit(&data_folder, claim, &mut state).await?;
-            data_folders.push(data_folder);
+            self.folders.lock().push(data_folder);
         }
-        self.folders.get_or_init(|| data_folders);
         Ok(())
+    }
+
+    /// Takes one more folder, as a start with it would, and gives its disk. Asking again gives the same.
+    pub(crate) async fn add(&self, path: &Path) -> Result<DiskId> {
+        let (context, folders) = (&self.context, self.folders.lock().clone());
+        let first =
+            folders.first().ok_or(Error::Invalid("a proxy has no disks; run `apus storage` for them"))?;
+        let own = match folders.iter().find(|data_folder| data_folder.path == path) {
+            Some(own) => own.clone(),
+            None => {
+                let (place, timeout) = (&first.place, context.settings.disk_timeout);
+                let (identity, paths) = (Some(&context.cluster), [path.to_owned()]);
+                let claims = Claims::make(context.catalog(), identity, (&first.fs, &paths), place, timeout);
+                let (own, claim) = claims.await?.0.remove(0);
+                let mut state = own.state.clone().lock_owned().await;
+                self.admit(&own, claim, &mut state).await?;
+                self.folders.lock().extend(matches!(*state, FolderState::Disk(_)).then(|| own.clone()));
+                own
+            }
+        };
+        match &*own.state.lock().await {
+            FolderState::Disk(disk) => Ok(disk.id()),
+            FolderState::None(complaint) => Err(Error::Unusable(complaint.clone())),
+        }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.folders.lock().len()
     }
 
     /// This process's data folders that hold a disk. Ask before upkeep starts to watch them.
     pub fn with_disks(&self) -> Vec<PathBuf> {
-        let data_folders = self.folders.get().into_iter().flatten();
-        data_folders
+        self.folders
+            .lock()
+            .iter()
             .filter(|data_folder| {
                 data_folder.state.try_lock().is_ok_and(|it| matches!(*it, FolderState::Disk(_)))
             })
@@ -61,14 +89,15 @@ impl DataFolders {
     }
 
     pub fn has_any(&self) -> bool {
-        self.folders.get().is_some_and(|data_folders| !data_folders.is_empty())
+        self.count() > 0
     }
 
     /// Tells a lone node's catalog which folders may hold its log.
     pub(crate) async fn offer_to_catalog(&self) -> Result<()> {
         let (context, catalog) = (&self.context, self.context.catalog());
         let mut offered = Vec::new();
-        for folder in self.folders.get().into_iter().flatten().filter(|_| context.is_lone()) {
+        let folders = if context.is_lone() { self.folders.lock().clone() } else { Vec::new() };
+        for folder in folders {
             let mut departure = None;
             if let Some(known) = folder.known(catalog).await? {
                 departure = rows::get(catalog, keys::departure(known.disk)).await?;
@@ -96,9 +125,10 @@ impl DataFolders {
 
     /// Lets go of disks that have left their folders, and opens those that have come.
     pub(crate) async fn watch(self: &Arc<Self>) {
-        let looks = self.folders.get().into_iter().flatten().filter_map(|data_folder| {
+        let data_folders = self.folders.lock().clone();
+        let looks = data_folders.into_iter().filter_map(|data_folder| {
             let mut state = data_folder.state.clone().try_lock_owned().ok()?;
-            let (folders, data_folder) = (self.clone(), data_folder.clone());
+            let folders = self.clone();
             Some(tokio::spawn(async move {
                 if let Err(error) = folders.watch_folder(&data_folder, &mut state).await {
                     state.complain(&error);

@@ -44,6 +44,14 @@ pub fn erasure_rules() -> Bytes {
     Bytes::from_static(b"ierasure")
 }
 
+pub fn repair_rate() -> Bytes {
+    Bytes::from_static(b"irepair")
+}
+
+pub fn absences() -> Bytes {
+    Bytes::from_static(b"jw")
+}
+
 pub fn disks_prefix() -> Bytes {
     Bytes::from_static(b"d")
 }

@@ -29,5 +29,5 @@ pub use self::v1::{
     AuditRow, Class, ClusterRow, ContentRow, CopyRow, DamageRow, DataFolderRow, Departure, DiskRow,
     Heartbeat, LeaseRow, Loss, UnknownFiles, VolumeState,
 };
-pub use self::v2::{CensusRow, Hint, IndexEntry, Layout, Mark, Pass, Stage};
+pub use self::v2::{Absence, Absences, CensusRow, Hint, IndexEntry, Layout, Mark, Pass, RepairRate, Stage};
 pub use self::volume::{VolumeRow, claim_record, release_record};

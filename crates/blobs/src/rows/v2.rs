@@ -1,5 +1,7 @@
 //! The rows that came with feature level 2. Like those of `v1.rs`, they never change once released.
 
+use std::collections::BTreeMap;
+
 use apus_volume::{DiskId, Pointer, VolumeId};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,8 @@ first_version_rows! {
     Mark: "a row of an index",
     Hint: "a hint",
     Layout: "the layout",
+    Absences: "the list of lost disks",
+    RepairRate: "the limit on repair",
     CensusRow: "the census's row",
 }
 
@@ -83,6 +87,21 @@ pub enum Pass {
         volumes: u64,
     },
 }
+
+/// The disks that are lost or released, and haven't come back.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Absences(pub BTreeMap<DiskId, Absence>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Absence {
+    pub since: Timestamp,
+    /// Whether an operator has taken the brakes off its repair.
+    pub is_released: bool,
+}
+
+/// The bytes that each node may copy in a second. Zero sets no limit.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RepairRate(pub u64);
 
 /// Version 2 of a chunk's row.
 #[derive(Serialize, Deserialize)]

@@ -27,7 +27,8 @@ impl Close {
     /// The census has no job of its own. It goes with this one and with deleting, which can both wait for it.
     pub async fn step(&self) -> Result<bool> {
         let states = self.monitor.observe().await?;
-        StepOutcome::from_iter([self.close_due(&states).await, self.census.step(&states).await]).0
+        let noted = states.note_absences(&self.context).await.map(|()| false);
+        StepOutcome::from_iter([noted, self.close_due(&states).await, self.census.step(&states).await]).0
     }
 
     async fn close_due(&self, states: &DiskStates) -> Result<bool> {

@@ -8,7 +8,8 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::DiskState;
-use super::disk_states::{DiskHealth, DiskStates, probe};
+use super::brakes::Pace;
+use super::disk_states::{Brake, DiskHealth, DiskStates, probe};
 use crate::rows::{self, Departure, DiskRow, Pages, keys};
 use crate::{Context, Result, Timestamp};
 
@@ -16,11 +17,13 @@ pub(super) struct DiskMonitor {
     context: Arc<Context>,
     /// Since when each disk of this process has failed, or been missing.
     away_since: Mutex<BTreeMap<DiskId, Timestamp>>,
+    /// At the rate that the catalog had when the disks were last observed.
+    pub pace: Pace,
 }
 
 impl DiskMonitor {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, away_since: Mutex::default() }
+        Self { context, away_since: Mutex::default(), pace: Pace::default() }
     }
 
     pub async fn observe(&self) -> Result<DiskStates> {
@@ -33,7 +36,9 @@ impl DiskMonitor {
         for (id, row) in disks {
             probes.push(self.health_of(id, row, departures.get(&id).copied(), cut_off.contains(&id)));
         }
-        Ok(DiskStates(join_all(probes).await.into_iter().collect()))
+        let mut states = DiskStates(join_all(probes).await.into_iter().collect());
+        states.set_brakes(&self.context, &self.pace).await?;
+        Ok(states)
     }
 
     async fn health_of(
@@ -79,6 +84,7 @@ impl DiskMonitor {
                 answers: space.is_some(),
                 space: space.unwrap_or_default(),
                 is_overdue,
+                brake: Brake::Off,
             },
         )
     }

@@ -39,6 +39,14 @@ pub(super) enum CopyState {
     Lost,
 }
 
+/// What holds back the replacement of a lost disk's copies, from the least to the most. See `brakes.rs`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Brake {
+    Off,
+    WhenFull,
+    On,
+}
+
 pub(super) struct DiskStates(pub BTreeMap<DiskId, DiskHealth>);
 
 pub(super) struct DiskHealth {
@@ -53,6 +61,7 @@ pub(super) struct DiskHealth {
     pub answers: bool,
     pub space: Space,
     pub is_overdue: bool,
+    pub brake: Brake,
 }
 
 impl DiskStates {

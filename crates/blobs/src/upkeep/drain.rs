@@ -1,12 +1,12 @@
-//! Emptying disks on request. Repair does the work; [`crate::DiskStatus::may_be_pulled`] says when it is done.
+//! What an operator asks of repair, such as emptying disks. Repair does the work; [`crate::DiskStatus::may_be_pulled`] says when it is done.
 
 use std::sync::Arc;
 
 use apus_catalog::Transaction;
 use apus_volume::DiskId;
 
-use super::DiskState;
 use super::disk_monitor::DiskMonitor;
+use super::{DiskState, brakes};
 use crate::rows::{self, Departure, Erasure, PutRow, keys};
 use crate::{Context, Error, Result, policy};
 
@@ -45,6 +45,16 @@ impl Drain {
             transaction.put_row(keys::departure(id), &Departure::Draining);
         }
         self.context.commit(transaction).await.map(drop)
+    }
+
+    /// Lets repair replace all the copies on the disks that are down now, which it gives.
+    pub async fn release_brakes(&self) -> Result<Vec<DiskId>> {
+        self.monitor.observe().await?.release_brakes(&self.context).await
+    }
+
+    /// Sets what each node may copy for repair, draining and rebalancing. Zero sets no limit.
+    pub async fn limit_rate(&self, bytes_per_second: u64) -> Result<()> {
+        brakes::limit_rate(&self.context, bytes_per_second).await
     }
 
     /// Lets draining disks take copies again.

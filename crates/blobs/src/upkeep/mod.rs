@@ -4,6 +4,7 @@
 //! process, and may be dropped at any point: what it relies on is checked by its commits.
 
 mod audit;
+mod brakes;
 mod census;
 mod close;
 mod compact;
@@ -49,6 +50,7 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 use self::audit::Audit;
+pub use self::brakes::RepairBrakes;
 use self::census::Census;
 use self::close::Close;
 use self::compact::Compact;

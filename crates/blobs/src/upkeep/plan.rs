@@ -55,7 +55,8 @@ impl DiskStates {
             return None;
         }
 
-        let candidates = self.usable(|disk| disk.has_room_for(volume.length));
+        let candidates =
+            self.usable(|disk| disk.has_room_for(volume.length) && !self.is_braked(volume, disk));
         let (kept, mut chosen) = (sound.len(), sound);
         placement::choose(volume.id, &candidates, &mut chosen, kept + 1);
         let target = chosen.get(kept)?.clone();

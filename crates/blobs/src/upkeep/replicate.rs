@@ -195,6 +195,7 @@ impl Replicate {
             appended.map_err(refused)?;
             offset += count as u64;
             self.context.count(Counter::CopiedBytes, count as u64);
+            self.monitor.pace.spend(count as u64).await;
             if is_last {
                 return target.watch(timeout, target.disk.seal(name)).await.map(|()| true).map_err(refused);
             }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskHealth;
 use super::status_sums::Sums;
-use super::{DiskState, PolicySpace};
+use super::{DiskState, PolicySpace, RepairBrakes};
 use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, index_keys, keys};
 use crate::{Context, Owners, PointerRows, Result, VolumeSummary, policy};
 
@@ -148,8 +148,8 @@ pub struct StatusReport {
 }
 
 impl StatusReport {
-    /// The status, and each policy's share of it.
-    pub async fn count(&self) -> Result<(Status, Vec<PolicyStatus>)> {
+    /// The status, each policy's share of it, and what holds repair back.
+    pub async fn count(&self) -> Result<(Status, Vec<PolicyStatus>, RepairBrakes)> {
         let states = self.monitor.observe().await?;
         let unknown = self
             .context
@@ -193,7 +193,9 @@ impl StatusReport {
         status
             .disks
             .sort_by_key(|disk| [&disk.region, &disk.zone, &disk.node, &disk.path].map(String::clone));
-        Ok((status, policies))
+        let holds_copies = |disk| status.short_volumes > 0 && sums.get(&index_keys::total_on(disk))[0] > 0;
+        let brakes = states.brakes(&self.monitor.pace, holds_copies);
+        Ok((status, policies, brakes))
     }
 
     /// Leaves out the objects that were deleted or written again since they were found damaged.

@@ -1,5 +1,6 @@
 //! Whether the store is well, and what to do if it isn't: a scan of the copies, and a trial of a write.
 
+mod brakes;
 mod catalog_log;
 mod findings;
 
@@ -27,6 +28,10 @@ pub struct Health {
     #[doc(hidden)]
     #[serde(default)]
     pub catalog_log: Option<LogStatus>,
+    /// What each node may copy for repair, draining and rebalancing. Zero sets no limit.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub repair_bytes_per_second: u64,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -56,8 +61,18 @@ impl Health {
     }
 
     fn without_status(problems: Vec<Problem>) -> Self {
-        let (warnings, policies, level, processes, catalog_log) = Default::default();
-        Self { healthy: false, problems, warnings, policies, level, processes, catalog_log, status: None }
+        let (warnings, policies, level, processes, catalog_log, repair_bytes_per_second) = Default::default();
+        Self {
+            healthy: false,
+            problems,
+            warnings,
+            policies,
+            level,
+            processes,
+            catalog_log,
+            repair_bytes_per_second,
+            status: None,
+        }
     }
 }
 
@@ -74,13 +89,16 @@ impl Store {
     pub async fn health(&self) -> Health {
         let Readiness { catalog_commits, mut problems } = self.readiness().await;
         let scan = async {
-            let (status, policies) = self.status_by_policy().await?;
-            Ok((self.further_findings(&status).await?, status, policies, self.processes().await?))
+            let (status, policies, repair) = self.0.blobs.upkeep.status.count().await?;
+            let (stalls, mut warnings) = self.further_findings(&status).await?;
+            warnings.extend(brakes::of_repair(repair));
+            warnings.extend(self.0.clock.doubted().await?.into_iter().map(brakes::of_clock));
+            Ok(((stalls, warnings), status, policies, self.processes().await?, repair.bytes_per_second))
         };
         // A scan of many volumes takes its time, but a catalog that hangs would never let it end.
         let patience = 2 * self.context().settings.disk_timeout.min(readiness::PATIENCE);
         let scanned = if catalog_commits { scan.await } else { readiness::within(patience, scan).await };
-        let ((stalls, mut warnings), status, policies, processes) = match scanned {
+        let ((stalls, mut warnings), status, policies, processes, repair_bytes_per_second) = match scanned {
             Ok(scanned) => scanned,
             Err(error) => {
                 problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
@@ -100,6 +118,7 @@ impl Store {
             policies,
             level,
             processes,
+            repair_bytes_per_second,
             status,
             ..Health::without_status(problems)
         })

@@ -30,6 +30,13 @@ pub(crate) struct Change<'a> {
     bytes: i64,
 }
 
+impl Store {
+    /// Whether it may be destroyed for having expired. It is hidden from the moment that this clock says so.
+    pub(crate) fn has_surely_expired(&self, object: &Object) -> bool {
+        object.attributes.expires.is_some() && object.is_expired(self.trusted_time().earliest)
+    }
+}
+
 impl<'a> Target<'a> {
     pub fn guessed(
         store: &'a Store,
@@ -61,9 +68,9 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
-    /// The current object, unless it has expired.
+    /// The current object, unless it has surely expired.
     pub fn present(&self) -> Option<&Object> {
-        self.current.as_ref().filter(|current| !current.is_expired(self.store.now()))
+        self.current.as_ref().filter(|current| !self.store.has_surely_expired(current))
     }
 
     pub async fn after_conflict(&mut self) -> Result<()> {
@@ -207,7 +214,7 @@ impl Change<'_> {
     /// becomes the null version with `keep`, unless it has expired, and is otherwise given up.
     pub fn displace_current(&mut self, keep: bool) {
         match self.target.current.as_ref().filter(|current| !current.versioned) {
-            Some(current) if keep && !current.is_expired(self.now) => {
+            Some(current) if keep && !self.target.store.has_surely_expired(current) => {
                 self.put_version(&mut current.clone().marked_null(true))
             }
             Some(current) => self.release(current),

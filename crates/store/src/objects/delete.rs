@@ -98,7 +98,7 @@ impl Store {
     ) -> Result<()> {
         let mut target = Target::read(self, container, name).await?;
         loop {
-            let is_due = |current: &Object| current.created == created && current.is_expired(self.now());
+            let is_due = |current: &Object| current.created == created && self.has_surely_expired(current);
             if !target.current.as_ref().is_some_and(is_due) {
                 return Ok(());
             }

@@ -43,6 +43,10 @@ pub fn destruction_hold() -> Bytes {
     Bytes::from_static(b"jjheld")
 }
 
+pub fn clock() -> Bytes {
+    Bytes::from_static(b"iclock")
+}
+
 /// Changes whenever a user does.
 pub fn users_revision() -> Bytes {
     Bytes::from_static(b"iusers")

@@ -59,6 +59,12 @@ fn rows_of_level_two_need_it() {
     let extent = ChunkRow::Extent { first: 300, pointers: vec![pointer()] };
     check_at(Level::TWO, &extent, "02ac02010101010101010101f0a204820105");
     check_at(Level::TWO, &Mark, "01");
+    check_at(Level::TWO, &apus_blobs::rows::RepairRate(300), "01ac02");
+    let absence = apus_blobs::rows::Absence { since: time(1), is_released: true };
+    let absences = apus_blobs::rows::Absences([(DiskId([2; 8]), absence)].into());
+    check_at(Level::TWO, &absences, "0101020202020202020201a09c359d9a000001");
+    let clock = crate::trusted_clock::ClockRow { time: time(1), doubted_since: Some(time(1)) };
+    check_at(Level::TWO, &clock, "0101a09c359d9a00000101a09c359d9a0000");
     check_at(Level::TWO, &Hint([1, 2, 3, 4]), "0101020304");
     check_at(Level::TWO, &Layout(Vec::new()), "0100");
     let pass = Pass::UnderWay { after: Some(VolumeId([1; 8])), is_outdated: true };

@@ -27,7 +27,8 @@ pub(super) struct Expire<'a> {
 
 impl Expire<'_> {
     pub async fn step(&self) -> Result<bool> {
-        let due_seconds = self.context.now().seconds().saturating_sub(removal_delay(self.context).as_secs());
+        let now = self.store.0.clock.fresh_bounds().await?.earliest;
+        let due_seconds = now.seconds().saturating_sub(removal_delay(self.context).as_secs());
         let mut pages = Pages::new(self.context.catalog(), keys::expiries_until(due_seconds));
         let (mut tasks, mut throttle) =
             (StepOutcome::default(), Throttle::new(&self.context.disks, Share::Half));

@@ -69,9 +69,12 @@ impl ApplyLifecycles<'_> {
             let Some((last, _)) = page.last() else { return Ok(()) };
             rest = rest.after(last);
             let read_only = self.read_only.scope().await?;
+            let now = self.store.0.clock.fresh_bounds().await?.earliest;
             for (key, stored) in page {
                 let row: LifecycleRow = rows::decode(&stored)?;
-                if row.due > self.context.now() || read_only.covers(&row.account) {
+                // Only a wrong clock sets a turn further off than the longest pause.
+                let is_waiting = row.due > now && row.due.since(now) <= 2 * PAUSE_MAX;
+                if is_waiting || read_only.covers(&row.account) {
                     continue;
                 }
                 let found = self.store.lookup(&row.account, Some(&row.container), None).await?;
@@ -122,7 +125,7 @@ impl Pass<'_> {
         if self.read_only.scope().await?.covers(&self.row.account) {
             return Ok(false);
         }
-        self.row.due = Timestamp::from(self.store.now().since_epoch() + by);
+        self.row.due = Timestamp::from(self.store.trusted_time().earliest.since_epoch() + by);
         let mut transaction = Transaction::freeing_space();
         transaction.check(self.key.clone(), Some(self.stored.clone()));
         self.stored = transaction.put_and_keep(self.key.clone(), &self.row);
@@ -169,7 +172,7 @@ impl Pass<'_> {
     }
 
     async fn judge(&self, version: ListedVersion, history: &mut History) -> Result<Option<Deletion>> {
-        let (ListedVersion { object, is_latest }, now) = (version, self.store.now());
+        let (ListedVersion { object, is_latest }, now) = (version, self.store.trusted_time().earliest);
         let name = ObjectName::new(&history.name)?;
         let successor = history.successor.replace(object.created);
         if !is_latest {
@@ -267,7 +270,8 @@ impl Pass<'_> {
             for entry in page {
                 let Entry::Item { name, item: upload } = entry else { continue };
                 let is_over = |rule: &Rule| {
-                    rule.abort_time(&name, upload.begun).is_some_and(|end| end <= self.store.now())
+                    rule.abort_time(&name, upload.begun)
+                        .is_some_and(|end| end <= self.store.trusted_time().earliest)
                 };
                 if self.rules().any(is_over) {
                     match self.store.abort_upload(&upload).await {

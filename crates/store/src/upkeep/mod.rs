@@ -31,7 +31,9 @@ impl Store {
         let (context, jobs) = (self.context(), &self.0.blobs.upkeep);
         let (leases, read_only) = (&*jobs.leases, &*self.0.read_only);
         match job {
-            Job::Tend => jobs.tend.step().await,
+            Job::Tend => {
+                StepOutcome::from_iter([jobs.tend.step().await, self.0.clock.tend().await.map(|()| false)]).0
+            }
             _ if context.is_rolled_back() => Ok(false),
             Job::Expire => Expire { store: self, context, read_only }.step().await,
             Job::Lifecycle => self.apply_lifecycles().await.map(|()| false),

@@ -35,7 +35,8 @@ impl Reap<'_> {
             return Ok(false);
         };
         let Account { deleted, .. } = rows::decode(&stored)?;
-        if deleted.is_none_or(|deleted| self.context.now().since(deleted) < removal_delay(self.context))
+        let now = self.store.0.clock.fresh_bounds().await?.earliest;
+        if deleted.is_none_or(|deleted| now.since(deleted) < removal_delay(self.context))
             || self.read_only.scope().await?.covers(name)
         {
             return Ok(false);

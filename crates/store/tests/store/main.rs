@@ -1,6 +1,7 @@
 #![cfg(test)]
 
 mod blobs;
+mod brakes;
 mod cluster;
 mod control;
 mod copies;

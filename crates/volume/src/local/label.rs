@@ -20,6 +20,9 @@ pub struct Label {
 }
 
 impl Label {
+    /// The file in a folder that makes it a disk.
+    pub const FILE_NAME: &str = FILE_NAME;
+
     /// Stands for one that can't be read. It is never written.
     pub fn unknown(disk: DiskId) -> Self {
         Self { cluster: ClusterId([0; 16]), disk, epoch: 0 }

@@ -99,6 +99,8 @@ pub async fn settle(site: &Site, jobs: &[Job], trouble: impl AsyncFn() -> Option
     for round in 1.. {
         // Leases, grace periods and the auditor's pause run out.
         site.hosts.iter().for_each(|host| host.node.borrow().clock.jump(5000));
+        let accepted = site.session(0).await.store.accept_clock().await;
+        assert!(accepted.as_ref().err().is_none_or(Error::needs_upgrade), "{accepted:?}");
         for host in 0..site.hosts.len() {
             let store = site.session(host).await.store;
             for &job in jobs {

@@ -1,6 +1,6 @@
 //! The start of a run, and its end, when nothing is wrong any more and the store has to show its state.
 
-use apus_store::{Error, Job, Kind, Promotion, Result};
+use apus_store::{Attributes, Condition, Error, Job, Kind, Level, NewObject, Promotion, Result};
 
 use apus_volume::fs::simulated::Faults;
 use fastrand::Rng;
@@ -54,6 +54,9 @@ pub async fn pass(judge: &Client<'_>, random: Rng) {
     let has_lost = !findings.damaged_objects.is_empty() && !site.plan.may_lose_bytes();
     assert!(findings.contradictions.is_empty() && findings.rollback.is_none() && !has_lost, "{findings:#?}");
     judge.judge_and_remove_ruled_containers().await.unwrap();
+    if calls[0].session.store.level() >= Level::TWO && judge.happens(0.3) {
+        one_wrong_clock_deletes_nothing(judge, &calls[0]).await;
+    }
     if site.plan.disks() >= 2 && site.log.is_none() && judge.happens(0.4) {
         Box::pin(homecoming::outlive_the_replacements(judge, random)).await;
     } else if salvaged::suits(&site.plan) {
@@ -90,6 +93,30 @@ async fn any_one_copy_serves_once_healthy(judge: &Client<'_>, containers: [&Call
         read_everything(judge, call).await.expect("a healthy store spares two disks");
     }
     site.hosts.iter().for_each(|host| site.soothe(host));
+}
+
+async fn one_wrong_clock_deletes_nothing(judge: &Client<'_>, call: &Call) {
+    const YEAR: i64 = 365 * 24 * 3600;
+    let (store, container, name) = (&call.session.store, &call.container, name("expiring"));
+    let attributes =
+        Attributes { expires: Some(store.now().seconds() + YEAR as u64 / 2), ..Default::default() };
+    let (staged, new) =
+        (store.stage_bytes(container, "".into()), NewObject { attributes, ..Default::default() });
+    let container =
+        store.lookup(&container.account, Some(&container.name), None).await.unwrap().container.unwrap();
+    store.publish(&container, &name, staged.await.unwrap(), new, Condition::default()).await.unwrap();
+    store.upkeep(Job::Tend).await.unwrap();
+
+    let host = judge.draw(..judge.site.hosts.len());
+    let wrong = judge.site.session(host).await.store;
+    let clock = judge.site.hosts[host].node.borrow().clock.clone();
+    clock.jump(YEAR);
+    for job in [Job::Tend, Job::Expire, Job::Tend, Job::Expire] {
+        wrong.upkeep(job).await.unwrap();
+    }
+    clock.jump(-YEAR);
+    let deleted = store.delete_object(&container, &name, Condition::default()).await.unwrap();
+    assert!(deleted.removed.is_some(), "a clock that was a year ahead had the object deleted");
 }
 
 /// So no count of live bytes is off, and no content or file is forgotten.
