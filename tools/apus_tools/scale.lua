@@ -23,12 +23,12 @@ function request()
   return method .. " " .. container .. "/" .. name .. head .. body
 end
 
-function response(status)
+function response(status, _, body)
   if status >= 300 then
     print("a request was answered with " .. status)
     os.exit(1)
   end
-  if status ~= 200 then answered = answered + 1 end
+  if body ~= "OK" then answered = answered + 1 end
   if answered == count then
     print("FINISHED")
     os.exit(0)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,13 @@ class Cluster:
     nodes: list[ExitStack]
 
 
+def storage_node(
+    binary: Path, disk: Path, logs: Path, env: dict[str, str]
+) -> AbstractContextManager[apus.Apus]:
+    command: list[Word] = [binary.resolve(), "storage", "--data", disk, "--zone", disk.name]
+    return apus.running(*command, log=logs / f"{disk.name}.log", env=env)
+
+
 @contextmanager
 def running(
     binary: Path, *proxy_options: Word, logs: Path, nodes: int = 3, env: dict[str, str] | None = None
@@ -31,7 +38,6 @@ def running(
         disks = [folder / f"disk{number}" for number in range(nodes)]
         held = [stack.enter_context(ExitStack()) for _ in disks]
         for disk, holder in zip(disks, held, strict=True):
-            command: list[Word] = [binary.resolve(), "storage", "--data", disk, "--zone", disk.name]
-            holder.enter_context(apus.running(*command, log=logs / f"{disk.name}.log", env=env))
+            holder.enter_context(storage_node(binary, disk, logs, env))
         proxy = apus.running(binary.resolve(), "proxy", *proxy_options, log=logs / "proxy.log", env=env)
         yield Cluster(stack.enter_context(proxy), database, env, disks, held)

@@ -14,6 +14,7 @@ from ..load import WORKLOADS, Result, Yardstick
 from ..peers.peer import Peer
 from ..process import fail
 from . import local
+from .postgres import Postgres
 
 USER = ("--user", f"{SWIFT_USER}:{SWIFT_KEY}")
 COMPARED = ("put-4k", "get-4k", "put-64k")
@@ -62,6 +63,10 @@ def cpu_seconds(stat_files: Iterable[Path], wanted: Callable[[str, int, int], bo
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def database_cpu_seconds(database: Postgres) -> float:
+    return cpu_seconds(Path("/proc").glob("[0-9]*/stat"), lambda _, *ids: database.pid in ids)
+
+
 def bytes_in(*folders: Path) -> int:
     total = 0
     for file in (file for folder in folders for file in folder.rglob("*")):
@@ -96,7 +101,7 @@ def catalog(binary: Path, logs: Path, seconds: int) -> bool:
         print_costs(
             cluster.proxy.port,
             seconds,
-            lambda: cpu_seconds(Path("/proc").glob("[0-9]*/stat"), lambda _, *ids: database.pid in ids),
+            lambda: database_cpu_seconds(database),
             lambda: {part: int(database.sql(query)) for part, query in queries.items()},
         )
     print("Embedded, its own threads")
