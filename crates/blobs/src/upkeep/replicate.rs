@@ -123,7 +123,14 @@ impl Replicate {
         let mut scanner = states.scanner(&self.context, &volume);
         let filled = match shard.zip(scanner.shards()) {
             Some((index, shards)) => {
-                remake_shard(&self.context, (&target, added.name(id), index), shards, lease, share).await
+                remake_shard(
+                    (&self.context, &self.monitor.pace),
+                    (&target, added.name(id), index),
+                    shards,
+                    lease,
+                    share,
+                )
+                .await
             }
             None => self.fill(&target, added.name(id), &mut scanner, lease, share).await,
         };

@@ -72,7 +72,8 @@ impl DiskStates {
         shards: &[(CopyState, Shard)],
         index: u8,
     ) -> Option<Arc<Member>> {
-        let mut candidates = self.usable(|disk| disk.has_room_for(volume.file_bytes()));
+        let mut candidates =
+            self.usable(|disk| disk.has_room_for(volume.file_bytes()) && !self.is_braked(volume, disk));
         candidates.retain(|member| {
             let mut there = shards.iter().filter(|(_, shard)| shard.file.disk == member.disk.id());
             there.all(|(state, shard)| shard.index == index && *state == CopyState::Damaged)

@@ -6,6 +6,7 @@ use apus_volume::CopyName;
 use futures_util::future::join;
 use tokio::time::{Instant, sleep_until};
 
+use super::brakes::Pace;
 use super::damage::DamageReports;
 use super::file_writer::{FileWriter, ShardWriter};
 use super::{Lease, Share, Throttle};
@@ -17,7 +18,7 @@ use crate::{Context, Counter, Member, Result, ShardFile};
 /// Takes each block from the shard's old file if that has it intact, and otherwise decodes it from blocks that
 /// are. False if the shards together lack one.
 pub(super) async fn remake_shard(
-    context: &Context,
+    (context, pace): (&Context, &Pace),
     (target, name, index): (&Member, CopyName, u8),
     shards: &mut ShardSet,
     lease: &mut Lease<'_>,
@@ -36,6 +37,7 @@ pub(super) async fn remake_shard(
         }
         window = read.bytes;
         context.count(Counter::CopiedBytes, window.len() as u64);
+        pace.spend(window.len() as u64).await;
         lease.keep().await?;
         throttle.rest().await;
     }

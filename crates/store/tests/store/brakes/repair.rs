@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use apus_store::{Counter, Job, NewObject, Settings};
+use apus_store::{Counter, ErasureChange, Job, NewObject, Settings};
 use apus_volume::fs::simulated::{Crash, Faults};
 use tokio::time::{Instant, sleep};
 
@@ -46,6 +46,28 @@ async fn a_lost_zone_is_not_copied_until_it_is_released() {
     assert_eq!(brakes_of(site.store()).await, ["repair_outage"]);
     assert_eq!(site.store().release_repair().await.unwrap().len(), 2);
     assert_eq!((site.repair().await, brakes_of(site.store()).await), (3, Vec::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_are_its_shards_made_again() {
+    let mut site = Site::in_zones("aabbccdd").await;
+    let change = ErasureChange { erasure: Some("2+2".parse().unwrap()), after: Some(Duration::ZERO) };
+    site.store().set_policy_erasure("Policy-0", change, false).await.unwrap().ok().unwrap();
+    site.fill(VOLUMES, &NewObject::default()).await;
+    sleep(2 * REPAIR_DELAY).await;
+    for _ in 0..2 {
+        site.run(&[Job::Close]).await;
+        for (_, store) in &site.members {
+            while store.recode().await.unwrap() {}
+            store.close_open_volumes().await.unwrap();
+        }
+    }
+    assert_eq!(site.store().health().await.policies[0].space.waiting_bytes, 0);
+
+    site.lose(2).await;
+    assert_eq!((site.copied_bytes(), site.repair().await), (0, 2));
+    site.store().release_repair().await.unwrap();
+    assert_eq!(site.repair().await, 3);
 }
 
 #[tokio::test(start_paused = true)]
