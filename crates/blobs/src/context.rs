@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use apus_catalog::{Backfill, Catalog, Level, Outcome, Transaction};
 use apus_volume::ClusterId;
@@ -14,6 +15,8 @@ use crate::rows::{self, ClusterRow, LeaseRow, Policy, PolicyId, ProcessId, PutRo
 use crate::{
     Activity, Clock, Counter, Disks, Entropy, Error, Result, Settings, SystemClock, Timestamp, contended,
 };
+
+const SKEW_MAX: Duration = Duration::from_hours(2);
 
 /// What the store takes from the world around it, so that a simulation can supply its own.
 pub struct Environment {
@@ -107,6 +110,13 @@ impl Context {
 
     pub fn now(&self) -> Timestamp {
         self.clock.now()
+    }
+
+    /// For a wait that only spares work or a reader. A time far ahead is that of a clock which was wrong, and waiting
+    /// for it could keep space from coming back for years.
+    pub fn has_waited(&self, since: Timestamp, period: Duration) -> bool {
+        let now = self.now();
+        now.since(since) >= period || since.since(now) > SKEW_MAX
     }
 
     pub fn catalog(&self) -> &dyn Catalog {

@@ -37,11 +37,11 @@ ADD_VOLUMES = """
 """
 
 
-def command(binary: Path, cluster: local.Cluster, *words: str) -> Any:
+def command(binary: Path, cluster: local.Cluster, *words: str) -> dict[str, Any]:
     done = subprocess.run(
         [binary, *words, "--json"], env=os.environ | cluster.env, capture_output=True, check=False
     )
-    return json.loads(done.stdout or fail(f"apus {' '.join(words)} failed: {done.stderr.decode()}"))
+    return dict(json.loads(done.stdout or fail(f"apus {' '.join(words)} failed: {done.stderr.decode()}")))
 
 
 def wait_until(what: str, holds: Callable[[], bool], seconds_max: float) -> None:

@@ -39,7 +39,7 @@ impl Close {
             let since = self.aging_since(&volume);
             growth.extend(volume.is_open().then_some((volume.id, (volume.length, since))));
             // A writer that lives closes its own volumes before this.
-            let is_old = self.context.now().since(since) > settings.volume_age + 2 * settings.upkeep_interval;
+            let is_old = self.context.has_waited(since, settings.volume_age + 2 * settings.upkeep_interval);
             let is_leaving =
                 |&copy| matches!(states.copy_state(&volume, copy), CopyState::Leaving | CopyState::Lost);
             let holds_space_back = states.is_tight(&volume) && volume.is_empty && volume.length > 0;

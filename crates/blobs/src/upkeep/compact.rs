@@ -47,7 +47,7 @@ impl Candidates {
         let (settings, is_tight) = (&context.settings, states.is_tight(volume));
         // Whatever is deleting from a volume that has just closed probably hasn't finished.
         let has_settled = matches!(volume.row.state, VolumeState::Closed { since }
-            if context.now().since(since) >= settings.linger);
+            if context.has_waited(since, settings.linger));
         // With a disk away, the records could end up with fewer copies than they have.
         let is_awaited = states.awaited_copies(volume) > 0;
         if !(is_tight || (has_settled && !is_awaited)) || !states.holds_locally(volume) {

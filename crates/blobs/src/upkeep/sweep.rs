@@ -23,7 +23,7 @@ impl Sweep {
             let own = Portion::of(&self.context).within(keys::contents(state));
             let mut pages = Pages::new(self.context.catalog(), own);
             while let Some(page) = pages.next().await? {
-                let due = self.past_grace(page)?;
+                let due = self.past_grace(state, page)?;
                 let sweeps: Vec<_> = due.into_iter().map(|row| self.sweep_content(state, row)).collect();
                 let outcomes: Vec<_> = stream::iter(sweeps).buffered(CONTENTS_AT_ONCE).collect().await;
                 tasks.add(StepOutcome::from_iter(outcomes).0);
@@ -32,11 +32,13 @@ impl Sweep {
         tasks.0
     }
 
-    fn past_grace(&self, page: Vec<Row>) -> Result<Vec<Row>> {
+    fn past_grace(&self, state: ContentState, page: Vec<Row>) -> Result<Vec<Row>> {
         let mut due = Vec::new();
         for (key, stored) in page {
             let ContentRow { touched } = rows::decode(&stored)?;
-            if self.context.now().since(touched) >= self.context.settings.grace {
+            // An upload whose clock is ahead may still be running.
+            let is_ahead = state == ContentState::Pending && touched > self.context.now();
+            if !is_ahead && self.context.has_waited(touched, self.context.settings.grace) {
                 due.push((key, stored));
             }
         }

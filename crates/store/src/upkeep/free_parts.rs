@@ -25,7 +25,7 @@ impl FreeParts<'_> {
             let portion = Portion::of(self.context);
             for (key, stored) in page.into_iter().filter(|(key, _)| portion.has(key)) {
                 let leftovers: Leftovers = rows::decode(&stored)?;
-                if self.context.now().since(leftovers.since) >= self.context.settings.grace {
+                if self.context.has_waited(leftovers.since, self.context.settings.grace) {
                     self.free_leftovers(&leftovers, key, stored).await?;
                 }
             }

@@ -105,6 +105,17 @@ async fn what_is_written_under_a_clock_that_is_behind_is_not_old_once_that_is_se
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_is_deleted_under_a_clock_that_is_ahead_is_freed_once_that_is_set() {
+    let fixture = Fixture::new(1).await;
+    fixture.put("large", vec![0; 10_000]).await.unwrap();
+    fixture.node.clock.jump(365 * DAY);
+    fixture.delete("large").await.unwrap();
+    fixture.node.clock.jump(-365 * DAY);
+    fixture.store.upkeep(Job::Sweep).await.unwrap();
+    assert_eq!(fixture.store.status().await.unwrap().live_bytes, 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn it_takes_most_of_a_clusters_clocks_and_then_each_node_removes_a_share() {
     let site = Site::in_zones("abc").await;
     site.fill(30, &expiring(site.store().now().seconds() + DAY as u64)).await;
