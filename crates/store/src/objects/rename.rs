@@ -27,7 +27,7 @@ impl Store {
         loop {
             let object = source.present().ok_or(Error::NoSuchObject)?;
             let new = NewObject { kind: object.kind.clone(), attributes: amend(object)?, created: None };
-            match self.stage_renamed(container, from, object).await {
+            match self.stage_renamed(&source.container, from, object).await {
                 Ok(staged) => {
                     match self
                         .publish(&source.container, to, staged, new, Condition { test, seen: None })
