@@ -93,6 +93,9 @@ impl Strays {
                 }
             }
         }
+        // A step may run out of time, and the strays that are kept mustn't always take it all.
+        let start = u32::from_le_bytes(self.context.entropy.bytes()) as usize % names.len().max(1);
+        names.rotate_left(start);
         Ok(names)
     }
 
