@@ -49,6 +49,12 @@ pub enum Operation {
     RestoreVersion,
     ListParts,
     AbortUpload,
+    GetObjectRetention,
+    PutObjectRetention,
+    GetObjectLegalHold,
+    PutObjectLegalHold,
+    /// Asked beside deleting a version, or changing its retention.
+    BypassGovernance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +135,12 @@ impl Operation {
             }
             Self::DeleteObject | Self::AbortUpload => (Object, Delete, Delete, OfBucket(Permission::Write)),
             Self::RestoreVersion => (Object, Write, Write, S3Grant::None),
+            Self::GetObjectRetention | Self::GetObjectLegalHold => {
+                (Container, Update, Read, OfObject(Permission::ReadAcp))
+            }
+            Self::PutObjectRetention | Self::PutObjectLegalHold | Self::BypassGovernance => {
+                (Container, Update, Update, S3Grant::None)
+            }
             Self::ListParts => (Object, Write, Read, OfBucket(Permission::Write)),
         };
         Needs { level, action: judged_as.action(), intent, s3_grant }
@@ -167,6 +179,11 @@ impl Operation {
             Self::DeleteObject => either(Named::DeleteObject, Named::DeleteObjectVersion),
             Self::ListParts => Named::ListMultipartUploadParts,
             Self::AbortUpload => Named::AbortMultipartUpload,
+            Self::GetObjectRetention => Named::GetObjectRetention,
+            Self::PutObjectRetention => Named::PutObjectRetention,
+            Self::GetObjectLegalHold => Named::GetObjectLegalHold,
+            Self::PutObjectLegalHold => Named::PutObjectLegalHold,
+            Self::BypassGovernance => Named::BypassGovernanceRetention,
         }
     }
 
@@ -196,6 +213,11 @@ impl Operation {
             Self::DeleteObject,
             Self::ListParts,
             Self::AbortUpload,
+            Self::GetObjectRetention,
+            Self::PutObjectRetention,
+            Self::GetObjectLegalHold,
+            Self::PutObjectLegalHold,
+            Self::BypassGovernance,
         ];
         let mut forms = named.into_iter().flat_map(|operation| [(operation, false), (operation, true)]);
         let is_read = action.name().starts_with("s3:Get");
@@ -208,6 +230,7 @@ impl Operation {
     /// Whether it shows or changes who may do what, which no guest may.
     pub fn is_about_access(self) -> bool {
         self.is_about_policy()
+            || self.is_about_lock()
             || matches!(
                 self,
                 Self::GetBucketAcl | Self::PutBucketAcl | Self::GetObjectAcl | Self::PutObjectAcl
@@ -219,7 +242,23 @@ impl Operation {
                     | Named::PutBucketPublicAccessBlock
                     | Named::GetBucketOwnershipControls
                     | Named::PutBucketOwnershipControls
+                    | Named::PutBucketObjectLockConfiguration
             )
+    }
+
+    /// Of one version.
+    pub fn is_about_lock(self) -> bool {
+        use Operation::{
+            BypassGovernance, GetObjectLegalHold, GetObjectRetention, PutObjectLegalHold, PutObjectRetention,
+        };
+        matches!(
+            self,
+            GetObjectRetention
+                | PutObjectRetention
+                | GetObjectLegalHold
+                | PutObjectLegalHold
+                | BypassGovernance
+        )
     }
 
     pub fn is_about_policy(self) -> bool {

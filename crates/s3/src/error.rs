@@ -187,7 +187,17 @@ impl From<Code> for Error {
 
 impl From<apus_store::Error> for Error {
     fn from(error: apus_store::Error) -> Self {
-        use apus_store::Error as Store;
+        use apus_store::{Error as Store, LockRefusal};
+        if let Some(refusal) = LockRefusal::of(&error) {
+            let code = match refusal {
+                LockRefusal::Locked | LockRefusal::Frozen => ACCESS_DENIED,
+                LockRefusal::NotEnabled | LockRefusal::NotLockable => INVALID_REQUEST,
+                LockRefusal::NeedsVersioning | LockRefusal::Permanent | LockRefusal::InAccount => {
+                    code(409, "InvalidBucketState", "")
+                }
+            };
+            return code.saying(refusal.text());
+        }
         let code = match error {
             Store::NoSuchAccount | Store::NoSuchContainer => NO_SUCH_BUCKET,
             Store::AccountDeleted => code(403, "AccountProblem", "The account was deleted."),

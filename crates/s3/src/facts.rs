@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use apus_gateway::header::Headers;
 use apus_iam::{Fact, Facts, Key};
+use apus_store::Lock;
 use http::Method;
 use http::header::{AUTHORIZATION, USER_AGENT};
 use percent_encoding::percent_decode_str;
@@ -11,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use crate::call::Call;
 use crate::signature::{ALGORITHM, Proof};
 use crate::tags::{self, Tags};
-use crate::time;
+use crate::{lock, time};
 
 /// A call's facts, with those that only its body tells.
 pub struct WithBody<'a> {
@@ -26,6 +27,21 @@ impl Facts for WithBody<'_> {
             Key::LocationConstraint => self.location.into(),
             Key::RequestTag(_) | Key::RequestTagKeys => self.tags.map_or(Fact::Absent, |tags| tags.fact(key)),
             _ => self.call.get(key),
+        }
+    }
+}
+
+/// A call's facts, with the lock that its body asks for.
+pub struct WithLock<'a> {
+    pub call: &'a Call<'a>,
+    pub lock: Lock,
+}
+
+impl Facts for WithLock<'_> {
+    fn get(&self, key: &Key) -> Fact<'_> {
+        match lock::is_about_lock(key) {
+            true => lock::fact(self.lock, key, self.call.service().now()),
+            false => self.call.get(key),
         }
     }
 }
@@ -79,6 +95,13 @@ impl Facts for Call<'_> {
                 let tags =
                     headers.get(tags::HEADER).and_then(|value| Tags::from_header(value.as_bytes()).ok());
                 tags.map_or(Fact::Absent, |tags| tags.fact(key))
+            }
+            _ if lock::is_about_lock(key) && matches!(self.method, Method::PUT | Method::POST) => {
+                if self.method == Method::PUT && (query.has("retention") || query.has("legal-hold")) {
+                    return Fact::JudgedElsewhere;
+                }
+                let now = self.service().now();
+                lock::fact(lock::requested(headers, now).unwrap_or_default(), key, now)
             }
             Key::Header(name) => {
                 headers.get(*name).map(|value| String::from_utf8_lossy(value.as_bytes())).into()

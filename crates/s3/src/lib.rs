@@ -19,6 +19,7 @@ mod iam;
 mod keep_alive;
 mod limits;
 mod listing;
+mod lock;
 mod multipart;
 mod object;
 mod payload;

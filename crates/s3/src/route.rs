@@ -6,24 +6,29 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::Method;
 
-use crate::bucket::{self, cors, lacking, lifecycle, ownership, policy, public_block, versioning};
+use crate::bucket::{
+    self, cors, lacking, lifecycle, object_lock, ownership, policy, public_block, versioning,
+};
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
-use crate::object::{self, COPY_SOURCE, RENAME_SOURCE};
-use crate::{cross_origin, form, listing, multipart, unsupported, website};
+use crate::object::{self, COPY_SOURCE, RENAME_SOURCE, protection};
+use crate::{cross_origin, form, listing, lock, multipart, unsupported, website};
 
 const SUB_RESOURCES: &[&str] = &[
     "acl",
     "attributes",
     "cors",
     "delete",
+    "legal-hold",
     "lifecycle",
     "location",
+    "object-lock",
     "ownershipControls",
     "policy",
     "policyStatus",
     "publicAccessBlock",
     "renameObject",
+    "retention",
     "tagging",
     "uploadId",
     "uploads",
@@ -43,6 +48,13 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
     let method = call.method.as_str();
     let is_creation = (method, resource) == ("PUT", "") && call.address.key.is_none();
     unsupported::refuse((&call.method, is_creation), &call.headers, &call.query)?;
+    let may_lock =
+        call.address.key.is_some() && matches!((method, resource), ("PUT", "") | ("POST", "uploads"));
+    if !may_lock && !matches!(method, "GET" | "HEAD") && lock::is_requested(&call.headers) {
+        return Err(
+            INVALID_REQUEST.saying("Headers of object lock go with a PUT, a copy or the start of an upload.")
+        );
+    }
     if !resource.is_empty() && !SUB_RESOURCES.contains(&resource) {
         return Ok(lacking::answer(call, resource).boxed());
     }
@@ -65,6 +77,8 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "lifecycle") => lifecycle::put(call, body).boxed(),
             ("DELETE", "lifecycle") => lifecycle::delete(call).boxed(),
             ("GET", "location") => bucket::location(call).boxed(),
+            ("GET", "object-lock") => object_lock::get(call).boxed(),
+            ("PUT", "object-lock") => object_lock::put(call, body).boxed(),
             ("GET", "ownershipControls") => ownership::get(call).boxed(),
             ("PUT", "ownershipControls") => ownership::set(call, Some(body)).boxed(),
             ("DELETE", "ownershipControls") => ownership::set(call, None).boxed(),
@@ -103,6 +117,10 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("GET", "acl") => object::acl::get(call).boxed(),
             ("PUT", "acl") => object::acl::put(call, body).boxed(),
             ("GET", "attributes") => object::describe(call).boxed(),
+            ("GET", "legal-hold") => protection::get_legal_hold(call).boxed(),
+            ("PUT", "legal-hold") => protection::put_legal_hold(call, body).boxed(),
+            ("GET", "retention") => protection::get_retention(call).boxed(),
+            ("PUT", "retention") => protection::put_retention(call, body).boxed(),
             ("GET", "tagging") => object::tagging::get(call).boxed(),
             ("PUT", "tagging") => object::tagging::set(call, Some(body)).boxed(),
             ("DELETE", "tagging") => object::tagging::set(call, None).boxed(),

@@ -7,13 +7,12 @@ use crate::error::{NOT_IMPLEMENTED, Result};
 use crate::query::Query;
 
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
-const STARTS: [&str; 7] = [
+const STARTS: [&str; 6] = [
     ENCRYPTION,
     "x-amz-bucket-namespace",
     "x-amz-copy-source-server-side-encryption",
     "x-amz-if-match-",
     "x-amz-mfa",
-    "x-amz-object-lock-",
     "x-amz-write-offset-bytes",
 ];
 
@@ -38,8 +37,8 @@ fn check((method, is_creation): (&Method, bool), name: &str, value: &[u8]) -> Re
         _ if matches!(*method, Method::GET | Method::HEAD) => {
             name.starts_with(ENCRYPTION) && name.contains("-customer-")
         }
-        "x-amz-bucket-object-lock-enabled" => !value.eq_ignore_ascii_case(b"false"),
-        // It counts only for a new bucket.
+        // These two count only for a new bucket.
+        "x-amz-bucket-object-lock-enabled" => !is_creation && !value.eq_ignore_ascii_case(b"false"),
         "x-amz-object-ownership" => !is_creation && value != b"ObjectWriter",
         _ => STARTS.iter().any(|start| name.starts_with(start)),
     };

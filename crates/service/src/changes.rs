@@ -3,7 +3,7 @@
 use apus_auth::Denial;
 use apus_auth::rights::Operation;
 use apus_iam::{Action, Fact, Facts, Key};
-use apus_store::{Archive, Found, Metadata, Properties, Versioning};
+use apus_store::{Archive, ContainerLock, Found, LockRefusal, Metadata, Properties, Versioning};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
@@ -27,6 +27,9 @@ impl Service {
         let (old, old_versioning) = (properties.clone(), *versioning);
         change(properties, versioning)?;
         check_acls(&old.system, &properties.system, &permit.account)?;
+        if properties.system.get(ContainerLock::KEY).is_some() && archive::is_set_up(properties) {
+            return Err(Error::Store(LockRefusal::NeedsVersioning.into()).into());
+        }
         if permit.ruled.as_ref().is_some_and(|ruled| ruled.requester.protocol == Protocol::Swift) {
             if old_versioning != *versioning {
                 self.also(
@@ -120,12 +123,16 @@ pub(crate) fn note_grants(permit: &Permit, old: &Properties, new: &Properties) {
         guards::POLICY => {
             Some(("policy", guards::policy_text(&new.system).map_or(Value::Null, |it| text(&it))))
         }
-        acl::ACCOUNT | acl::READ | acl::WRITE | acl::S3_ACL | guards::PUBLIC_BLOCK | guards::OWNERSHIP => {
-            Some((
-                key.trim_start_matches(apus_store::BINDING_PREFIX),
-                new.system.get(key).map_or(Value::Null, |it| text(it)),
-            ))
-        }
+        acl::ACCOUNT
+        | acl::READ
+        | acl::WRITE
+        | acl::S3_ACL
+        | guards::PUBLIC_BLOCK
+        | guards::OWNERSHIP
+        | ContainerLock::KEY => Some((
+            key.trim_start_matches(apus_store::BINDING_PREFIX),
+            new.system.get(key).map_or(Value::Null, |it| text(it)),
+        )),
         _ => None,
     });
     let keys = changed(&old.user, &new.user).filter(|key| key.starts_with("temp-url-key"));

@@ -1,10 +1,10 @@
 //! Making, changing, counting and deleting containers, which S3 calls buckets.
 
 use apus_auth::Denial;
-use apus_auth::rights::{Operation, S3Acl};
+use apus_auth::rights::{Operation, S3Acl, Standing};
 use apus_store::{
-    Container, ContainerName, ContainerTimes, ContainerWritten, Lifecycle, Metadata, PolicyId, Properties,
-    Transition, Usage, Versioning,
+    Container, ContainerLock, ContainerName, ContainerTimes, ContainerWritten, Lifecycle, Metadata, PolicyId,
+    Properties, Transition, Usage, Versioning,
 };
 
 use apus_iam::{Action, Policy, Purpose};
@@ -58,6 +58,14 @@ impl Service {
                 Operation::PutBucketSetting(Action::PutBucketOwnershipControls),
                 &(),
             )?;
+        }
+        if system.get(ContainerLock::KEY).is_some() {
+            if permit.standing == Standing::Guest {
+                return Err(Denial::Forbidden.into());
+            }
+            for action in [Action::PutBucketObjectLockConfiguration, Action::PutBucketVersioning] {
+                self.also(permit.ruled.as_deref(), Operation::PutBucketSetting(action), &())?;
+            }
         }
         note_grants(
             permit,

@@ -4,6 +4,7 @@ use apus_auth::Denial;
 use apus_auth::rights::Operation;
 use apus_store::{Condition, Deleted, Object, Promotion, Timestamp, VersionId, Versioning};
 
+use crate::conditions::Asked;
 use crate::error::{Error, Result};
 use crate::permit::Permit;
 use crate::put::{Test, bind_null_writes};
@@ -63,15 +64,19 @@ impl Service {
         }
     }
 
-    /// Removes the permit's version for good, and returns it.
+    /// Removes the permit's version for good, and returns it. A `bypasser` asks to pass retention in governance mode.
     pub async fn delete_version(
         &self,
         permit: &Permit,
         promotion: Promotion,
         test: Test<'_>,
+        bypasser: Option<(&Requester, Asked<'_>)>,
     ) -> Result<Object> {
-        let id = self.version_to_destroy(permit)?;
-        Ok(self.store().delete_version_if(permit.container()?, permit.name()?, (id, test), promotion).await?)
+        let (id, governance) = (self.version_to_destroy(permit)?, self.governance(bypasser, permit));
+        Ok(self
+            .store()
+            .delete_version_if(permit.container()?, permit.name()?, (id, test), promotion, governance)
+            .await?)
     }
 
     /// Leaves the name without a current object, and adds no delete marker. A version stays one.

@@ -28,6 +28,7 @@ pub mod guards;
 mod judge;
 pub mod links;
 mod listing;
+mod lock;
 pub mod memory;
 mod multipart;
 mod office;

@@ -2,7 +2,9 @@
 
 use apus_auth::Denial;
 use apus_auth::rights::Operation;
-use apus_store::{Attributes, Found, NullWrites, Object};
+use apus_store::{Attributes, Found, NullWrites, Object, TAG_PREFIX};
+
+use crate::acl;
 
 use crate::conditions::Asked;
 use crate::error::{Error, Failure, Result};
@@ -35,13 +37,7 @@ impl Service {
             quota::bind(&account.properties, &mut container, requester.is_reseller_admin());
         }
         self.bind_archive(&mut container, write.ruled.as_deref()).await?;
-        if let Some((ruled, archive)) =
-            delete.ruled.as_deref().zip(container.rules().and_then(|it| it.archive.as_ref()))
-        {
-            let operation =
-                if archive.keeps_history { Operation::PutObject } else { Operation::DeleteObject };
-            self.check_archive(ruled, archive, operation)?;
-        }
+
         let is_agreed = delete.null_writes == write.null_writes;
         bind_null_writes(
             &mut container,
@@ -52,9 +48,25 @@ impl Service {
             let found = Found { object: Some(source.clone()), ..delete.found.clone() };
             self.may((requester, asked), Operation::GetObject, delete.place(), &found)
                 .map_err(|denial| Failure::Own(Error::from(denial).into()))?;
-            amend(source).map_err(Failure::Own)
+            let mut attributes = amend(source).map_err(Failure::Own)?;
+            self.carry_over(write, source, &mut attributes).map_err(|error| Failure::Own(error.into()))?;
+            Ok(attributes)
         };
         let renamed = self.store().rename_object(&container, (from, write.name()?), test, checked).await;
         Ok(renamed.map_err(Failure::into_own)?.object)
+    }
+
+    /// Tags and an ACL come along with no grant, but not past a Deny, and the ACL gets no younger.
+    fn carry_over(&self, write: &Permit, source: &Object, attributes: &mut Attributes) -> Result<()> {
+        let system = &mut attributes.system;
+        if system.iter().any(|(key, _)| key.starts_with(TAG_PREFIX)) {
+            self.unless_barred(write.ruled.as_deref(), Operation::PutObjectTagging, &())?;
+        }
+        if system.get(acl::S3_ACL).is_some() {
+            self.unless_barred(write.ruled.as_deref(), Operation::PutObjectAcl, &())?;
+            let saved = acl::saved(system, acl::S3_ACL).unwrap_or(source.created);
+            acl::note_saved(system, acl::S3_ACL, saved);
+        }
+        Ok(())
     }
 }

@@ -52,6 +52,7 @@ impl Store {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchAccount)?;
             let account = Account { deleted: Some(self.now()), ..self.living_account(Some(&stored))? };
             let mut transaction = Transaction::freeing_space();
+            self.require_no_lock_in(name, &mut transaction).await?;
             transaction.check(key.clone(), Some(stored));
             transaction.put_row(key.clone(), &account);
             transaction.put_row(keys::reaping(name), name);

@@ -9,8 +9,8 @@ use crate::model::ContainerId;
 use crate::public_names::claim_public_name;
 use crate::rows::keys;
 use crate::{
-    AccountName, Container, ContainerName, Error, Metadata, Object, PolicyId, Properties, Result, Store,
-    Timestamp, Usage, Versioning,
+    AccountName, Container, ContainerLock, ContainerName, Error, Metadata, Object, PolicyId, Properties,
+    Result, Store, Timestamp, Usage, Versioning,
 };
 
 #[derive(Clone, Debug)]
@@ -109,8 +109,11 @@ impl Store {
         system: Metadata,
         if_missing: IfMissing,
     ) -> Result<ContainerWritten> {
-        let change = |properties: &mut Properties, _: &mut Versioning| {
+        let change = |properties: &mut Properties, versioning: &mut Versioning| {
             properties.system = system.clone();
+            if system.get(ContainerLock::KEY).is_some() {
+                *versioning = Versioning::Enabled;
+            }
             Ok(())
         };
         self.write_container(account, name, if_missing, ContainerTimes::default(), change).await
@@ -172,7 +175,7 @@ impl Store {
                     if stored_account.is_none() {
                         transaction.put_row(account_key.clone(), &owner);
                     }
-                    transaction.check(account_key.clone(), stored_account);
+                    transaction.check(account_key.clone(), stored_account.clone());
                     transaction.add(keys::account_usage(account, policy), [0, 0, 1]);
                     Container::new(
                         account.clone(),
@@ -193,6 +196,10 @@ impl Store {
             change(&mut container.properties, &mut container.versioning)?;
             if had_versions && container.versioning == Versioning::Off {
                 container.versioning = Versioning::Suspended;
+            }
+            if container.gains_lock()? {
+                transaction.check(account_key.clone(), stored_account);
+                container.list_as_locked(&mut transaction);
             }
             container.modified = times.modified.unwrap_or_else(|| self.now().max(container.modified));
             container.put(&mut transaction);
@@ -221,6 +228,9 @@ impl Store {
             self.free_public_name(container, &mut transaction).await?;
             transaction.delete(keys::lifecycle(container.id));
             transaction.delete(container.key.clone());
+            if container.has_lock() {
+                transaction.delete(keys::lock_container(&container.account, &container.name));
+            }
             transaction.clear(container.usage_key(container.policy));
             transaction.clear(keys::container_parts(container.id));
             transaction.add(keys::account_usage(&container.account, container.policy), [0, 0, -1]);

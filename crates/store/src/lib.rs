@@ -13,6 +13,7 @@ mod hasher;
 mod health;
 mod lifecycle;
 mod listing;
+mod lock_containers;
 mod lookup;
 mod model;
 mod multipart;
@@ -62,7 +63,10 @@ pub use crate::model::{
     Symlink, TAG_PREFIX, Upload, UploadId, Usage, VersionId, Versioning, Whole,
 };
 #[doc(hidden)]
-pub use crate::model::{Archive, Lock, NullWrites, Quota, QuotaScope, Retention, RetentionMode, Rules};
+pub use crate::model::{
+    Archive, ContainerLock, Governance, Lock, LockRefusal, NullWrites, Period, Quota, QuotaScope, Retention,
+    RetentionMode, Rules, S3_ACL, SEGMENT_PREFIX,
+};
 #[doc(hidden)]
 pub use crate::model::{Transition, TransitionTime};
 pub use crate::multipart::PartChoice;

@@ -133,7 +133,11 @@ impl TrustedClock {
 
     async fn is_confirmed(&self, shown: Timestamp, counted: Timestamp, row: ClockRow) -> Result<bool> {
         // So a store that was switched off for a while needs no operator. Nothing makes a right clock fall behind.
-        if shown > counted && row.doubted_since.is_some_and(|since| counted.since(since) >= DOUBT_MAX) {
+        // Retention is never ended on that word alone.
+        if shown > counted
+            && row.doubted_since.is_some_and(|since| counted.since(since) >= DOUBT_MAX)
+            && !rows::has_lock_container(self.context.catalog(), keys::lock_containers()).await?
+        {
             return Ok(true);
         }
         let clocks = node_times(self.context.catalog()).await?;

@@ -125,7 +125,18 @@ impl From<StatusCode> for Refusal {
 
 impl From<apus_store::Error> for Refusal {
     fn from(error: apus_store::Error) -> Self {
-        use apus_store::Error;
+        use apus_store::{Error, LockRefusal};
+
+        if let Some(refusal) = LockRefusal::of(&error) {
+            let status = match refusal {
+                LockRefusal::Locked | LockRefusal::Frozen => StatusCode::FORBIDDEN,
+                LockRefusal::NotEnabled | LockRefusal::NotLockable => StatusCode::BAD_REQUEST,
+                LockRefusal::NeedsVersioning | LockRefusal::Permanent | LockRefusal::InAccount => {
+                    StatusCode::CONFLICT
+                }
+            };
+            return Self::new(status, refusal.text());
+        }
 
         let (status, message) = match error {
             Error::NoSuchAccount

@@ -58,6 +58,7 @@ pub(crate) async fn answer(
             .value(u8::from(health.healthy && readiness.is_ready()));
         page.gauge("apus_destruction_held", "Whether expiry waits for an operator after a recovery.")
             .value(u8::from(health.warnings.iter().any(|warning| warning.kind == "destruction_held")));
+        page.gauge("apus_lock_containers", "Containers with object lock.").value(health.lock_containers);
         status::volumes(&mut page, status);
         status::brakes(&mut page, health);
         status::policies(&mut page, &health.policies);

@@ -76,7 +76,7 @@ async fn keep_all_expired(overseer: &Overseer) -> Result<usize> {
 }
 
 fn describe(
-    HoldReview { since, expiries, lifecycles, deleted_accounts, is_cut_short }: &HoldReview,
+    HoldReview { since, expiries, lifecycles, deleted_accounts, lock_containers, is_cut_short }: &HoldReview,
 ) -> String {
     let date = |seconds: u64| {
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds.min(SECONDS_MAX)))
@@ -89,9 +89,11 @@ fn describe(
             expiries.iter().map(|it| [date(it.expires), it.object.clone()]),
         ));
     }
-    for (heading, names) in
-        [("CONTAINERS WITH LIFECYCLE RULES", lifecycles), ("DELETED ACCOUNTS", deleted_accounts)]
-    {
+    for (heading, names) in [
+        ("CONTAINERS WITH LIFECYCLE RULES", lifecycles),
+        ("DELETED ACCOUNTS", deleted_accounts),
+        ("CONTAINERS WHOSE EVERY VERSION COUNTS AS LOCKED", lock_containers),
+    ] {
         parts.extend((!names.is_empty()).then(|| table([heading], names.iter().map(|name| [name.clone()]))));
     }
     parts.extend(is_cut_short.then(|| "Each list shows at most its first 1,000.\n".into()));

@@ -52,6 +52,8 @@ fn describe(health: &Health) -> String {
     lines.extend(health.level.map(|level| format!("Level:   {level}")));
     lines.extend(health.catalog_log.as_ref().map(catalog));
     lines.extend(health.status.iter().map(|_| repair::describe_limit(health.repair_bytes_per_second)));
+    let locked = Some(health.lock_containers).filter(|&count| count > 0);
+    lines.extend(locked.map(|count| format!("Lock:    in {count} of the containers")));
     lines.extend(health.status.iter().flat_map(survey));
     lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
     lines.extend((!health.processes.is_empty()).then(|| upgrade::versions(&health.processes)));

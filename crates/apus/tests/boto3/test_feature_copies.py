@@ -1,5 +1,6 @@
 """Copies that share bytes, and RenameObject."""
 
+import json
 import random
 from datetime import UTC, datetime
 
@@ -125,9 +126,30 @@ class Copies(BucketCase):
         self.s3.put_object_acl(**self.at(), GrantRead=f'id="{GUEST[0]}"')
         self.rename("key", "new", by=client(GUEST))
 
+    def test_a_rename_brings_no_tags_or_acl_past_a_deny(self):
+        actions = ["s3:PutObjectAcl", "s3:PutObjectTagging"]
+        deny = {
+            "Effect": "Deny",
+            "Principal": "*",
+            "Action": actions,
+            "Resource": f"arn:aws:s3:::{self.bucket}/new",
+        }
+        self.s3.put_bucket_policy(Bucket=self.bucket, Policy=json.dumps({"Statement": [deny]}))
+        for more in [{"ACL": "public-read"}, {"Tagging": "k=v"}]:
+            self.put(**more)
+            with self.refused("AccessDenied"):
+                self.rename("key", "new")
+        self.put()
+        self.rename("key", "new")
+
     def test_a_rename_is_never_taken_for_an_upload(self):
         self.s3.put_bucket_acl(Bucket=self.bucket, ACL="public-read-write")
         self.put()
-        for query, headers in [("", {"x-amz-rename-source": "other"}), ("?renameObject", {})]:
+        source = {"x-amz-rename-source": "other"}
+        for query, headers in [
+            ("", source),
+            ("?renameObject", {}),
+            ("?renameObject", {**source, "x-amz-acl": "private"}),
+        ]:
             self.assertEqual(requests.put(f"{self.url}/key{query}", headers=headers).status_code, 400)
         self.assertEqual(self.read(), b"bytes")

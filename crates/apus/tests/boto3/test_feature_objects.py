@@ -100,7 +100,7 @@ class Objects(BucketCase):
     def test_what_is_lacking_is_refused_and_changes_nothing(self):
         self.s3.put_bucket_acl(Bucket=self.bucket, ACL="public-read-write")
         self.put()
-        for resource in ["retention", "annotation", "restore", "select=x", "tagging&acl", "append=true"]:
+        for resource in ["torrent", "annotation", "restore", "select=x", "tagging&acl", "append=true"]:
             for method in ["PUT", "DELETE"]:
                 self.assertEqual(requests.request(method, f"{self.url}/key?{resource}").status_code, 501)
         for resource in ["partNumber=1", "cors", "uploads"]:

@@ -45,6 +45,7 @@ impl Scope {
             return true;
         }
         (facts.account, facts.container) == (account, Some(bucket))
+            && operation != Operation::BypassGovernance
             && match facts.object {
                 Some(name) if needs.level == Level::Object || operation.is_about_access() => {
                     name.starts_with(&self.prefix)

@@ -23,7 +23,7 @@ const CALLERS: [&str; 14] = [
 
 /// For each caller: owner, S3's grantee, guest or none. The flag says whether it is about history.
     #[rustfmt::skip]
-    const TABLE: [(Operation, bool, &str); 36] = [
+    const TABLE: [(Operation, bool, &str); 42] = [
         (Operation::HeadAccount,       false, "OOOgg........."),
         (Operation::ListContainers,    false, "OOOgg........."),
         (Operation::ListBuckets,       false, "OOOggggggg...."),
@@ -54,6 +54,12 @@ const CALLERS: [&str; 14] = [
         (Operation::DeleteObject,      false, "OOOg.g.S....g."),
         (Operation::ListParts,         false, "OOOg.g.S....g."),
         (Operation::AbortUpload,       false, "OOOg.g.S....g."),
+        (Operation::PutBucketSetting(Named::PutBucketObjectLockConfiguration), false, "OOO..........."),
+        (Operation::GetObjectRetention, false, "OOO.....S....."),
+        (Operation::GetObjectLegalHold, false, "OOO.....S....."),
+        (Operation::PutObjectRetention, false, "OOO..........."),
+        (Operation::PutObjectLegalHold, false, "OOO..........."),
+        (Operation::BypassGovernance,  false, "OOO..........."),
         (Operation::GetObject,         true,  "OOOgg...S....."),
         (Operation::GetObjectAcl,      true,  "OOO.....S....."),
         (Operation::PutObjectAcl,      true,  "OOO.....S....."),

@@ -27,10 +27,7 @@ fn unused(resource: &str) -> Option<Unused> {
         "requestPayment" => Unused::OwnerPays,
         "encryption" => missing("ServerSideEncryptionConfigurationNotFoundError"),
         "replication" => missing("ReplicationConfigurationNotFoundError"),
-        "object-lock" => Unused::Missing(
-            "ObjectLockConfigurationNotFoundError",
-            "Object Lock configuration does not exist for this bucket",
-        ),
+
         // Not Amazon's, but other stores' clients send it, and a plain PUT would replace what they add to.
         "append" => Unused::NoAnswer,
         "abac"
@@ -39,7 +36,6 @@ fn unused(resource: &str) -> Option<Unused> {
         | "default-storage-class"
         | "intelligent-tiering"
         | "inventory"
-        | "legal-hold"
         | "metadataAnnotationTable"
         | "metadataConfiguration"
         | "metadataInventoryTable"
@@ -48,7 +44,6 @@ fn unused(resource: &str) -> Option<Unused> {
         | "metrics"
         | "part"
         | "restore"
-        | "retention"
         | "select"
         | "session"
         | "torrent" => Unused::NoAnswer,
@@ -75,7 +70,6 @@ pub async fn answer(call: &Call<'_>, resource: &str) -> Result<Response> {
         "encryption" => Action::GetEncryptionConfiguration,
         "logging" => Action::GetBucketLogging,
         "notification" => Action::GetBucketNotification,
-        "object-lock" => Action::GetBucketObjectLockConfiguration,
         "replication" => Action::GetReplicationConfiguration,
         _ => Action::GetBucketRequestPayment,
     };

@@ -4,6 +4,7 @@ pub mod acl;
 pub mod cors;
 pub mod lacking;
 pub mod lifecycle;
+pub mod object_lock;
 pub mod ownership;
 pub mod policy;
 pub mod public_block;
@@ -70,6 +71,7 @@ pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
             &mut system,
         );
     }
+    object_lock::enable_as_requested(&call.headers, &mut system)?;
     let wanted = crate::acl::requested(&call.headers, &caller.name, &caller.name)?;
     let policy = storage_class::in_location(service.policies(), location.as_deref().unwrap_or_default())?;
     let is_name_global = call.shared.settings.global_bucket_names;

@@ -12,7 +12,7 @@ use crate::document::Element;
 use crate::error::{INVALID_REQUEST, MALFORMED_XML, Result, code};
 use crate::payload::Payload;
 use crate::xml::Writer;
-use crate::{limits, reply};
+use crate::{limits, lock, reply};
 
 /// The version that was removed, or the marker that was added.
 #[derive(Default)]
@@ -47,7 +47,8 @@ async fn remove(
         let marker = deleted.await.map_err(|error| precondition.explain(error))?;
         return Ok(Outcome { version: marker.or(version), is_marker: marker.is_some() });
     }
-    match Box::pin(call.service().delete_version(&permit, Promotion::Newest, test)).await {
+    let bypasser = lock::wants_bypass(&call.headers).then_some((&call.requester, call as _));
+    match Box::pin(call.service().delete_version(&permit, Promotion::Newest, test, bypasser)).await {
         Err(Error::Store(apus_store::Error::NoSuchVersion)) => Ok(Outcome { version, is_marker: false }),
         Err(error) => Err(precondition.explain(error)),
         Ok(removed) => Ok(Outcome { version, is_marker: removed.kind == Kind::DeleteMarker }),

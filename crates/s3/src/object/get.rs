@@ -15,7 +15,7 @@ use super::precondition::unmet;
 use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, Result, code, invalid_argument};
-use crate::{reply, time};
+use crate::{lock, reply, time};
 
 const CHECKSUM_MODE: HeaderName = HeaderName::from_static("x-amz-checksum-mode");
 const OVERRIDABLE: [&str; 6] = [
@@ -40,10 +40,12 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
     } else {
         Schedule::default()
     };
+    let visible_lock = call.service().visible_lock((&call.requester, call), &permit);
     let reading = Reading::new(call, permit).await?;
     let (size, conditions) = (reading.opened.size, Conditions::of(&call.headers));
     let (service, transaction, mut headers) =
         (call.service(), &call.context.transaction, describe(call, &reading)?);
+    lock::show(visible_lock, &mut headers);
     schedule.show_expiry(call.key()?, reading.opened.named(), &mut headers);
 
     let selection = match conditions.judge(reading.validators(), Precedence::Standard) {

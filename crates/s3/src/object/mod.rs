@@ -8,6 +8,7 @@ mod describe;
 mod get;
 mod open;
 mod precondition;
+pub mod protection;
 mod put;
 mod rename;
 pub mod tagging;

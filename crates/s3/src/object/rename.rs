@@ -16,6 +16,8 @@ use crate::reply;
 
 pub const RENAME_SOURCE: &str = "x-amz-rename-source";
 const TOKEN: &str = "x-amz-client-token";
+const OF_NEW_OBJECTS: [&str; 6] =
+    ["x-amz-acl", "x-amz-copy-source", "x-amz-grant-", "x-amz-meta", "x-amz-tagging", "x-amz-website-"];
 const TOKEN_BYTES_MAX: usize = 64;
 /// The key, in system metadata, of the [`Receipt`] for the rename that gave an object its name.
 const RECEIPT: &str = "s3-renamed";
@@ -24,6 +26,12 @@ const RECEIPT: &str = "s3-renamed";
 struct Receipt(Vec<u8>);
 
 pub async fn rename(call: &Call<'_>) -> Result<Response> {
+    // A policy's conditions would go by these, though the object keeps what it has.
+    if let Some(name) =
+        call.headers.keys().find(|name| OF_NEW_OBJECTS.iter().any(|start| name.as_str().starts_with(start)))
+    {
+        return Err(INVALID_REQUEST.saying(format!("A rename changes only the key; leave {name} out.")));
+    }
     let (receipt, write) = (Receipt::of(call)?, call.admit(Operation::PutObject).await?);
     if let Some(receipt) = &receipt
         && let Some(object) = receipt.earlier_outcome(&write)?

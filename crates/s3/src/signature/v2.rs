@@ -11,8 +11,8 @@ use crate::error::{ACCESS_DENIED, Result};
 use crate::query::Query;
 
 /// The parameters that are signed, besides those that start with `response-`.
-const SIGNED: &str = "accelerate acl analytics cors delete inventory lifecycle location logging metrics notification \
-    object-lock partNumber policy replication requestPayment restore select select-type tagging torrent uploadId \
+const SIGNED: &str = "accelerate acl analytics cors delete inventory legal-hold lifecycle location logging metrics notification \
+    object-lock partNumber policy replication requestPayment restore retention select select-type tagging torrent uploadId \
     uploads versionId versioning versions website";
 
 /// Clients sign none of these, so whoever holds a link could add one and have it do something else.

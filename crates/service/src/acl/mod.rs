@@ -16,7 +16,7 @@ pub const PROJECT_DOMAIN: &str = "project-domain";
 
 /// An object has an owner only if that isn't its bucket's.
 pub const S3_OWNER: &str = "s3-owner";
-pub const S3_ACL: &str = "s3-acl";
+pub use apus_store::S3_ACL;
 
 pub const OF_CONTAINER: [&str; 3] = [READ, WRITE, S3_ACL];
 pub const SYNC_KEY: &str = "sync-key";

@@ -14,8 +14,7 @@ use super::{Reference, Resolver, Result, Segment, Unresolved};
 use crate::memory;
 use crate::path::Place;
 
-/// The system attribute that makes an object a dynamic large one: a percent-encoded `container/prefix`.
-pub const SEGMENT_PREFIX: &str = "segment-prefix";
+pub use apus_store::SEGMENT_PREFIX;
 
 /// Only one page is kept, and a shorter one if memory is short, so memory doesn't grow with the segments.
 const PAGE_SEGMENTS: usize = 10_000;

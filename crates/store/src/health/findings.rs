@@ -107,7 +107,8 @@ impl Store {
         if scope.awaits_review {
             warnings.push(Problem::new(
                 "destruction_held",
-                "Expiry, lifecycle rules and reaping wait, since the recovered catalog may lack changes to them.",
+                "Expiry, lifecycle rules and reaping wait, and no version is deleted in a container with object lock, \
+                 since the recovered catalog may lack changes to them.",
                 "See what they would delete with `apus catalog review`, and let them go on with \
                  `apus catalog release`.",
             ));

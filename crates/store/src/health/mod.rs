@@ -32,6 +32,10 @@ pub struct Health {
     #[doc(hidden)]
     #[serde(default)]
     pub repair_bytes_per_second: u64,
+    /// How many containers have object lock.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub lock_containers: u64,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -71,6 +75,7 @@ impl Health {
             processes,
             catalog_log,
             repair_bytes_per_second,
+            lock_containers: 0,
             status: None,
         }
     }
@@ -93,18 +98,20 @@ impl Store {
             let (stalls, mut warnings) = self.further_findings(&status).await?;
             warnings.extend(brakes::of_repair(repair));
             warnings.extend(self.0.clock.doubted().await?.into_iter().map(brakes::of_clock));
-            Ok(((stalls, warnings), status, policies, self.processes().await?, repair.bytes_per_second))
+            let figures = (repair.bytes_per_second, self.count_lock_containers().await?);
+            Ok(((stalls, warnings), status, policies, self.processes().await?, figures))
         };
         // A scan of many volumes takes its time, but a catalog that hangs would never let it end.
         let patience = 2 * self.context().settings.disk_timeout.min(readiness::PATIENCE);
         let scanned = if catalog_commits { scan.await } else { readiness::within(patience, scan).await };
-        let ((stalls, mut warnings), status, policies, processes, repair_bytes_per_second) = match scanned {
-            Ok(scanned) => scanned,
-            Err(error) => {
-                problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
-                return self.with_catalog_log(Health::without_status(problems));
-            }
-        };
+        let ((stalls, mut warnings), status, policies, processes, (repair_bytes_per_second, lock_containers)) =
+            match scanned {
+                Ok(scanned) => scanned,
+                Err(error) => {
+                    problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
+                    return self.with_catalog_log(Health::without_status(problems));
+                }
+            };
         for problem in findings::problems_in(&status, &policies).into_iter().chain(stalls) {
             if problems.iter().all(|known| known.kind != problem.kind) {
                 problems.push(problem);
@@ -119,6 +126,7 @@ impl Store {
             level,
             processes,
             repair_bytes_per_second,
+            lock_containers,
             status,
             ..Health::without_status(problems)
         })

@@ -18,7 +18,10 @@ pub use self::container::{Container, Versioning};
 pub(crate) use self::lifecycle::days_after;
 pub use self::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
 pub use self::lifecycle::{Transition, TransitionTime};
-pub use self::lock::{Lock, Retention, RetentionMode};
+pub use self::lock::{
+    ContainerLock, Governance, Lock, LockRefusal, Period, Retention, RetentionMode, S3_ACL, SEGMENT_PREFIX,
+};
+pub(crate) use self::lock::{is_harmless_change, is_lockable};
 pub use self::metadata::Metadata;
 pub(crate) use self::names::full_name;
 pub use self::names::{AccountName, ContainerName, ObjectName};

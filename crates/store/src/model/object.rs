@@ -149,6 +149,11 @@ impl Object {
         self
     }
 
+    #[doc(hidden)]
+    pub fn lock(&self) -> Lock {
+        self.lock
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.attributes.expires.is_some_and(|seconds| seconds <= now.seconds())
     }

@@ -263,7 +263,8 @@ impl<'a> Attempt<'a> {
         new: NewObject,
         written: Timestamp,
     ) -> Result<Object> {
-        let mut object = new.into_object(staged, written);
+        let mut object = new.into_object(staged, written)?;
+        object.lock = target.first_lock(&object, object.lock)?;
         let placed = self
             .store
             .uploads()

@@ -7,7 +7,10 @@ use bytes::Bytes;
 
 use crate::model::Body;
 use crate::rows::{self, ExpiryRow, Leftovers, MoveRow, keys};
-use crate::{Archive, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, Versioning};
+use crate::{
+    Archive, Container, Error, Governance, Kind, Lock, LockRefusal, Object, ObjectName, Result, Store,
+    Timestamp, Versioning,
+};
 
 /// One name as a writer last saw it, through its attempts to change it.
 pub(crate) struct Target<'a> {
@@ -17,6 +20,8 @@ pub(crate) struct Target<'a> {
     pub current: Option<Object>,
     /// Whether `current` was read here, and not just guessed by the caller.
     pub is_fresh: bool,
+    /// Whether its container has object lock, and the catalog isn't known to have every lock that was set.
+    pub is_frozen: bool,
     pub key: Bytes,
     pub attempts: Attempts<'a>,
 }
@@ -35,6 +40,13 @@ impl Store {
     pub(crate) fn has_surely_expired(&self, object: &Object) -> bool {
         object.attributes.expires.is_some() && object.is_expired(self.trusted_time().earliest)
     }
+
+    /// Whether commits were lost, any of which may have set a lock. It also has the clock compared afresh.
+    async fn are_locks_in_doubt(&self) -> Result<bool> {
+        self.0.clock.fresh_bounds().await?;
+        // In this order, because accepting a rollback begins the review.
+        Ok(self.context().is_rolled_back() || self.0.read_only.awaits_review().await?)
+    }
 }
 
 impl<'a> Target<'a> {
@@ -46,8 +58,9 @@ impl<'a> Target<'a> {
     ) -> Self {
         let key = keys::object(container.id, name);
         let current = seen.filter(|object| object.key == key);
+        let is_frozen = container.has_lock();
         let (container, attempts) = (Cow::Borrowed(container), store.0.conflicts.attempts());
-        Self { store, container, name, current, is_fresh: false, key, attempts }
+        Self { store, container, name, current, is_fresh: false, is_frozen, key, attempts }
     }
 
     pub async fn read(store: &'a Store, container: &'a Container, name: &'a ObjectName) -> Result<Self> {
@@ -64,8 +77,19 @@ impl<'a> Target<'a> {
                 "the container got an archive during this request; repeat it".into(),
             ));
         }
+        self.is_frozen = container.has_lock() && Box::pin(self.store.are_locks_in_doubt()).await?;
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
         Ok(())
+    }
+
+    /// Why an object or version of this name can't be destroyed, if it can't.
+    pub fn protection(&self, version: &Object, governance: Governance) -> Option<LockRefusal> {
+        let is_locked = version.lock != Lock::default()
+            && version.lock.forbids_destruction(self.store.trusted_time().earliest, governance);
+        match is_locked {
+            true => Some(LockRefusal::Locked),
+            false => (self.is_frozen && version.kind != Kind::DeleteMarker).then_some(LockRefusal::Frozen),
+        }
     }
 
     /// The current object, unless it has surely expired.
@@ -148,8 +172,11 @@ impl Change<'_> {
         }
     }
 
-    /// Gives up an object's or version's bytes.
-    pub fn release(&mut self, object: &Object) {
+    /// Gives up an object's or version's bytes, unless object lock protects it. Whatever is destroyed passes here.
+    pub fn release(&mut self, object: &Object, governance: Governance) -> Result<()> {
+        if let Some(refusal) = self.target.protection(object, governance) {
+            return Err(refusal.into());
+        }
         self.bytes -= object.size as i64;
         if let Kind::Multipart(assembly) = &object.kind {
             Leftovers::all(self.now).put(&mut self.transaction, assembly.upload);
@@ -167,6 +194,7 @@ impl Change<'_> {
                 ContentState::Dead.put(&mut self.transaction, object.content, self.now);
             }
         }
+        Ok(())
     }
 
     /// The index of expiries holds exactly the current objects that have one.
@@ -204,21 +232,20 @@ impl Change<'_> {
         object.attributes.expires = expires;
     }
 
-    pub fn remove_version(&mut self, version: &Object) {
+    pub fn remove_version(&mut self, version: &Object, governance: Governance) -> Result<()> {
+        self.release(version, governance)?;
         self.check_version(version);
         self.transaction.delete(version.key.clone());
-        self.release(version);
+        Ok(())
     }
 
     /// Makes way for a new current object, or for none. A version stays where it is; any other object
-    /// becomes the null version with `keep`, unless it has expired, and is otherwise given up.
+    /// becomes the null version with `keep`, unless it has expired, and is otherwise given up if it can be.
     pub fn displace_current(&mut self, keep: bool) {
-        match self.target.current.as_ref().filter(|current| !current.versioned) {
-            Some(current) if keep && !self.target.store.has_surely_expired(current) => {
-                self.put_version(&mut current.clone().marked_null(true))
-            }
-            Some(current) => self.release(current),
-            None => {}
+        let Some(current) = self.target.current.as_ref().filter(|current| !current.versioned) else { return };
+        let is_kept = keep && !self.target.store.has_surely_expired(current);
+        if is_kept || self.release(current, Governance::Obey).is_err() {
+            self.put_version(&mut current.clone().marked_null(true));
         }
     }
 

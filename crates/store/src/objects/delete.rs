@@ -68,6 +68,7 @@ impl Store {
         target: &Target<'_>,
         time: Option<Timestamp>,
     ) -> Result<(Transaction, Option<Timestamp>)> {
+        target.require_versions()?;
         let keep = target.container.versioning == Versioning::Enabled;
         let (mut marker, mut predecessor) = (None, None);
         if adds_marker(target) {

@@ -4,6 +4,7 @@ mod archive;
 mod change;
 mod delete;
 mod handover;
+mod lock;
 mod null_version;
 mod publication;
 mod publish;

@@ -4,7 +4,7 @@ use apus_catalog::Direction;
 
 use super::change::{Change, Target};
 use crate::rows::keys;
-use crate::{Kind, NullWrites, Object, Result, Timestamp, Versioning};
+use crate::{Governance, Kind, NullWrites, Object, Result, Timestamp, Versioning};
 
 const VERSIONS_PER_SCAN: usize = 256;
 
@@ -82,13 +82,14 @@ impl Change<'_> {
             newest.map_or(Timestamp::from_ticks(0), |it| it.created.after(it.created)),
         );
         let Some(null) = null else { return };
-        match writes {
-            NullWrites::Replace => self.remove_version(&null),
-            NullWrites::ReplaceMarker if null.kind == Kind::DeleteMarker => self.remove_version(&null),
-            NullWrites::ReplaceMarker | NullWrites::Keep => {
-                self.check_version(&null);
-                self.put_version(&mut null.marked_null(false));
-            }
+        let is_replaced = match writes {
+            NullWrites::Replace => true,
+            NullWrites::ReplaceMarker => null.kind == Kind::DeleteMarker,
+            NullWrites::Keep => false,
+        };
+        if !is_replaced || self.remove_version(&null, Governance::Obey).is_err() {
+            self.check_version(&null);
+            self.put_version(&mut null.marked_null(false));
         }
     }
 }

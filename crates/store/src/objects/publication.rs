@@ -27,14 +27,16 @@ pub struct Published {
 }
 
 impl NewObject {
-    pub(super) fn into_object(self, staged: &Staged, written: Timestamp) -> Object {
+    /// It has just the lock that was asked for, which [`Target::first_lock`] has yet to judge.
+    pub(super) fn into_object(mut self, staged: &Staged, written: Timestamp) -> Result<Object> {
+        let lock = Lock::take_request(&mut self.attributes)?;
         let kind = match (staged.shared.as_ref().map(|source| &source.kind), self.kind) {
             (Some(parts @ Kind::Multipart(_)), _) => parts.clone(),
             // A copy that moved a multipart object's bytes has no parts.
             (_, Kind::Multipart(_)) if staged.completion.is_none() => Kind::Plain,
             (_, kind) => kind,
         };
-        Object {
+        Ok(Object {
             created: written,
             modified: written,
             versioned: false,
@@ -45,10 +47,10 @@ impl NewObject {
             kind,
             attributes: self.attributes,
             origin: staged.shared.as_ref().map(|source| source.data()),
-            lock: Lock::default(),
+            lock,
             stored: Bytes::new(),
             key: Bytes::new(),
-        }
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 use super::publication::publication;
 use super::{Condition, NewObject, Published, Staged, Target, accepts};
-use crate::{Container, Error, Kind, ObjectName, Result, Store};
+use crate::{Container, ContainerLock, Error, Kind, ObjectName, Result, Store};
 
 impl Store {
     /// Makes staged bytes the current object of `name`. When this returns, bytes and row are flushed.
@@ -29,8 +29,10 @@ impl Store {
                 return Err(Error::ConditionFailed);
             }
         }
-        let mut object = new.into_object(&staged, written);
-        let descriptor = self.describe(&target, &staged, &object);
+        let mut object = new.into_object(&staged, written)?;
+        let requested = object.lock;
+        object.lock = target.first_lock(&object, requested)?;
+        let mut descriptor = self.describe(&target, &staged, &object);
         let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
         let refusal = loop {
             let prepared = async {
@@ -50,12 +52,21 @@ impl Store {
             }
             // Boxed, so that the usual case doesn't carry its state around.
             let retry = Box::pin(async {
+                let configuration =
+                    |target: &Target<'_>| target.container.properties.system.get(ContainerLock::KEY).cloned();
+                let assumed = configuration(&target);
                 target.after_conflict().await?;
                 if !accepts(condition.test, target.current.as_ref(), self.now()) {
                     return Err(Error::ConditionFailed);
                 }
                 self.check_still_pending(&staged).await?;
-                if self.0.blobs.volumes.is_closed(&placed).await? {
+                // A rule binds an upload that began before it, in its record too.
+                let is_outdated = assumed != configuration(&target);
+                if is_outdated {
+                    object.lock = target.first_lock(&object, requested)?;
+                    descriptor = self.describe(&target, &staged, &object);
+                }
+                if self.0.blobs.volumes.is_closed(&placed).await? || is_outdated {
                     placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
                 }
                 Ok(())

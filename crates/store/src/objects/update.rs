@@ -2,8 +2,12 @@ use apus_blobs::rows::PutRow;
 use apus_catalog::{Level, Transaction};
 
 use super::Target;
+use crate::model::{is_harmless_change, is_lockable};
 use crate::rows::keys;
-use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
+use crate::{
+    Attributes, Container, Error, Governance, Kind, Lock, LockRefusal, Object, ObjectName, Result, Store,
+    Timestamp, VersionId,
+};
 
 impl Store {
     /// Replaces the attributes of the current object, or of one version, with those that `change`
@@ -28,6 +32,29 @@ impl Store {
         time: Option<Timestamp>,
         mut change: impl FnMut(&Object) -> Result<Attributes, E>,
     ) -> Result<Object, E> {
+        let checked = |target: &Target<'_>, old: &Object| {
+            let new = change(old)?;
+            let becomes_manifest = is_lockable(&old.kind, &old.attributes) && !is_lockable(&old.kind, &new);
+            match target.protection(old, Governance::Obey) {
+                Some(refusal) if !is_harmless_change(&old.attributes, &new) => {
+                    Err(Error::from(refusal).into())
+                }
+                _ if becomes_manifest && target.container.has_lock() => {
+                    Err(Error::from(LockRefusal::NotLockable).into())
+                }
+                _ => Ok((new, old.lock)),
+            }
+        };
+        self.amend_object(container, name, (version, time), checked).await
+    }
+
+    pub(super) async fn amend_object<E: From<Error>>(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        (version, time): (Option<VersionId>, Option<Timestamp>),
+        mut change: impl FnMut(&Target<'_>, &Object) -> Result<(Attributes, Lock), E>,
+    ) -> Result<Object, E> {
         let mut target = Target::read(self, container, name).await?;
         loop {
             let old = match version {
@@ -40,12 +67,16 @@ impl Store {
             if old.kind == Kind::DeleteMarker {
                 return Err(Error::NoSuchObject.into());
             }
+            let (attributes, lock) = change(&target, &old)?;
             let mut new = Object {
-                attributes: change(&old)?,
+                attributes,
+                lock,
                 modified: time.map_or_else(|| self.now().after(old.modified), |time| time.max(old.modified)),
                 ..old.clone()
             };
-            if old.versioned {
+            // What is locked becomes a version, which no expiry hides.
+            let is_version = old.versioned || lock != Lock::default();
+            if is_version {
                 new = new.marked_null(old.is_null_version());
             }
             let is_current = target.is_current(&old);
@@ -54,7 +85,7 @@ impl Store {
             if new.attributes.own_policy() != old.attributes.own_policy() {
                 update.ask_to_move_bytes();
             }
-            if old.versioned {
+            if is_version {
                 // The current row vouches for its twin, since they only ever change together.
                 if !is_current {
                     update.check_version(&old);
@@ -64,9 +95,9 @@ impl Store {
             }
             let mut transaction =
                 if is_current { update.finish(Some(&mut new)) } else { update.finish_keeping_current() };
-            // No record tells of this change, and salvage mustn't bring back an expiry or an ACL.
+            // No record tells of this change, and salvage mustn't bring back an expiry or an ACL, or forget a lock.
             let (before, after) = (&old.attributes, &new.attributes);
-            if (before.expires, &before.system) != (after.expires, &after.system)
+            if (before.expires, &before.system, old.lock) != (after.expires, &after.system, new.lock)
                 && self.0.snapshots.is_on()
                 && self.level() >= Level::TWO
             {

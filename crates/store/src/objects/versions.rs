@@ -2,7 +2,7 @@
 
 use super::{Target, Test};
 use crate::rows::{self, keys};
-use crate::{Container, Error, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
+use crate::{Container, Error, Governance, Kind, Object, ObjectName, Result, Store, Timestamp, VersionId};
 
 /// What becomes current when the latest version is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Store {
         id: VersionId,
         promotion: Promotion,
     ) -> Result<Object> {
-        self.delete_version_if(container, name, (id, None), promotion).await
+        self.delete_version_if(container, name, (id, None), promotion, Governance::Obey).await
     }
 
     /// As [`Store::delete_version`], if `test` accepts the version at the moment of the commit.
@@ -59,6 +59,7 @@ impl Store {
         name: &ObjectName,
         (id, test): (VersionId, Option<Test<'_>>),
         promotion: Promotion,
+        governance: Governance,
     ) -> Result<Object> {
         let mut target = Target::read(self, container, name).await?;
         loop {
@@ -78,9 +79,9 @@ impl Store {
 
             let mut change = target.change();
             if removed.versioned {
-                change.remove_version(&removed);
+                change.remove_version(&removed, governance)?;
             } else {
-                change.release(&removed);
+                change.release(&removed, governance)?;
             }
             // Who is next in line rests on these versions, and on there being none newer.
             if let Some(first) = newest.first() {
@@ -100,7 +101,7 @@ impl Store {
         }
     }
 
-    /// Removes `version` if it is as it was read and isn't the current object.
+    /// Removes `version` if it is as it was read, isn't the current object, and isn't locked.
     pub(crate) async fn remove_old_version(
         &self,
         container: &Container,
@@ -108,9 +109,11 @@ impl Store {
         version: &Object,
     ) -> Result<()> {
         let target = Target::read(self, container, name).await?;
-        if version.versioned && !target.is_current(version) {
-            let mut change = target.change();
-            change.remove_version(version);
+        let mut change = target.change();
+        if version.versioned
+            && !target.is_current(version)
+            && change.remove_version(version, Governance::Obey).is_ok()
+        {
             self.commit(change.finish_keeping_current()).await?;
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! Holding back destruction after commits were lost, any of which may have lifted an expiry or a rule.
+//! Holding back destruction after commits were lost, any of which may have lifted an expiry or a rule, or set
+//! a lock.
 
 use apus_blobs::rows::{LeaseRow, Pages, PutRow};
 use apus_catalog::{Direction, Range, Row, Transaction};
@@ -22,6 +23,9 @@ pub struct HoldReview {
     /// The containers that have rules.
     pub lifecycles: Vec<String>,
     pub deleted_accounts: Vec<String>,
+    /// Those with object lock, in which every version counts as locked.
+    #[serde(default)]
+    pub lock_containers: Vec<String>,
     /// Whether a list is as long as it may be, so that there may be more.
     pub is_cut_short: bool,
 }
@@ -34,8 +38,8 @@ pub struct HeldExpiry {
     pub expires: u64,
 }
 
-fn destructive() -> [Range; 3] {
-    [keys::expiries_until(u64::MAX), keys::lifecycles(), keys::reapings()]
+fn destructive() -> [Range; 4] {
+    [keys::expiries_until(u64::MAX), keys::lifecycles(), keys::reapings(), keys::lock_containers()]
 }
 
 #[doc(hidden)]
@@ -51,8 +55,8 @@ impl Store {
         Ok(is_needed)
     }
 
-    async fn first_destructive_rows(&self, limit: usize) -> Result<[Vec<Row>; 3]> {
-        let mut found: [Vec<Row>; 3] = Default::default();
+    async fn first_destructive_rows(&self, limit: usize) -> Result<[Vec<Row>; 4]> {
+        let mut found: [Vec<Row>; 4] = Default::default();
         for (rows, range) in found.iter_mut().zip(destructive()) {
             *rows = self.catalog().scan(range, Direction::Forward, limit).await?;
         }
@@ -80,6 +84,7 @@ impl Store {
             expiries: found[0].iter().map(expiry).collect::<Result<_>>()?,
             lifecycles: found[1].iter().map(lifecycle).collect::<Result<_>>()?,
             deleted_accounts: found[2].iter().map(account).collect::<Result<_>>()?,
+            lock_containers: found[3].iter().map(|(key, _)| keys::lock_container_name(key)).collect(),
             is_cut_short: found.iter().any(|rows| rows.len() == ITEMS_MAX),
         }))
     }

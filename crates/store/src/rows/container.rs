@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::{keys, v1};
 use crate::model::ContainerId;
 use crate::{
-    AccountName, Container, ContainerName, PolicyId, Properties, Result, Timestamp, Versioning, rows,
+    AccountName, Container, ContainerLock, ContainerName, PolicyId, Properties, Result, Timestamp,
+    Versioning, rows,
 };
 
 /// Starts the keys of a container's system metadata that no reader may pass over. They make its row version 2.
@@ -19,21 +20,26 @@ const IDENTITY_BYTES: usize = 1 + 8 + 1;
 /// With `versioning` too: all that a write to an object relies on.
 const GUARD_BYTES: usize = IDENTITY_BYTES + 1;
 
+const LOCK_VERSION: u8 = 3;
+
 /// A container without its names, which are in its key.
 pub(crate) enum ContainerRow<'a> {
     V1(v1::Container<'a>),
     /// The same fields, with system metadata that a reader must obey.
     V2(v1::Container<'a>),
+    /// The same with object lock. Gaining that is so a conflict for every write that is under way.
+    V3(v1::Container<'a>),
 }
 
 impl Row for ContainerRow<'_> {
     const NAME: &'static str = "a container's row";
-    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO, Level::TWO];
 
     fn encode(&self) -> Encoded {
         match self {
             Self::V1(fields) => Encoded::new::<Self>(1, fields),
             Self::V2(fields) => Encoded::new::<Self>(2, fields),
+            Self::V3(fields) => Encoded::new::<Self>(LOCK_VERSION, fields),
         }
     }
 
@@ -41,6 +47,7 @@ impl Row for ContainerRow<'_> {
         match version {
             1 => parse(fields).map(Self::V1),
             2 => parse(fields).map(Self::V2),
+            LOCK_VERSION => parse(fields).map(Self::V3),
             _ => None,
         }
     }
@@ -72,7 +79,8 @@ impl Container {
         (key, id): (Bytes, ContainerId),
         stored: Bytes,
     ) -> Result<Self> {
-        let (ContainerRow::V1(fields) | ContainerRow::V2(fields)) = rows::decode(&stored)?;
+        let (ContainerRow::V1(fields) | ContainerRow::V2(fields) | ContainerRow::V3(fields)) =
+            rows::decode(&stored)?;
         let v1::Container { created, policy, versioning, modified, properties } = fields;
         Ok(Self {
             account,
@@ -116,6 +124,9 @@ impl Container {
         } = self;
         let fields =
             v1::Container { created, policy, versioning, modified, properties: Cow::Borrowed(properties) };
+        if properties.system.get(ContainerLock::KEY).is_some() {
+            return ContainerRow::V3(fields);
+        }
         let is_bound = properties.system.iter().any(|(key, _)| key.starts_with(BINDING_PREFIX));
         if is_bound { ContainerRow::V2(fields) } else { ContainerRow::V1(fields) }
     }
@@ -127,9 +138,16 @@ impl Container {
         assert_eq!(self.stored[IDENTITY_BYTES - 1..GUARD_BYTES], [self.policy.0, self.versioning as u8]);
     }
 
-    /// Makes `transaction` depend on this container still existing, with the same versioning.
+    /// Whether it had object lock when it was read, whatever has been done to this handle since.
+    #[doc(hidden)]
+    pub fn has_lock(&self) -> bool {
+        self.stored.first() == Some(&LOCK_VERSION)
+    }
+
+    /// Makes `transaction` depend on this container still existing, with the same versioning and lock configuration.
     pub(crate) fn guard(&self, transaction: &mut Transaction) {
-        transaction.check_starts_with(self.key.clone(), self.stored.slice(..GUARD_BYTES));
+        let end = if self.has_lock() { self.stored.len() } else { GUARD_BYTES };
+        transaction.check_starts_with(self.key.clone(), self.stored.slice(..end));
     }
 
     /// Makes `transaction` depend on this container still existing. A change of its row's version is a conflict

@@ -127,7 +127,7 @@ impl<'a> Publication<'a> {
             kind: Cow::Borrowed(&object.kind),
             attributes: Cow::Borrowed(&object.attributes),
             origin: object.origin,
-            lock: None,
+            lock: container.has_lock().then_some(object.lock),
         }
     }
 

@@ -13,6 +13,7 @@ use bytes::Bytes;
 use crate::model::ContainerId;
 use crate::{AccountName, ContainerName, ObjectName, PolicyId, Result, Timestamp, UploadId};
 
+const LOCK_CONTAINER: &[u8] = b"jhlock/";
 /// These notices lie among the jobs' leases, and have a lease's row.
 const READ_ONLY: &[u8] = b"jjread-only/";
 
@@ -123,6 +124,24 @@ pub fn containers_prefix(account: &AccountName) -> Bytes {
 
 pub fn container(account: &AccountName, name: &ContainerName) -> Bytes {
     key(&[b"c", account.as_bytes(), END, name.as_bytes()])
+}
+
+pub fn lock_containers() -> Range {
+    Range::prefix(LOCK_CONTAINER)
+}
+
+pub fn lock_containers_of(account: &AccountName) -> Range {
+    Range::prefix(&key(&[LOCK_CONTAINER, account.as_bytes(), END]))
+}
+
+/// Marks a container that has object lock.
+pub fn lock_container(account: &AccountName, name: &ContainerName) -> Bytes {
+    key(&[LOCK_CONTAINER, account.as_bytes(), END, name.as_bytes()])
+}
+
+/// As `ACCOUNT/CONTAINER`.
+pub fn lock_container_name(key: &[u8]) -> String {
+    String::from_utf8_lossy(key.strip_prefix(LOCK_CONTAINER).unwrap_or(key)).replacen('\0', "/", 1)
 }
 
 pub fn container_usage(id: ContainerId) -> Bytes {

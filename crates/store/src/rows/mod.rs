@@ -9,6 +9,7 @@ pub(crate) mod keys;
 mod leftovers;
 
 mod lifecycle;
+mod lock;
 mod moving;
 mod object;
 mod part_list;
@@ -30,6 +31,7 @@ pub(crate) use self::control::{ControlRow, count_control_change};
 pub(crate) use self::descriptor::{Descriptor, Publication, Role};
 pub(crate) use self::key::Key;
 pub(crate) use self::lifecycle::LifecycleRow;
+pub(crate) use self::lock::has_lock_container;
 pub(crate) use self::moving::MoveRow;
 pub(crate) use self::part_list::{PartList, PartSpan};
 pub(crate) use self::user::{DirectoryJournal, UserMark, UserRow};

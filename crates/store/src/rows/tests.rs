@@ -156,6 +156,16 @@ fn rows_of_moves_between_policies_need_level_two() {
 }
 
 #[test]
+fn a_container_with_object_lock_is_of_version_three() {
+    let mut locked = container(Versioning::Enabled);
+    crate::ContainerLock::default().store(&mut locked.properties.system);
+    let golden =
+        "0301a09c359d9a0000c80102a09c359d9a000001017501ff02096d7573743a6c6f636b07456e61626c6564017301ff";
+    check_at(Level::TWO, &locked.row(), golden);
+    check_at(Level::TWO, &Lock { retention: None, legal_hold: Some(false) }, "01000100");
+}
+
+#[test]
 fn rows_of_objects_and_containers_are_as_released() {
     check(
         &Account { deleted: Some(time(2)), created: time(1), properties: properties() },

@@ -10,6 +10,7 @@ mod erasure_format;
 mod fixture;
 mod health;
 mod lifecycle;
+mod lock;
 mod model;
 mod multipart;
 mod policy_moves;

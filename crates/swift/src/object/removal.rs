@@ -66,7 +66,7 @@ async fn delete_version(call: &Call, path: &ObjectPath, id: VersionId) -> Result
     let current = permit.found().object.as_ref().map(Object::version_id).filter(|current| *current != id);
     let mut headers = HeaderMap::from_iter([(VERSION_ID, versions::value(id))]);
     headers.insert("x-object-current-version-id", versions::value(current.unwrap_or(VersionId::Null)));
-    match call.service().delete_version(&permit, Promotion::None, None).await {
+    match call.service().delete_version(&permit, Promotion::None, None, None).await {
         Ok(_) => Ok(headers),
         Err(Error::Store(apus_store::Error::NoSuchVersion)) => {
             Err(Refusal::not_found().with_headers(headers))

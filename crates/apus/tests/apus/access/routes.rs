@@ -9,6 +9,11 @@ use crate::harness::Response;
 type Row = (&'static str, &'static str, Option<(&'static str, &'static str)>, &'static str, &'static str);
 
 const PRIVATE: Option<(&str, &str)> = Some(("x-amz-acl", "private"));
+const BYPASS: Option<(&str, &str)> = Some(("x-amz-bypass-governance-retention", "true"));
+const LOCK: &str =
+    "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled></ObjectLockConfiguration>";
+const COMPLIANCE: &str =
+    "<Retention><Mode>COMPLIANCE</Mode><RetainUntilDate>2200-01-01T00:00:00Z</RetainUntilDate></Retention>";
 const TAGS: &str = "<Tagging><TagSet><Tag><Key>a</Key><Value>b</Value></Tag></TagSet></Tagging>";
 const CORS: &str = "<CORSConfiguration><CORSRule><AllowedOrigin>*</AllowedOrigin><AllowedMethod>GET</AllowedMethod>\
     </CORSRule></CORSConfiguration>";
@@ -40,6 +45,8 @@ const IN_S3: &[Row] = &[
     ("PUT", "/b?lifecycle", None, LIFECYCLE, "PutLifecycleConfiguration"),
     ("DELETE", "/b?lifecycle", None, "", "PutLifecycleConfiguration"),
     ("GET", "/b?location", None, "", "GetBucketLocation"),
+    ("GET", "/b?object-lock", None, "", "GetBucketObjectLockConfiguration"),
+    ("PUT", "/b?object-lock", None, LOCK, "PutBucketObjectLockConfiguration"),
     ("GET", "/b?ownershipControls", None, "", "GetBucketOwnershipControls"),
     ("PUT", "/b?ownershipControls", None, OWNERSHIP, "PutBucketOwnershipControls"),
     ("DELETE", "/b?ownershipControls", None, "", "PutBucketOwnershipControls"),
@@ -69,10 +76,15 @@ const IN_S3: &[Row] = &[
     ("PUT", "/b/new", Some(("x-amz-copy-source", "/b/k")), "", "PutObject"),
     ("PUT", "/b/new", Some(("x-amz-copy-source", "/b/k")), "", "GetObject"),
     ("DELETE", "/b/k", None, "", "DeleteObject"),
-    ("DELETE", "/b/k?versionId=VERSION", None, "", "DeleteObjectVersion"),
+    ("DELETE", "/b/k?versionId=VERSION", BYPASS, "", "DeleteObjectVersion"),
     ("GET", "/b/k?acl", None, "", "GetObjectAcl"),
     ("PUT", "/b/k?acl", PRIVATE, "", "PutObjectAcl"),
     ("GET", "/b/k?attributes", Some(("x-amz-object-attributes", "ETag")), "", "GetObject"),
+    ("GET", "/b/k?legal-hold", None, "", "GetObjectLegalHold"),
+    ("PUT", "/b/k?legal-hold", None, "<LegalHold><Status>OFF</Status></LegalHold>", "PutObjectLegalHold"),
+    ("PUT", "/b/k", Some(("x-amz-object-lock-legal-hold", "ON")), "new", "PutObjectLegalHold"),
+    ("GET", "/b/k?retention", None, "", "GetObjectRetention"),
+    ("PUT", "/b/k?retention", BYPASS, "<Retention/>", "PutObjectRetention"),
     ("GET", "/b/k?tagging", None, "", "GetObjectTagging"),
     ("PUT", "/b/k?tagging", None, TAGS, "PutObjectTagging"),
     ("DELETE", "/b/k?tagging", None, "", "DeleteObjectTagging"),
@@ -126,9 +138,12 @@ struct Bucket {
 }
 
 impl Bucket {
-    fn new(scene: &Scene, name: String) -> Bucket {
+    fn new(scene: &Scene, name: String, has_lock: bool) -> Bucket {
         let owner = &scene.owner;
         owner.swift.put(format!("/{name}")).header("X-Versions-Enabled", "true").expect(201);
+        if has_lock {
+            owner.s3.with("PUT", format!("/{name}?object-lock"), &[], LOCK).expect(200);
+        }
         let version = owner
             .s3
             .with("PUT", format!("/{name}/k"), &[], "old")
@@ -180,7 +195,9 @@ fn every_row_is_stopped(is_s3: bool, rows: &[Row]) {
     let (ann, bob) = (scene.user("test:ann", &[".admin"]), scene.user("test:bob", &[".admin"]));
     let (elsewhere, reader) = (scene.key(json!({"bucket": "files"})), scene.key(json!({"read_only": true})));
     for (number, &row) in rows.iter().enumerate() {
-        let (bucket, action) = (Bucket::new(&scene, format!("row-{number}")), format!("s3:{}", row.4));
+        let has_lock = row.4.ends_with("Retention") || row.4.ends_with("LegalHold");
+        let (bucket, action) =
+            (Bucket::new(&scene, format!("row-{number}"), has_lock), format!("s3:{}", row.4));
         let mut stopped = vec![("a user's Deny", &ann), ("another bucket's key", &elsewhere)];
         scene.give_policy("test:ann", json!([own_statement("Deny", &action, "*")]));
         // Owners may always mend a policy.
@@ -222,6 +239,29 @@ fn a_deny_and_a_scope_stop_every_route_of_s3() {
 #[test]
 fn a_deny_and_a_scope_stop_every_route_of_swift() {
     every_row_is_stopped(false, IN_SWIFT);
+}
+
+#[test]
+fn no_route_of_either_api_removes_or_changes_a_locked_version() {
+    let scene = Scene::start();
+    let mut root = Caller::new(&scene.node, "ops:root", "root key");
+    root.swift.root.clone_from(&scene.owner.swift.root);
+    let rows = IN_S3.iter().map(|row| (true, row)).chain(IN_SWIFT.iter().map(|row| (false, row)));
+    for (number, (is_s3, &row)) in rows.filter(|(_, row)| !["GET", "HEAD"].contains(&row.0)).enumerate() {
+        let (bucket, s3) = (Bucket::new(&scene, format!("row-{number}"), true), &scene.owner.s3);
+        s3.with("PUT", format!("/{}/k?retention", bucket.name), &[], COMPLIANCE).expect(200);
+        let state = || {
+            let read =
+                s3.request("GET", format!("/{}/k?versionId={}", bucket.name, bucket.version)).expect(200);
+            let names =
+                ["etag", "x-amz-meta-bird", "x-amz-object-lock-mode", "x-amz-object-lock-retain-until-date"];
+            (read.text(), names.map(|name| read.find_header(name).map(String::from)))
+        };
+        let before = state();
+        bucket.send(if is_s3 { &scene.owner } else { &root }, is_s3, row);
+        assert_eq!(state(), before, "{row:?}");
+    }
+    root.swift.delete("").expect(409);
 }
 
 #[test]

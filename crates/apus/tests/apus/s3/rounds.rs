@@ -50,6 +50,39 @@ fn mc_mirrors_a_tree_and_manages_its_bucket() {
     mc("rb apus/files");
 }
 
+#[test]
+fn mc_sets_retention_and_legal_holds() {
+    let node = Launch::serve().args(["--user", "shop:ann:at-least-eight"]).start();
+    fs::write(node.launch().path("file"), "bytes").unwrap();
+    let mc = |arguments: &str| run(&node, "mc", arguments);
+    let can_remove = |arguments: &str| {
+        let removal = format!("rm --recursive --force --versions {arguments}");
+        client(&node, "mc").args(removal.split(' ')).output().unwrap();
+        mc(&format!("ls --versions {}", arguments.rsplit(' ').next().unwrap())).is_empty()
+    };
+    mc(&format!("alias set apus http://{} shop:ann at-least-eight", node.address()));
+    mc("mb --with-lock apus/vault");
+    mc("retention set --default governance 30d apus/vault");
+    assert!(mc("retention info --default apus/vault").contains("30DAYS"));
+    for folder in ["governed", "cleared", "held", "compliant"] {
+        mc(&format!("cp file apus/vault/{folder}/file"));
+    }
+    assert!(mc("retention info apus/vault/governed/file").contains("GOVERNANCE"));
+    assert!(!can_remove("apus/vault/governed/") && can_remove("--bypass apus/vault/governed/"));
+    mc("retention clear apus/vault/cleared/file");
+    assert!(can_remove("apus/vault/cleared/"));
+
+    mc("legalhold set apus/vault/held/file");
+    assert!(
+        mc("legalhold info apus/vault/held/file").contains("ON") && !can_remove("--bypass apus/vault/held/")
+    );
+    mc("legalhold clear apus/vault/held/file");
+    assert!(can_remove("--bypass apus/vault/held/"));
+    mc("retention set --bypass compliance 1y apus/vault/compliant/file");
+    assert!(!can_remove("--bypass apus/vault/compliant/"));
+    mc("retention clear --default apus/vault");
+}
+
 fn python_round(file: &str) {
     let (node, folder) = (Node::start(), repository().join("crates/apus/tests/sdks/python"));
     output_of(

@@ -71,6 +71,7 @@ impl Walk<'_> {
                         keys::account_usage(&container.account, policy),
                     ]);
                 }
+                self.check_listed_as_locked(&container).await?;
                 self.containers.insert(container.id, container);
             }
             Key::Volume(volume) => drop(self.ends.insert(volume, 0)),
@@ -87,6 +88,19 @@ impl Walk<'_> {
             }
             Key::Upload(container, upload) => drop(self.uploads.insert(upload, container)),
             Key::UploadUsage(_) | Key::VolumeLength(_) | Key::Usage | Key::Other => {}
+        }
+        Ok(())
+    }
+
+    async fn check_listed_as_locked(&mut self, container: &Container) -> Result<()> {
+        let Container { account, name, key, stored, .. } = container;
+        if container.has_lock()
+            && rows::get_raw(self.store.catalog(), keys::lock_container(account, name)).await?.is_none()
+            && self.is_unchanged(key, stored).await?
+        {
+            self.findings
+                .contradictions
+                .push(format!("{account}/{name} has object lock, and isn't listed so"));
         }
         Ok(())
     }

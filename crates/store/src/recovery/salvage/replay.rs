@@ -10,7 +10,9 @@ use super::{OBJECTS_AT_ONCE, Salvage, index};
 use crate::model::Body;
 use crate::objects::Target;
 use crate::rows::{self, Descriptor, Publication, Role, keys};
-use crate::{Account, Container, Error, Kind, NullWrites, Object, Result, Versioning};
+use crate::{
+    Account, Container, ContainerLock, Error, Kind, NullWrites, Object, Properties, Result, Versioning,
+};
 
 impl Salvage<'_> {
     /// Makes the container that an upload went to, if the snapshot lacks it.
@@ -25,7 +27,11 @@ impl Salvage<'_> {
             found = self.store.lookup(&upload.account, Some(&upload.container), None).await?;
         }
         let policy = found.container.is_none().then_some(upload.policy);
-        let keep_versions = |_: &mut _, versioning: &mut _| {
+        let keep_versions = |properties: &mut Properties, versioning: &mut _| {
+            if upload.lock.is_some() && properties.system.get(ContainerLock::KEY).is_none() {
+                ContainerLock::default().store(&mut properties.system);
+                *versioning = Versioning::Enabled;
+            }
             if *versioning == Versioning::Off {
                 *versioning = upload.versioning;
             }
@@ -62,8 +68,10 @@ impl Salvage<'_> {
                 && wanted
                     .iter()
                     .any(|(_, later, _)| later.origin.is_none() && shares_parts(&upload.kind, &later.kind));
+            // A last record is written again when its container's lock configuration changes.
+            let is_outdated = wanted.iter().any(|(_, later, _)| later.content == content);
             let retraction = rows::get_raw(self.store.catalog(), index::retraction(content));
-            if is_superseded || is_repeated || retraction.await?.is_some() {
+            if is_superseded || is_repeated || is_outdated || retraction.await?.is_some() {
                 continue;
             }
             let object = Object {

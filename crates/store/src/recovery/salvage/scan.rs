@@ -107,7 +107,7 @@ impl Salvage<'_> {
     pub async fn gather_uploads(
         &self,
         volume: VolumeId,
-        provided: &mut BTreeSet<(bytes::Bytes, u8)>,
+        provided: &mut BTreeSet<(bytes::Bytes, u8, bool)>,
     ) -> Result<()> {
         let mut scanner = self.scanner(volume);
         while let Some(stretch) = scanner.next().await? {
@@ -125,9 +125,11 @@ impl Salvage<'_> {
                     self.report.lock().incomplete.push(named);
                     continue;
                 }
-                if provided
-                    .insert((keys::container(&upload.account, &upload.container), upload.versioning as u8))
-                {
+                if provided.insert((
+                    keys::container(&upload.account, &upload.container),
+                    upload.versioning as u8,
+                    upload.lock.is_some(),
+                )) {
                     self.provide_container(upload).await?;
                 }
                 index::note_upload(

@@ -97,6 +97,7 @@ impl<'a> Client<'a> {
         let paths = match request {
             Request::RuledPut => return self.ruled_put().await,
             Request::RuledDelete => return self.ruled_delete().await,
+            Request::Locked => return self.locked_request().await,
             Request::RemakeContainer => &PATHS[..2],
             Request::GetVersion | Request::ListVersions | Request::DeleteVersion | Request::Restore => {
                 &PATHS[2..]
@@ -124,7 +125,9 @@ impl<'a> Client<'a> {
             Request::Restore => self.restore(call).await,
             Request::SwitchVersioning => self.make_container(VERSIONED, self.happens(0.6)).await,
             Request::RemakeContainer => self.delete_container(call).await,
-            Request::RuledPut | Request::RuledDelete => unreachable!("these have no path of the ledger's"),
+            Request::RuledPut | Request::RuledDelete | Request::Locked => {
+                unreachable!("these have no path of the ledger's")
+            }
         }
     }
 

@@ -24,6 +24,7 @@ pub struct Ledger {
     steps: RefCell<BTreeMap<Path, Vec<Step>>>,
     switches: RefCell<Vec<Switch>>,
     pub ruled: super::ruled::Outcomes,
+    pub locked: super::locked::Versions,
 }
 
 /// A request that turns a container's versioning on or off.
@@ -66,8 +67,8 @@ impl Meaning {
 
 impl Ledger {
     pub fn new(late_commit_max: Duration) -> Self {
-        let (moments, uploads, steps, switches, ruled) = Default::default();
-        Self { opened: Instant::now(), late_commit_max, moments, uploads, steps, switches, ruled }
+        let (moments, uploads, steps, switches, ruled, locked) = Default::default();
+        Self { opened: Instant::now(), late_commit_max, moments, uploads, steps, switches, ruled, locked }
     }
 
     pub fn moment(&self) -> Moment {
@@ -75,7 +76,7 @@ impl Ledger {
         (self.opened.elapsed(), self.moments.get())
     }
 
-    fn end(&self, in_doubt: bool) -> Moment {
+    pub fn end(&self, in_doubt: bool) -> Moment {
         let (time, count) = self.moment();
         (if in_doubt { time + self.late_commit_max } else { time }, count)
     }

@@ -8,6 +8,7 @@ mod copies;
 mod history;
 mod homecoming;
 mod ledger;
+mod locked;
 mod logged;
 mod parts;
 mod plan;

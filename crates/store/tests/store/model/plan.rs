@@ -40,6 +40,8 @@ pub enum Request {
     /// In the container that has an archive and a quota.
     RuledPut,
     RuledDelete,
+    /// Any in the container that has object lock.
+    Locked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +116,7 @@ pub struct Plan {
     pub expiring_share: f64,
     /// Which kind of archive the ruled container has.
     pub keeps_history: bool,
+    pub has_lock: bool,
     pub think_max: Duration,
     /// Of a sound disk, catalog or network.
     pub delay_max: Duration,
@@ -190,8 +193,14 @@ impl Plan {
         }
         let by_itself = random.u8(..if nodes.len() == 1 { 8 } else { 24 }) == 0;
 
+        let upgrade_after = (random.u8(..if codes || moves { 10 } else { 3 }) == 0)
+            .then(|| Duration::from_millis(1 << random.u32(4..17)));
+        let has_lock = upgrade_after.is_none() && random.u8(..3) == 0;
+        requests.extend(vec![R::Locked; if has_lock { requests.len() } else { 0 }]);
+
         Self {
             nodes,
+            has_lock,
             logged,
             upkeep: if by_itself { Upkeep::ByItself } else { Upkeep::Steps(chores) },
             skew_seconds_max: if nodes.len() > 1 && troubles.contains(&T::ClockJump) { 30 } else { 0 },
@@ -222,8 +231,7 @@ impl Plan {
                 repair_delay: Duration::from_secs([1, 5][random.usize(..2)]),
                 ..Settings::default()
             },
-            upgrade_after: (random.u8(..if codes || moves { 10 } else { 3 }) == 0)
-                .then(|| Duration::from_millis(1 << random.u32(4..17))),
+            upgrade_after,
         }
     }
 
