@@ -70,7 +70,7 @@ def clippy() -> bool:
 
 def cargo() -> bool:
     prepare_rust()
-    install.debian("postgresql", "strace")
+    install.debian("postgresql", "strace", "util-linux-extra")
     install.conda("aws", "mc", "rclone", "restic", "s5cmd", "tofu")
     for client in ("swift", "promtool", "data-python", "javascript-round", "go-round"):
         install.program(client)
