@@ -13,7 +13,7 @@ use std::path::Path;
 use crate::harness::repository;
 
 /// Each has a fixture of a lone node, and one of a cluster.
-const FORMATS: [u64; 1] = [1];
+const FORMATS: [u64; 2] = [1, 2];
 const NEWEST: u64 = 2;
 
 fn unpack(fixture: &str, folder: &Path) {

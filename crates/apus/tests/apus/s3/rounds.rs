@@ -1,6 +1,7 @@
 //! More real clients, each doing a round of its usual work. The SDKs' rounds are in `tests/sdks`.
 
 use std::fs;
+use std::process::Command;
 
 use super::clients::{client, run};
 use crate::clients::{assert_is_the_tree, plant_tree};
@@ -32,6 +33,9 @@ fn s5cmd_gets_back_at_once_what_it_has_put() {
 fn mc_mirrors_a_tree_and_manages_its_bucket() {
     let node = Launch::serve().args(["--user", "shop:ann:at-least-eight"]).start();
     plant_tree(&node);
+    // S3's times are whole seconds, so `diff` would take a file of the upload's own second for newer.
+    let backdate = ["-exec", "touch", "--date=1 minute ago", "{}", "+"];
+    output_of(Command::new("find").arg(node.launch().path("tree")).args(backdate));
     let mc = |arguments: &str| run(&node, "mc", arguments);
     mc(&format!("alias set apus http://{} shop:ann at-least-eight", node.address()));
     mc("mb apus/files");
