@@ -28,6 +28,9 @@ const TOMBSTONES_MIN: u64 = 10_000;
 const PURGE_NANOS_PER_ENTRY: u64 = 500;
 /// A purge for the sake of space waits until deleting slows down, or for this long.
 const PURGE_DELAY_MAX: Duration = Duration::from_secs(120);
+/// Before a purge that left a full disk full of tombstones is tried again. Each further pause is twice as long.
+const RETRY_PAUSE_MIN: Duration = Duration::from_secs(1);
+const RETRY_PAUSE_MAX: Duration = Duration::from_mins(10);
 const JOURNAL_BYTES_TOLERATED: u64 = 16 << 20;
 /// On a full disk, tombstones of this size are purged while deletes wait.
 const SQUEEZE_BYTES: u64 = 4 << 20;
@@ -91,6 +94,8 @@ pub struct Compactor<'a> {
     purge_wanted: Option<Instant>,
     brisk_at: Instant,
     deletes_seen: u64,
+    retry_at: Instant,
+    retry_pause: Duration,
 }
 
 #[derive(PartialEq, Eq)]
@@ -104,8 +109,16 @@ impl<'a> Compactor<'a> {
     pub(super) fn run(tree: &'a Inner) {
         let signals = &tree.signals;
         signals.deletes.fetch_add(tree.keyspace.tree.tombstone_count(), Ordering::Relaxed);
-        let (merged_at, purge_wanted, brisk_at) = (None, None, Instant::now());
-        let mut compactor = Self { tree, signals, merged_at, purge_wanted, brisk_at, deletes_seen: 0 };
+        let mut compactor = Self {
+            tree,
+            signals,
+            merged_at: None,
+            purge_wanted: None,
+            brisk_at: Instant::now(),
+            deletes_seen: 0,
+            retry_at: Instant::now(),
+            retry_pause: RETRY_PAUSE_MIN,
+        };
         let mut pause = TICK;
         while signals.sleep(pause) && tree.failure.require_none().is_ok() {
             // fjall asserts on some kinds of damage.
@@ -138,16 +151,38 @@ impl<'a> Compactor<'a> {
         let is_due = self.purge_is_due();
         if is_due && self.has_room_for(2 * tree.keyspace.disk_space()) {
             self.purge()?;
+            self.retry_after(RETRY_PAUSE_MIN);
         } else if is_due || self.needs_room() {
-            self.signals.is_merging.store(true, Ordering::Relaxed);
-            self.forget_deletes();
-            self.squeeze()?;
-            self.retire_journal()?;
+            self.make_room(RETRY_PAUSE_MIN)?;
+        } else if self.retry_is_due() {
+            self.make_room((2 * self.retry_pause).min(RETRY_PAUSE_MAX))?;
         } else if self.merged_at.take_if(|at| at.elapsed() > SETTLE_AFTER).is_some() {
             self.settle()?;
         }
         tree.space.restore_ballast();
         Ok(TICK)
+    }
+
+    fn make_room(&mut self, retry_pause: Duration) -> fjall::Result<()> {
+        self.signals.is_merging.store(true, Ordering::Relaxed);
+        self.forget_deletes();
+        self.squeeze()?;
+        self.retire_journal()?;
+        self.retry_after(retry_pause);
+        Ok(())
+    }
+
+    fn retry_after(&mut self, pause: Duration) {
+        (self.retry_at, self.retry_pause) = (Instant::now() + pause, pause);
+    }
+
+    /// A purge may end with its work undone, and no later delete need come to call for another.
+    fn retry_is_due(&self) -> bool {
+        Instant::now() >= self.retry_at && self.is_short() && self.tree.is_rich_in_tombstones()
+    }
+
+    fn is_short(&self) -> bool {
+        self.tree.space.free_bytes() < self.tree.space.reserve_bytes(self.tree) + MEMTABLE_BYTES
     }
 
     fn level(&self) -> fjall::Result<bool> {
@@ -211,10 +246,9 @@ impl<'a> Compactor<'a> {
     fn needs_room(&self) -> bool {
         let (space, deletes) = (&self.tree.space, self.deletes_seen);
         let are_bulky = self.signals.tombstone_bytes.load(Ordering::Relaxed) > SQUEEZE_BYTES;
-        let is_short = space.free_bytes() < space.reserve_bytes(self.tree) + MEMTABLE_BYTES;
         let are_worthwhile =
             are_bulky || deletes > (self.tree.keyspace.approximate_len() as u64 / 100).max(100);
-        (are_bulky && space.is_pressing(self.tree)) || (is_short && are_worthwhile && self.is_calm())
+        (are_bulky && space.is_pressing(self.tree)) || (self.is_short() && are_worthwhile && self.is_calm())
     }
 
     fn is_calm(&self) -> bool {

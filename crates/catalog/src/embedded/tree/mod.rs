@@ -150,6 +150,10 @@ impl Inner {
         self.await_memtables()
     }
 
+    fn is_rich_in_tombstones(&self) -> bool {
+        self.keyspace.tree.tombstone_count() * 10 > self.keyspace.approximate_len() as u64
+    }
+
     fn has_room_to_settle(&self) -> bool {
         self.space.holds(self.keyspace.tree.active_memtable().size())
     }

@@ -39,11 +39,10 @@ impl Compactor<'_> {
             }
         }
         settling_frees_room(tree)?;
-        let is_worthwhile =
-            tree.keyspace.tree.tombstone_count() * 10 > tree.keyspace.approximate_len() as u64;
         let is_affordable =
             tree.keyspace.disk_space() < WHOLE_MERGE_BYTES_MAX || tree.space.is_pressing(tree);
-        if is_worthwhile && is_affordable && !tree.signals.is_stopped() && live_rows_fit(tree) {
+        if tree.is_rich_in_tombstones() && is_affordable && !tree.signals.is_stopped() && live_rows_fit(tree)
+        {
             let horizon = tree.database.supervisor.snapshot_tracker.get_seqno_safe_to_gc();
             tree.keyspace.tree.major_compact(TABLE_BYTES, horizon)?;
             settling_frees_room(tree)?;

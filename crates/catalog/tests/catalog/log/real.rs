@@ -113,7 +113,8 @@ async fn with_no_log_a_flipped_bit_in_a_table_is_reported_and_no_write_hangs() {
     let grow =
         async |n: u32| attempt(&catalog, |t| t.put(bytes(format!("row{}", n % 4)), value.clone())).await;
     let (mut rows, tables) = (0.., dir.path().join("tree/keyspaces/1/tables"));
-    while fs::read_dir(&tables).unwrap().count() < 2 {
+    // The first table may be too small to damage, and the last still be unwritten.
+    while fs::read_dir(&tables).unwrap().count() < 3 {
         let _ = grow(rows.next().unwrap()).await.unwrap();
     }
     flip_a_bit_in_each_table(dir.path());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use apus_catalog::{Catalog, Memory};
+use apus_catalog::{Catalog, Direction, Memory, Range};
 use apus_store::{Environment, FoundDisk, Job, Order, SalvageOptions, salvage_with_backup};
 use apus_volume::fs::simulated::Faults;
 
@@ -10,6 +10,8 @@ use super::chores;
 use super::client::Client;
 use super::homecoming::try_everything;
 use super::plan::{Plan, Upkeep};
+
+const STRAYS: &[u8] = b"js";
 
 pub fn suits(plan: &Plan) -> bool {
     plan.nodes.len() == 1
@@ -30,6 +32,10 @@ pub async fn outlive_the_catalog(judge: &Client<'_>) {
     judge.session().await.store.close_open_volumes().await.unwrap();
     let (before, catalog, backup) =
         (try_everything(judge).await, node.borrow().catalog.clone(), Memory::new());
+    // Nor can it know that of the records in a file that is kept until its replacements have their copies.
+    if !catalog.scan(Range::prefix(STRAYS), Direction::Forward, 1).await.unwrap().is_empty() {
+        return;
+    }
     backup.import(catalog.export().await.unwrap()).await.unwrap();
     for _ in 0..judge.draw(..3) {
         chores::settle(site, &[Job::Compact, Job::Close, Job::Delete], async || None).await;

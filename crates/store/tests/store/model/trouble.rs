@@ -8,17 +8,23 @@ use apus_store::Clock;
 use apus_volume::fs::simulated::{Crash, Faults, Machine};
 use fastrand::Rng;
 use futures_util::future::join;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::plan::{DISK_BYTES, GRACE, Trouble};
 use super::site::{Changes, Site};
 use crate::world::{CatalogFaults, Cut, LATE_COMMIT_MAX};
 
+const RELENTLESS_MAX: Duration = Duration::from_mins(5);
+
 /// Never returns.
 pub async fn cause(site: &Site, random: Rng) {
-    let random = RefCell::new(random);
+    let (random, began) = (RefCell::new(random), Instant::now());
     let one_after_another = async || loop {
         let mut random = random.borrow_mut().fork();
+        // Kills can come faster than a node starts, so they thin out in a run that drags on.
+        if let Some(overtime) = began.elapsed().checked_sub(RELENTLESS_MAX) {
+            sleep(overtime / 4).await;
+        }
         sleep(site.plan.think_max.mul_f64(3.0 * random.f64()) + 4 * site.plan.delay_max).await;
         match random.choice(&site.plan.troubles) {
             Some(&trouble) => strike(site, trouble, &mut random).await,
