@@ -31,10 +31,11 @@ pub fn conditions(input: &[u8]) {
         (Some(&value), Conditions::default(), Validators { etag: b"abc", modified_seconds: 1 << 30 });
     for precedence in [Precedence::Swift, Precedence::Standard] {
         let proceeds = |conditions: Conditions<'_>| conditions.judge(object, precedence) == Verdict::Proceed;
-        assert_ne!(
-            proceeds(Conditions { if_match: value, ..none }),
-            proceeds(Conditions { if_none_match: value, ..none })
-        );
+        let matches = proceeds(Conditions { if_match: value, ..none });
+        let differs = proceeds(Conditions { if_none_match: value, ..none });
+        // The standard lets a weak tag fail both.
+        let may_be_weak = precedence == Precedence::Standard && input.windows(2).any(|pair| pair == b"W/");
+        assert!(matches != differs || (may_be_weak && !matches));
         assert!(
             proceeds(Conditions { if_modified_since: value, ..none })
                 || proceeds(Conditions { if_unmodified_since: value, ..none })
