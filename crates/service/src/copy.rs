@@ -20,6 +20,7 @@ pub trait Digest: Send {
 
 impl Service {
     /// Makes an object of `range` of the source's bytes, and shares them with the source where it can.
+    /// With no `digest`, the copy's ETag is always the MD5 of its bytes.
     pub async fn copy(
         &self,
         (source, range): (&Opened, Range<u64>),
@@ -28,8 +29,11 @@ impl Service {
         digest: Option<&mut dyn Digest>,
     ) -> Result<Object> {
         let mut sharing = upload.clone();
-        if digest.as_ref().is_none_or(|digest| digest.inherit(&source.object, &mut sharing.new.attributes))
-            && let Some(staged) = self.stage_shared((source, &range), &destination, &upload).await?
+        let knows_sums = match &digest {
+            Some(digest) => digest.inherit(&source.object, &mut sharing.new.attributes),
+            None => source.md5_of(&range).is_some(),
+        };
+        if knows_sums && let Some(staged) = self.stage_shared((source, &range), &destination, &upload).await?
         {
             match Box::pin(self.publish(destination.clone(), staged, (sharing, test))).await {
                 // Its bytes can still be read for a while.

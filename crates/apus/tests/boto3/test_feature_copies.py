@@ -1,5 +1,6 @@
 """Copies that share bytes, and RenameObject."""
 
+import hashlib
 import json
 import random
 from datetime import UTC, datetime
@@ -20,14 +21,16 @@ class Copies(BucketCase):
         head = self.s3.head_object(**self.at(key), ChecksumMode="ENABLED")
         return {name: head[name] for name in head if name.startswith(("ETag", "Checksum", "ContentLength"))}
 
-    def test_a_copy_of_a_multipart_object_has_its_parts_in_both_apis(self):
+    def test_a_copy_of_a_multipart_object_has_its_parts_in_s3_and_an_md5_in_swift(self):
         upload = self.upload_parts([LARGE * 3, b"end"], ChecksumAlgorithm="SHA256")
         self.s3.complete_multipart_upload(**upload)
         source = self.described("key")
         self.s3.copy_object(**self.at("copy"), CopySource=self.at())
         self.swift.copy_object(self.bucket, "copy", f"/{self.bucket}/second")
         self.s3.delete_object(**self.at())
-        self.assertEqual((self.described("copy"), self.described("second")["ETag"]), (source, source["ETag"]))
+        self.assertEqual(self.described("copy"), source)
+        md5 = hashlib.md5(LARGE * 3 + b"end").hexdigest()
+        self.assertEqual(self.swift.head_object(self.bucket, "second")["etag"], md5)
         self.assertEqual(self.read("copy", PartNumber=2), b"end")
         self.assertTrue(self.swift.get_object(self.bucket, "second")[1] == LARGE * 3 + b"end")
 

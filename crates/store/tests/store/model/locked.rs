@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use apus_store::{
     Condition, Container, ContainerLock, ContainerName, Entry, Error, Governance, Lock, LockRefusal,
-    Metadata, NewObject, Object, Promotion, Query, Result, Retention, RetentionMode,
+    Metadata, NewObject, Object, Promotion, Query, Result, Retention, RetentionMode, VersionId,
 };
 use bytes::Bytes;
 
@@ -19,9 +19,13 @@ use crate::fixture::{account, name};
 const CONTAINER: &str = "locked";
 const NAME: &str = "a";
 
-/// The versions whose writes were acknowledged.
+/// The versions whose writes were acknowledged, and what was tried with each id. A clock that stands or is
+/// behind can give a removed version's id to the next, so versions are told apart by their content.
 #[derive(Default)]
-pub struct Versions(RefCell<Vec<Version>>);
+pub struct Versions(RefCell<Vec<Version>>, RefCell<Vec<(VersionId, Tried)>>);
+
+/// A request that happened or may have, with its end and the latest second that any clock had shown.
+type Tried = (Attempt, Moment, u64);
 
 #[derive(Debug)]
 struct Version {
@@ -29,8 +33,6 @@ struct Version {
     bytes: Bytes,
     /// Each lock that an answer showed, with when its request began.
     locks: Vec<(Moment, Lock)>,
-    /// The requests that happened or may have, each with its end and the latest second that any clock had shown.
-    attempts: Vec<(Attempt, Moment, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,14 +82,19 @@ impl Client<'_> {
             (attempt, session.ask(store.change_lock(&container, &name, (Some(id), governance), change)).await)
         };
 
-        let (version, is_in_doubt) =
-            (&mut self.ledger.locked.0.borrow_mut()[index], matches!(answer, Err(Error::UnknownOutcome(_))));
+        let is_in_doubt = matches!(answer, Err(Error::UnknownOutcome(_)));
         if let Some(attempt) = attempt.filter(|_| answer.is_ok() || is_in_doubt) {
-            version.attempts.push((attempt, self.ledger.end(is_in_doubt), self.site.latest_second()));
+            let tried = (attempt, self.ledger.end(is_in_doubt), self.site.latest_second());
+            self.ledger.locked.1.borrow_mut().push((id, tried));
         }
         match answer {
-            Ok(object) => version.locks.push((began, object.lock())),
-            Err(Error::NoSuchVersion) => {}
+            Ok(object) => {
+                let mut versions = self.ledger.locked.0.borrow_mut();
+                if let Some(version) = versions.iter_mut().find(|it| it.object.is_same_content(&object)) {
+                    version.locks.push((began, object.lock()));
+                }
+            }
+            Err(Error::NoSuchVersion | Error::NoSuchObject) => {}
             Err(error) if LockRefusal::of(&error) == Some(LockRefusal::Locked) => {}
             Err(error) => return Err(error),
         }
@@ -104,12 +111,7 @@ impl Client<'_> {
             .await?
             .object;
         assert_eq!(object.lock(), lock);
-        self.ledger.locked.0.borrow_mut().push(Version {
-            object,
-            bytes,
-            locks: vec![(began, lock)],
-            attempts: Vec::new(),
-        });
+        self.ledger.locked.0.borrow_mut().push(Version { object, bytes, locks: vec![(began, lock)] });
         Ok(())
     }
 
@@ -127,9 +129,13 @@ impl Client<'_> {
         }
         let (session, name) = (self.session().await, name(NAME));
         let (container, store) = (self.locked_container(&session).await?, &session.store);
+        let attempts = self.ledger.locked.1.take();
         for version in self.ledger.locked.0.take() {
-            let Some(kept) = store.version(&container, &name, version.object.version_id()).await? else {
-                assert!(version.may_be_gone(), "a locked version is gone: {version:?}");
+            let id = version.object.version_id();
+            let kept = store.version(&container, &name, id).await?;
+            let Some(kept) = kept.filter(|kept| kept.is_same_content(&version.object)) else {
+                let own = Vec::from_iter(attempts.iter().filter(|it| it.0 == id).map(|it| it.1));
+                assert!(version.may_be_gone(&own), "a locked version is gone: {version:?} after {own:?}");
                 continue;
             };
             match async { store.read(&kept, 0..kept.size).await?.into_bytes().await }.await {
@@ -162,11 +168,11 @@ impl Client<'_> {
 
 impl Version {
     /// Whatever an answer showed of its lock came before its removal.
-    fn may_be_gone(&self) -> bool {
+    fn may_be_gone(&self, attempts: &[Tried]) -> bool {
         let was_tried = |since: Moment, wanted: &[Attempt]| {
-            self.attempts.iter().any(|(attempt, ended, _)| *ended > since && wanted.contains(attempt))
+            attempts.iter().any(|(attempt, ended, _)| *ended > since && wanted.contains(attempt))
         };
-        let removals = self.attempts.iter().filter(|(attempt, ..)| matches!(attempt, Attempt::Destroy(_)));
+        let removals = attempts.iter().filter(|(attempt, ..)| matches!(attempt, Attempt::Destroy(_)));
         let Some(last_second) = removals.map(|(.., second)| *second).max() else { return false };
         self.locks.iter().all(|&(began, Lock { retention, legal_hold })| {
             let bypasses = [Attempt::Destroy(Governance::Bypass), Attempt::Retain(Governance::Bypass)];
