@@ -74,7 +74,15 @@ impl Client<'_> {
         }
         // A delete that brings a larger object back is held to no quota.
         let usage = session.ask(store.container_usage(&container)).await?;
-        assert!(usage.bytes <= QUOTA_BYTES || !self.site.plan.keeps_history, "{usage:?} is past the quota");
+        if usage.bytes > QUOTA_BYTES && self.site.plan.keeps_history {
+            // Parts were held to no quota at level 1, and an upgrade begins to count them.
+            assert!(self.site.plan.upgrade_after.is_some(), "{usage:?} is past the quota");
+            let all = Query { limit: usize::MAX, ..Query::default() };
+            let listed = session.ask(store.list_objects(&container, &all)).await?;
+            let size =
+                |entry: &Entry<Object>| if let Entry::Item { item, .. } = entry { item.size } else { 0 };
+            assert!(listed.iter().map(size).sum::<u64>() <= QUOTA_BYTES, "{listed:?} are past the quota");
+        }
         Ok(())
     }
 
