@@ -19,6 +19,13 @@ class LoopDisk:
 
     def mount(self) -> None:
         output_of("mount", "-t", "xfs", self.device, self.folder)
+        try:
+            os.listdir(self.folder)
+        except OSError as error:
+            fail(
+                f"{self.folder} is still shut down ({error.strerror}), as when another mount namespace "
+                "holds it. Run this while no tests or containers start."
+            )
 
     def unmount(self) -> None:
         # A file system that was shut down answers no question about itself.

@@ -124,7 +124,8 @@ async fn with_no_log_a_flipped_bit_in_a_table_is_reported_and_no_write_hangs() {
         {
             break error.to_string();
         }
-        assert!(rows.start < 1000, "the damage was never met");
+        // Writes are refused at 29 tables, and a memtable takes more rows while its flush is late.
+        assert!(rows.start < 10_000, "the damage was never met");
     };
     assert!(refusal.contains("can't be merged") && refusal.contains("apus salvage"), "{refusal}");
 }
