@@ -9,6 +9,7 @@ use apus_volume::DiskId;
 
 use super::admin_flags::NodeFlags;
 use super::flags::SettingsFlags;
+use super::output::OutputFlags;
 use crate::cluster;
 
 #[derive(clap::Args)]
@@ -24,6 +25,14 @@ pub struct OverseerFlags {
 pub enum Overseer {
     Cluster(Store),
     Node(Client),
+}
+
+#[derive(clap::Args)]
+pub struct OversightFlags {
+    #[command(flatten)]
+    pub output: OutputFlags,
+    #[command(flatten)]
+    pub overseer: OverseerFlags,
 }
 
 impl OverseerFlags {

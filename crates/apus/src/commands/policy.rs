@@ -7,8 +7,8 @@ use apus_admin::api::{ContainerMove, NewPolicy, PolicyCopies, PolicyErasure};
 use apus_store::{Policy, PolicySpace, PolicyStatus};
 use bytesize::ByteSize;
 
-use super::output::{OutputFlags, harmless, table};
-use super::overseer::OverseerFlags;
+use super::output::{harmless, table};
+use super::overseer::OversightFlags;
 use crate::process;
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the storage policies, with their copies, their erasure coding and their space
-    List(Flags),
+    List(OversightFlags),
     /// Add a storage policy
     Add {
         name: String,
@@ -28,7 +28,7 @@ enum Action {
         #[arg(long, value_name = "N")]
         copies: Option<u8>,
         #[command(flatten)]
-        flags: Flags,
+        flags: OversightFlags,
     },
     /// Change a policy's copies or its erasure coding, for all that it holds
     #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
@@ -46,7 +46,7 @@ enum Action {
         #[arg(long)]
         yes: bool,
         #[command(flatten)]
-        flags: Flags,
+        flags: OversightFlags,
     },
     /// Give a container another policy. It stays in use, and its bytes move in the background
     Move {
@@ -57,22 +57,14 @@ enum Action {
         #[arg(long)]
         yes: bool,
         #[command(flatten)]
-        flags: Flags,
+        flags: OversightFlags,
     },
     /// Offer a policy to no new container. Those that have it work as before
     Retire {
         name: String,
         #[command(flatten)]
-        flags: Flags,
+        flags: OversightFlags,
     },
-}
-
-#[derive(clap::Args)]
-struct Flags {
-    #[command(flatten)]
-    output: OutputFlags,
-    #[command(flatten)]
-    overseer: OverseerFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -82,14 +74,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 async fn act(action: Action) -> Result<()> {
     match action {
-        Action::List(Flags { output, overseer }) => {
+        Action::List(OversightFlags { output, overseer }) => {
             output.print(&overseer.connect().await?.policies().await?, |policies| describe(policies))
         }
-        Action::Add { name, copies, flags: Flags { output, overseer } } => {
+        Action::Add { name, copies, flags: OversightFlags { output, overseer } } => {
             let policy = overseer.connect().await?.add_policy(NewPolicy { name, copies }).await?;
             output.print(&policy, |Policy { name, copies, .. }| format!("Added {name}. Copies: {copies}."))
         }
-        Action::Set { name, copies, erasure, erasure_after, yes, flags: Flags { output, overseer } } => {
+        Action::Set {
+            name,
+            copies,
+            erasure,
+            erasure_after,
+            yes,
+            flags: OversightFlags { output, overseer },
+        } => {
             let asked = PolicyErasure { erasure, erasure_after, yes };
             let change = asked.change().map_err(Error::msg)?;
             let (overseer, mut set, mut lines) = (overseer.connect().await?, None, Vec::new());
@@ -111,7 +110,7 @@ async fn act(action: Action) -> Result<()> {
                 format!("Set {name}. Upkeep brings its volumes in line.\n{}", lines.join("\n"))
             })
         }
-        Action::Move { container: path, policy, yes, flags: Flags { output, overseer } } => {
+        Action::Move { container: path, policy, yes, flags: OversightFlags { output, overseer } } => {
             let (account, container) = path
                 .split_once('/')
                 .context("name the container as ACCOUNT/CONTAINER, such as AUTH_shop/photos")?;
@@ -123,7 +122,7 @@ async fn act(action: Action) -> Result<()> {
                 ))
             })
         }
-        Action::Retire { name, flags: Flags { output, overseer } } => {
+        Action::Retire { name, flags: OversightFlags { output, overseer } } => {
             let policy = overseer.connect().await?.retire_policy(&name).await?;
             output.print(&policy, |Policy { name, .. }| {
                 format!("Retired {name}. Settings that list it offer it again at the next start.")

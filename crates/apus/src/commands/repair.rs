@@ -6,8 +6,7 @@ use anyhow::Result;
 use apus_admin::api::{Released, RepairLimit};
 use bytesize::ByteSize;
 
-use super::output::OutputFlags;
-use super::overseer::{Overseer, OverseerFlags};
+use super::overseer::{Overseer, OversightFlags};
 use crate::process;
 
 #[derive(clap::Args)]
@@ -19,22 +18,14 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Let repair replace all the copies on the disks that are down now, however many and however full the rest
-    Release(Flags),
+    Release(OversightFlags),
     /// Set how much each node may copy in a second for repair, draining and rebalancing
     Limit {
         /// Such as 100MiB; 0 sets no limit
         rate: ByteSize,
         #[command(flatten)]
-        flags: Flags,
+        flags: OversightFlags,
     },
-}
-
-#[derive(clap::Args)]
-struct Flags {
-    #[command(flatten)]
-    output: OutputFlags,
-    #[command(flatten)]
-    overseer: OverseerFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -45,7 +36,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn release(Flags { output, overseer }: Flags) -> Result<()> {
+async fn release(OversightFlags { output, overseer }: OversightFlags) -> Result<()> {
     let released = match overseer.connect().await? {
         Overseer::Cluster(store) => Released { disks: store.release_repair().await? },
         Overseer::Node(client) => client.post(&["repair", "release"], &()).await?,
@@ -56,7 +47,7 @@ async fn release(Flags { output, overseer }: Flags) -> Result<()> {
     })
 }
 
-async fn limit(bytes_per_second: u64, Flags { output, overseer }: Flags) -> Result<()> {
+async fn limit(bytes_per_second: u64, OversightFlags { output, overseer }: OversightFlags) -> Result<()> {
     let limit = RepairLimit { bytes_per_second };
     let limit = match overseer.connect().await? {
         Overseer::Cluster(store) => store.limit_repair(bytes_per_second).await.map(|()| limit)?,

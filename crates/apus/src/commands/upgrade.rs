@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use apus_admin::{Client, ClientError};
 use apus_store::{Process, Upgrade};
 
-use super::output::{OutputFlags, harmless, table};
-use super::overseer::{Overseer, OverseerFlags};
+use super::output::{harmless, table};
+use super::overseer::{Overseer, OversightFlags};
 use crate::process;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -22,18 +22,9 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// Show the feature level, each process's version, and what an upgrade waits for, changing nothing
-    Status(Flags),
+    Status(OversightFlags),
     /// Turn the new formats on, after which no earlier release can use the store
-    Finish(Flags),
-}
-
-#[derive(clap::Args)]
-struct Flags {
-    #[command(flatten)]
-    output: OutputFlags,
-
-    #[command(flatten)]
-    overseer: OverseerFlags,
+    Finish(OversightFlags),
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
