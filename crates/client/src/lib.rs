@@ -4,6 +4,7 @@
 //! uses a proxy, so a request and its credentials reach the host that was named and no other.
 
 mod http;
+pub mod s3;
 pub mod sign_in;
 pub mod sigv4;
 mod site;

@@ -1,4 +1,4 @@
-//! AWS Signature Version 4, for requests without a query.
+//! AWS Signature Version 4.
 
 use std::fmt::Display;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -6,6 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+
+use crate::Headers;
 
 /// Bodies go unsigned, so that they can be streamed and cost no hashing.
 const PAYLOAD: &str = "UNSIGNED-PAYLOAD";
@@ -24,7 +26,7 @@ struct Moment {
     date: String,
     /// The signing key, already fed with all of the string to sign but the request's hash.
     mac: Hmac<Sha256>,
-    /// The `Authorization` header up to the signature.
+    /// The `Authorization` header up to the names of the signed headers.
     authorization: String,
 }
 
@@ -33,19 +35,43 @@ impl Signer {
         Self { access_key, secret_key, region, moment: Mutex::new(None) }
     }
 
-    /// Gives `header` those that sign a request. The parts of `path` are percent-encoded.
+    /// Gives `header` those that sign a request without a query. The parts of `path` are percent-encoded.
     pub fn sign(&self, method: &str, host: &str, path: &[&[u8]], mut header: impl FnMut(&str, &dyn Display)) {
-        let now = SystemTime::now();
-        let moment = {
-            let mut cached = self.moment.lock();
-            cached.take_if(|moment| moment.second != second_of(now));
-            cached.get_or_insert_with(|| self.moment(now).into()).clone()
-        };
+        let moment = self.present();
         let signature = moment.sign(method, path, host);
         let signature = str::from_utf8(&signature).unwrap_or_default();
         header("X-Amz-Content-Sha256", &PAYLOAD);
         header("X-Amz-Date", &moment.date);
-        header("Authorization", &format_args!("{}{signature}", moment.authorization));
+        header(
+            "Authorization",
+            &format_args!("{}{SIGNED_HEADERS}, Signature={signature}", moment.authorization),
+        );
+    }
+
+    /// Signs a request with all its `headers`. `path` and `query` are in their canonical forms.
+    pub fn sign_all(&self, method: &str, (host, path, query): (&str, &str, &str), headers: &mut Headers) {
+        let moment = self.present();
+        headers.0.remove("authorization");
+        headers.set("host", host);
+        headers.set("x-amz-content-sha256", PAYLOAD);
+        headers.set("x-amz-date", &moment.date);
+        let mut request = Sha256::new().chain_update(format!("{method}\n{path}\n{query}\n"));
+        for (name, value) in &headers.0 {
+            let words = Vec::from_iter(value.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()));
+            request.update([name.as_bytes(), b":", &words.join(&b' '), b"\n"].concat());
+        }
+        let names = Vec::from_iter(headers.0.keys().map(String::as_str)).join(";");
+        let signature = moment.seal(request.chain_update(format!("\n{names}\n{PAYLOAD}")));
+        let signature = str::from_utf8(&signature).unwrap_or_default();
+        // The pool writes this one.
+        headers.0.remove("host");
+        headers.set("authorization", format!("{}{names}, Signature={signature}", moment.authorization));
+    }
+
+    fn present(&self) -> std::sync::Arc<Moment> {
+        let (now, mut cached) = (SystemTime::now(), self.moment.lock());
+        cached.take_if(|moment| moment.second != second_of(now));
+        cached.get_or_insert_with(|| self.moment(now).into()).clone()
     }
 
     fn moment(&self, now: SystemTime) -> Moment {
@@ -59,10 +85,7 @@ impl Signer {
         Moment {
             second: second_of(now),
             mac: mac.chain_update(format!("AWS4-HMAC-SHA256\n{date}\n{scope}\n")),
-            authorization: format!(
-                "AWS4-HMAC-SHA256 Credential={}/{scope}, SignedHeaders={SIGNED_HEADERS}, Signature=",
-                self.access_key
-            ),
+            authorization: format!("AWS4-HMAC-SHA256 Credential={}/{scope}, SignedHeaders=", self.access_key),
             date,
         }
     }
@@ -75,6 +98,10 @@ impl Moment {
         let headers = ["\n\nhost:", host, "\nx-amz-content-sha256:", PAYLOAD, "\nx-amz-date:", &self.date];
         let rest = ["\n\n", SIGNED_HEADERS, "\n", PAYLOAD];
         headers.iter().chain(&rest).for_each(|part| request.update(part));
+        self.seal(request)
+    }
+
+    fn seal(&self, request: Sha256) -> [u8; 64] {
         in_hex(
             self.mac.clone().chain_update(in_hex(request.finalize().into())).finalize().into_bytes().into(),
         )

@@ -96,7 +96,7 @@ impl Answer {
     }
 
     /// Appends more of the body, or says that it has ended.
-    pub(super) async fn read(&mut self, body: &mut Vec<u8>) -> Result<bool> {
+    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<bool> {
         self.read_piece(body).await.map_err(|cause| Error::Link { peer: self.peer, cause })
     }
 

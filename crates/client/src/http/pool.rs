@@ -2,6 +2,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
 use tokio::io::{AsyncWriteExt, BufReader};
 
 use super::connection::{Connection, Idle, in_time};
@@ -18,6 +21,8 @@ pub enum Content<'a> {
     Bytes(&'a [u8]),
     /// Another server's answer, passed on as it arrives.
     Relayed(&'a mut Answer),
+    /// Exactly this many bytes. If the stream fails, the server gets fewer.
+    Stream(u64, BoxStream<'a, io::Result<Bytes>>),
 }
 
 /// Sends requests to one site, over connections that it uses again.
@@ -57,6 +62,7 @@ impl Pool {
             Content::None => None,
             Content::Bytes(body) => Some(body.len() as u64),
             Content::Relayed(answer) => answer.length(),
+            Content::Stream(length, _) => Some(*length),
         };
         let is_chunked = length.is_none() && matches!(content, Content::Relayed(_));
         bytes.extend(length.iter().flat_map(|length| format!("Content-Length: {length}\r\n").into_bytes()));
@@ -67,6 +73,24 @@ impl Pool {
         match content {
             Content::None => {}
             Content::Bytes(body) => bytes.extend(body),
+            Content::Stream(mut left, mut pieces) => {
+                let broken = |cause| Error::Body { peer, cause };
+                let misfit = || broken(io::Error::other("its length isn't the one that was announced"));
+                while written.is_ok()
+                    && let Some(piece) = pieces.try_next().await.map_err(broken)?
+                {
+                    left = left.checked_sub(piece.len() as u64).ok_or_else(misfit)?;
+                    bytes.extend_from_slice(&piece);
+                    // The last bytes wait until the stream has ended well.
+                    if left > 0 {
+                        written = in_time(connection.write_all(&bytes)).await;
+                        bytes.clear();
+                    }
+                }
+                if written.is_ok() && left > 0 {
+                    return Err(misfit());
+                }
+            }
             Content::Relayed(answer) => {
                 let mut piece = Vec::new();
                 while written.is_ok() && answer.read(&mut piece).await? {
