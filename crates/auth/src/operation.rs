@@ -55,6 +55,10 @@ pub enum Operation {
     PutObjectLegalHold,
     /// Asked beside deleting a version, or changing its retention.
     BypassGovernance,
+    /// Asked beside a write that keeps the id and time that a version has in another store.
+    ReplicateObject,
+    /// The same, for a delete marker.
+    ReplicateDelete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +145,7 @@ impl Operation {
             Self::PutObjectRetention | Self::PutObjectLegalHold | Self::BypassGovernance => {
                 (Container, Update, Update, S3Grant::None)
             }
+            Self::ReplicateObject | Self::ReplicateDelete => (Container, Update, Update, S3Grant::None),
             Self::ListParts => (Object, Write, Read, OfBucket(Permission::Write)),
         };
         Needs { level, action: judged_as.action(), intent, s3_grant }
@@ -184,6 +189,8 @@ impl Operation {
             Self::GetObjectLegalHold => Named::GetObjectLegalHold,
             Self::PutObjectLegalHold => Named::PutObjectLegalHold,
             Self::BypassGovernance => Named::BypassGovernanceRetention,
+            Self::ReplicateObject => Named::ReplicateObject,
+            Self::ReplicateDelete => Named::ReplicateDelete,
         }
     }
 
@@ -218,6 +225,8 @@ impl Operation {
             Self::GetObjectLegalHold,
             Self::PutObjectLegalHold,
             Self::BypassGovernance,
+            Self::ReplicateObject,
+            Self::ReplicateDelete,
         ];
         let mut forms = named.into_iter().flat_map(|operation| [(operation, false), (operation, true)]);
         let is_read = action.name().starts_with("s3:Get");
@@ -231,6 +240,7 @@ impl Operation {
     pub fn is_about_access(self) -> bool {
         self.is_about_policy()
             || self.is_about_lock()
+            || self.is_replication()
             || matches!(
                 self,
                 Self::GetBucketAcl | Self::PutBucketAcl | Self::GetObjectAcl | Self::PutObjectAcl
@@ -259,6 +269,10 @@ impl Operation {
                 | PutObjectLegalHold
                 | BypassGovernance
         )
+    }
+
+    pub fn is_replication(self) -> bool {
+        matches!(self, Self::ReplicateObject | Self::ReplicateDelete)
     }
 
     pub fn is_about_policy(self) -> bool {

@@ -1,4 +1,4 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use apus_gateway::header::Headers;
 use apus_gateway::{Caller, Context, Place};
@@ -6,7 +6,7 @@ use apus_iam::Action;
 use apus_service::acl::bucket_owner;
 use apus_service::links::is_usable_name;
 use apus_service::{Operation, Permit, Requester, Service};
-use apus_store::{ContainerName, Found, ObjectName, Rule, VersionId};
+use apus_store::{ContainerName, Found, KeptId, ObjectName, Rule, Timestamp, VersionId};
 use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderMap, HeaderName, Method, Uri};
@@ -20,6 +20,9 @@ use crate::settings::Settings;
 use crate::signature::{Keys, Proof};
 
 const EXPECTED_OWNER: HeaderName = HeaderName::from_static("x-amz-expected-bucket-owner");
+
+/// An id that no version has.
+pub static NO_VERSION: LazyLock<VersionId> = LazyLock::new(|| VersionId::At(Timestamp::from_ticks(u64::MAX)));
 
 /// What every call shares.
 pub struct Shared {
@@ -86,8 +89,22 @@ impl Call<'_> {
         Ok(self.address.key.as_ref().ok_or(METHOD_NOT_ALLOWED)?)
     }
 
-    pub fn version(&self) -> Result<Option<VersionId>> {
-        self.query.get("versionId").map(version_id).transpose()
+    pub async fn version(&self) -> Result<Option<VersionId>> {
+        let Some(text) = self.query.get("versionId") else { return Ok(None) };
+        Ok(Some(Box::pin(self.version_at((self.bucket()?, self.key()?), text)).await?))
+    }
+
+    /// What an id means at a key. Another store's is looked up, and is [`NO_VERSION`] if no version has it.
+    pub async fn version_at(
+        &self,
+        (bucket, key): (&ContainerName, &ObjectName),
+        text: &str,
+    ) -> Result<VersionId> {
+        if !KeptId::is_foreign(text) {
+            return version_id(text);
+        }
+        let found = self.find((bucket, Some(key))).await?;
+        Ok(self.service().time_of_foreign(&found, key, text).await?.map_or(*NO_VERSION, VersionId::At))
     }
 
     /// A bucket that exists, and what has the key in it.

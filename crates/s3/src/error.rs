@@ -187,7 +187,7 @@ impl From<Code> for Error {
 
 impl From<apus_store::Error> for Error {
     fn from(error: apus_store::Error) -> Self {
-        use apus_store::{Error as Store, LockRefusal};
+        use apus_store::{Error as Store, KeptId, LockRefusal};
         if let Some(refusal) = LockRefusal::of(&error) {
             let code = match refusal {
                 LockRefusal::Locked | LockRefusal::Frozen => ACCESS_DENIED,
@@ -209,6 +209,10 @@ impl From<apus_store::Error> for Error {
             Store::ConditionFailed => PRECONDITION_FAILED,
             Store::TooLarge { limit_bytes } => return ENTITY_TOO_LARGE.with("MaxSizeAllowed", limit_bytes),
             Store::WrongLength => INCOMPLETE_BODY,
+            Store::Invalid(KeptId::TAKEN) => code(409, "VersionConflict", KeptId::TAKEN),
+            Store::Invalid(KeptId::NEEDS_VERSIONING) => {
+                code(409, "InvalidBucketState", KeptId::NEEDS_VERSIONING)
+            }
             Store::PolicyConflict | Store::Invalid(_) => return INVALID_ARGUMENT.saying(error.to_string()),
             Store::Full => code(507, "InsufficientStorage", "The disks are full."),
             Store::Unavailable(_) => UNAVAILABLE,

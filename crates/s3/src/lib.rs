@@ -17,6 +17,7 @@ mod facts;
 mod form;
 mod iam;
 mod keep_alive;
+mod kept_id;
 mod limits;
 mod listing;
 mod lock;

@@ -47,20 +47,21 @@ pub fn xml(text: impl Into<Vec<u8>>) -> Response {
     response
 }
 
-pub fn version_of(object: &Object) -> VersionId {
-    if object.is_null_version() { VersionId::Null } else { object.version_id() }
+pub fn version_of(object: &Object) -> String {
+    let own = if object.is_null_version() { VersionId::Null } else { object.version_id() };
+    object.foreign_id().map_or_else(|| own.to_string(), String::from)
 }
 
 /// Adds an object's version, unless its bucket has never had any.
 pub fn show_version(name: HeaderName, versioning: Versioning, object: &Object, headers: &mut HeaderMap) {
     if versioning != Versioning::Off {
-        headers.insert(name, header::value(version_of(object).to_string()));
+        headers.insert(name, header::value(version_of(object)));
     }
 }
 
 /// Adds the version that a write made. As on Amazon, a null version goes unnamed.
 pub fn show_new_version(object: &Object, headers: &mut HeaderMap) {
     if object.versioned {
-        headers.insert(VERSION_ID, header::value(object.version_id().to_string()));
+        headers.insert(VERSION_ID, header::value(version_of(object)));
     }
 }

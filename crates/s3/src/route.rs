@@ -12,7 +12,7 @@ use crate::bucket::{
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
 use crate::object::{self, COPY_SOURCE, RENAME_SOURCE, protection};
-use crate::{cross_origin, form, listing, lock, multipart, unsupported, website};
+use crate::{cross_origin, form, kept_id, listing, lock, multipart, unsupported, website};
 
 const SUB_RESOURCES: &[&str] = &[
     "acl",
@@ -54,6 +54,13 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
         return Err(
             INVALID_REQUEST.saying("Headers of object lock go with a PUT, a copy or the start of an upload.")
         );
+    }
+    if !matches!(method, "GET" | "HEAD")
+        && kept_id::is_requested(&call.headers)
+        && !may_keep_id(call, resource)
+    {
+        let message = "A version's own id goes with a PUT, the start of an upload or a plain DELETE.";
+        return Err(INVALID_REQUEST.saying(message));
     }
     if !resource.is_empty() && !SUB_RESOURCES.contains(&resource) {
         return Ok(lacking::answer(call, resource).boxed());
@@ -132,6 +139,13 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             _ => return Err(METHOD_NOT_ALLOWED.into()),
         },
     })
+}
+
+fn may_keep_id(call: &Call<'_>, resource: &str) -> bool {
+    call.address.key.is_some()
+        && matches!((call.method.as_str(), resource), ("PUT" | "DELETE", "") | ("POST", "uploads"))
+        && !call.headers.contains_key(COPY_SOURCE)
+        && !call.query.has("versionId")
 }
 
 /// The parameter that picks the operation, or empty text. As on Amazon, unknown ones mean nothing.

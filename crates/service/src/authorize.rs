@@ -157,6 +157,23 @@ impl Service {
         self.judge_more(ruled, (operation, asked), false)
     }
 
+    /// As [`Service::also`], for what no ACL gives: it takes an owner, or a statement of its own.
+    pub(crate) fn require_grant(
+        &self,
+        (ruled, standing): (Option<&Ruled>, Standing),
+        operation: Operation,
+        asked: Asked<'_>,
+    ) -> Result<()> {
+        match ruled {
+            Some(ruled) => {
+                let case = Case::new(&ruled.requester, operation, ruled.place(), &ruled.found);
+                Ok(self.decide(Case { asked, ..case }).map(drop)?)
+            }
+            None if standing == Standing::Owner => Ok(()),
+            None => Err(Denial::Forbidden.into()),
+        }
+    }
+
     fn judge_more(
         &self,
         ruled: Option<&Ruled>,

@@ -1,7 +1,6 @@
 //! Who may see, set and bypass a version's lock. What a lock forbids is the store's to enforce.
 
-use apus_auth::Denial;
-use apus_auth::rights::{Operation, Standing};
+use apus_auth::rights::Operation;
 use apus_store::{Attributes, Governance, Lock, LockRefusal, Object, Retention};
 use serde_json::json;
 
@@ -31,16 +30,7 @@ impl Service {
             wanted.legal_hold.map(|_| Operation::PutObjectLegalHold),
         ];
         for operation in operations.into_iter().flatten() {
-            match destination.ruled.as_deref() {
-                Some(ruled) => {
-                    self.decide(Case {
-                        asked,
-                        ..Case::new(&ruled.requester, operation, ruled.place(), &ruled.found)
-                    })?;
-                }
-                None if destination.standing == Standing::Owner => {}
-                None => return Err(Denial::Forbidden.into()),
-            }
+            self.require_grant((destination.ruled.as_deref(), destination.standing), operation, asked)?;
         }
         destination.line.iter().for_each(|line| line.add("lock", json!(wanted)));
         wanted.request(attributes);

@@ -68,7 +68,7 @@ pub use crate::model::{
     RetentionMode, Rules, S3_ACL, SEGMENT_PREFIX,
 };
 #[doc(hidden)]
-pub use crate::model::{Transition, TransitionTime};
+pub use crate::model::{KeptId, Transition, TransitionTime};
 pub use crate::multipart::PartChoice;
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, Staged};
 #[doc(hidden)]

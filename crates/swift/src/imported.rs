@@ -1,14 +1,12 @@
 //! Writes that bring something from another store, and keep its times. Only a reseller admin makes them,
 //! by sending `X-Timestamp`; from anybody else that header is ignored, as in Swift.
 
+use apus_service::AHEAD_SECONDS_MAX;
 use apus_store::{Timestamp, Versioning};
 
 use crate::call::Call;
 use crate::header::{self, Headers};
 use crate::refusal::{Refusal, Result};
-
-/// A time from a clock that is far ahead would push every later write of its name there too.
-const AHEAD_SECONDS_MAX: u64 = 24 * 60 * 60;
 
 /// When the thing was made.
 pub fn time(call: &Call) -> Result<Option<Timestamp>> {

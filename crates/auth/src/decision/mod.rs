@@ -82,6 +82,7 @@ fn resource(operation: Operation, facts: &Facts<'_>) -> Option<String> {
     let is_bound = facts.delegation.is_some_and(|it| !it.scopes.is_empty() || !it.policies.is_empty());
     let is_of_object = operation.needs().level == Level::Object
         || operation.is_about_lock()
+        || operation.is_replication()
         || matches!(operation, Operation::GetObjectAcl | Operation::PutObjectAcl);
     (is_bound || facts.grants.policy.is_some()).then(|| {
         match (facts.container.unwrap_or_default(), is_of_object) {

@@ -23,7 +23,7 @@ const CALLERS: [&str; 14] = [
 
 /// For each caller: owner, S3's grantee, guest or none. The flag says whether it is about history.
     #[rustfmt::skip]
-    const TABLE: [(Operation, bool, &str); 42] = [
+    const TABLE: [(Operation, bool, &str); 44] = [
         (Operation::HeadAccount,       false, "OOOgg........."),
         (Operation::ListContainers,    false, "OOOgg........."),
         (Operation::ListBuckets,       false, "OOOggggggg...."),
@@ -60,6 +60,8 @@ const CALLERS: [&str; 14] = [
         (Operation::PutObjectRetention, false, "OOO..........."),
         (Operation::PutObjectLegalHold, false, "OOO..........."),
         (Operation::BypassGovernance,  false, "OOO..........."),
+        (Operation::ReplicateObject,   false, "OOO..........."),
+        (Operation::ReplicateDelete,   false, "OOO..........."),
         (Operation::GetObject,         true,  "OOOgg...S....."),
         (Operation::GetObjectAcl,      true,  "OOO.....S....."),
         (Operation::PutObjectAcl,      true,  "OOO.....S....."),

@@ -3,7 +3,7 @@
 use apus_gateway::Response;
 use apus_service::Operation;
 use apus_service::acl::object_owner;
-use apus_store::{Container, Entry, Kind, ListedVersion, Object, ObjectName, VersionId};
+use apus_store::{Container, Entry, Kind, ListedVersion, Object, ObjectName};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
@@ -11,6 +11,7 @@ use super::page::Page;
 
 use crate::call::{Call, version_id};
 use crate::error::{Result, invalid_argument};
+use crate::kept_id::EXACT_TIMES;
 use crate::object::{checksum_of, etag};
 use crate::xml::Writer;
 use crate::{reply, storage_class, time};
@@ -67,11 +68,13 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
         let message = "A version-id marker cannot be specified without a key marker.";
         return Err(invalid_argument("version-id-marker", id_text, message));
     }
-    let id = match ((!id_text.is_empty()).then(|| version_id(id_text)).transpose()?, ObjectName::new(marker))
-    {
-        (Some(VersionId::Null), Ok(key)) => Some(call.service().past_null_version(&permit, &key).await?),
-        (id, _) => id,
+    let id = match (id_text, ObjectName::new(marker)) {
+        ("", _) => None,
+        ("null", Ok(key)) => Some(call.service().past_null_version(&permit, &key).await?),
+        (_, Ok(key)) => Some(call.version_at((bucket, &key), id_text).await?),
+        (_, Err(_)) => Some(version_id(id_text)?),
     };
+    let is_exact = call.headers.contains_key(EXACT_TIMES);
     let write = |out: &mut _, key: &str, ListedVersion { object, is_latest }: &ListedVersion| {
         Writer::append(
             out,
@@ -80,6 +83,7 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
                 xml.text("Key", key);
                 xml.text("VersionId", reply::version_of(object));
                 xml.text("IsLatest", is_latest);
+                xml.optional("Timestamp", is_exact.then_some(object.created));
                 describe(call, xml, object, Some(container));
             },
         );
@@ -89,7 +93,7 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
         .list_versions(&permit, (page.query(marker), id), |sheet, entry| page.add(sheet, entry, write))
         .await?;
     let last = listed.marker();
-    Ok(reply::document("ListVersionsResult", |xml| {
+    let mut response = reply::document("ListVersionsResult", |xml| {
         xml.text("Name", bucket);
         page.write_prefix(xml);
         xml.text("KeyMarker", page.name(marker));
@@ -101,7 +105,11 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
         }
         xml.text("MaxKeys", page.limit);
         page.finish(xml, &listed);
-    }))
+    });
+    if is_exact {
+        response.headers_mut().insert(EXACT_TIMES, reply::TRUE);
+    }
+    Ok(response)
 }
 
 /// With the object's container, its owner is shown too.

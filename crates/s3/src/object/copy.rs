@@ -5,7 +5,7 @@ use std::ops::Range;
 use apus_gateway::header::{self, Headers};
 use apus_gateway::{Precedence, Response, Verdict};
 use apus_service::{Digest, Opened, Operation, Upload, VersionPromise};
-use apus_store::{Attributes, Metadata, Object, Timestamp, VersionId, Versioning};
+use apus_store::{Attributes, Metadata, Object, Timestamp, Versioning};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::attributes::{CHECKSUM, REDIRECT, REDIRECT_HEADER, checksum_of, etag, new_attributes};
@@ -14,7 +14,7 @@ use super::precondition::{Precondition, prefixed_conditions, unmet};
 use super::put::{assign, destination};
 use crate::address::{bucket_name, decode, key_name};
 use crate::bucket::schedule::Schedule;
-use crate::call::{Call, version_id};
+use crate::call::Call;
 use crate::checksum::{Algorithm, Hasher};
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, Result, invalid_argument};
 use crate::query::Query;
@@ -172,9 +172,10 @@ impl Source {
             invalid_argument(COPY_SOURCE.as_str(), text, message)
         };
         let (path, query) = text.split_once('?').unwrap_or((text, ""));
-        let version: Option<VersionId> = match Vec::from_iter(Query::parse(query).iter())[..] {
+        let query = Query::parse(query);
+        let id = match Vec::from_iter(query.iter())[..] {
             [] => None,
-            [("versionId", id)] => Some(version_id(id)?),
+            [("versionId", id)] => Some(id),
             _ => return Err(invalid()),
         };
         let admit = async |path: &str| {
@@ -183,10 +184,14 @@ impl Source {
             let (bucket, key) =
                 names.filter(|(bucket, key)| !bucket.is_empty() && !key.is_empty()).ok_or_else(invalid)?;
             let (bucket, key) = (bucket_name(bucket)?, key_name(key)?);
+            let version = match id {
+                Some(id) => Some(call.version_at((&bucket, &key), id).await?),
+                None => None,
+            };
             let expectation = HeaderName::from_static("x-amz-source-expected-bucket-owner");
             let permit =
                 call.admit_at(Operation::GetObject, (&bucket, Some(&key), version), expectation).await?;
-            Result::<_>::Ok((bucket, key, permit))
+            Result::<_>::Ok((bucket, key, permit, version))
         };
         // Amazon reads a plus as a space, and s5cmd writes one so. Clients of Swift's S3 leave a real plus as it is.
         let mut admitted = admit(&path.replace('+', " ")).await;
@@ -196,7 +201,7 @@ impl Source {
         if is_absent && path.contains('+') {
             admitted = admit(path).await;
         }
-        let (bucket, key, permit) = admitted?;
+        let (bucket, key, permit, version) = admitted?;
         let Some(object) = permit.object() else {
             return Err(absence(call, &permit, &key, version).await?);
         };

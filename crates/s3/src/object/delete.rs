@@ -2,42 +2,56 @@
 
 use apus_gateway::{Body, Response, header};
 use apus_service::{Error, Operation, memory};
-use apus_store::{Kind, Object, ObjectName, Promotion, VersionId, Versioning};
+use apus_store::{Attributes, KeptId, Kind, Object, ObjectName, Promotion, VersionId, Versioning};
 use futures_util::{FutureExt, StreamExt, stream};
 
 use super::precondition::Precondition;
 use crate::address::key_name;
-use crate::call::{Call, version_id};
+use crate::call::Call;
 use crate::document::Element;
 use crate::error::{INVALID_REQUEST, MALFORMED_XML, Result, code};
 use crate::payload::Payload;
 use crate::xml::Writer;
-use crate::{limits, lock, reply};
+use crate::{kept_id, limits, lock, reply};
 
 /// The version that was removed, or the marker that was added.
 #[derive(Default)]
 struct Outcome {
-    version: Option<VersionId>,
+    version: Option<String>,
     is_marker: bool,
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
-    let (precondition, version) = (Precondition::of(&call.headers)?, call.version()?);
-    let outcome = remove(call, (call.key()?, version), precondition).await?;
+    let precondition = Precondition::of(&call.headers)?;
+    let outcome = match kept_id::requested(&call.headers)? {
+        Some(id) => Box::pin(keep_marker(call, &id, &precondition)).await?,
+        None => remove(call, (call.key()?, call.query.get("versionId")), precondition).await?,
+    };
     let mut response = reply::no_content();
-    response
-        .headers_mut()
-        .extend(outcome.version.map(|id| (reply::VERSION_ID, header::value(id.to_string()))));
+    response.headers_mut().extend(outcome.version.map(|id| (reply::VERSION_ID, header::value(id))));
     response.headers_mut().extend(outcome.is_marker.then_some((reply::DELETE_MARKER, reply::TRUE)));
     Ok(response)
+}
+
+async fn keep_marker(call: &Call<'_>, id: &KeptId, precondition: &Precondition) -> Result<Outcome> {
+    if precondition.is_set() {
+        return Err(INVALID_REQUEST.saying("A delete marker with its own id takes no condition."));
+    }
+    let permit = call.admit(Operation::DeleteObject).await?;
+    let marker = call.service().keep_marker((&permit, call), id, Attributes::default()).await?;
+    Ok(Outcome { version: Some(reply::version_of(&marker)), is_marker: true })
 }
 
 /// What isn't there counts as deleted, whatever the condition.
 async fn remove(
     call: &Call<'_>,
-    (key, version): (&ObjectName, Option<VersionId>),
+    (key, named): (&ObjectName, Option<&str>),
     precondition: Precondition,
 ) -> Result<Outcome> {
+    let version = match named {
+        Some(text) => Some(Box::pin(call.version_at((call.bucket()?, key), text)).await?),
+        None => None,
+    };
     let permit = call.admit_version(Operation::DeleteObject, key, version).await?;
     let holds = |current: Option<&Object>| current.is_none() || precondition.holds(current);
     let test = precondition.is_set().then_some(&holds as _);
@@ -45,8 +59,12 @@ async fn remove(
     if version.is_none_or(|id| id == VersionId::Null && !is_versioned) {
         let deleted = call.service().delete_naming_marker(permit, test);
         let marker = deleted.await.map_err(|error| precondition.explain(error))?;
-        return Ok(Outcome { version: marker.or(version), is_marker: marker.is_some() });
+        return Ok(Outcome {
+            version: marker.or(version).map(|id| id.to_string()),
+            is_marker: marker.is_some(),
+        });
     }
+    let version = named.map(String::from);
     let bypasser = lock::wants_bypass(&call.headers).then_some((&call.requester, call as _));
     match Box::pin(call.service().delete_version(&permit, Promotion::Newest, test, bypasser)).await {
         Err(Error::Store(apus_store::Error::NoSuchVersion)) => Ok(Outcome { version, is_marker: false }),
@@ -92,7 +110,7 @@ pub async fn delete_many(call: &Call<'_>, body: Body) -> Result<Response> {
 
 async fn remove_listed(call: &Call<'_>, item: &Element) -> Result<Outcome> {
     let key = key_name(item.text_of("Key").unwrap_or_default())?;
-    let version = item.word("VersionId").filter(|id| !id.is_empty()).map(version_id).transpose()?;
+    let version = item.word("VersionId").filter(|id| !id.is_empty());
     let precondition = Precondition { if_match: item.word("ETag").map(header::value), wants_absence: false };
     remove(call, (&key, version), precondition).await.inspect_err(|error| {
         error.log(format_args!("{} deleting in {}", call.context.transaction, call.uri.path()))

@@ -8,7 +8,7 @@ use apus_store::{Object, ObjectName, VersionId, Versioning};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::attributes::{checksum_of, etag, opaque_etag};
-use crate::call::Call;
+use crate::call::{Call, NO_VERSION};
 use crate::checksum::Checksum;
 use crate::error::{Error, METHOD_NOT_ALLOWED, NO_SUCH_KEY, NO_SUCH_VERSION, Result};
 use crate::reply;
@@ -22,7 +22,7 @@ pub struct Reading {
 
 /// A permit for the call's own object or version, which is there.
 pub async fn admit(call: &Call<'_>, operation: Operation) -> Result<Permit> {
-    let (key, version) = (call.key()?, call.version()?);
+    let (key, version) = (call.key()?, call.version().await?);
     let permit = call.admit_version(operation, key, version).await?;
     if permit.object().is_some() {
         Ok(permit)
@@ -48,12 +48,13 @@ pub async fn absence(
     version: Option<VersionId>,
 ) -> Result<Error> {
     let marked = |error: Error, marker: &Object| {
-        let id = header::value(reply::version_of(marker).to_string());
+        let id = header::value(reply::version_of(marker));
         error.with_header(reply::DELETE_MARKER, reply::TRUE).with_header(reply::VERSION_ID, id)
     };
     let missing = NO_SUCH_KEY.with("Key", key);
     Ok(match (permit.marker(), version) {
         (Some(marker), _) => marked(METHOD_NOT_ALLOWED.saying("This version is a delete marker."), marker),
+        (None, Some(id)) if id == *NO_VERSION => NO_SUCH_VERSION.with("Key", key),
         (None, Some(id)) => NO_SUCH_VERSION.with("Key", key).with("VersionId", id),
         (None, None) if permit.container()?.versioning == Versioning::Off => missing,
         (None, None) => match call.service().latest_marker(permit).await? {

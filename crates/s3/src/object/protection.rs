@@ -77,7 +77,7 @@ fn parse_retention(document: &Element) -> Result<Option<Retention>> {
 }
 
 async fn admit(call: &Call<'_>, operation: Operation) -> Result<Permit> {
-    let permit = call.admit_version(operation, call.key()?, call.version()?).await?;
+    let permit = call.admit_version(operation, call.key()?, call.version().await?).await?;
     if permit.container()?.has_lock() {
         Ok(permit)
     } else {
@@ -89,6 +89,6 @@ async fn admit_reading(call: &Call<'_>, operation: Operation) -> Result<Permit> 
     let permit = admit(call, operation).await?;
     match permit.object() {
         Some(_) => Ok(permit),
-        None => Err(absence(call, &permit, call.key()?, call.version()?).await?),
+        None => Err(absence(call, &permit, call.key()?, call.version().await?).await?),
     }
 }

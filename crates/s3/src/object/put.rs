@@ -12,7 +12,7 @@ use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::error::{MISSING_LENGTH, Result};
 use crate::payload::Payload;
-use crate::{acl, lock, reply, storage_class};
+use crate::{acl, kept_id, lock, reply, storage_class};
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
     let payload = Payload::new(call, body)?;
@@ -36,14 +36,19 @@ pub async fn destination(call: &Call<'_>) -> Result<Destination> {
     Ok(call.service().destination(&call.requester, call.admit(Operation::PutObject).await?).await?)
 }
 
-/// Gives a new object its owner, and the storage class, ACL and lock that the call's headers ask for.
+/// Gives a new object its owner, and the storage class, id, ACL and lock that the call's headers ask for.
 pub async fn assign(call: &Call<'_>, destination: &Destination, attributes: &mut Attributes) -> Result<()> {
     if let Some(class) = call.headers.get(storage_class::HEADER) {
         let class = String::from_utf8_lossy(class.as_bytes());
         attributes.set_own_policy(storage_class::named(call.service().policies(), &class)?);
     }
+    let kept = kept_id::requested(&call.headers)?;
+    if let Some(id) = &kept {
+        call.service().request_id((destination, call), id, attributes)?;
+    }
     if lock::is_requested(&call.headers) {
-        let wanted = lock::requested(&call.headers, call.service().now())?;
+        // The retention of a version from elsewhere may have ended since.
+        let wanted = lock::requested(&call.headers, kept.map_or_else(|| call.service().now(), |id| id.time))?;
         call.service().request_lock((destination, call), wanted, attributes)?;
     }
     let wanted = acl::requested(&call.headers, destination.owner(), bucket_owner(destination.container()))?;

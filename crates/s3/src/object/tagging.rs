@@ -21,7 +21,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
 /// Without a body, this removes the tags.
 pub async fn set(call: &Call<'_>, body: Option<Body>) -> Result<Response> {
     let operation = if body.is_some() { Operation::PutObjectTagging } else { Operation::DeleteObjectTagging };
-    let permit = call.admit_version(operation, call.key()?, call.version()?).await?;
+    let permit = call.admit_version(operation, call.key()?, call.version().await?).await?;
     let (tags, response) = match body {
         Some(body) => (
             Tags::of_object(&Payload::new(call, body)?.into_bytes(limits::DOCUMENT_BYTES).await?.0)?,

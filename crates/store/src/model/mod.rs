@@ -3,6 +3,7 @@
 
 mod account;
 mod container;
+mod kept_id;
 mod lifecycle;
 mod lock;
 mod metadata;
@@ -15,6 +16,7 @@ mod user;
 pub use self::account::{Account, Properties, Usage};
 pub(crate) use self::container::ContainerId;
 pub use self::container::{Container, Versioning};
+pub use self::kept_id::KeptId;
 pub(crate) use self::lifecycle::days_after;
 pub use self::lifecycle::{Expiration, Filter, Lifecycle, OldVersions, Rule, TAG_PREFIX};
 pub use self::lifecycle::{Transition, TransitionTime};

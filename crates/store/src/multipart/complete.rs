@@ -70,6 +70,13 @@ impl Store {
                     return Err(Error::ConditionFailed.into());
                 }
                 Err(Error::NoSuchUpload | Error::ConditionFailed) => attempts.count_conflict()?,
+                // A version that keeps its id had arrived before, so these parts are spare.
+                Ok(published) if published.object.kind != kind => {
+                    match async { self.abort_upload(&self.upload(container, name, id).await?).await }.await {
+                        Ok(()) | Err(Error::NoSuchUpload) => return Ok(published.object),
+                        Err(error) => return Err(error.into()),
+                    }
+                }
                 published => return Ok(published?.object),
             }
         }

@@ -11,8 +11,8 @@ use super::handover::{reception, require_no_versions, without_bytes};
 use super::publication::publication;
 use super::{Deleted, NewObject, Published, Staged, Target, Test, accepts};
 use crate::{
-    Archive, Attributes, Container, Entry, Error, Kind, Length, Object, ObjectName, Query, Result, Store,
-    Timestamp,
+    Archive, Attributes, Container, Entry, Error, KeptId, Kind, Length, Object, ObjectName, Query, Result,
+    Store, Timestamp,
 };
 
 /// One attempt at a transaction on several names.
@@ -36,6 +36,9 @@ impl Store {
         new: NewObject,
         test: Option<Test<'_>>,
     ) -> Result<Published> {
+        if KeptId::is_requested(&new.attributes) {
+            return Err(Error::Invalid("a container with an archive takes no versions from another store"));
+        }
         let _guard = staged.bytes.outlast(self.uploads(), self.0.archiving.lock(target.key.clone())).await?;
         let mut has_record = false;
         let refusal = loop {

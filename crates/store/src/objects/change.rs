@@ -29,7 +29,7 @@ pub(crate) struct Target<'a> {
 /// A transaction on one name. It holds only if the container and the current row are as they were
 /// seen, and it keeps the counters, the expiry index and the owners of bytes in step with the rows.
 pub(crate) struct Change<'a> {
-    target: &'a Target<'a>,
+    pub(super) target: &'a Target<'a>,
     pub now: Timestamp,
     pub transaction: Transaction,
     bytes: i64,
@@ -135,7 +135,7 @@ impl<'a> Target<'a> {
 }
 
 impl Change<'_> {
-    fn version_key(&self, id: Timestamp) -> Bytes {
+    pub(super) fn version_key(&self, id: Timestamp) -> Bytes {
         keys::version(self.target.container.id, self.target.name, id)
     }
 
@@ -146,6 +146,21 @@ impl Change<'_> {
         if container.versioning != Versioning::Off {
             let end = [&self.version_key(id)[..], &[0]].concat().into();
             self.transaction.check_empty(keys::versions_of(container.id, name).before(end), key.clone());
+        }
+    }
+
+    /// Holds only if [`Target::newest_versions`] would still give `newest` for `count`. A version from another store
+    /// can come between any two.
+    pub fn check_newest(&mut self, newest: &[Object], count: usize) {
+        let Target { container, name, key, .. } = self.target;
+        let mut rest = keys::versions_of(container.id, name);
+        for version in newest {
+            self.check_version(version);
+            self.transaction.check_empty(rest.clone().before(version.key.clone()), key.clone());
+            rest = rest.after(&version.key);
+        }
+        if newest.len() < count && container.versioning != Versioning::Off {
+            self.transaction.check_empty(rest, key.clone());
         }
     }
 

@@ -1,6 +1,7 @@
 //! Every change to an object: each is one catalog transaction, built by [`change::Change`].
 
 mod archive;
+mod arrival;
 mod change;
 mod delete;
 mod handover;

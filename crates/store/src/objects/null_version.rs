@@ -6,12 +6,12 @@ use super::change::{Change, Target};
 use crate::rows::keys;
 use crate::{Governance, Kind, NullWrites, Object, Result, Timestamp, Versioning};
 
-const VERSIONS_PER_SCAN: usize = 256;
+pub(super) const VERSIONS_PER_SCAN: usize = 256;
 
 /// What a write that makes a new null version must know of the name's versions.
 pub(crate) struct Predecessor {
     newest: Option<Object>,
-    null: Option<Object>,
+    pub(super) null: Option<Object>,
 }
 
 impl Target<'_> {

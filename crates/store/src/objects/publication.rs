@@ -9,7 +9,7 @@ use super::share::join_holders;
 use super::{Staged, Target};
 use crate::model::Body;
 use crate::rows::{Descriptor, Publication, Role};
-use crate::{Attributes, Error, Kind, Lock, Object, Result, Store, Timestamp, Versioning};
+use crate::{Attributes, Error, KeptId, Kind, Lock, Object, Result, Store, Timestamp, Versioning};
 
 #[derive(Clone, Debug, Default)]
 pub struct NewObject {
@@ -30,6 +30,7 @@ impl NewObject {
     /// It has just the lock that was asked for, which [`Target::first_lock`] has yet to judge.
     pub(super) fn into_object(mut self, staged: &Staged, written: Timestamp) -> Result<Object> {
         let lock = Lock::take_request(&mut self.attributes)?;
+        let written = KeptId::take_request(&mut self.attributes)?.unwrap_or(written);
         let kind = match (staged.shared.as_ref().map(|source| &source.kind), self.kind) {
             (Some(parts @ Kind::Multipart(_)), _) => parts.clone(),
             // A copy that moved a multipart object's bytes has no parts.
@@ -83,16 +84,20 @@ pub(super) async fn publication(
     // A renamed object keeps its time, unless that is a version's id. Its record has the present one, by which
     // salvage orders writes.
     let renamed = staged.vacated.as_deref().filter(|_| target.container.versioning == Versioning::Off);
-    object.created = target.next_id(renamed.map_or(written, |(_, source)| source.created)).await?;
+    let mut arrival = None;
+    if object.kept_id().is_some() {
+        arrival = Box::pin(target.arrival(object)).await?;
+    } else {
+        object.created = target.next_id(renamed.map_or(written, |(_, source)| source.created)).await?;
+    }
     if target.container.rules().is_some_and(|rules| rules.is_id_promised)
         && (object.created != written || !keep)
     {
         return Err(Error::Unavailable("a later write to the object came first; try again".into()));
     }
     (object.modified, object.versioned, object.body) = (object.created, false, Body::Record(tail.pointer));
-    let predecessor = if keep { None } else { target.predecessor().await? };
+    let predecessor = if keep || arrival.is_some() { None } else { target.predecessor().await? };
     let mut change = target.change();
-    change.check_no_version_from(object.created);
     tail.claim(&mut change.transaction);
     if staged.bytes.has_earlier_chunks() || staged.completion.is_some() {
         staged.bytes.make_live(&mut change.transaction, tail.pointer, change.now);
@@ -116,6 +121,10 @@ pub(super) async fn publication(
     } else if staged.shared.is_some() {
         change.take_over_bytes();
     }
+    if let Some(arrival) = arrival {
+        return Ok(change.finish_arrival(arrival, object));
+    }
+    change.check_no_version_from(object.created);
     change.displace_current(keep);
     if let Some(predecessor) = predecessor {
         change.displace_null(predecessor, target.null_writes());

@@ -1,6 +1,6 @@
 use super::publication::publication;
 use super::{Condition, NewObject, Published, Staged, Target, accepts};
-use crate::{Container, ContainerLock, Error, Kind, ObjectName, Result, Store};
+use crate::{Container, ContainerLock, Error, Kind, Object, ObjectName, Result, Store};
 
 impl Store {
     /// Makes staged bytes the current object of `name`. When this returns, bytes and row are flushed.
@@ -30,11 +30,18 @@ impl Store {
             }
         }
         let mut object = new.into_object(&staged, written)?;
+        if object.kept_id().is_some() {
+            Box::pin(target.refresh()).await?;
+            if let Some(object) = Box::pin(target.earlier_arrival(&object)).await? {
+                return Ok(Published { object, replaced: None });
+            }
+        }
         let requested = object.lock;
         object.lock = target.first_lock(&object, requested)?;
         let mut descriptor = self.describe(&target, &staged, &object);
         let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
-        let refusal = loop {
+        // Another attempt at a version that keeps its id may get there first.
+        let earlier: Result<Box<Object>> = loop {
             let prepared = async {
                 let mut transaction = publication(&target, &staged, (&mut object, written), &placed).await?;
                 if container.rules.is_some() {
@@ -44,7 +51,7 @@ impl Store {
             };
             let transaction = match prepared.await {
                 Ok(transaction) => transaction,
-                Err(error) => break error,
+                Err(error) => break Err(error),
             };
             if self.uploads().commit(&mut [&mut staged.bytes], transaction).await? {
                 self.count_sharing(&object);
@@ -60,6 +67,9 @@ impl Store {
                     return Err(Error::ConditionFailed);
                 }
                 self.check_still_pending(&staged).await?;
+                if let Some(earlier) = target.earlier_arrival(&object).await? {
+                    return Ok(Some(Box::new(earlier)));
+                }
                 // A rule binds an upload that began before it, in its record too.
                 let is_outdated = assumed != configuration(&target);
                 if is_outdated {
@@ -69,13 +79,13 @@ impl Store {
                 if self.0.blobs.volumes.is_closed(&placed).await? || is_outdated {
                     placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
                 }
-                Ok(())
+                Ok(None)
             });
-            if let Err(error) = retry.await {
-                break error;
+            if let Some(outcome) = retry.await.transpose() {
+                break outcome;
             }
         };
         Box::pin(self.retract(&staged)).await;
-        Err(refusal)
+        Ok(Published { object: *earlier?, replaced: None })
     }
 }

@@ -71,10 +71,8 @@ impl Store {
             // A name can also lack an object with no marker to show it, and must then stay without one.
             let may_be_latest =
                 is_current || (target.current.is_none() && removed.kind == Kind::DeleteMarker);
-            let newest = match promotion {
-                Promotion::Newest if may_be_latest => target.newest_versions(2).await?,
-                _ => Vec::new(),
-            };
+            let promotes = promotion == Promotion::Newest && may_be_latest;
+            let newest = if promotes { target.newest_versions(2).await? } else { Vec::new() };
             let is_latest = is_current || newest.first().is_some_and(|first| first.is_same_content(&removed));
 
             let mut change = target.change();
@@ -83,10 +81,9 @@ impl Store {
             } else {
                 change.release(&removed, governance)?;
             }
-            // Who is next in line rests on these versions, and on there being none newer.
-            if let Some(first) = newest.first() {
-                change.check_no_version_from(first.created.after(first.created));
-                newest.iter().for_each(|version| change.check_version(version));
+            // Who is next in line rests on these versions.
+            if promotes {
+                change.check_newest(&newest, 2);
             }
             let transaction = if is_latest {
                 let next = newest.into_iter().find(|version| !version.is_same_content(&removed));

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::{keys, v1, v2};
 use crate::model::{ContainerId, full_name};
 use crate::{
-    AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, Kind, Lock, Object, ObjectName,
-    PolicyId, Timestamp, Versioning,
+    AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, KeptId, Kind, Lock, Object,
+    ObjectName, PolicyId, Timestamp, Versioning,
 };
 
 /// What a record says of itself: enough for compaction to ask the catalog about it, and for salvage
@@ -108,6 +108,15 @@ impl<'a> Publication<'a> {
     /// The key of the object's current row.
     pub fn object_key(&self) -> Bytes {
         keys::object(ContainerId::of_key(&keys::container(&self.account, &self.container)), &self.name)
+    }
+
+    pub fn keeps_id(&self) -> bool {
+        KeptId::of(&self.attributes, self.written).is_some()
+    }
+
+    pub fn makes_version(&self) -> bool {
+        self.versioning == Versioning::Enabled
+            || (self.versioning == Versioning::Suspended && self.keeps_id())
     }
 
     pub fn full_name(&self) -> DamagedObject {

@@ -9,6 +9,7 @@ mod durability;
 mod erasure_format;
 mod fixture;
 mod health;
+mod kept_ids;
 mod lifecycle;
 mod lock;
 mod model;

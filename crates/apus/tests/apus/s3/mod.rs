@@ -2,6 +2,7 @@
 
 pub mod clients;
 mod habits;
+mod kept_ids;
 mod rounds;
 mod sharing;
 mod storage_classes;

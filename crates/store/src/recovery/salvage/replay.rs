@@ -60,9 +60,11 @@ impl Salvage<'_> {
             let Descriptor { content, role: Role::Object(upload), .. } = rows::decode(stored)? else {
                 continue;
             };
-            let is_superseded = wanted.last().is_some_and(|(next, ..)| {
-                upload.versioning != Versioning::Enabled && next.versioning != Versioning::Enabled
-            });
+            let is_superseded =
+                wanted.last().is_some_and(|(next, ..)| !upload.makes_version() && !next.makes_version());
+            // Of two uploads that asked for one id, the first failed or was deleted.
+            let is_resent = upload.keeps_id()
+                && wanted.iter().any(|(later, ..)| later.written == upload.written && later.keeps_id());
             // A completion that was repeated shares its parts with the first attempt.
             let is_repeated = upload.origin.is_none()
                 && wanted
@@ -71,13 +73,13 @@ impl Salvage<'_> {
             // A last record is written again when its container's lock configuration changes.
             let is_outdated = wanted.iter().any(|(_, later, _)| later.content == content);
             let retraction = rows::get_raw(self.store.catalog(), index::retraction(content));
-            if is_superseded || is_repeated || is_outdated || retraction.await?.is_some() {
+            if is_superseded || is_resent || is_repeated || is_outdated || retraction.await?.is_some() {
                 continue;
             }
             let object = Object {
                 created: upload.written,
                 modified: upload.written,
-                versioned: upload.versioning == Versioning::Enabled,
+                versioned: upload.makes_version(),
                 size: upload.size,
                 etag: upload.etag,
                 content,
@@ -113,7 +115,10 @@ impl Salvage<'_> {
         if self.is_accounted_for(&target, &object, records).await? {
             return Ok(());
         }
-        object.created = target.next_id(upload.written).await?;
+        let arrival = if object.versioned { target.arrival(&object).await? } else { None };
+        if arrival.is_none() {
+            object.created = target.next_id(upload.written).await?;
+        }
         self.amend(&mut object).await?;
         object.modified = object.modified.max(object.created);
         self.count(records, || upload.full_name(), |report| &mut report.newer);
@@ -121,6 +126,9 @@ impl Salvage<'_> {
         let predecessor = if object.versioned { None } else { target.predecessor().await? };
         let mut change = target.change();
         change.transaction = records.claim(&mut object);
+        if let Some(arrival) = arrival {
+            return adopt::write(&self.store, change.finish_arrival(arrival, &mut object)).await;
+        }
         change.displace_current(object.versioned);
         if let Some(predecessor) = predecessor {
             change.displace_null(predecessor, NullWrites::Keep);
@@ -147,6 +155,11 @@ impl Salvage<'_> {
             && !self.store.list_parts(assembly.upload, 0, 1).await?.is_empty()
         {
             return Ok(true);
+        }
+        // One that keeps its id may belong behind the current object.
+        if object.versioned && object.kept_id().is_some() {
+            let is_current = target.current.as_ref().is_some_and(|current| current.created == object.created);
+            return Ok(is_current || target.version(object.created).await?.is_some());
         }
         let Some(current) = &target.current else { return Ok(false) };
         if current.is_same_content(object) {

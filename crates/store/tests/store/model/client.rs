@@ -99,6 +99,7 @@ impl<'a> Client<'a> {
             Request::RuledDelete => return self.ruled_delete().await,
             Request::Locked => return self.locked_request().await,
             Request::RemakeContainer => &PATHS[..2],
+            Request::Arrive => &PATHS[2..],
             Request::GetVersion | Request::ListVersions | Request::DeleteVersion | Request::Restore => {
                 &PATHS[2..]
             }
@@ -123,6 +124,7 @@ impl<'a> Client<'a> {
             Request::ListVersions => self.list_versions(call).await.map(drop),
             Request::DeleteVersion => self.delete_version(call).await,
             Request::Restore => self.restore(call).await,
+            Request::Arrive => self.arrive(call).await,
             Request::SwitchVersioning => self.make_container(VERSIONED, self.happens(0.6)).await,
             Request::RemakeContainer => self.delete_container(call).await,
             Request::RuledPut | Request::RuledDelete | Request::Locked => {

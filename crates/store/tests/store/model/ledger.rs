@@ -115,7 +115,9 @@ impl Ledger {
         let steps = self.steps.borrow();
         let changes = steps.get(&path).into_iter().flatten().flat_map(|step| &step.changes);
         changes
-            .filter_map(|change| if let Change::Write(item, _) = change { item.id } else { None })
+            .filter_map(|change| {
+                if let Change::Write(item, _) | Change::Arrive(item) = change { item.id } else { None }
+            })
             .collect()
     }
 

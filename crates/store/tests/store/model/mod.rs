@@ -2,6 +2,7 @@
 //!
 //! `SEEDS=0..10000` chooses the seeds. `SEEDS=123` replays one, and prints all that happens in it.
 
+mod arrivals;
 mod chores;
 mod client;
 mod copies;

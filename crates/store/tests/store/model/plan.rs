@@ -35,6 +35,8 @@ pub enum Request {
     ListVersions,
     DeleteVersion,
     Restore,
+    /// A version or a delete marker from another store.
+    Arrive,
     SwitchVersioning,
     RemakeContainer,
     /// In the container that has an archive and a quota.
@@ -196,6 +198,7 @@ impl Plan {
         let upgrade_after = (random.u8(..if codes || moves { 10 } else { 3 }) == 0)
             .then(|| Duration::from_millis(1 << random.u32(4..17)));
         let has_lock = upgrade_after.is_none() && random.u8(..3) == 0;
+        requests.extend([R::Arrive; 2].into_iter().filter(|_| upgrade_after.is_none() && random.bool()));
         requests.extend(vec![R::Locked; if has_lock { requests.len() } else { 0 }]);
 
         Self {

@@ -44,6 +44,8 @@ pub enum Fact {
 pub enum Change {
     /// An object, or a delete marker.
     Write(Item, NullWrites),
+    /// A version or a delete marker that has its id already.
+    Arrive(Item),
     Delete,
     Edit {
         upload: Option<usize>,
@@ -129,7 +131,7 @@ impl Name {
     /// whether the current object had expired.
     pub fn after(&self, change: Change, now: u64) -> Vec<Self> {
         let mut states = self.outcomes(change);
-        if let Change::Write(..) | Change::Restore(_) = change {
+        if let Change::Write(..) | Change::Arrive(_) | Change::Restore(_) = change {
             states.extend(self.after_expiry(now).into_iter().flat_map(|expired| expired.outcomes(change)));
         }
         states
@@ -157,6 +159,7 @@ impl Name {
                 }
                 next.current = item.upload.map(|_| item);
             }
+            Change::Arrive(item) => return self.arrivals(item),
             Change::Delete => next.current = None,
             Change::Edit { upload, edit, expires } => {
                 next.versions.iter_mut().filter(|it| it.upload == upload).for_each(|it| it.edit = edit);
@@ -179,6 +182,26 @@ impl Name {
             }
         }
         vec![next]
+    }
+
+    /// It goes wherever the ids that are known let it, unless it is a marker that was there.
+    fn arrivals(&self, item: Item) -> Vec<Self> {
+        let held: Vec<_> = self.null_object().into_iter().chain(self.versions.iter().copied()).collect();
+        let fits = |at: &usize| {
+            held[..*at].iter().all(|it| it.id.is_none() || it.id > item.id)
+                && held[*at..].iter().all(|it| it.id.is_none() || it.id < item.id)
+        };
+        let placed = |at: usize| {
+            if at == 0 {
+                return self.outcomes(Change::Write(item, NullWrites::Keep));
+            }
+            let mut next = self.clone();
+            next.versions.insert(at - (held.len() - self.versions.len()), item.as_version());
+            vec![next]
+        };
+        let is_repeat =
+            held.iter().any(|it| it.upload == item.upload && it.id.is_none_or(|id| Some(id) == item.id));
+        (0..=held.len()).filter(fits).flat_map(placed).chain(is_repeat.then(|| self.clone())).collect()
     }
 
     fn null_object(&self) -> Option<Item> {

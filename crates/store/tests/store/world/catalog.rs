@@ -36,6 +36,8 @@ pub struct CatalogFaults {
 pub enum Hold {
     /// On its way, if it adds a pointer into a volume.
     NewPointer,
+    /// On its way, if it takes a row away.
+    Deletion,
     /// Once it has happened.
     Answer,
 }
@@ -171,6 +173,9 @@ impl Catalog for FaultyCatalog {
         let commit = tokio::spawn(async move {
             if transaction.writes.iter().any(|write| matches!(write, Write::Raise { .. })) {
                 this.pass(Hold::NewPointer).await;
+            }
+            if transaction.writes.iter().any(|write| matches!(write, Write::Delete { .. })) {
+                this.pass(Hold::Deletion).await;
             }
             if !this.happens(|faults| faults.unknown_share) {
                 let outcome = this.call(this.inner.commit(transaction)).await;
