@@ -80,7 +80,7 @@ pub enum Room {
     /// Little more than the ballast gives back, which deletes need.
     Last,
     None,
-    /// Merging is so far behind that a write would have to wait without end.
+    /// Merging is far behind, or holds the last room, and a write would have to wait for too long.
     Stuck,
 }
 

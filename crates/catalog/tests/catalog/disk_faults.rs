@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use apus_catalog::{Bytes, Catalog, Embedded, Error};
+use apus_catalog::{Bytes, Catalog, Embedded, Error, Outcome};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::steps::{attempt, bytes, commit, disk_bytes, eventually, get, keys, put};
@@ -119,9 +119,15 @@ async fn fill_with_long_names_and_delete_all(catalog: &Embedded) {
         }
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
-    assert!(matches!(grow(batches).await, Ok(_) | Err(Error::Full)) && batches > 100, "{batches}");
+    let last = grow(batches).await;
+    assert!(matches!(last, Ok(_) | Err(Error::Full)) && batches > 100, "{last:?} after {batches}");
     for number in 0..=batches {
-        commit(catalog, |t| batch(number).for_each(|key| t.delete(key))).await;
+        // A merge on a busy machine may outlast a commit's patience, but the disk is never called full.
+        let delete = async || match attempt(catalog, |t| batch(number).for_each(|key| t.delete(key))).await {
+            Err(Error::Unavailable(_)) => false,
+            outcome => outcome.unwrap() == Outcome::Committed,
+        };
+        eventually("a delete is taken", delete).await;
     }
     for number in 0..batches / 2 {
         eventually("there is room again", async || grow(number).await.is_ok()).await;

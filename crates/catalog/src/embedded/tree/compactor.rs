@@ -48,6 +48,9 @@ pub struct Signals {
     tombstone_bytes: AtomicU64,
     /// A merge holds room that it will give back.
     is_merging: AtomicBool,
+    /// What commits may still take of the disk before they take the room that a merge counted on.
+    /// It has a value from a merge's start until what that replaced is freed.
+    spare_bytes: Mutex<Option<u64>>,
 }
 
 impl Signals {
@@ -62,6 +65,28 @@ impl Signals {
         let (rows, bytes) = keys.fold((0, 0), |(rows, bytes), key| (rows + 1, bytes + key.len() as u64));
         self.deletes.fetch_add(rows, Ordering::Relaxed);
         self.tombstone_bytes.fetch_add(bytes + rows * TOMBSTONE_BYTES, Ordering::Relaxed);
+    }
+
+    pub fn note_writes(&self, writes: &[Write]) {
+        self.note_deletes(writes);
+        if let Some(spare_bytes) = &mut *self.spare_bytes.lock() {
+            let sizes = writes.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, |it| it.len()));
+            // Once in the journal or the log, and once in a table.
+            *spare_bytes = spare_bytes.saturating_sub(2 * sizes.sum::<usize>() as u64);
+        }
+    }
+
+    pub(super) fn begin_merge(&self, free_bytes: u64, output_bytes: u64) {
+        self.is_merging.store(true, Ordering::Relaxed);
+        *self.spare_bytes.lock() = Some(free_bytes.saturating_sub(output_bytes + RESERVE_BYTES / 2));
+    }
+
+    pub fn merge_holds_room(&self) -> bool {
+        self.spare_bytes.lock().is_some()
+    }
+
+    pub fn merge_needs_the_rest(&self) -> bool {
+        *self.spare_bytes.lock() == Some(0)
     }
 
     pub fn is_making_room(&self) -> bool {
@@ -124,6 +149,7 @@ impl<'a> Compactor<'a> {
             // fjall asserts on some kinds of damage.
             let step = catch_unwind(AssertUnwindSafe(|| compactor.step()));
             signals.is_merging.store(false, Ordering::Relaxed);
+            *signals.spare_bytes.lock() = None;
             pause = step.unwrap_or(Err(fjall::Error::Unrecoverable)).unwrap_or_else(|error| {
                 let cause = format!("its files can't be merged ({})", describe(&error));
                 match error {
@@ -208,10 +234,11 @@ impl<'a> Compactor<'a> {
             }
         };
         drop(version);
-        if self.tree.space.free_bytes() < output_bytes + margin_bytes {
+        let free_bytes = self.tree.space.free_bytes();
+        if free_bytes < output_bytes + margin_bytes {
             return Ok(Merge::LacksRoom);
         }
-        self.signals.is_merging.store(true, Ordering::Relaxed);
+        self.signals.begin_merge(free_bytes, output_bytes);
         tree.compact(
             Arc::new(strategy),
             self.tree.database.supervisor.snapshot_tracker.get_seqno_safe_to_gc(),

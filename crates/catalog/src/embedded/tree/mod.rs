@@ -192,7 +192,7 @@ impl Index for Tree {
             inner.write_to_memtable(writes)
         };
         written.map_err(|error| inner.failure.record(&error))?;
-        inner.signals.note_deletes(writes);
+        inner.signals.note_writes(writes);
         Ok(inner.new_view(&mut latest))
     }
 
@@ -229,12 +229,16 @@ impl Index for Tree {
     fn room(&self, batch_bytes: usize, is_urgent: bool) -> Room {
         match self.inner.space.room(&self.inner, batch_bytes as u64, is_urgent) {
             room if room < Room::None && self.backlog_reaches(STUCK) => Room::Stuck,
+            // The disk is full only until the merge ends, so the caller may try again.
+            Room::None if self.inner.signals.merge_holds_room() => Room::Stuck,
             room => room,
         }
     }
 
     fn is_congested(&self) -> bool {
-        let is_squeezed = self.inner.signals.is_making_room() && self.inner.space.is_pressing(&self.inner);
+        let Inner { signals, space, .. } = &*self.inner;
+        let is_squeezed =
+            signals.merge_needs_the_rest() || (signals.is_making_room() && space.is_pressing(&self.inner));
         is_squeezed || (self.backlog_reaches(CONGESTED) && self.damage().is_none())
     }
 

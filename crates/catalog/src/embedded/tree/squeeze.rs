@@ -41,8 +41,12 @@ impl Compactor<'_> {
         settling_frees_room(tree)?;
         let is_affordable =
             tree.keyspace.disk_space() < WHOLE_MERGE_BYTES_MAX || tree.space.is_pressing(tree);
-        if tree.is_rich_in_tombstones() && is_affordable && !tree.signals.is_stopped() && live_rows_fit(tree)
+        if tree.is_rich_in_tombstones()
+            && is_affordable
+            && !tree.signals.is_stopped()
+            && let Some(output_bytes) = live_bytes_that_fit(tree)
         {
+            tree.signals.begin_merge(tree.space.free_bytes(), output_bytes);
             let horizon = tree.database.supervisor.snapshot_tracker.get_seqno_safe_to_gc();
             tree.keyspace.tree.major_compact(TABLE_BYTES, horizon)?;
             settling_frees_room(tree)?;
@@ -60,11 +64,12 @@ fn settling_frees_room(tree: &Inner) -> fjall::Result<bool> {
 }
 
 /// A merge of everything writes only what is live, however much it reads.
-fn live_rows_fit(tree: &Inner) -> bool {
+fn live_bytes_that_fit(tree: &Inner) -> Option<u64> {
     let view = tree.new_view(&mut std::sync::Weak::new());
     let (mut bytes, most) = (0, tree.space.free_bytes().saturating_sub(SLICE_BYTES));
-    view.rows(&Range::everything(), Direction::Forward).all(|row| {
+    let fits = view.rows(&Range::everything(), Direction::Forward).all(|row| {
         bytes += row.map_or(most, |(key, value)| (key.len() + value.len()) as u64 + ENTRY_BYTES);
         bytes < most.saturating_sub(MARGIN_BYTES.min(most / 2))
-    })
+    });
+    fits.then_some(bytes)
 }
