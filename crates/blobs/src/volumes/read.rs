@@ -19,6 +19,8 @@ use crate::{Error, Member, Result};
 
 /// What an entry costs beyond its data.
 const ENTRY_OVERHEAD_BYTES: u64 = 192;
+/// How often one read follows a volume whose files keep changing.
+const RELOCATIONS_MAX: usize = 3;
 
 #[derive(Clone)]
 pub(super) struct RecordWeigher;
@@ -87,19 +89,22 @@ impl Volumes {
     /// The span's stored bytes, every block verified.
     pub async fn read_span(&self, span: Span) -> Result<Vec<u8>> {
         let mut partial = SpanRead { span, stored: Vec::new(), lacking: None };
-        let remembered = self.locations.get(&span.volume);
-        let mut failure = None;
-        if let Some(location) = &remembered {
-            match self.read_at(&mut partial, location).await {
-                Ok(()) => return Ok(partial.stored),
-                Err(error) => failure = Some(error),
-            }
-        }
-        let location = self.locate(span.volume).await?;
-        let mut outcome = match failure {
-            Some(error) if remembered.is_some_and(|it| it.row.files().eq(location.row.files())) => Err(error),
-            _ => self.read_at(&mut partial, &location).await,
+        let mut location = match self.locations.get(&span.volume) {
+            Some(remembered) => remembered,
+            None => self.locate(span.volume).await?,
         };
+        let mut outcome = self.read_at(&mut partial, &location).await;
+        // Even a row that was just read is old if this process stalled, so a failure counts only if the row stands.
+        for _ in 0..RELOCATIONS_MAX {
+            if outcome.is_ok() {
+                break;
+            }
+            let tried = std::mem::replace(&mut location, self.locate(span.volume).await?);
+            if tried.row.files().eq(location.row.files()) {
+                break;
+            }
+            outcome = self.read_at(&mut partial, &location).await;
+        }
         if matches!(outcome, Err(Error::Unavailable(_))) && self.learns_of_any(&location.row).await {
             outcome = self.read_at(&mut partial, &location).await;
         }

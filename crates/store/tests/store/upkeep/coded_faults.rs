@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::coded::{OBJECTS, about_to_code, coded, gone};
 use super::{MINUTE, settings};
 use crate::fixture::{DISK_BYTES, Fixture, pattern};
-use crate::world::Node;
+use crate::world::{Hold, Node};
 
 const BLOCK_BYTES: u64 = 64 << 10;
 
@@ -82,6 +82,20 @@ async fn a_power_cut_at_any_call_of_coding_loses_nothing_even_with_the_catalog()
         fixture.assert_only_reads(100_000).await;
         assert!(fixture.store.check(|_| {}).await.unwrap().is_sound(), "{calls}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_that_stalls_while_its_volume_is_coded_finds_the_shards() {
+    let mut fixture = with_one_volume(100_000).await;
+    fixture.restart(Crash::Kill).await.unwrap();
+    let (file, _) = (0..7).flat_map(|disk| fixture.volume_files(disk)).next().unwrap();
+    let volume = file.file_name().unwrap().to_str().unwrap()[..16].parse().unwrap();
+    fixture.run.catalog.hold_next(Hold::RowOf(volume), 600 * MINUTE);
+    let code = async {
+        sleep(MINUTE).await;
+        fixture.settle_as("4+2").await;
+    };
+    tokio::join!(fixture.assert_only_reads(100_000), code);
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,7 +7,7 @@ use apus_catalog::{
     Bytes, Catalog, DataFolder, Direction, Epoch, Error, Export, Level, LogStatus, Outcome, Range, Result,
     Rollback, Row, Tally, Transaction, Write,
 };
-use apus_volume::ClusterId;
+use apus_volume::{ClusterId, VolumeId};
 use apus_volume::fs::simulated::Process;
 use async_trait::async_trait;
 use fastrand::Rng;
@@ -31,15 +31,17 @@ pub struct CatalogFaults {
     pub unknown_share: f64,
 }
 
-/// Where a commit is held up.
+/// Where a call is held up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {
-    /// On its way, if it adds a pointer into a volume.
+    /// A commit on its way, if it adds a pointer into a volume.
     NewPointer,
-    /// On its way, if it takes a row away.
+    /// A commit on its way, if it takes a row away.
     Deletion,
-    /// Once it has happened.
+    /// A commit that has happened.
     Answer,
+    /// The answer to a read of this volume's row alone.
+    RowOf(VolumeId),
 }
 
 /// One process's way to its catalog. Each call is a chance to crash, and after a crash
@@ -103,7 +105,7 @@ impl FaultyCatalog {
         *self.paused_until.lock() = Instant::now() + duration;
     }
 
-    /// Holds up the next such commit, and nothing else.
+    /// Holds up the next such call, and nothing else.
     pub fn hold_next(&self, hold: Hold, duration: Duration) {
         *self.hold.lock() = Some((hold, duration));
     }
@@ -155,7 +157,14 @@ impl FaultyCatalog {
 #[async_trait]
 impl Catalog for FaultyCatalog {
     async fn get(&self, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
-        self.read(self.inner.get(keys)).await
+        let rows = self.read(self.inner.get(keys)).await;
+        let hold = *self.hold.lock();
+        if let Some((point @ Hold::RowOf(volume), _)) = hold
+            && keys == [apus_blobs::rows::keys::volume(volume)]
+        {
+            self.pass(point).await;
+        }
+        rows
     }
 
     async fn scan(&self, range: Range, direction: Direction, limit: usize) -> Result<Vec<Row>> {
