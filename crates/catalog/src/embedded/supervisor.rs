@@ -55,6 +55,18 @@ impl Shared {
         }
         self.session.read().clone().map_err(Error::Unavailable)
     }
+
+    /// With the data folders that were added since the start, as the log may have spread to them.
+    fn present_setup(&self) -> Setup {
+        let mut folders = self.setup.folders.clone();
+        let told = self.notes.folders.borrow().0.clone();
+        for folder in told.unwrap_or_default() {
+            if !folders.data.contains(&folder.path) {
+                folders.data.push(folder.path);
+            }
+        }
+        Setup { folders, engine: self.setup.engine.clone(), disks: self.setup.disks.clone() }
+    }
 }
 
 impl Supervisor {
@@ -123,12 +135,11 @@ impl Supervisor {
     }
 
     async fn begin_session(&mut self, intent: Intent) -> Result<(), String> {
-        let Shared { setup, facts, .. } = &*self.shared.clone();
+        let (setup, facts) = (self.shared.present_setup(), self.shared.facts.clone());
         let attempt = Attempt { intent, suspect: self.suspects.pop(), earlier: self.earlier.clone() };
         let (recovered, leftovers) =
-            opening::open(setup, &attempt).await.map_err(|error| error.to_string())?;
-        let session =
-            Session::start(recovered, facts.clone(), setup.disks.clone(), setup.engine.is_simulated());
+            opening::open(&setup, &attempt).await.map_err(|error| error.to_string())?;
+        let session = Session::start(recovered, facts, setup.disks.clone(), setup.engine.is_simulated());
         let session = Unstarted(Some(session.map_err(cause_of)?));
         if let Err(error) = watched(session.get(), session.get().pass(false)).await {
             self.retire(session.release()).await;

@@ -147,3 +147,17 @@ async fn an_index_whose_disk_is_removed_moves_to_another() {
     assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), (2, None));
     assert!(!data[0].join("catalog").exists());
 }
+
+#[tokio::test]
+async fn an_index_moves_to_a_disk_that_was_added_while_it_ran() {
+    let dir = tempfile::tempdir().unwrap();
+    let data = ["a", "b"].map(|name| dir.path().join(name));
+    let catalog = create(&data[..1], None).await;
+    label(Arc::new(RealFs), &data[1]).await.unwrap();
+    offer(&catalog, &data).await;
+    put(&catalog, "before", "").await;
+    fs::rename(&data[0], dir.path().join("pulled")).unwrap();
+    eventually("it moves", async || catalog.folder().await.is_ok_and(|it| it.starts_with(&data[1]))).await;
+    put(&catalog, "after", "").await;
+    assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), (2, None));
+}
