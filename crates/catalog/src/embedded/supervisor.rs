@@ -1,17 +1,19 @@
 //! Keeps a session running: starts one, looks after it, and replaces it when its index fails.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_volume::ClusterId;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::index::Engine;
 use super::keeper::{Keeper, Notes, watchdog};
 use super::opening::{self, Attempt, Earlier, Intent, Leftovers, Setup, Suspect};
-use super::recovery::cause_of;
+use super::recovery::{IndexState, cause_of};
 use super::session::{Facts, Session};
 use super::vitals::Blame;
 use crate::{Error, Result};
@@ -145,7 +147,8 @@ impl Supervisor {
             self.retire(session.release()).await;
             return Err(cause_of(error));
         }
-        self.put_away(leftovers).await;
+        let owner = session.get().log.get().map(|log| log.history().0.owner);
+        self.put_away(leftovers, owner).await;
         self.suspects.clear();
         *self.shared.session.write() = Ok(session.release());
         self.shared.resumed.notify_waiters();
@@ -153,7 +156,11 @@ impl Supervisor {
     }
 
     /// What fails here is found again, by the keeper or the next start.
-    async fn put_away(&self, Leftovers { diverged, indexes, was_rebuilt }: Leftovers) {
+    async fn put_away(
+        &self,
+        Leftovers { diverged, indexes, was_rebuilt }: Leftovers,
+        owner: Option<ClusterId>,
+    ) {
         let Setup { disks, engine, .. } = &self.shared.setup;
         self.shared.notes.findings.lock().rebuilds += u64::from(was_rebuilt);
         for found in diverged {
@@ -161,7 +168,9 @@ impl Supervisor {
         }
         for folder in indexes.into_iter().filter(|_| self.earlier.is_none()) {
             let (engine, doomed) = (engine.clone(), folder.clone());
-            let _ = disks.run(&folder, move |_| engine.remove(&doomed, false)).await;
+            if let Err(error) = disks.run(&folder, move |_| remove_if_own(&*engine, &doomed, owner)).await {
+                tracing::warn!(?folder, %error, "a catalog that isn't in use is left alone; move it elsewhere");
+            }
         }
     }
 
@@ -224,6 +233,19 @@ impl Supervisor {
         let patience = if blame == Blame::Hang { Duration::ZERO } else { Duration::MAX };
         let _ = timeout(patience, disks.dispose(&folder, (cursors, session))).await;
     }
+}
+
+/// Any index but one of `owner`'s log may be all that another store has of its catalog. It blocks.
+fn remove_if_own(engine: &dyn Engine, folder: &Path, owner: Option<ClusterId>) -> io::Result<()> {
+    if engine.look(folder)?.is_some_and(|sighting| sighting.has_index) {
+        let index = engine.open(folder)?;
+        let state = IndexState::read(&*index.view(), folder)?;
+        let is_own = state.stamp.as_ref().is_some_and(|stamp| Some(stamp.position.owner) == owner);
+        if !(is_own || state.is_blank || state.is_half_built) {
+            return Err(io::Error::other("it belongs to another cluster, or is from before the log began"));
+        }
+    }
+    engine.remove(folder, false)
 }
 
 async fn watched(session: &Session, work: impl Future<Output = Result<()>>) -> Result<()> {

@@ -161,3 +161,18 @@ async fn an_index_moves_to_a_disk_that_was_added_while_it_ran() {
     put(&catalog, "after", "").await;
     assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), (2, None));
 }
+
+#[tokio::test]
+async fn another_stores_catalog_in_a_data_folder_is_left_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let data = ["a", "b"].map(|name| dir.path().join(name));
+    let (catalog, theirs) = (create(&data, None).await, data[1].join("catalog"));
+    // Further on than the other, which so passes for an index that was left behind.
+    for key in ["1", "2", "3", "4"] {
+        put(&catalog, key, "").await;
+    }
+    drop(catalog);
+    put(&Embedded::open(&theirs).unwrap(), "theirs", "kept").await;
+    assert_eq!(keys(&open(&data), "").await.len(), 4);
+    assert_eq!(get(&Embedded::open(&theirs).unwrap(), "theirs").await, Some(bytes("kept")));
+}
