@@ -1,6 +1,7 @@
 //! `apus disk add`, and the starts that follow it.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -51,6 +52,21 @@ fn an_added_disk_that_is_mounted_late_is_taken_up_and_its_mount_point_left_bare(
     // Only an empty folder can be replaced.
     fs::rename(&away, &folder).unwrap();
     node.wait_for_status("the disk is back", |status| status["healthy"] == true && disks_up(status) == 2);
+}
+
+#[test]
+fn a_copy_of_a_data_folder_leaves_the_originals_added_disk_alone_and_a_moved_one_keeps_it() {
+    let mut node = lone_node_with_an_added_disk();
+    node.stop();
+    let launch = node.launch();
+    output_of(Command::new("cp").arg("-a").args([launch.path("a"), launch.path("copy")]));
+    let report = launch.beside("check").args(["--data", "copy"]).refusal();
+    assert!(report.contains("weren't read"), "{report}");
+
+    fs::rename(launch.path("a"), launch.path("moved")).unwrap();
+    assert!(
+        output_of(&mut launch.beside("check").args(["--data", "moved"]).command()).contains("all is sound")
+    );
 }
 
 #[test]

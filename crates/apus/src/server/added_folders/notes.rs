@@ -3,15 +3,18 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use apus_volume::Label;
+use apus_volume::fs::RealFs;
 use tempfile::NamedTempFile;
 
 use crate::server::promptly::ask_each;
 
 const FILE_NAME: &str = "added-folders";
+/// Begins the line that names the note's own folder.
+const ORIGIN: &str = "# Written in ";
 
 pub(super) type Folders = BTreeSet<PathBuf>;
 
@@ -30,16 +33,31 @@ pub(super) fn holds_a_disk(folder: &Path) -> bool {
     folder.join(Label::FILE_NAME).exists()
 }
 
+/// A copy of a data folder lists nothing, since the folders in its note are those of the original's node.
 pub(super) fn read(folder: &Path) -> io::Result<Folders> {
     let bytes = match fs::read(folder.join(FILE_NAME)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         read => read?,
     };
-    Ok(String::from_utf8_lossy(&bytes).lines().map(PathBuf::from).filter(|path| path.is_absolute()).collect())
+    let text = String::from_utf8_lossy(&bytes);
+    let origin = text.lines().find_map(|line| line.strip_prefix(ORIGIN));
+    if origin.is_some_and(|origin| is_copy_of(folder, Path::new(origin))) {
+        return Ok(Folders::new());
+    }
+    Ok(text.lines().map(PathBuf::from).filter(|path| path.is_absolute()).collect())
+}
+
+/// A disk that was only moved is no longer at its `origin`.
+fn is_copy_of(folder: &Path, origin: &Path) -> bool {
+    let inode = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    let disk =
+        |path: &Path| Label::read_with_level(&RealFs, path).ok().flatten().map(|(label, _)| label.disk);
+    inode(folder) != inode(origin) && disk(origin).is_some_and(|id| disk(folder) == Some(id))
 }
 
 pub(super) fn write(folder: &Path, added: &Folders) -> io::Result<()> {
-    let text = String::from_iter(added.iter().map(|path| format!("{}\n", path.display())));
+    let mut text = format!("{ORIGIN}{}\n", folder.canonicalize()?.display());
+    text.extend(added.iter().map(|path| format!("{}\n", path.display())));
     draft(folder, &text)?.persist(folder.join(FILE_NAME))?;
     File::open(folder)?.sync_all()
 }
