@@ -1,5 +1,6 @@
 //! Opening a lone node on its own folders, and giving a node more.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use apus_volume::fs::Fs;
 use crate::data_folders::Claims;
 use crate::policy::{self, COPIES_BY_DEFAULT};
 use crate::rows::FailureDomain;
-use crate::{Blobs, Environment, Error, IndexVolumes, Owners, Result, Settings};
+use crate::{Blobs, Environment, Error, IndexVolumes, Owners, Result, Settings, listed_disks};
 
 impl Blobs {
     /// Opens a lone node whose disks are the folders at `paths`. Blank folders become disks.
@@ -29,13 +30,15 @@ impl Blobs {
             Some(identity) => identity,
             None => environment.create_cluster(&IndexVolumes).await?,
         };
+        // An added disk that has died is not among the `paths`, and mustn't keep the node from starting.
+        let listed = BTreeSet::from_iter(listed_disks(catalog).await?.into_iter().map(|disk| disk.path));
+        let folders = paths.len().max(listed.len());
         for policy in &settings.policies {
-            if let Some(copies) = policy.copies.filter(|&copies| usize::from(copies) > paths.len()) {
+            if let Some(copies) = policy.copies.filter(|&copies| usize::from(copies) > folders) {
                 return Err(Error::Unusable(format!(
                     "the storage policy {:?} keeps {copies} copies, which takes as many data folders, \
-                     and there are {}; add folders, or lower its copies in the settings and with `apus policy set`",
-                    policy.name,
-                    paths.len()
+                     and there are {folders}; add folders, or lower its copies in the settings and with `apus policy set`",
+                    policy.name
                 )));
             }
         }

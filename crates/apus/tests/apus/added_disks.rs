@@ -70,6 +70,15 @@ fn a_copy_of_a_data_folder_leaves_the_originals_added_disk_alone_and_a_moved_one
 }
 
 #[test]
+fn a_node_starts_without_its_added_disk_though_its_settings_count_on_it() {
+    let mut node = lone_node_with_an_added_disk();
+    node.stop();
+    fs::remove_dir_all(node.launch().path("b")).unwrap();
+    let node = node.launch().clone().env("APUS_POLICIES", "[{name = 'Policy-0', copies = 2}]").start();
+    assert_eq!(node.client().get("/c/o").expect(200).text(), "kept");
+}
+
+#[test]
 fn a_folder_that_cannot_be_added_is_refused_and_not_remembered() {
     let mut node = Launch::serve().args(["--data", "a"]).start();
     node.launch().beside("serve").args(["--listen", "127.0.0.1:0", "--data", "foreign"]).start().stop();
