@@ -132,15 +132,18 @@ impl TrustedClock {
     }
 
     async fn is_confirmed(&self, shown: Timestamp, counted: Timestamp, row: ClockRow) -> Result<bool> {
+        let clocks = node_times(self.context.catalog()).await?;
+        // After a stop every clock is ahead of the count, the wrong ones too.
+        let is_less_ahead = |&other: &Timestamp| counted < other && other < shown && !agree(other, shown);
         // So a store that was switched off for a while needs no operator. Nothing makes a right clock fall behind.
         // Retention is never ended on that word alone.
         if shown > counted
+            && !clocks.values().any(is_less_ahead)
             && row.doubted_since.is_some_and(|since| counted.since(since) >= DOUBT_MAX)
             && !rows::has_lock_container(self.context.catalog(), keys::lock_containers()).await?
         {
             return Ok(true);
         }
-        let clocks = node_times(self.context.catalog()).await?;
         let votes = clocks.values().filter(|&&other| agree(other, shown) && !agree(other, counted)).count();
         Ok(clocks.len() >= VOTERS_MIN && 2 * votes > clocks.len())
     }

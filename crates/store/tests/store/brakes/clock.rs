@@ -138,3 +138,23 @@ async fn it_takes_most_of_a_clusters_clocks_and_then_each_node_removes_a_share()
     assert!(expired().iter().sum::<u64>() == 30 && !expired().contains(&0), "{:?}", expired());
     assert_eq!(brakes_of(site.store()).await, [""; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_two_clocks_that_are_ahead_only_the_nearer_is_believed_after_a_day() {
+    let site = Site::in_zones("ab").await;
+    site.fill(30, &expiring(site.store().now().seconds() + 10 * DAY as u64)).await;
+    site.run(&JOBS).await;
+    // As if the cluster had been switched off for two hours, and one node had come back with a wrong clock.
+    site.members[0].0.clock.jump(2 * 3600);
+    site.members[1].0.clock.jump(365 * DAY);
+    let wrong = &site.members[1].1;
+    for pause in [Duration::from_mins(15), Duration::from_hours(25)] {
+        advance(pause).await;
+        sleep(REPAIR_DELAY).await;
+        for job in JOBS {
+            wrong.upkeep(job).await.unwrap();
+        }
+    }
+    let has_expired = |&(counter, count): &(Counter, u64)| counter == Counter::ExpiredObjects && count > 0;
+    assert!(!wrong.upkeep_progress().iter().any(has_expired));
+}
