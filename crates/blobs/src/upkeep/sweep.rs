@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 
 use super::{Portion, StepOutcome};
 use crate::rows::{self, ContentId, ContentRow, ContentState, Pages, PutRow, References, keys};
-use crate::{Context, Counter, Result};
+use crate::{Context, Counter, Result, Timestamp};
 
 const CONTENTS_AT_ONCE: usize = 32;
 
@@ -16,14 +16,15 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub async fn step(&self) -> Result<bool> {
+    /// The time is surely `earliest` or later, whatever this process's clock shows.
+    pub async fn step(&self, earliest: Timestamp) -> Result<bool> {
         let mut tasks = StepOutcome::default();
 
         for state in [ContentState::Pending, ContentState::Dead] {
             let own = Portion::of(&self.context).within(keys::contents(state));
             let mut pages = Pages::new(self.context.catalog(), own);
             while let Some(page) = pages.next().await? {
-                let due = self.past_grace(state, page)?;
+                let due = self.past_grace(state, page, earliest)?;
                 let sweeps: Vec<_> = due.into_iter().map(|row| self.sweep_content(state, row)).collect();
                 let outcomes: Vec<_> = stream::iter(sweeps).buffered(CONTENTS_AT_ONCE).collect().await;
                 tasks.add(StepOutcome::from_iter(outcomes).0);
@@ -32,13 +33,16 @@ impl Sweep {
         tasks.0
     }
 
-    fn past_grace(&self, state: ContentState, page: Vec<Row>) -> Result<Vec<Row>> {
-        let mut due = Vec::new();
+    fn past_grace(&self, state: ContentState, page: Vec<Row>, earliest: Timestamp) -> Result<Vec<Row>> {
+        let (mut due, grace) = (Vec::new(), self.context.settings.grace);
         for (key, stored) in page {
             let ContentRow { touched } = rows::decode(&stored)?;
-            // An upload whose clock is ahead may still be running.
-            let is_ahead = state == ContentState::Pending && touched > self.context.now();
-            if !is_ahead && self.context.has_waited(touched, self.context.settings.grace) {
+            // An upload may still be running, whether its clock is ahead or this one.
+            let is_due = match state {
+                ContentState::Pending => earliest.since(touched) >= grace,
+                _ => self.context.has_waited(touched, grace),
+            };
+            if is_due {
                 due.push((key, stored));
             }
         }

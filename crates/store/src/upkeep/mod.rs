@@ -40,7 +40,8 @@ impl Store {
             Job::Reap => Reap { store: self, context, leases, read_only }.step().await,
             Job::Sweep => {
                 let parts = self.free_parts().await.map(|()| false);
-                StepOutcome::from_iter([parts, jobs.sweep.step().await, jobs.fold.step().await]).0
+                let swept = jobs.sweep.step(self.trusted_time().earliest).await;
+                StepOutcome::from_iter([parts, swept, jobs.fold.step().await]).0
             }
             Job::Close => jobs.close.step().await,
             Job::Inventory => jobs.inventory.step().await,

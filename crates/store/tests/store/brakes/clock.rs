@@ -158,3 +158,15 @@ async fn of_two_clocks_that_are_ahead_only_the_nearer_is_believed_after_a_day() 
     let has_expired = |&(counter, count): &(Counter, u64)| counter == Counter::ExpiredObjects && count > 0;
     assert!(!wrong.upkeep_progress().iter().any(has_expired));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_clock_that_jumps_ahead_gives_up_no_upload_that_is_under_way() {
+    let fixture = Fixture::new(1).await;
+    let (store, container) = (&fixture.store, &fixture.container);
+    store.upkeep(Job::Tend).await.unwrap();
+    let staged = store.stage_bytes(container, vec![0_u8; 10_000].into()).await.unwrap();
+    fixture.node.clock.jump(365 * DAY);
+    store.upkeep(Job::Sweep).await.unwrap();
+    let name = name("large");
+    store.publish(container, &name, staged, NewObject::default(), Condition::default()).await.unwrap();
+}
