@@ -255,8 +255,8 @@ impl Store {
             {
                 return Err(Error::ContainerNotEmpty);
             }
-            // Its expiry may have been lifted.
-            if self.0.read_only.awaits_review().await? {
+            // A lost commit may have lifted its expiry. In this order, because accepting a rollback begins the review.
+            if self.context().is_rolled_back() || self.0.read_only.awaits_review().await? {
                 return Err(Error::ContainerNotEmpty);
             }
             self.remove_expired(container, &name, object.created).await?;

@@ -203,3 +203,13 @@ async fn what_salvage_cannot_know_deletes_nothing_until_it_is_released() {
         fixture.assert_sound().await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_catalog_that_went_backwards_drops_no_expired_object_with_its_container() {
+    let fixture = Fixture::new(1).await;
+    fixture.put_shared_and_expiring("lifted").await;
+    tokio::time::sleep(11 * MINUTE).await;
+    fixture.node.catalog.confirm_epoch(fixture.node.catalog.epoch() + 1).await.unwrap();
+    let deleted = fixture.store.delete_container(&fixture.container).await;
+    assert!(matches!(deleted, Err(Error::ContainerNotEmpty)));
+}
