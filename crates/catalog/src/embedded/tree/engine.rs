@@ -41,10 +41,7 @@ impl Engine for Fjall {
         let space = space::Space::open(folder).map_err(unopened)?;
         let (database, keyspace) = recover(folder).map_err(|error| match error {
             fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)) => unopened(error),
-            fjall::Error::InvalidVersion(Some(version)) => io::Error::new(
-                io::ErrorKind::Unsupported,
-                format!("{dir} has fjall's format {version}, which this Apus can't read; upgrade Apus"),
-            ),
+            // A wrong version is damage too: fjall names only formats that are older than any which Apus wrote.
             error => io::Error::other(format!("{dir} is damaged ({error:?}); `apus salvage` rebuilds it")),
         })?;
         Ok(Arc::new(Tree::start(folder, (database, keyspace), space, witness).map_err(unopened)?))

@@ -176,3 +176,15 @@ async fn another_stores_catalog_in_a_data_folder_is_left_alone() {
     assert_eq!(keys(&open(&data), "").await.len(), 4);
     assert_eq!(get(&Embedded::open(&theirs).unwrap(), "theirs").await, Some(bytes("kept")));
 }
+
+#[tokio::test]
+async fn a_flipped_bit_in_the_indexs_version_has_it_rebuilt() {
+    let dir = tempfile::tempdir().unwrap();
+    let data = [dir.path().join("a")];
+    put(&create(&data, None).await, "a", "1").await;
+    let file = data[0].join("catalog/tree/version");
+    let mut version = fs::read(&file).unwrap();
+    version[3] ^= 1;
+    fs::write(&file, version).unwrap();
+    assert_eq!(get(&open(&data), "a").await, Some(bytes("1")));
+}
