@@ -83,7 +83,7 @@ async fn check_here(
         let reached = cluster::reach(settings, &[]).await?;
         (reached.catalog, reached.disks)
     } else {
-        let catalog = Arc::new(folders::open_catalog(settings, Intent::Existing).await?);
+        let catalog = Arc::new(folders::open_catalog(settings, Intent::Inspect).await?);
         let disks = folders::find_disks(settings, Some(&*catalog)).await?;
         (catalog, disks)
     };

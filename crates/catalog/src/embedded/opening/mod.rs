@@ -47,6 +47,8 @@ pub enum Intent {
     /// Folders that hold nothing get a new one.
     Create,
     Existing,
+    /// As `Existing`, only to look. A start outranks the disks that it misses, so most of the log's must be named.
+    Inspect,
     /// The best that the disks hold is taken. If a missing disk may have more, that counts as a rollback.
     Remains,
 }
@@ -87,9 +89,17 @@ pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Le
     if sights.copies.is_empty() && indexes.position().is_none() {
         return Ok((indexes.open_alone(&sights).await?, Leftovers::default()));
     }
+    let folders = setup.folders.data.len() + usize::from(setup.folders.catalog.is_some());
     let (mut damaged, disks) = (BTreeSet::new(), &*setup.disks);
     loop {
         let history = History::find(disks, &mut sights, indexes.position(), &damaged).await?;
+        let members = history.head.members.0.len();
+        if attempt.intent == Intent::Inspect && folders < members && 2 * sights.copies.len() <= members {
+            return Err(io::Error::other(format!(
+                "its log is in {members} folders, and the others may have later commits; give all the node's \
+                 folders, even one whose disk is lost"
+            )));
+        }
         let rollback = judge(&history, attempt, &sights, &indexes)?;
         let copies = &sights.copies[..];
         let opened = if let Some(checkpoint) = &history.checkpoint {

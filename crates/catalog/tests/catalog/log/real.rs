@@ -188,3 +188,18 @@ async fn a_flipped_bit_in_the_indexs_version_has_it_rebuilt() {
     fs::write(&file, version).unwrap();
     assert_eq!(get(&open(&data), "a").await, Some(bytes("1")));
 }
+
+#[tokio::test]
+async fn a_look_at_a_pulled_disk_alone_is_refused_and_so_outranks_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let data = ["a", "b"].map(|name| dir.path().join(name));
+    put(&create(&data, None).await, "before", "").await;
+    put(&open(&data[..1]), "after", "").await;
+    for _ in 0..2 {
+        let folders = Folders { catalog: None, data: data[1..].to_vec() };
+        let refusal = Embedded::open_on(folders, Limits::default(), Intent::Inspect).err().unwrap();
+        assert!(refusal.to_string().contains("give all the node's folders"), "{refusal}");
+    }
+    let catalog = open(&data);
+    assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), (2, None));
+}
