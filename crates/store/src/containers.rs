@@ -255,8 +255,8 @@ impl Store {
             {
                 return Err(Error::ContainerNotEmpty);
             }
-            // A lost commit may have lifted its expiry. In this order, because accepting a rollback begins the review.
-            if self.context().is_rolled_back() || self.0.read_only.awaits_review().await? {
+            // A lost commit may have lifted its expiry.
+            if self.were_commits_lost().await? {
                 return Err(Error::ContainerNotEmpty);
             }
             self.remove_expired(container, &name, object.created).await?;

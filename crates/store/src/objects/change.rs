@@ -22,6 +22,8 @@ pub(crate) struct Target<'a> {
     pub is_fresh: bool,
     /// Whether its container has object lock, and the catalog isn't known to have every lock that was set.
     pub is_frozen: bool,
+    /// Whether `current` has surely expired, and no lost commit can have lifted its expiry.
+    is_spent: bool,
     pub key: Bytes,
     pub attempts: Attempts<'a>,
 }
@@ -44,6 +46,10 @@ impl Store {
     /// Whether commits were lost, any of which may have set a lock. It also has the clock compared afresh.
     async fn are_locks_in_doubt(&self) -> Result<bool> {
         self.0.clock.fresh_bounds().await?;
+        self.were_commits_lost().await
+    }
+
+    pub(crate) async fn were_commits_lost(&self) -> Result<bool> {
         // In this order, because accepting a rollback begins the review.
         Ok(self.context().is_rolled_back() || self.0.read_only.awaits_review().await?)
     }
@@ -57,10 +63,11 @@ impl<'a> Target<'a> {
         seen: Option<Object>,
     ) -> Self {
         let key = keys::object(container.id, name);
-        let current = seen.filter(|object| object.key == key);
+        // Only a fresh look tells whether an expiry holds.
+        let current = seen.filter(|object| object.key == key && !store.has_surely_expired(object));
         let is_frozen = container.has_lock();
         let (container, attempts) = (Cow::Borrowed(container), store.0.conflicts.attempts());
-        Self { store, container, name, current, is_fresh: false, is_frozen, key, attempts }
+        Self { store, container, name, current, is_fresh: false, is_frozen, is_spent: false, key, attempts }
     }
 
     pub async fn read(store: &'a Store, container: &'a Container, name: &'a ObjectName) -> Result<Self> {
@@ -78,6 +85,8 @@ impl<'a> Target<'a> {
             ));
         }
         self.is_frozen = container.has_lock() && Box::pin(self.store.are_locks_in_doubt()).await?;
+        self.is_spent = current.as_ref().is_some_and(|current| self.store.has_surely_expired(current))
+            && !Box::pin(self.store.were_commits_lost()).await?;
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
         Ok(())
     }
@@ -94,7 +103,7 @@ impl<'a> Target<'a> {
 
     /// The current object, unless it has surely expired.
     pub fn present(&self) -> Option<&Object> {
-        self.current.as_ref().filter(|current| !self.store.has_surely_expired(current))
+        self.current.as_ref().filter(|_| !self.is_spent)
     }
 
     pub async fn after_conflict(&mut self) -> Result<()> {
@@ -258,7 +267,7 @@ impl Change<'_> {
     /// becomes the null version with `keep`, unless it has expired, and is otherwise given up if it can be.
     pub fn displace_current(&mut self, keep: bool) {
         let Some(current) = self.target.current.as_ref().filter(|current| !current.versioned) else { return };
-        let is_kept = keep && !self.target.store.has_surely_expired(current);
+        let is_kept = keep && !self.target.is_spent;
         if is_kept || self.release(current, Governance::Obey).is_err() {
             self.put_version(&mut current.clone().marked_null(true));
         }

@@ -213,3 +213,24 @@ async fn a_catalog_that_went_backwards_drops_no_expired_object_with_its_containe
     let deleted = fixture.store.delete_container(&fixture.container).await;
     assert!(matches!(deleted, Err(Error::ContainerNotEmpty)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_catalog_that_went_backwards_keeps_an_expired_object_as_a_version() {
+    for is_rolled_back in [false, true] {
+        let fixture = Fixture::new(1).await;
+        fixture.put_shared_and_expiring("lifted").await;
+        let enable = |_: &mut Properties, versioning: &mut _| {
+            *versioning = apus_store::Versioning::Enabled;
+            Ok::<_, Error>(())
+        };
+        let (store, old) = (&fixture.store, &fixture.container);
+        let container = store.put_container(&account(), &old.name, None, enable).await.unwrap().container;
+        tokio::time::sleep(11 * MINUTE).await;
+        if is_rolled_back {
+            fixture.node.catalog.confirm_epoch(fixture.node.catalog.epoch() + 1).await.unwrap();
+        }
+        fixture.put_in(&container, "lifted", Attributes::default()).await;
+        let kept = store.version(&container, &name("lifted"), apus_store::VersionId::Null).await.unwrap();
+        assert_eq!(kept.is_some(), is_rolled_back);
+    }
+}
