@@ -41,6 +41,14 @@ fn an_added_disk_is_kept_by_every_later_start_and_command() {
 }
 
 #[test]
+fn a_folder_inside_a_data_folder_is_no_new_disk() {
+    let node = Launch::serve().args(["--data", "a"]).start();
+    let refusal = node.command(&["disk", "add", "a/volumes"]).refusal();
+    assert!(refusal.contains("inside the data folder"), "{refusal}");
+    assert_eq!(disks_up(&node.status()), 1);
+}
+
+#[test]
 fn an_added_disk_that_is_mounted_late_is_taken_up_and_its_mount_point_left_bare() {
     let mut node = lone_node_with_an_added_disk();
     node.stop();

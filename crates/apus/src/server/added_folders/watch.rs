@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use apus_store::Store;
 use tokio::task::{JoinSet, spawn_blocking};
 
@@ -101,6 +101,9 @@ impl Watch {
     /// The note is flushed first, so that no byte goes to a disk which the next start wouldn't find.
     async fn add(&mut self, new: PathBuf, beside: &Path) -> Result<String> {
         ensure!(new.is_absolute(), "the folder must be named from the root");
+        if let Some(outer) = self.held.iter().find(|&held| new.starts_with(held) && new != *held) {
+            bail!("it lies inside the data folder {}; give the new disk a folder of its own", outer.display());
+        }
         let is_news = self.added.insert(new.clone());
         self.dropped.remove(&new);
         let (beside, added) = (beside.to_owned(), self.added.clone());
