@@ -3,10 +3,11 @@
 //! The catalog holds a time, to which each process adds what its timers have counted since it read that row. A
 //! clock within an hour of that count is believed, and moves the row on. One that isn't is believed once most
 //! of three or more storage nodes agree with it, once an operator accepts it, or if it is ahead, after a day
-//! in which no process agreed with the count.
+//! in which no process agreed with the count. While there is object lock, a clock that is believed moves the row
+//! only a little from the count, so that many small jumps come to no more than one.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use apus_blobs::rows::PutRow;
@@ -24,6 +25,8 @@ const GAP_MAX: Duration = Duration::from_hours(1);
 const DOUBT_MAX: Duration = Duration::from_hours(24);
 const WRITE_INTERVAL: Duration = Duration::from_mins(5);
 const VOTERS_MIN: usize = 3;
+/// Under object lock, the row leaves the count by at most one part in this many of the time that has passed.
+const DRIFT_SHARE: u32 = 20;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct ClockRow {
@@ -53,6 +56,8 @@ pub(crate) struct TrustedClock {
     reading: Mutex<Option<Reading>>,
     /// A clock that shows fewer ticks is behind. It spares requests the lock.
     floor_ticks: AtomicU64,
+    /// The first step makes up for the time in which no process counted.
+    is_starting: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -68,7 +73,12 @@ fn agree(one: Timestamp, other: Timestamp) -> bool {
 
 impl TrustedClock {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, reading: Mutex::default(), floor_ticks: AtomicU64::new(0) }
+        Self {
+            context,
+            reading: Mutex::default(),
+            floor_ticks: AtomicU64::new(0),
+            is_starting: AtomicBool::new(true),
+        }
     }
 
     /// The clock's time, unless that is far behind: an object stamped with it would be old from the start.
@@ -91,6 +101,7 @@ impl TrustedClock {
     /// Moves the row on, if that is due.
     pub async fn tend(&self) -> Result<()> {
         let (reading, shown) = (self.refresh().await?, self.context.now());
+        let is_starting = self.is_starting.swap(false, Ordering::Relaxed);
         let believed = ClockRow { time: shown, doubted_since: None };
         let Some(reading @ Reading { row, .. }) = reading else {
             let has_level = self.context.catalog.level() >= Level::TWO;
@@ -98,8 +109,16 @@ impl TrustedClock {
         };
         let (unchanged_for, counted) = (self.age_of(&reading), self.count_from(&reading));
         let next = if agree(shown, counted) {
-            let is_due = unchanged_for.max(shown.since(row.time)) >= WRITE_INTERVAL;
-            (is_due || row.doubted_since.is_some()).then_some(believed)
+            let is_due_by_count = unchanged_for >= WRITE_INTERVAL || row.doubted_since.is_some();
+            let is_due = is_due_by_count || shown.since(row.time) >= WRITE_INTERVAL;
+            let (count, drift) = (counted.since_epoch(), unchanged_for / DRIFT_SHARE);
+            let near =
+                shown.clamp(Timestamp::from(count.saturating_sub(drift)), Timestamp::from(count + drift));
+            if is_due && near != shown && !is_starting && self.has_object_lock().await? {
+                is_due_by_count.then_some(ClockRow { time: near, doubted_since: None })
+            } else {
+                is_due.then_some(believed)
+            }
         } else if self.is_confirmed(shown, counted, row).await? {
             tracing::warn!(from = %counted, to = %shown, "the catalog's time follows the clock again");
             Some(believed)
@@ -140,12 +159,16 @@ impl TrustedClock {
         if shown > counted
             && !clocks.values().any(is_less_ahead)
             && row.doubted_since.is_some_and(|since| counted.since(since) >= DOUBT_MAX)
-            && !rows::has_lock_container(self.context.catalog(), keys::lock_containers()).await?
+            && !self.has_object_lock().await?
         {
             return Ok(true);
         }
         let votes = clocks.values().filter(|&&other| agree(other, shown) && !agree(other, counted)).count();
         Ok(clocks.len() >= VOTERS_MIN && 2 * votes > clocks.len())
+    }
+
+    async fn has_object_lock(&self) -> Result<bool> {
+        rows::has_lock_container(self.context.catalog(), keys::lock_containers()).await
     }
 
     async fn refresh(&self) -> Result<Option<Reading>> {

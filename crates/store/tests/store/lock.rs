@@ -155,6 +155,32 @@ async fn a_clock_that_jumps_neither_ends_retention_nor_shortens_the_default() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn small_jumps_of_a_clock_do_not_add_up_to_end_retention() {
+    for pause in [Duration::from_secs(1), Duration::from_mins(6)] {
+        let fixture = Fixture::with_lock().await;
+        let version = fixture.put_locked(fixture.retained(RetentionMode::Compliance, 1)).await.unwrap();
+        for _ in 0..30 {
+            fixture.node.clock.jump(55 * 60);
+            advance(pause).await;
+            fixture.store.upkeep(Job::Tend).await.unwrap();
+        }
+        assert_refused(fixture.destroy(&version, Governance::Obey).await, LockRefusal::Locked);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn short_outages_do_not_add_up_to_put_the_clock_in_doubt() {
+    let mut fixture = Fixture::with_lock().await;
+    for _ in 0..3 {
+        fixture.node.clock.jump(40 * 60);
+        fixture.restart(Crash::Kill).await.unwrap();
+        fixture.store.upkeep(Job::Tend).await.unwrap();
+        let time = fixture.store.trusted_time();
+        assert_eq!(time.earliest, time.latest);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn neither_expiry_nor_lifecycle_rules_remove_a_locked_version() {
     let mut fixture = Fixture::new(1).await;
     let attributes =
