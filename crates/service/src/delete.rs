@@ -73,10 +73,10 @@ impl Service {
         bypasser: Option<(&Requester, Asked<'_>)>,
     ) -> Result<Object> {
         let (id, governance) = (self.version_to_destroy(permit)?, self.governance(bypasser, permit));
-        Ok(self
-            .store()
-            .delete_version_if(permit.container()?, permit.name()?, (id, test), promotion, governance)
-            .await?)
+        let (container, name) = (permit.container()?, permit.name()?);
+        let deleted =
+            self.store().delete_version_if(container, name, (id, test), promotion, governance).await;
+        deleted.map_err(Error::from).inspect_err(|error| permit.note_lock_refusal(error))
     }
 
     /// Leaves the name without a current object, and adds no delete marker. A version stays one.

@@ -94,10 +94,21 @@ impl Service {
             Ok(change(old.lock()))
         };
         let (container, name) = (permit.container()?, permit.name()?);
-        let changed =
-            self.store().change_lock(container, name, (permit.version, governance), checked).await?;
+        let changed = self.store().change_lock(container, name, (permit.version, governance), checked).await;
+        let changed = changed.inspect_err(|error| permit.note_lock_refusal(error))?;
         permit.line.iter().for_each(|line| line.add("lock", json!(changed.lock())));
         Ok(changed)
+    }
+}
+
+impl Permit {
+    /// Corrects its line in the audit log, if `error` is object lock's. A batch's status wouldn't show that.
+    pub(crate) fn note_lock_refusal(&self, error: &Error) {
+        let (Some(line), Error::Store(error)) = (&self.line, error) else { return };
+        if matches!(LockRefusal::of(error), Some(LockRefusal::Locked | LockRefusal::Frozen)) {
+            line.add("allowed", json!(false));
+            line.add("rule", json!("object lock"));
+        }
     }
 }
 

@@ -58,6 +58,8 @@ impl Service {
             }
             Ok(new)
         };
-        self.store().update_object_at(container, permit.name()?, permit.version, time, checked).await
+        let updated =
+            self.store().update_object_at(container, permit.name()?, permit.version, time, checked).await;
+        updated.inspect_err(|error| permit.note_lock_refusal(error))
     }
 }

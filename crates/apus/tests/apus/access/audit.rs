@@ -48,6 +48,34 @@ fn the_audit_log_says_who_did_what_and_which_rule_decided() {
 }
 
 #[test]
+fn the_audit_log_says_what_object_lock_refused() {
+    let mut scene = Scene::on(Scene::launch().env("APUS_AUDIT_LOG_PATH", "audit.log").start());
+    let s3 = &scene.owner.s3;
+    s3.with("PUT", "/vault", &[("x-amz-bucket-object-lock-enabled", "true")], []).expect(200);
+    let lock = [
+        ("x-amz-object-lock-mode", "COMPLIANCE"),
+        ("x-amz-object-lock-retain-until-date", "2200-01-01T00:00:00Z"),
+    ];
+    let version = s3.with("PUT", "/vault/a", &lock, "a").expect(200).header("x-amz-version-id").to_owned();
+    let batch = format!("<Delete><Object><Key>a</Key><VersionId>{version}</VersionId></Object></Delete>");
+    s3.with("POST", "/vault?delete", &[], batch).expect(200);
+    s3.with("PUT", "/vault/a?retention", &[], "<Retention/>").expect(403);
+    scene.owner.swift.post("/vault/a").header("X-Object-Meta-Bird", "swift").expect(403);
+    scene.node.stop();
+
+    let text = std::fs::read_to_string(scene.node.launch().path("audit.log")).unwrap();
+    let lines = Vec::from_iter(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    for action in ["s3:DeleteObjectVersion", "s3:PutObjectRetention", "s3:PutObject"] {
+        let fits = |line: &Value| {
+            line["action"] == action
+                && line["allowed"].as_bool() == Some(false)
+                && line["rule"] == "object lock"
+        };
+        assert!(lines.iter().any(fits), "no refusal of {action} in\n{text}");
+    }
+}
+
+#[test]
 fn an_accounts_requests_and_traffic_are_counted_across_restarts() {
     let mut scene = Scene::start();
     let total = |scene: &Scene| {
