@@ -85,7 +85,9 @@ impl Service {
         change: impl Fn(Lock) -> Lock,
     ) -> Result<Object> {
         let checked = |old: &Object| {
-            if self.is_gone(asker.0, old) {
+            // An expiry hides the key, and leaves its version to whoever names that.
+            let names_version = permit.version.is_some() && old.versioned;
+            if !names_version && self.is_gone(asker.0, old) {
                 return Err(Error::from(apus_store::Error::NoSuchObject));
             }
             // Only now are the version and the request's body known to a policy's conditions.

@@ -1,6 +1,7 @@
 """Object lock, in both APIs."""
 
 import json
+import time
 import uuid
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -87,6 +88,22 @@ class ObjectLock(BucketCase):
         self.assertEqual(self.s3.get_object_legal_hold(**at)["LegalHold"], OFF)
         self.s3.delete_object(**at)
         self.s3.delete_bucket(Bucket=self.bucket)
+
+    def test_a_version_can_be_locked_once_its_key_has_expired(self):
+        answer = {}
+        self.swift.put_object(
+            self.bucket, "key", b"bytes", headers={"X-Delete-After": "2"}, response_dict=answer
+        )
+        at = {**self.at(), "VersionId": answer["headers"]["x-object-version-id"]}
+        deadline = time.monotonic() + 60
+        while self.keys() and time.monotonic() < deadline:
+            time.sleep(0.2)
+        with self.refused("NoSuchKey"):
+            self.s3.put_object_legal_hold(**self.at(), LegalHold=ON)
+        self.s3.put_object_legal_hold(**at, LegalHold=ON)
+        with self.refused("AccessDenied"):
+            self.s3.delete_object(**at)
+        self.assertEqual(self.keys(), [])
 
     def test_every_way_to_write_gets_the_default_or_the_lock_that_it_asks_for(self):
         upload = self.upload_parts([b"part"], "begun before")
