@@ -80,7 +80,10 @@ impl Lock {
     /// Whether `next` protects no less.
     pub(crate) fn is_kept_by(self, next: Self) -> bool {
         (self.legal_hold != Some(true) || next.legal_hold == Some(true))
-            && self.retention.is_none_or(|old| old.is_kept_by(next.retention))
+            && self.retention.is_none_or(|old| {
+                let stricter = Retention { mode: RetentionMode::Compliance, ..old };
+                old.is_kept_by(next.retention) || stricter.is_kept_by(next.retention)
+            })
     }
 }
 

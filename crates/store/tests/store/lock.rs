@@ -366,6 +366,19 @@ async fn after_salvage_every_version_is_protected_until_an_operator_releases_it(
 }
 
 #[tokio::test(start_paused = true)]
+async fn after_salvage_a_lost_change_to_compliance_can_be_made_again() {
+    let mut fixture = Fixture::with_lock().await;
+    let [governed, longer] = [2, 3].map(|days| fixture.retained(RetentionMode::Governance, days));
+    let [shorter, compliant] = [1, 3].map(|days| fixture.retained(RetentionMode::Compliance, days));
+    let version = fixture.put_locked(governed).await.unwrap();
+    fixture.lose_catalog().await;
+    assert_refused(fixture.relock(&version, shorter, Governance::Bypass).await, LockRefusal::Frozen);
+    assert_refused(fixture.relock(&version, compliant, Governance::Obey).await, LockRefusal::Locked);
+    fixture.relock(&version, compliant, Governance::Bypass).await.unwrap();
+    assert_refused(fixture.relock(&version, longer, Governance::Bypass).await, LockRefusal::Locked);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_catalog_that_went_backwards_protects_every_version_too() {
     let fixture = Fixture::with_lock().await;
     let version = fixture.put("object", "bytes").await.unwrap();
