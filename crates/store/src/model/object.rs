@@ -6,7 +6,7 @@ use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountName, ContainerName, Lock, Metadata, ObjectName, UploadId};
+use super::{AccountName, ContainerName, Lock, Metadata, ObjectName, S3_ACL, UploadId};
 use crate::{Error, Result, Timestamp};
 
 apus_volume::id_type!(
@@ -16,6 +16,8 @@ apus_volume::id_type!(
 
 /// The key in a version's system metadata that makes it its name's null version.
 const NULL_MARK: &str = "null-version";
+/// The key that says, in ticks, when an object's S3 ACL was saved. The service writes and reads it too.
+const ACL_SAVED: &str = "s3-acl@saved";
 
 /// An object, or one version of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,7 +124,23 @@ pub enum VersionId {
     At(Timestamp),
 }
 
+impl Attributes {
+    /// An ACL without a date counts from its object's time, which tells a user from a removed namesake. So it needs
+    /// one before it goes to a later object.
+    pub(crate) fn with_acl_dated(mut self, written: Timestamp) -> Self {
+        if self.system.get(S3_ACL).is_some() && self.system.get(ACL_SAVED).is_none() {
+            self.system.set(ACL_SAVED, written.ticks().to_string());
+        }
+        self
+    }
+}
+
 impl Object {
+    /// For a copy that stands for it under another name.
+    pub(crate) fn lasting_attributes(&self) -> Attributes {
+        self.attributes.clone().with_acl_dated(self.created)
+    }
+
     pub fn version_id(&self) -> VersionId {
         if self.versioned { VersionId::At(self.created) } else { VersionId::Null }
     }

@@ -55,7 +55,8 @@ impl Store {
                 (before, after) => after.and(before)?,
             };
             let chosen = choose(&uploaded, choices)?;
-            let new = NewObject { kind: kind.clone(), attributes: finish(&upload, &chosen)?, created: None };
+            let attributes = finish(&upload, &chosen)?.with_acl_dated(upload.begun);
+            let new = NewObject { kind: kind.clone(), attributes, created: None };
 
             let ending = self.ending(&upload).await?;
             let mut staged = self.stage_bytes(container, PartList::encode(&chosen)).await?;

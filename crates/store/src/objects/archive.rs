@@ -128,8 +128,8 @@ impl<'a> Attempt<'a> {
     ) -> Result<Option<Timestamp>> {
         let Some(current) = current else { return Ok(None) };
         let location = archive.location.as_ref().ok_or(Error::Invalid(Archive::NO_LOCATION))?;
-        let is_earlier_copy =
-            |other: &Object| other.etag == current.etag && other.attributes == current.attributes;
+        let attributes = current.lasting_attributes();
+        let is_earlier_copy = |other: &Object| other.etag == current.etag && other.attributes == attributes;
         let (name, time) = self.free_name(location, name, current.modified, is_earlier_copy).await?;
         self.copy(current, &self.read_in(location, &name).await?).await?;
         Ok(Some(time))
@@ -249,7 +249,7 @@ impl<'a> Attempt<'a> {
         let bytes = self.store.read(object, 0..object.size).await?.into_stream();
         let staged = self.store.stage(&target.container, Length::Exactly(object.size), bytes).await?;
         let new =
-            NewObject { kind: object.kind.clone(), attributes: object.attributes.clone(), created: None };
+            NewObject { kind: object.kind.clone(), attributes: object.lasting_attributes(), created: None };
         self.put_copy(target, staged, new).await
     }
 

@@ -32,7 +32,8 @@ pub(super) fn without_bytes(object: &Object) -> Object {
 
 /// The steps that make `object` current at `target`. They come after those that remove its old row.
 pub(super) fn reception(target: &Target<'_>, object: &Object, written: Timestamp) -> (Object, Transaction) {
-    let mut object = Object { created: written, modified: written, ..object.clone() };
+    let attributes = object.lasting_attributes();
+    let mut object = Object { created: written, modified: written, attributes, ..object.clone() };
     let mut change = target.change();
     change.transaction.need_level(Level::TWO);
     if let Body::Record(pointer) = object.body {

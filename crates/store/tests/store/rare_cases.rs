@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-use apus_store::{Attributes, Condition, Entry, Error, Job, Kind, NewObject, Query, Versioning};
+use apus_store::{
+    Archive, Attributes, Condition, ContainerName, Entry, Error, Job, Kind, NewObject, Object, Query, Rules,
+    S3_ACL, Versioning,
+};
 use apus_volume::fs::simulated::{Faults, Machine};
 use apus_volume::{ClusterId, DiskId, Folder, Label};
 use futures_util::future::join;
@@ -124,4 +127,49 @@ async fn a_disk_that_is_mounted_while_its_bare_folder_is_being_opened_keeps_its_
     machine.set_faults(&disk, Faults::default());
     assert!(bare.into_disk(Label { disk: DiskId([3; 8]), ..label }).await.is_err());
     assert_eq!(claim().await.label(), Some(label));
+}
+
+/// As the first release stored it.
+fn with_undated_acl() -> Attributes {
+    let mut attributes = Attributes::default();
+    attributes.system.set(S3_ACL, "[]");
+    attributes
+}
+
+fn acl_date_ticks(object: &Object) -> Option<u64> {
+    object.attributes.system.text("s3-acl@saved")?.parse().ok()
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_acl_without_a_date_gets_no_younger_in_an_archive() {
+    let mut fixture = Fixture::new(1).await;
+    let store = fixture.store.clone();
+    let staged = store.stage_bytes(&fixture.container, "old".into()).await.unwrap();
+    let (object, new) =
+        (name("object"), NewObject { attributes: with_undated_acl(), ..NewObject::default() });
+    let old =
+        store.publish(&fixture.container, &object, staged, new, Condition::default()).await.unwrap().object;
+
+    let archive = ContainerName::new("archive").unwrap();
+    let made =
+        store.put_container(&fixture.container.account, &archive, None, |_, _| Ok::<_, Error>(())).await;
+    let archive = Archive { location: Some(made.unwrap().container), keeps_history: false };
+    fixture.container.bind(Rules { archive: Some(archive), ..Rules::default() });
+    sleep(MINUTE).await;
+    fixture.put("object", "new").await.unwrap();
+    fixture.delete("object").await.unwrap();
+    let back = fixture.head("object").await.unwrap();
+    assert!(back.etag == old.etag && back.created > old.created);
+    assert_eq!(acl_date_ticks(&back), Some(old.created.ticks()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_acl_without_a_date_is_as_old_as_its_upload() {
+    let fixture = Fixture::new(1).await;
+    let upload =
+        fixture.store.begin_upload(&fixture.container, &name("object"), with_undated_acl()).await.unwrap();
+    let part = fixture.part(&upload, 1, "part".into()).await.unwrap();
+    sleep(MINUTE).await;
+    let object = fixture.complete(&upload, &[part]).await.unwrap();
+    assert_eq!(acl_date_ticks(&object), Some(upload.begun.ticks()));
 }
