@@ -126,6 +126,7 @@ impl Pattern {
                 [] if rest.is_empty() => return true,
                 [] => None,
                 [Piece::Any] => return true,
+                [Piece::Any, Piece::Text(end)] => return rest.ends_with(end.as_str()),
                 [Piece::Any, after @ ..] => Some((after, star.insert((after, rest)).1)),
                 [Piece::One, after @ ..] => past_one(rest).map(|rest| (after, rest)),
                 [piece, after @ ..] => {

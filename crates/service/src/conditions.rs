@@ -76,7 +76,8 @@ impl Facts for Conditions<'_> {
             Key::ResourceAccount => Some(self.account).into(),
             Key::VersionId => self.version.map(|id| id.to_string()).into(),
             Key::ExistingTag(tag) => {
-                self.object.and_then(|it| it.attributes.system.text(&format!("{TAG_PREFIX}{tag}"))).into()
+                let system = self.object.map(|it| &it.attributes.system).filter(|system| !system.is_empty());
+                system.and_then(|system| system.text(&format!("{TAG_PREFIX}{tag}"))).into()
             }
             _ => self.asked.get(key),
         }
