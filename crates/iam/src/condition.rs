@@ -146,6 +146,9 @@ impl Condition {
                 Test::Anything(wanted.contains(&false))
             }
         };
+        // It is the same time, and spares each request writing a date and reading it again.
+        let key =
+            if key == Key::CurrentTime && matches!(test, Test::Time(..)) { Key::EpochTime } else { key };
         Ok(Self { key, test, is_negated, needs_all, holds_if_absent })
     }
 

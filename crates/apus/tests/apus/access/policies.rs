@@ -193,3 +193,14 @@ fn a_policy_is_read_back_without_its_byte_order_mark() {
     scene.owner.s3.with("PUT", "/files?policy", &[], format!("\u{feff}{text}")).expect(204);
     assert_eq!(scene.owner.s3.request("GET", "/files?policy").expect(200).text(), text);
 }
+
+#[test]
+fn a_condition_on_the_date_goes_by_the_present_time() {
+    let scene = Scene::start();
+    for (date, may) in [("2020-01-01T00:00:00Z", true), ("2200-01-01T00:00:00Z", false)] {
+        let mut denial = statement("Deny", "*", "s3:GetObject", "files/*");
+        denial["Condition"] = json!({"DateLessThan": {"aws:CurrentTime": date}});
+        scene.set_policy("files", denial);
+        assert_eq!(scene.owner.may("GET", "/files/open/a"), may, "{date}");
+    }
+}
