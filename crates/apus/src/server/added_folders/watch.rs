@@ -102,7 +102,10 @@ impl Watch {
     async fn add(&mut self, new: PathBuf, beside: &Path) -> Result<String> {
         ensure!(new.is_absolute(), "the folder must be named from the root");
         if let Some(outer) = self.held.iter().find(|&held| new.starts_with(held) && new != *held) {
-            bail!("it lies inside the data folder {}; give the new disk a folder of its own", outer.display());
+            bail!(
+                "it lies inside the data folder {}; give the new disk a folder of its own",
+                outer.display()
+            );
         }
         let is_news = self.added.insert(new.clone());
         self.dropped.remove(&new);

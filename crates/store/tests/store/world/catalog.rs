@@ -7,8 +7,8 @@ use apus_catalog::{
     Bytes, Catalog, DataFolder, Direction, Epoch, Error, Export, Level, LogStatus, Outcome, Range, Result,
     Rollback, Row, Tally, Transaction, Write,
 };
-use apus_volume::{ClusterId, VolumeId};
 use apus_volume::fs::simulated::Process;
+use apus_volume::{ClusterId, VolumeId};
 use async_trait::async_trait;
 use fastrand::Rng;
 use parking_lot::Mutex;
