@@ -1,5 +1,6 @@
 //! Proxies and storage nodes on PostgreSQL.
 
+mod erasure;
 mod faults;
 mod forming;
 mod load;
