@@ -72,11 +72,13 @@ const isInUse = ({ default: isDefault, volumes }) => isDefault || volumes > 0;
 
 function policy({ name, scheme, wanted_copies: copies, live_bytes: live, raw_bytes: raw, ...rest }) {
   const form = scheme ? `coded as ${scheme}` : `in ${copies} ${copies === 1 ? "copy" : "copies"}`;
+  const margin = rest.failures_to_spare_without_domain;
   return card(`Policy ${name}`, size(rest.usable_bytes), `more fit, ${form}`, null, [
-    ["On the disks", live ? `${size(raw)}, ${(raw / live).toFixed(2)} times its data` : size(raw)],
+    ["On the disks", size(raw)],
+    ["Overhead", live ? `${(raw / live).toFixed(2)} times` : null],
     ["Waiting to be recoded", scheme || rest.waiting_bytes ? size(rest.waiting_bytes) : null],
     ["Can still lose", counted(rest.failures_to_spare, "disk")],
-    [`After losing a ${rest.domain}`, rest.domain && counted(rest.failures_to_spare_without_domain, "disk")],
+    [`After losing a ${rest.domain}`, rest.domain && (margin == null ? "Data at risk" : counted(margin, "disk"))],
   ]);
 }
 

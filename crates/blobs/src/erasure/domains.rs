@@ -76,9 +76,16 @@ impl Domains {
     }
 
     /// The kind of domain, and how many more disks a well placed volume can lose once the fullest one is gone.
-    pub fn margin_after_a_loss(&self, scheme: Scheme) -> Option<(&'static str, u8)> {
-        let fullest = (1..=scheme.parity).find(|&each| self.room(each) >= scheme.shards().into())?;
-        Some((KINDS[self.kind?], scheme.parity - fullest))
+    /// There is no number if the disks that are `serving` can't keep the shards apart, so that repair crowds them.
+    pub fn margin_after_a_loss(
+        &self,
+        scheme: Scheme,
+        serving: &[&FailureDomain],
+    ) -> Option<(&'static str, Option<u8>)> {
+        let kind = self.kind?;
+        let left = Self { kind: Some(kind), sizes: sizes(kind, serving) };
+        let fullest = (1..=scheme.parity).find(|&each| left.room(each) >= usize::from(scheme.shards()));
+        Some((KINDS[kind], fullest.map(|fullest| scheme.parity - fullest)))
     }
 
     /// The scheme that a volume should have which has `present` now. `None` stands for copies.

@@ -29,6 +29,7 @@ pub struct PolicySpace {
     pub failures_to_spare: u8,
     /// The widest failure domain of which there are several, and what the scheme has to spare without one of them.
     pub domain: Option<String>,
+    /// `None` beside a `domain` while too few disks are up for the volumes to survive its loss.
     pub failures_to_spare_without_domain: Option<u8>,
 }
 
@@ -43,8 +44,9 @@ impl PolicySpace {
         let (asked, domains) = (rule.map(|rule| rule.erasure), states.domains(&[]));
         let scheme = domains.scheme_for(asked, policy.copies, None);
         let serving = states.0.values().filter(|disk| disk.member.is_some() && disk.departure.is_none());
+        let places = Vec::from_iter(serving.clone().map(|disk| &disk.row.place));
         let free_bytes: u64 = serving.map(|disk| disk.space.usable_bytes(Purpose::Client)).sum();
-        let (domain, margin) = scheme.and_then(|scheme| domains.margin_after_a_loss(scheme)).unzip();
+        let (domain, margin) = scheme.and_then(|scheme| domains.margin_after_a_loss(scheme, &places)).unzip();
         let mut space = Self {
             erasure: asked.unwrap_or(Erasure::Off).to_string(),
             erasure_after_seconds: rule.map_or(ErasureRule::AFTER_BY_DEFAULT, |rule| rule.after).as_secs(),
@@ -57,7 +59,7 @@ impl PolicySpace {
                 as u64,
             failures_to_spare: actual_copies.saturating_sub(1),
             domain: domain.map(String::from),
-            failures_to_spare_without_domain: margin,
+            failures_to_spare_without_domain: margin.flatten(),
             ..Self::default()
         };
         for &(_, present) in sums.forms.iter().filter(|(owner, _)| *owner == policy.id) {

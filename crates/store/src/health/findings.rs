@@ -73,6 +73,19 @@ pub(super) fn warnings_in(status: &Status, policies: &[PolicyStatus]) -> Vec<Pro
             "Its new volumes stay in copies meanwhile. `apus policy set` changes the scheme.",
         ));
     }
+    for policy in policies.iter().filter(|it| it.volumes > 0) {
+        if let (Some(domain), None) = (&policy.space.domain, policy.space.failures_to_spare_without_domain) {
+            warnings.push(Problem::new(
+                "erasure_exposed",
+                format!(
+                    "The coded volumes of {} may not survive the loss of a {domain}, since too few disks are up \
+                     to keep their shards apart.",
+                    policy.name
+                ),
+                "Bring back or replace the disks that aren't up. Until then new volumes stay in copies.",
+            ));
+        }
+    }
     let down = status.disks.iter().filter(|disk| disk.state != DiskState::Up && !disk.draining).count();
     if down > 0 {
         warnings.push(Problem::new(

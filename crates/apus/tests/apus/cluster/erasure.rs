@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::harness::{Cluster, Overseen, noise, output_of};
+use crate::harness::{Cluster, Overseen, kinds, noise, output_of};
 
 const FOLDERS: [&str; 3] = ["disk", "second", "third"];
 
@@ -41,6 +41,8 @@ fn nine_shards_in_three_zones_outlast_a_zone_and_are_made_again() {
     assert!(cluster.client(0).get("/c/o").expect(200).body == body);
     let status = cluster.status();
     assert!(status["healthy"] == false && status["policies"][0]["failures_to_spare"] == 0, "{status}");
+    assert!(status["policies"][0]["failures_to_spare_without_domain"].is_null(), "{status}");
+    assert!(kinds(&status["warnings"]).contains(&"erasure_exposed"), "{status}");
 
     output_of(&mut cluster.command(&["repair", "release"]).command());
     for folder in FOLDERS {
