@@ -12,7 +12,7 @@
 use super::disk_states::{CopyState, DiskStates};
 use super::moved::{StrayFile, Verdict};
 use super::strays::Strays;
-use crate::rows::Shard;
+use crate::rows::{CopyRow, Shard};
 use crate::volumes::Form;
 use crate::{Result, VolumeSummary};
 
@@ -29,7 +29,13 @@ impl Strays {
     ) -> Result<bool> {
         let (own, is_readable) = (stray.row(), states.good_copies(volume) > 0);
         let disk = &states.0[&own.disk];
-        let is_in_the_way = is_readable && !disk.has_room_for(volume.file_bytes());
+        // Repair has no use for a disk that is leaving or holds a good file, nor for any while files are only awaited.
+        let is_lacking =
+            states.good_copies(volume) + states.awaited_copies(volume) < volume.copies_wanted(&self.context);
+        let is_good_here =
+            |file: CopyRow| file.disk == own.disk && states.copy_state(volume, file) <= CopyState::Leaving;
+        let may_take_a_file = is_lacking && disk.departure.is_none() && !volume.row.files().any(is_good_here);
+        let is_in_the_way = is_readable && may_take_a_file && !disk.has_room_for(volume.file_bytes());
         let finished_bytes = match form {
             Form::Copy => volume.length,
             Form::Shard(layout, _) => layout.file_bytes(),

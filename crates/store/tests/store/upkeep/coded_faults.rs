@@ -176,6 +176,19 @@ async fn replaced_copies_stay_while_a_shard_is_missing_and_serve_if_too_many_are
 }
 
 #[tokio::test(start_paused = true)]
+async fn replaced_copies_stay_on_full_disks_that_repair_cannot_use() {
+    let fixture = with_one_volume(100_000).await;
+    assert!(fixture.store.recode().await.unwrap());
+    let (shards, full) = (fixture.shards(), Faults { ballast_bytes: 900 << 20, ..Faults::default() });
+    assert!(fixture.node.machine.lose_file(&shards[0].0));
+    (0..7).for_each(|disk| fixture.set_faults(disk, full));
+    sleep(MINUTE).await;
+    fixture.store.upkeep(Job::Delete).await.unwrap();
+    // Only two disks hold no shard, so at least one of the three copies is in nobody's way.
+    assert!((0..7).map(|disk| fixture.volume_files(disk).len()).sum::<usize>() > 5);
+}
+
+#[tokio::test(start_paused = true)]
 async fn replaced_shards_serve_if_their_copies_are_lost() {
     let fixture = coded(7, "4+2").await;
     let change = ErasureChange { erasure: Some("off".parse().unwrap()), after: None };
