@@ -26,17 +26,27 @@ impl Drain {
             !disks.contains(id) && disk.departure.is_none() && disk.state != DiskState::Lost
         });
         let offered = self.context.policies.all().iter().filter(|policy| !policy.retired);
-        if staying.count() < offered.map(|policy| usize::from(policy.copies)).max().unwrap_or(1) {
+        let staying = staying.count();
+        if staying < offered.map(|policy| usize::from(policy.copies)).max().unwrap_or(1) {
             return Err(Error::Invalid(
                 "the other disks are too few for the copies that a storage policy keeps; add a disk first, or lower them with `apus policy set`",
             ));
         }
         let (rules, _) = policy::erasure_rules(self.context.catalog()).await?;
         let (before, after) = (states.domains(&[]), states.domains(disks));
+        let takes_a_living_disk = disks.iter().any(|id| states.0[id].state != DiskState::Lost);
         for rule in rules.0 {
             if matches!(rule.erasure, Erasure::Fixed(it) if before.can_place(it) && !after.can_place(it)) {
                 return Err(Error::Invalid(
                     "the other disks are too few for the shards of a storage policy; add a disk first, or choose a smaller scheme with `apus policy set`",
+                ));
+            }
+            // A lost disk keeps the scheme as it is, and can take no shard.
+            let copies = self.context.policy(rule.policy).map_or(1, |policy| policy.copies);
+            let kept = before.scheme_for(Some(rule.erasure), copies, None).filter(|&it| after.can_place(it));
+            if takes_a_living_disk && kept.is_some_and(|it| staying < usize::from(it.shards())) {
+                return Err(Error::Invalid(
+                    "too few of the other disks work for the shards of a storage policy; replace or drain the lost disks first",
                 ));
             }
         }

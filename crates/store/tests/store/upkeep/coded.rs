@@ -7,7 +7,7 @@ use std::time::Duration;
 use apus_blobs::erasure::ShardLayout;
 use apus_catalog::{Level, Memory};
 use apus_store::{
-    ContainerName, ErasureChange, Error, Membership, NodeRole, Place, PolicySpace, Settings, Store,
+    ContainerName, DiskState, ErasureChange, Error, Membership, NodeRole, Place, PolicySpace, Settings, Store,
 };
 use apus_volume::fs::simulated::{Crash, Faults};
 use tokio::time::sleep;
@@ -241,6 +241,21 @@ async fn what_the_disks_cannot_place_is_refused() {
     let refusal = fixture.store.drain(&[fixture.status().await.disks[0].id]).await.unwrap_err();
     assert!(refusal.to_string().contains("too few for the shards"));
     assert!(ask_for(&keeping(4, 7).await.store, "4+2", true).await.unwrap().contains("4 copies survive 3"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_that_would_wait_for_a_lost_disk_is_refused() {
+    for erasure in ["4+2", "auto"] {
+        let fixture = about_to_code(7, erasure).await;
+        fixture.settle_as("4+2").await;
+        fixture.set_faults(0, gone());
+        fixture.upkeep_for(13).await;
+        let disks = fixture.status().await.disks;
+        let in_state = |state: DiskState| [disks.iter().find(|disk| disk.state == state).unwrap().id];
+        let refusal = fixture.store.drain(&in_state(DiskState::Up)).await.unwrap_err();
+        assert!(refusal.to_string().contains("the lost disks first"), "{refusal}");
+        fixture.store.drain(&in_state(DiskState::Lost)).await.unwrap();
+    }
 }
 
 #[tokio::test(start_paused = true)]
