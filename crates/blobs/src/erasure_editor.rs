@@ -8,7 +8,7 @@ use apus_volume::DiskId;
 use crate::conflicts::ATTEMPTS_MAX;
 use crate::erasure::Domains;
 use crate::policy_editor::position;
-use crate::rows::{self, Author, DiskRow, Erasure, ErasureRule, Pages, PutRow, Scheme, keys};
+use crate::rows::{self, Author, DiskRow, Erasure, ErasureRule, Pages, Policy, PutRow, Scheme, keys};
 use crate::{Context, Error, Result, contended, policy};
 
 /// What is left out stays as it is.
@@ -82,6 +82,14 @@ impl ErasureEditor<'_> {
             ),
         }
         Ok(())
+    }
+
+    /// How many lost disks the policy's volumes survive, once they have the form that it asks for.
+    pub async fn losses_survived(&self, policy: &Policy) -> Result<u8> {
+        let (rules, _) = policy::erasure_rules(self.context.catalog()).await?;
+        let asked = rules.get(policy.id).map(|rule| rule.erasure);
+        let scheme = self.staying_disks().await?.scheme_for(asked, policy.copies, None);
+        Ok(scheme.map_or(policy.copies, Scheme::copies_worth).saturating_sub(1))
     }
 
     /// `judge` says why not. It isn't asked about a change that changes nothing.

@@ -1,5 +1,6 @@
 //! Changing the storage policy of a container that is in use. Upkeep moves its bytes behind.
 
+use apus_blobs::ErasureEditor;
 use apus_blobs::rows::Pages;
 use apus_catalog::{Direction, Level, Transaction};
 
@@ -7,8 +8,8 @@ use crate::rows::{self, MoveRow, keys};
 use crate::{AccountName, Container, ContainerName, Error, Policy, Result, Store};
 
 impl Store {
-    /// From this commit on, the container's writes go to `policy`. Fewer copies take `may_lower`. Naming the
-    /// policy that it has makes upkeep look over its bytes again.
+    /// From this commit on, the container's writes go to `policy`. Fewer copies or less parity take `may_lower`.
+    /// Naming the policy that it has makes upkeep look over its bytes again.
     #[doc(hidden)]
     pub async fn move_container(
         &self,
@@ -22,9 +23,16 @@ impl Store {
         loop {
             let found = self.lookup(account, Some(name), None).await?.container;
             let mut container = self.with_settled_usage(found.ok_or(Error::NoSuchContainer)?).await?;
-            if policy.copies < self.context().policy(container.policy)?.copies && !may_lower {
+            let present = self.context().policy(container.policy)?;
+            if policy.copies < present.copies && !may_lower {
                 return Err(Error::Invalid(
                     "that policy keeps fewer copies than the container's; to confirm, give --yes",
+                ));
+            }
+            let editor = ErasureEditor { context: self.context() };
+            if !may_lower && editor.losses_survived(policy).await? < editor.losses_survived(present).await? {
+                return Err(Error::Invalid(
+                    "that policy survives fewer lost disks than the container's; to confirm, give --yes",
                 ));
             }
             let mut transaction = Transaction::default();

@@ -49,7 +49,7 @@ impl PolicyErasure {
 pub struct ContainerMove {
     pub account: String,
     pub container: String,
-    /// Confirms that the policy may keep fewer copies than the container has.
+    /// Confirms that the policy may keep fewer copies or less parity than the container has.
     #[serde(default)]
     pub yes: bool,
 }

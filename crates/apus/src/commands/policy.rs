@@ -53,7 +53,7 @@ enum Action {
         #[arg(value_name = "ACCOUNT/CONTAINER")]
         container: String,
         policy: String,
-        /// Confirm a move to a policy that keeps fewer copies
+        /// Confirm a move to a policy that keeps fewer copies, or survives fewer lost disks
         #[arg(long)]
         yes: bool,
         #[command(flatten)]

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use apus_store::{
-    Condition, ContainerName, Error, Expiration, Filter, Job, Length, Lifecycle, NewObject, OldVersions,
-    PolicyId, PolicySettings, Settings, Transition, TransitionTime, Versioning,
+    Condition, ContainerName, ErasureChange, Error, Expiration, Filter, Job, Length, Lifecycle, NewObject,
+    OldVersions, PolicyId, PolicySettings, Settings, Transition, TransitionTime, Versioning,
 };
 use apus_volume::fs::simulated::Crash;
 use futures_util::stream;
@@ -89,6 +89,20 @@ async fn a_containers_bytes_and_usage_follow_its_policy_there_and_back() {
     assert_eq!(fixture.usage_by_policy().await, [held, none]);
     assert!(fixture.get("long").await.unwrap() == pattern(1, 300 * 4096));
     assert_eq!(fixture.get("299").await.unwrap(), pattern(299, 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_move_that_gives_up_parity_has_to_be_confirmed() {
+    let policy = |name: &str| PolicySettings { name: name.into(), copies: Some(1), ..Default::default() };
+    let settings = Settings { policies: vec![policy("coded"), policy("single")], ..small_settings() };
+    let fixture = Fixture::on(Node::new(0, 6, DISK_BYTES, settings)).await;
+    let change = ErasureChange { erasure: Some("4+2".parse().unwrap()), after: None };
+    fixture.store.set_policy_erasure("coded", change, false).await.unwrap().unwrap();
+
+    let refusal = fixture.store.move_container((&account(), &fixture.container.name), "single", false).await;
+    assert!(refusal.unwrap_err().to_string().contains("survives fewer lost disks"));
+    fixture.move_to("single").await;
+    fixture.store.move_container((&account(), &fixture.container.name), "coded", false).await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]
