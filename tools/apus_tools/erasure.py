@@ -4,7 +4,8 @@
 
 It fills a node that has one data folder more than the scheme has shards, codes what it holds, and says how
 many bytes the node wrote for each that was uploaded. Then it empties a folder, as if its disk were new. It
-fails if an object doesn't read back. The folders share one file system, and reads may come from its cache.
+fails if an object doesn't read back. The folders share one file system, whose own speed it prints first. Each
+pass of reads begins with none of the volumes in the page cache. The auditor and the limit on repair are off.
 """
 
 import http.client
@@ -14,12 +15,13 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from . import apus, coding
+from .compare.disk import sequential_speed
 from .endpoint import SWIFT_KEY, SWIFT_USER, SwiftEndpoint
 from .process import argument_parser, fail, output_of
 
@@ -70,6 +72,8 @@ class Site:
         settings = self.folder / "apus.toml"
         settings.write_text('policies = [{ name = "main", copies = 3 }]\n')
         env = {"APUS_STORE_UPKEEP_INTERVAL": upkeep_interval, "APUS_STORE_SNAPSHOT_INTERVAL": "0s"}
+        # The auditor would flag the shards that are hidden, and the rebuilding would start with too few.
+        env["APUS_STORE_AUDIT_RATE"] = "0"
         with apus.running(
             *serve, "--config", settings, log=self.folder / "log", env=env, stops_cleanly=True
         ) as node:
@@ -77,6 +81,15 @@ class Site:
 
     def command(self, *words: str) -> str:
         return output_of(self.binary, *words, *coding.as_options(self.disks), worst_status=3)
+
+    def drop_cache(self) -> None:
+        for file in (file for disk in self.disks for file in disk.glob("volumes/*")):
+            with suppress(FileNotFoundError), open(file, "rb") as opened:
+                os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def read_cold(self, objects: Objects, node: apus.Apus) -> float:
+        self.drop_cache()
+        return objects.send_all("GET", node)
 
     def seconds_until(self, what: str, holds: Callable[[Status], bool]) -> float:
         began = time.monotonic()
@@ -102,7 +115,8 @@ def fill_and_code(site: Site, objects: Objects, scheme: coding.Scheme) -> None:
         as_copies = written_bytes(node)
     # Stopping has closed the volumes.
     with site.running() as node:
-        show_speed("Reads of copies", objects.send_all("GET", node))
+        show_speed("Reads of copies", site.read_cold(objects, node))
+        site.command("repair", "limit", "0")
         cpu = node.cpu_seconds()
         site.command("policy", "set", "main", "--erasure", str(scheme), "--erasure-after", "0s")
 
@@ -112,7 +126,10 @@ def fill_and_code(site: Site, objects: Objects, scheme: coding.Scheme) -> None:
 
         show_speed(f"Coding as {scheme}", objects.total_bytes / site.seconds_until("coding", is_coded))
         print(f"  {(node.cpu_seconds() - cpu) * 1e9 / objects.total_bytes:.2f} s of CPU for each GB")
-        show_speed("Reads of shards", objects.send_all("GET", node))
+        print(f"  {node.peak_memory_mib():.0f} MiB of memory at most, with the reads before it")
+        # The copies are still being deleted.
+        node.wait_until_idle(30)
+        show_speed("Reads of shards", site.read_cold(objects, node))
         kept = json.loads(site.command("status", "--json"))["policies"][0]["raw_bytes"]
         print(
             f"For each byte uploaded, {as_copies / objects.total_bytes:.2f} were written at first,"
@@ -128,7 +145,7 @@ def read_degraded(site: Site, objects: Objects, parity: int) -> None:
         node.wait_until_idle()
         for number, file in enumerate(hidden):
             file.rename(site.folder / f"hidden{number}")
-        show_speed(f"Reads without the shards of {parity} disks", objects.send_all("GET", node))
+        show_speed(f"Reads without the shards of {parity} disks", site.read_cold(objects, node))
     for number, file in enumerate(hidden):
         (site.folder / f"hidden{number}").rename(file)
 
@@ -138,6 +155,7 @@ def rebuild(site: Site, objects: Objects) -> None:
     lost_bytes = sum(file.stat().st_size for file in coding.shard_files(disk))
     shards = sum(len(coding.shard_files(disk)) for disk in site.disks)
     shutil.rmtree(disk)
+    site.drop_cache()
     disk.mkdir()
     with site.running() as node:
 
@@ -146,6 +164,7 @@ def rebuild(site: Site, objects: Objects) -> None:
 
         seconds = site.seconds_until("rebuilding", is_whole)
         show_speed(f"Rebuilding a disk's {lost_bytes / 1e6:,.0f} MB", lost_bytes / seconds)
+        print(f"  {node.peak_memory_mib():.0f} MiB of memory at most")
         objects.send_all("GET", node)
 
 
@@ -162,6 +181,8 @@ def main() -> None:
         parser.error("--scheme has no more parity than data")
     binary = args.apus.resolve() if args.apus else apus.build("--release")
     objects = Objects(args.megabytes * 10**6 // args.size, os.urandom(args.size))
+    for what, speed in zip(("writes", "reads"), sequential_speed(1 + args.megabytes // 2000), strict=True):
+        show_speed(f"The disk's own {what}", speed)
     with apus.scratch_folder() as folder:
         site = Site(binary, folder, coding.data_folders(folder, args.scheme.shards + 1))
         fill_and_code(site, objects, args.scheme)
