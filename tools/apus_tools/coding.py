@@ -4,6 +4,7 @@ import argparse
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .process import Word
 
@@ -39,6 +40,12 @@ def scheme(text: str) -> Scheme:
     if min(found.data, found.parity) < 2 or found.shards > 16:
         raise argparse.ArgumentTypeError("a scheme has at least 2 shards of each kind, and at most 16 in all")
     return found
+
+
+def is_coded(status: dict[str, Any]) -> bool:
+    """Whether the first policy's volumes are. One below 1 MiB waits to be merged, and there may be a few."""
+    policy = status["policies"][0]
+    return bool(policy["scheme"] and policy["waiting_bytes"] < 8 << 20)
 
 
 def data_folders(folder: Path, count: int) -> list[Path]:

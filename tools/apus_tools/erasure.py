@@ -28,8 +28,6 @@ from .process import argument_parser, fail, output_of
 CLIENTS = 8
 CONTAINER = "/coded"
 PATIENCE_SECONDS = 3600
-# A volume below 1 MiB waits to be merged, and there may be a few.
-UNCODED_BYTES_MAX = 4 << 20
 Status = dict[str, Any]
 
 
@@ -120,11 +118,8 @@ def fill_and_code(site: Site, objects: Objects, scheme: coding.Scheme) -> None:
         cpu = node.cpu_seconds()
         site.command("policy", "set", "main", "--erasure", str(scheme), "--erasure-after", "0s")
 
-        def is_coded(status: Status) -> bool:
-            policy = status["policies"][0]
-            return bool(policy["scheme"] == str(scheme) and policy["waiting_bytes"] < UNCODED_BYTES_MAX)
-
-        show_speed(f"Coding as {scheme}", objects.total_bytes / site.seconds_until("coding", is_coded))
+        seconds = site.seconds_until("coding", coding.is_coded)
+        show_speed(f"Coding as {scheme}", objects.total_bytes / seconds)
         print(f"  {(node.cpu_seconds() - cpu) * 1e9 / objects.total_bytes:.2f} s of CPU for each GB")
         print(f"  {node.peak_memory_mib():.0f} MiB of memory at most, with the reads before it")
         # The copies are still being deleted.

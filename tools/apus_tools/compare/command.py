@@ -15,6 +15,8 @@ put-40k-in-N, get-40k-in-N, delete-40k-in-N
                            100,000 objects over 5,000, 10,000 and 20,000 containers, with device writes
 get-4k-of-500000           random reads over far more objects than a cache holds
 
+With --erasure, each of wrk's workloads that reads back waits until Apus has coded it, which takes minutes.
+
 The last two kinds are run by `apus bench`, and the rest by wrk. Every store flushes a write before it
 answers, and keeps its data in $PEERS_HOME/run. The exit status is 1 if a store fails or Apus gives an error.
 """
@@ -85,6 +87,8 @@ class Comparison:
             containers = store.most_containers or max(workload.containers, FEW_CONTAINERS)
             if yardstick is None or yardstick.containers < containers:
                 yardstick = Yardstick(running.endpoint, containers)
+            if workload.method == "GET" and workload.object_set != HOT:
+                running.prepare_reads()
             result = yardstick.measure(name, workload, self.seconds)
             record(
                 name, Figure(result.per_s, workload.object_bytes, result.errors, result.p50_ms, result.p99_ms)

@@ -1,5 +1,8 @@
 """What can be measured, and how each is started and reached."""
 
+import json
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -8,6 +11,10 @@ from pathlib import Path
 from .. import apus, coding, peers
 from ..endpoint import SWIFT_KEY, SWIFT_USER, Endpoint, S3Endpoint, SwiftEndpoint
 from ..peers.peer import Peer
+from ..process import fail, output_of
+
+# An open volume closes after three minutes, and may then be compacted into another that does.
+CODING_SECONDS_MAX = 900
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Setup:
 class Running:
     endpoint: Endpoint
     peak_memory_mib: Callable[[], float | None] = lambda: None
+    prepare_reads: Callable[[], None] = lambda: None
 
 
 class OneFile(Endpoint):
@@ -43,7 +51,25 @@ def start_apus(setup: Setup) -> Iterator[Running]:
             options += ["--config", setup.erasure.write_settings(folder)]
         serve = (setup.binary, "serve", *options, "--user", f"{SWIFT_USER}:{SWIFT_KEY}")
         with apus.running(*serve, log=folder / "log") as node:
-            yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), node.peak_memory_mib)
+
+            def await_coding() -> None:
+                if setup.erasure:
+                    wait_until_coded(setup.binary, coding.data_folders(folder, 1)[0])
+                    node.wait_until_idle(30)
+
+            yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), node.peak_memory_mib, await_coding)
+
+
+def wait_until_coded(binary: Path, data: Path) -> None:
+    """Or the reads would be of copies, where the other stores' are of shards."""
+    print("Waiting until Apus has coded what it holds", file=sys.stderr)
+    deadline = time.monotonic() + CODING_SECONDS_MAX
+    while not coding.is_coded(
+        json.loads(output_of(binary, "status", "--json", "--data", data, worst_status=3))
+    ):
+        if time.monotonic() > deadline:
+            fail(f"Apus did not code its volumes within {CODING_SECONDS_MAX} s")
+        time.sleep(2)
 
 
 Starter = Callable[[Setup], AbstractContextManager[Running]]
