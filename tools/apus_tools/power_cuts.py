@@ -9,6 +9,7 @@ that one is still dead. Once all are mounted again `apus check` must pass. After
 read back, and compared with the listing and the counts.
 
 With --erasure there is one folder more than the scheme has shards, and volumes are coded every second.
+A cut then comes within moments of a new shard's file, and the run fails if none ever does.
 """
 
 import hashlib
@@ -33,6 +34,9 @@ WRITERS, NAMES_EACH = 12, 25
 CONTAINER = "/cuts"
 # A writer stops by itself after this long, even if no cut comes.
 WRITING_SECONDS_MAX = 300
+CODING_SECONDS_MAX = 4
+# Between one writer's changes. At full speed they would fill the disks while cuts wait for coding.
+CODING_PAUSE_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,8 @@ class Connection:
 class Writer:
     """The only client of its names, so it knows what each must hold."""
 
-    def __init__(self, number: int, seed: int) -> None:
+    def __init__(self, number: int, seed: int, pause_seconds: float) -> None:
+        self.pause_seconds = pause_seconds
         self.random = random.Random(f"{seed}/{number}")
         self.held: dict[str, Content | None] = {f"{number}-{index}": None for index in range(NAMES_EACH)}
         # What else a name may hold, since writes to it got no clear answer.
@@ -96,6 +101,7 @@ class Writer:
             self.held[name] = content
             del self.in_doubt[name]
             self.acknowledged += 1
+            time.sleep(self.pause_seconds)
         return "no cut came"
 
     def next_change(self, held: Content | None) -> tuple[str, bytes, Content | None]:
@@ -143,13 +149,38 @@ def await_changes(running: list[Future[str]], writers: list[Writer]) -> None:
         time.sleep(0.005)
 
 
+class Aim:
+    """Times cuts to meet coding, which takes too little of a round to be met by chance."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        self.folders, self.hits = folders, 0
+
+    def shards(self) -> set[Path]:
+        return {file for folder in self.folders for file in coding.shard_files(folder)}
+
+    def await_coding(self) -> None:
+        before, deadline = self.shards(), time.monotonic() + CODING_SECONDS_MAX
+        while time.monotonic() < deadline:
+            if self.shards() - before:
+                self.hits += 1
+                time.sleep(0.3 * random.random() ** 2)
+                return
+            time.sleep(0.005)
+
+
 def write_and_cut(
-    pool: ThreadPoolExecutor, endpoint: SwiftEndpoint, writers: list[Writer], disks: list[LoopDisk]
+    pool: ThreadPoolExecutor,
+    endpoint: SwiftEndpoint,
+    writers: list[Writer],
+    disks: list[LoopDisk],
+    aim: Aim | None,
 ) -> list[LoopDisk]:
     """Returns the disks that it cut."""
     is_cut, order = Event(), random.sample(disks, len(disks))
     running = [pool.submit(writer.write_until_refused, endpoint, is_cut) for writer in writers]
     await_changes(running, writers)
+    if aim:
+        aim.await_coding()
     is_cut.set()
     order[0].cut_power()
     if len(disks) > 1 and random.random() < 2 / 3:
@@ -166,7 +197,10 @@ def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace
     env = coding.HURRIED if args.erasure else None
     if args.erasure:
         serve += ["--config", args.erasure.write_settings(log.parent)]
-    writers = [Writer(number, args.seed) for number in range(WRITERS)]
+    writers = [
+        Writer(number, args.seed, CODING_PAUSE_SECONDS if args.erasure else 0) for number in range(WRITERS)
+    ]
+    aim = Aim([disk.folder / "apus" for disk in disks]) if args.erasure else None
     for cut in range(args.cuts + 1):
         with ThreadPoolExecutor(WRITERS) as pool, apus.running(*serve, log=log, env=env) as node:
             endpoint = SwiftEndpoint(node.port)
@@ -175,8 +209,10 @@ def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace
             verify(endpoint, writers)
             print(f"{cut} cuts, {acknowledged(writers)} acknowledged changes, none lost", flush=True)
             if cut == args.cuts:
+                if aim and not aim.hits:
+                    fail("no cut met the coding of a volume")
                 return
-            dead = write_and_cut(pool, endpoint, writers, disks)
+            dead = write_and_cut(pool, endpoint, writers, disks, aim)
         print(f"  cut {', '.join(disk.folder.name for disk in dead)}", flush=True)
         # Of two data disks, the dead one may have the only copy of what an earlier round wrote.
         if len(dead) < len(disks) and (not args.catalog_disk or dead == disks[-1:]):
@@ -185,10 +221,8 @@ def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace
         for disk in dead:
             disk.unmount()
             disk.mount()
-        if args.erasure:
-            print(
-                f"  {sum(len(coding.shard_files(disk.folder / 'apus')) for disk in disks)} shards", flush=True
-            )
+        if aim:
+            print(f"  {len(aim.shards())} shards; {aim.hits} cuts so far have met coding", flush=True)
         output_of(binary, "check", *places)
 
 
