@@ -139,9 +139,10 @@ impl Recode {
         }
 
         let marks = self.mark(id, &row, Stray::Filling).await?;
-        let mut source = WholeBytes::new(id, outlook.states.scanner(&self.context, &volume));
+        let mut source =
+            WholeBytes::new(id, outlook.states.scanner(&self.context, &volume).doubting_padding());
         let written = self.write(&volume, &row, &disks, &marks, &mut source, lease).await;
-        // Records that were zeroed pass for padding, and only their number gives them away.
+        // Records that were zeroed in the only copy pass for padding, and their number may give them away.
         let lacks_records = written.is_ok() && source.records < volume.live_records;
         // After an unknown outcome the files may be listed, so they are left alone.
         if written.is_ok() && !lacks_records && self.swap(&volume, &row, marks).await? {

@@ -20,6 +20,8 @@ use self::window::{Parsed, Window};
 use crate::{Error, Result};
 
 const READ_BYTES: u64 = 4 << 20;
+/// More stretches of padding than this are fetched in one read.
+const PADDING_READS_MAX: usize = 8;
 
 pub struct Scanner {
     volume: VolumeId,
@@ -32,6 +34,7 @@ pub struct Scanner {
     carried: Vec<u8>,
     /// Zeroed bytes can pass for padding, so after any damage every copy is consulted.
     has_met_damage: bool,
+    doubts_padding: bool,
     damaged: Vec<CopyName>,
     failure: Option<Error>,
 }
@@ -78,6 +81,7 @@ impl Scanner {
             position: 0,
             carried: Vec::new(),
             has_met_damage: false,
+            doubts_padding: false,
             damaged: Vec::new(),
             failure: None,
         }
@@ -93,6 +97,12 @@ impl Scanner {
         }
         self
     }
+
+    /// Has a second copy confirm all padding, for a caller that is about to replace every copy.
+    pub(crate) fn doubting_padding(self) -> Self {
+        Self { doubts_padding: true, ..self }
+    }
+
     /// Adds a coded volume's shards, which together serve as one more copy.
     pub(crate) fn with_shards(mut self, shards: ShardSet) -> Self {
         self.sources.push(Input::Shards(shards));
@@ -156,7 +166,7 @@ impl Scanner {
         let (volume, offset, end) = (self.volume, self.position, self.end);
         if !self.has_met_damage {
             let parsed = Window { volume, offset, end, bytes, spares: &[] }.parse()?;
-            if parsed.is_whole() {
+            if parsed.is_whole() && !(self.doubts_padding && self.padding_differs(&parsed, bytes).await) {
                 return Ok(parsed);
             }
             self.has_met_damage = true;
@@ -180,6 +190,22 @@ impl Scanner {
         // What is carried over stays the first copy's own, so that its damage is noticed there too.
         bytes[parsed.bytes..].copy_from_slice(&first[parsed.bytes..]);
         Ok(parsed)
+    }
+
+    /// A copy that can't be read counts as differing, so that the others are asked.
+    async fn padding_differs(&mut self, parsed: &Parsed, own: &[u8]) -> bool {
+        let (offset, mut ranges) = (self.position, parsed.roomy_padding(self.position));
+        if ranges.len() > PADDING_READS_MAX {
+            ranges = Vec::from_iter(Some(offset..offset + parsed.bytes as u64));
+        }
+        let Some(Input::Copy(second)) = self.sources.get_mut(1) else { return false };
+        for range in ranges {
+            let own = &own[(range.start - offset) as usize..(range.end - offset) as usize];
+            if !second.read(range).await.is_ok_and(|theirs| theirs == own) {
+                return true;
+            }
+        }
+        false
     }
 
     fn leave_out(&mut self, index: usize, error: apus_volume::Error) {

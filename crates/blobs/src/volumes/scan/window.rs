@@ -33,6 +33,14 @@ impl Parsed {
     pub fn is_whole(&self) -> bool {
         self.gaps.is_empty() && self.records.iter().all(|record| record.is_intact)
     }
+
+    /// The padding that is long enough to have been a record, in a window that starts at `offset`.
+    pub fn roomy_padding(&self, offset: u64) -> Vec<Range<u64>> {
+        let starts = [offset].into_iter().chain(self.records.iter().map(|record| record.pointer.end()));
+        let ends = self.records.iter().map(|record| u64::from(record.pointer.offset));
+        let between = starts.zip(ends.chain([offset + self.bytes as u64])).map(|(start, end)| start..end);
+        between.filter(|range| range.end - range.start > HEADER_BYTES as u64).collect()
+    }
 }
 
 impl Window<'_> {

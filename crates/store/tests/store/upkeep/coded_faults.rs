@@ -6,11 +6,13 @@ use std::time::Duration;
 use apus_catalog::{Catalog, Memory};
 use apus_store::{Counter, ErasureChange, Job, Settings};
 use apus_volume::fs::simulated::{Crash, Faults};
+use apus_volume::record::MAGIC;
+use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use super::coded::{OBJECTS, about_to_code, coded, gone};
 use super::{MINUTE, settings};
-use crate::fixture::{DISK_BYTES, Fixture, pattern};
+use crate::fixture::{DISK_BYTES, Fixture, name, pattern};
 use crate::world::{Hold, Node};
 
 const BLOCK_BYTES: u64 = 64 << 10;
@@ -96,6 +98,42 @@ async fn a_reader_that_stalls_while_its_volume_is_coded_finds_the_shards() {
         fixture.settle_as("4+2").await;
     };
     tokio::join!(fixture.assert_only_reads(100_000), code);
+}
+
+/// The deleted object's record makes up the number.
+#[tokio::test(start_paused = true)]
+async fn a_record_that_one_copy_shows_as_padding_is_coded_from_another() {
+    for spoilt in 0..3 {
+        let settings = Settings { chunk_bytes: 4 << 20, volume_bytes: 1 << 20, ..settings() };
+        let fixture = Fixture::on(Node::new(0, 7, 1 << 30, settings)).await;
+        let change = ErasureChange { erasure: None, after: Some(Duration::ZERO) };
+        fixture.store.set_policy_erasure("Policy-0", change, false).await.unwrap().unwrap();
+        let (store, container, mut batch) = (&fixture.store, &fixture.container, Vec::new());
+        for (object, length) in [("large", 200_000), ("deleted", 50), ("last", 50)] {
+            let staged = store.stage_bytes(container, pattern(1, length)).await.unwrap();
+            batch.push(async move {
+                let (new, condition) = Default::default();
+                store.publish(container, &name(object), staged, new, condition).await.unwrap();
+            });
+        }
+        join_all(batch).await;
+        fixture.delete("deleted").await.unwrap();
+        fixture.store.close_open_volumes().await.unwrap();
+
+        let (file, _) = (0..7).flat_map(|disk| fixture.volume_files(disk)).nth(spoilt).unwrap();
+        let bytes = fixture.node.machine.contents(&file).unwrap();
+        let start = memchr::memmem::rfind(&bytes, &MAGIC).unwrap();
+        assert!(
+            !start.is_multiple_of(4096) && bytes.len() - start < 4096,
+            "the record ends a page that it doesn't begin"
+        );
+        for bit in (start * 8..bytes.len() * 8).filter(|bit| bytes[bit / 8] >> (bit % 8) & 1 == 1) {
+            assert!(fixture.node.machine.flip_bit(&file, bit as u64));
+        }
+        assert!(fixture.store.recode().await.unwrap());
+        fixture.settle_as("4+2").await;
+        assert!(fixture.get("last").await.unwrap() == pattern(1, 50));
+    }
 }
 
 #[tokio::test(start_paused = true)]
