@@ -69,7 +69,7 @@ fn a_copy_of_a_data_folder_leaves_the_originals_added_disk_alone_and_a_moved_one
     let launch = node.launch();
     output_of(Command::new("cp").arg("-a").args([launch.path("a"), launch.path("copy")]));
     let report = launch.beside("check").args(["--data", "copy"]).refusal();
-    assert!(report.contains("weren't read"), "{report}");
+    assert!(report.contains("its log is in 2 folders"), "{report}");
 
     fs::rename(launch.path("a"), launch.path("moved")).unwrap();
     assert!(
