@@ -71,7 +71,7 @@ def clippy() -> bool:
 def cargo() -> bool:
     prepare_rust()
     install.debian("postgresql", "strace", "util-linux-extra")
-    install.conda("aws", "mc", "rclone", "restic", "s5cmd", "tofu")
+    install.conda("aws", "mc", "rclone", "restic", "s5cmd", "tofu", "vault")
     for client in ("swift", "promtool", "data-python", "javascript-round", "go-round"):
         install.program(client)
     return passes("cargo", "test", "--locked", "--workspace", "--all-features", "--no-fail-fast")

@@ -1,7 +1,7 @@
 """Runs OpenStack Swift's own test suites, unchanged, against a server on loopback.
 
     conformance SUITE PORT          [-- PYTEST ARGUMENTS, such as -k slo -x]
-    conformance SUITE --apus BINARY [--cluster | --erasure 4+2] [-- PYTEST ARGUMENTS]
+    conformance SUITE --apus BINARY [--cluster | --erasure 4+2] [--encrypt] [-- PYTEST ARGUMENTS]
 
 SUITE   swift        test/functional, without its S3 folder
         s3-features  test/functional/s3api

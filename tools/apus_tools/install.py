@@ -35,6 +35,7 @@ CONDA_PACKAGES = {
     "restic": "restic",
     "s5cmd": "s5cmd",
     "tofu": "opentofu",
+    "vault": "vault",
     "weed": "seaweedfs",
 }
 SDK_ROUNDS = ROOT / "crates/apus/tests/sdks"

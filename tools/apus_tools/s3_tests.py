@@ -1,14 +1,15 @@
 """Runs Ceph's s3-tests, unchanged, against a server on loopback. It takes minutes, so CI doesn't.
 
     s3-tests PORT          [--group NAME]... [-- PYTEST ARGUMENTS, such as -k cors -x]
-    s3-tests --apus BINARY [--cluster] [--group NAME]... [-- PYTEST ARGUMENTS]
+    s3-tests --apus BINARY [--cluster] [--no-encrypt] [--group NAME]... [-- PYTEST ARGUMENTS]
 
 The first run downloads the suite into $PEERS_HOME. With --source it comes from another URL, or a local clone.
 
 The bar is tools/expected/s3-tests.txt. A test of that list that fails or skips is a failure, unless
 tools/expected/exceptions.toml gives a reason for it.
 
-The server needs the users and settings of examples/conformance.toml, and s3.global_bucket_names.
+The server needs the users and settings of examples/conformance.toml, s3.global_bucket_names, a root key,
+and the KMS keys testkey-1 and testkey-2. With --apus it gets them all.
 """
 
 import configparser
@@ -33,6 +34,7 @@ REQUIREMENTS = [
     "pytz",
     "requests",
 ]
+KMS_KEYS = ["testkey-1", "testkey-2"]
 USERS = {
     "s3 main": ("test:tester", "testing"),
     "s3 alt": ("test2:tester2", "testing2"),
@@ -77,6 +79,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--source", default=ORIGIN, metavar="URL_OR_FOLDER", help="of ceph/s3-tests, in git")
     parser.add_argument("--group", action="append", choices=dict.fromkeys(groups.values()))
+    parser.set_defaults(encrypt=True)
     args, pytest_arguments = suites.parse_arguments(parser)
 
     source, python = download(args.source), install.python_environment(SUITE, *REQUIREMENTS) / "python"
@@ -84,6 +87,9 @@ def main() -> None:
     folder = suites.new_folder(SUITE)
     os.environ["APUS_S3_GLOBAL_BUCKET_NAMES"] = "true"
     with suites.server(args, folder) as port:
+        for name in KMS_KEYS if args.encrypt and args.apus else []:
+            node = ["--url", f"http://127.0.0.1:{port}", "--admin", "admin:admin:admin"]
+            output_of(args.apus.resolve(), "encryption", "key", "add", name, *node)
         arguments = ["-p", "apus_tools.loopback_only", "--tb=short", *names, *pytest_arguments]
         results = suites.pytest(python, *arguments, source=source, env=configure(port, folder), folder=folder)
 

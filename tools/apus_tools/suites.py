@@ -1,6 +1,7 @@
 """What the commands that run other projects' test suites share: the server, pytest and the verdict."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from xml.etree import ElementTree
 from . import PEERS_HOME, ROOT, apus, coding
 from .cluster import local
 from .endpoint import SwiftEndpoint
-from .process import Word, fail, words
+from .process import Word, fail, output_of, words
 
 EXPECTED = ROOT / "tools/expected"
 
@@ -27,6 +28,7 @@ def parse_arguments(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace
         "--cluster", action="store_true", help="as a proxy, three storage nodes and PostgreSQL"
     )
     parser.add_argument("--erasure", type=coding.scheme, metavar="SCHEME", help="coding volumes every second")
+    parser.add_argument("--encrypt", action=argparse.BooleanOptionalAction, help="with a root key")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args = parser.parse_args(sys.argv[1:split])
     if (args.port is None) == (args.apus is None):
@@ -35,6 +37,8 @@ def parse_arguments(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace
         parser.error("--cluster needs --apus BINARY")
     if args.erasure and (args.cluster or not args.apus):
         parser.error("--erasure needs --apus BINARY, and no --cluster")
+    if args.encrypt and not args.apus and not parser.get_default("encrypt"):
+        parser.error("--encrypt needs --apus BINARY")
     return args, sys.argv[split + 1 :]
 
 
@@ -48,6 +52,9 @@ def new_folder(suite: str) -> Path:
 def server(args: argparse.Namespace, folder: Path) -> Iterator[int]:
     """The port of the server that the arguments name, which is started if need be."""
     settings = ROOT / "examples/conformance.toml"
+    if args.encrypt and args.apus:
+        output_of(args.apus.resolve(), "encryption", "keygen", folder / "root.key")
+        os.environ["APUS_ENCRYPTION_KEY_FILE"] = str(folder / "root.key")
     if args.cluster:
         with local.running(args.apus, "--config", settings, logs=folder) as cluster:
             yield cluster.proxy.port

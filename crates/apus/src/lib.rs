@@ -19,6 +19,7 @@ mod address;
 mod cluster;
 pub mod commands;
 mod process;
+mod root_keys;
 mod server;
 mod settings;
 

@@ -22,7 +22,9 @@ pub(crate) type MemberId = u64;
 
 /// The users, and the secret that signs their tokens.
 pub struct Auth {
-    pub(crate) secret: [u8; 32],
+    /// Makes the members' ids, which are no secret.
+    id_key: [u8; 32],
+    pub(crate) secret: RwLock<[u8; 32]>,
     pub(crate) token_prefix: String,
     pub(crate) token_life: Duration,
     resellers: Resellers,
@@ -47,7 +49,8 @@ impl Auth {
         let keystone = Keystone::new(&settings.keystone)?;
         let resellers = Resellers::new(settings.resellers.clone())?.beside(keystone.as_ref());
         let auth = Self {
-            secret: blake3::derive_key("Apus tokens, version 1", &secret),
+            id_key: derived(secret),
+            secret: RwLock::new(derived(secret)),
             token_prefix: format!("{}tk", resellers.first_prefix()),
             token_life: settings.token_life,
             resellers,
@@ -78,6 +81,12 @@ impl Auth {
         });
         self.change_members(None, members.collect::<Result<_, _>>()?);
         Ok(())
+    }
+
+    /// Tokens and sessions end as their members are enrolled again.
+    #[doc(hidden)]
+    pub fn set_signing_secret(&self, secret: [u8; 32]) {
+        *self.secret.write() = derived(secret);
     }
 
     /// Makes a member for [`Auth::change_members`]. Its tokens don't pass to one of another `incarnation`.
@@ -179,11 +188,11 @@ impl Auth {
     }
 
     pub(crate) fn member_id(&self, name: &str) -> MemberId {
-        (mac(&self.secret, ["id\0", name].concat().as_bytes()) >> 64) as MemberId
+        (mac(&self.id_key, ["id\0", name].concat().as_bytes()) >> 64) as MemberId
     }
 
     pub(crate) fn signing_key(&self, name: &str, key: &[u8]) -> [u8; 32] {
-        let mut hasher = blake3::Hasher::new_keyed(&self.secret);
+        let mut hasher = blake3::Hasher::new_keyed(&self.secret.read());
         hasher
             .update(b"key\0")
             .update(&(name.len() as u64).to_be_bytes())
@@ -191,6 +200,10 @@ impl Auth {
             .update(key);
         hasher.finalize().into()
     }
+}
+
+fn derived(secret: [u8; 32]) -> [u8; 32] {
+    blake3::derive_key("Apus tokens, version 1", &secret)
 }
 
 pub(crate) fn mac(key: &[u8; 32], message: &[u8]) -> u128 {

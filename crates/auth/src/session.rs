@@ -251,7 +251,7 @@ impl Auth {
     fn key_of(&self, parent: &Parent) -> Result<[u8; 32], NoSession> {
         match parent {
             Parent::Member(name) => Ok(self.member(name, 0).ok_or(NoSession::Invalid)?.signing_key),
-            Parent::Web(_) => Ok(blake3::keyed_hash(&self.secret, b"web\0").into()),
+            Parent::Web(_) => Ok(blake3::keyed_hash(&self.secret.read(), b"web\0").into()),
         }
     }
 }

@@ -56,9 +56,9 @@ impl Auth {
 
     /// Issues a token if `key` is the key of the member `name`.
     fn sign_in(&self, name: &str, key: &[u8], now_seconds: u64) -> Option<Session> {
-        let (id, offered) = (self.member_id(name), self.signing_key(name, key));
+        let (id, offered) = (self.member_id(name), blake3::hash(key));
         let member = self.member(name, now_seconds)?;
-        if !bool::from(self.signing_key(name, member.secret.reveal().as_bytes()).ct_eq(&offered)) {
+        if !bool::from(blake3::hash(member.secret.reveal().as_bytes()).as_bytes().ct_eq(offered.as_bytes())) {
             return None;
         }
         let key_left = member.delegation.as_ref().and_then(|it| it.expires).map(|end| end - now_seconds);

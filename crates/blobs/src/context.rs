@@ -163,6 +163,12 @@ impl Context {
         self.policies.all().get(usize::from(id.0)).ok_or_else(unknown)
     }
 
+    /// For what the store keeps of itself.
+    pub fn safest_policy(&self) -> PolicyId {
+        let offered = self.policies.all().iter().filter(|policy| !policy.retired);
+        offered.max_by_key(|policy| (policy.copies, policy.default)).map_or(PolicyId(0), |policy| policy.id)
+    }
+
     /// Runs `work` in the background. Without a runtime, as in its last moments, it is left undone.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {

@@ -46,7 +46,9 @@ pub use crate::policy::PolicySettings;
 pub use crate::policy_editor::PolicyEditor;
 pub use crate::progress::Counter;
 pub use crate::settings::Settings;
-pub use crate::transfer::{Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads};
+pub use crate::transfer::{
+    Digest, Download, Downloads, Length, PartMap, StagedBytes, StoredBytes, Uploads, pieces,
+};
 pub use crate::upkeep::{
     DiskState, DiskStatus, Lease, Leases, PolicySpace, PolicyStatus, Portion, QueueOldChunks, RepairBrakes,
     Share, Status, StepOutcome, Throttle, Transfer, Transfers, Upkeep, UploadStalls,

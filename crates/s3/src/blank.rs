@@ -3,12 +3,13 @@
 use http::HeaderMap;
 
 /// How their names start. Others keep a meaning when empty: a copy without a source is no upload of nothing.
-const OPTIONS: [&str; 16] = [
+const OPTIONS: [&str; 17] = [
     "x-amz-acl",
     "x-amz-bucket-object-lock-enabled",
     "x-amz-checksum-algorithm",
     "x-amz-checksum-type",
     "x-amz-copy-source-range",
+    "x-amz-copy-source-server-side-encryption",
     "x-amz-expected-bucket-owner",
     "x-amz-grant-",
     "x-amz-metadata-directive",

@@ -187,7 +187,21 @@ impl From<Code> for Error {
 
 impl From<apus_store::Error> for Error {
     fn from(error: apus_store::Error) -> Self {
-        use apus_store::{Error as Store, KeptId, LockRefusal};
+        use apus_store::{EncryptionRefusal, Error as Store, KeptId, LockRefusal};
+        if let Some(refusal) = EncryptionRefusal::of(&error) {
+            let code = match refusal {
+                EncryptionRefusal::NoRoot => NOT_IMPLEMENTED,
+                EncryptionRefusal::NoSuchKey | EncryptionRefusal::KeyWithdrawn => {
+                    code(400, "KMS.NotFoundException", "")
+                }
+                EncryptionRefusal::CustomerKeysRefused => ACCESS_DENIED,
+                EncryptionRefusal::WrongCustomerKey => INVALID_ARGUMENT,
+                EncryptionRefusal::NeedsCustomerKey | EncryptionRefusal::NeedlessCustomerKey => {
+                    INVALID_REQUEST
+                }
+            };
+            return code.saying(refusal.text());
+        }
         if let Some(refusal) = LockRefusal::of(&error) {
             let code = match refusal {
                 LockRefusal::Locked | LockRefusal::Frozen => ACCESS_DENIED,

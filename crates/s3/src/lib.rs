@@ -12,6 +12,7 @@ mod call;
 mod checksum;
 mod cross_origin;
 mod document;
+mod encryption;
 mod error;
 mod facts;
 mod form;

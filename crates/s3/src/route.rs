@@ -7,11 +7,12 @@ use futures_util::future::BoxFuture;
 use http::Method;
 
 use crate::bucket::{
-    self, cors, lacking, lifecycle, object_lock, ownership, policy, public_block, versioning,
+    self, cors, encryption, lacking, lifecycle, object_lock, ownership, policy, public_block, versioning,
 };
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
 use crate::object::{self, COPY_SOURCE, RENAME_SOURCE, protection};
+use crate::unsupported::Purpose;
 use crate::{cross_origin, form, kept_id, listing, lock, multipart, unsupported, website};
 
 const SUB_RESOURCES: &[&str] = &[
@@ -19,6 +20,7 @@ const SUB_RESOURCES: &[&str] = &[
     "attributes",
     "cors",
     "delete",
+    "encryption",
     "legal-hold",
     "lifecycle",
     "location",
@@ -46,8 +48,14 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
     }
     let resource = sub_resource(call)?;
     let method = call.method.as_str();
-    let is_creation = (method, resource) == ("PUT", "") && call.address.key.is_none();
-    unsupported::refuse((&call.method, is_creation), &call.headers, &call.query)?;
+    let purpose = match (method, resource, call.address.key.is_some()) {
+        ("GET" | "HEAD", "" | "attributes" | "uploadId", true) => Purpose::ReadingObject,
+        ("GET" | "HEAD", ..) => Purpose::Reading,
+        ("PUT", "", false) => Purpose::MakingBucket,
+        ("PUT", "" | "uploadId", true) | ("POST", "uploads" | "uploadId", true) => Purpose::WritingObject,
+        _ => Purpose::Changing,
+    };
+    unsupported::refuse(purpose, &call.headers, &call.query)?;
     let may_lock =
         call.address.key.is_some() && matches!((method, resource), ("PUT", "") | ("POST", "uploads"));
     if !may_lock && !matches!(method, "GET" | "HEAD") && lock::is_requested(&call.headers) {
@@ -80,6 +88,9 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "cors") => cors::put(call, body).boxed(),
             ("DELETE", "cors") => cors::delete(call).boxed(),
             ("POST", "delete") => object::delete_many(call, body).boxed(),
+            ("GET", "encryption") => encryption::get(call).boxed(),
+            ("PUT", "encryption") => encryption::set(call, Some(body)).boxed(),
+            ("DELETE", "encryption") => encryption::set(call, None).boxed(),
             ("GET", "lifecycle") => lifecycle::get(call).boxed(),
             ("PUT", "lifecycle") => lifecycle::put(call, body).boxed(),
             ("DELETE", "lifecycle") => lifecycle::delete(call).boxed(),

@@ -58,7 +58,10 @@ impl Service {
         let has_same_class = source.object.attributes.own_policy() == upload.new.attributes.own_policy();
         self.policy_at(destination, &upload.new.attributes)?;
         match source.as_stored(range).filter(|_| fits && !must_verify && has_same_class) {
-            Some(stored) => Ok(self.store().stage_shared(&destination.container, stored).await?),
+            Some(stored) => {
+                let key = self.store().data_key(&destination.container, &upload.encryption).await?;
+                Ok(self.store().stage_shared(&destination.container, stored, key.as_deref()).await?)
+            }
             None => Ok(None),
         }
     }

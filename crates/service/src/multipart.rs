@@ -1,7 +1,7 @@
 //! Uploads in parts. Each step but listing and aborting is a write to the upload's destination.
 
 use apus_auth::rights::Operation;
-use apus_store::{Attributes, Condition, Object, Part, PartChoice, Staged, Upload, UploadId};
+use apus_store::{Attributes, Condition, Encryption, Object, Part, PartChoice, Staged, Upload, UploadId};
 use bytes::Bytes;
 
 use crate::error::{Error, Failure, Result};
@@ -10,9 +10,17 @@ use crate::put::{Destination, Test};
 use crate::service::Service;
 
 impl Service {
-    pub async fn begin_upload(&self, destination: &Destination, attributes: Attributes) -> Result<Upload> {
+    pub async fn begin_upload(
+        &self,
+        destination: &Destination,
+        attributes: Attributes,
+        encryption: &Encryption,
+    ) -> Result<Upload> {
         self.policy_at(destination, &attributes)?;
-        Ok(self.store().begin_upload(&destination.container, &destination.name, attributes).await?)
+        Ok(self
+            .store()
+            .begin_upload_with(&destination.container, &destination.name, attributes, encryption)
+            .await?)
     }
 
     pub async fn upload(&self, destination: &Destination, id: UploadId) -> Result<Upload> {

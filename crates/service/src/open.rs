@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use apus_auth::rights::Operation;
-use apus_store::{AccountName, Download, Entry, Etag, Kind, Object, PolicyId, Query};
+use apus_store::{AccountName, Download, Entry, Etag, Kind, Object, PolicyId, Protection, Query, Secret};
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -67,17 +67,35 @@ impl View {
 
 impl Service {
     /// Takes the permit's object, and authorizes each link's target and each segment for the same requester.
-    pub async fn open(&self, requester: &Requester, permit: &mut Permit, view: View) -> Result<Opened> {
+    /// What a customer's key protects is refused.
+    pub fn open<'a>(
+        &'a self,
+        requester: &'a Requester,
+        permit: &'a mut Permit,
+        view: View,
+    ) -> impl Future<Output = Result<Opened>> + 'a {
+        self.open_with(requester, permit, view, None)
+    }
+
+    /// The same, for a caller who may have brought that key.
+    pub async fn open_with(
+        &self,
+        requester: &Requester,
+        permit: &mut Permit,
+        view: View,
+        key: Option<&Secret>,
+    ) -> Result<Opened> {
         let is_there = permit.require(&[Operation::GetObject])?.object().is_some();
         let object = permit.found.object.take_if(|_| is_there).ok_or(apus_store::Error::NoSuchObject)?;
 
-        let opened = match resolve::is_indirect(&object) {
+        let mut opened = match resolve::is_indirect(&object) {
             true => Box::pin(self.open_indirect(requester, permit, object, view)).await?,
             false => Opened {
                 home: Some((permit.account.clone(), permit.container()?.policy)),
                 ..Opened::stored(object)
             },
         };
+        opened.object.unlock(key)?;
         Ok(Opened { tally: permit.tally.take(), ..opened })
     }
 
@@ -255,7 +273,8 @@ impl Opened {
     pub(crate) fn md5_of(&self, range: &Range<u64>) -> Option<Etag> {
         let is_own =
             matches!(self.content, Content::Stored(0)) && !matches!(self.object.kind, Kind::Multipart(_));
-        (is_own && *range == (0..self.object.size)).then_some(self.object.etag)
+        let is_md5 = self.object.protection() != Some(Protection::Customer);
+        (is_own && is_md5 && *range == (0..self.object.size)).then_some(self.object.etag)
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, Standing};
 use apus_store::{
-    Attributes, Condition, Container, Etag, Length, NewObject, NullWrites, Object, ObjectName, PolicyId,
-    Rules, Staged, Timestamp, VersionId, Versioning,
+    Attributes, Condition, Container, Encryption, Etag, Length, NewObject, NullWrites, Object, ObjectName,
+    PolicyId, Rules, Staged, Timestamp, VersionId, Versioning,
 };
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
@@ -54,6 +54,7 @@ pub struct Upload {
     pub md5: Option<Etag>,
     /// For an object from another store: the versioning under which it was written there.
     pub versioning: Option<Versioning>,
+    pub encryption: Encryption,
 }
 
 /// Lets a long write name its version before it commits. Whichever of the two comes first settles it.
@@ -140,7 +141,9 @@ impl Service {
         }
         let policy = self.policy_at(destination, &upload.new.attributes)?;
         let length = upload.length.map_or(Length::AtMost(limit_bytes), Length::Exactly);
-        let staged = match self.store().stage_in(policy, length, content.map_err(Failure::Own)).await {
+        let key =
+            self.store().data_key(&destination.container, &upload.encryption).await.map_err(Error::from)?;
+        let staged = match self.store().stage_in((policy, key), length, content.map_err(Failure::Own)).await {
             Ok(staged) => staged,
 
             Err(Failure::Store(apus_store::Error::TooLarge { .. })) => return Err(too_large().into()),

@@ -1,7 +1,9 @@
 use std::sync::{Arc, OnceLock};
 
 use apus_auth::{Auth, Denial};
-use apus_store::{AccountName, ContainerName, Found, ObjectName, Policy, PolicyId, Store, Timestamp};
+use apus_store::{
+    AccountName, Container, ContainerName, Encryption, Found, ObjectName, Policy, PolicyId, Store, Timestamp,
+};
 
 use crate::audit::Trail;
 use crate::error::Result;
@@ -81,6 +83,16 @@ impl Service {
     /// Whether the store may hold what the first release can't read.
     pub fn is_upgraded(&self) -> bool {
         self.store().is_upgraded()
+    }
+
+    /// Whether the store has a root key.
+    pub fn is_encrypted(&self) -> bool {
+        self.store().is_encrypted()
+    }
+
+    /// Refuses a bucket's default that no write could have.
+    pub async fn check_encryption(&self, container: &Container, default: &Encryption) -> Result<()> {
+        Ok(self.store().data_key(container, default).await.map(drop)?)
     }
 
     pub fn now(&self) -> Timestamp {

@@ -30,13 +30,14 @@ impl Store {
         loop {
             let stored = rows::get_raw(self.catalog(), key.clone()).await?;
             let mut account = self.living_account(stored.as_ref())?;
+            self.keyring().open(&mut account).await?;
             change(&mut account.properties)?;
             account.created = time.unwrap_or(account.created).min(account.created);
             let created = stored.is_none();
             // A change may close an ACL or replace a key, which has to work on a full disk.
             let mut transaction = Transaction { frees_space: !created, ..Transaction::default() };
             transaction.check(key.clone(), stored);
-            transaction.put_row(key.clone(), &account);
+            self.keyring().put_account(&mut transaction, key.clone(), &account)?;
             if self.commit(transaction).await? {
                 return Ok(created);
             }
@@ -66,9 +67,14 @@ impl Store {
     /// The accounts whose names follow `marker`, with those that are deleted and not yet reaped.
     pub async fn list_accounts(&self, marker: &str, limit: usize) -> Result<Vec<(AccountName, Account)>> {
         let page = self.catalog().scan(keys::accounts_after(marker), Direction::Forward, limit).await?;
-        page.iter()
-            .map(|(key, stored)| Ok((AccountName::new(keys::name_in(key, 1)?)?, rows::decode(stored)?)))
-            .collect()
+        let decode = |(key, stored): &(Bytes, Bytes)| {
+            Ok((AccountName::new(keys::name_in(key, 1)?)?, rows::decode(stored)?))
+        };
+        let mut accounts: Vec<(_, Account)> = page.iter().map(decode).collect::<Result<_>>()?;
+        for (_, account) in &mut accounts {
+            self.keyring().open(account).await?;
+        }
+        Ok(accounts)
     }
 
     /// The account's usage under each policy. Sum them for the total.

@@ -185,6 +185,7 @@ impl Store {
                     )
                 }
             };
+            self.keyring().open(&mut container).await?;
             if matches!(if_missing, IfMissing::CreateOnly(_) | IfMissing::CreatePublic(_)) && !created {
                 return Ok(ContainerWritten { container, created });
             }
@@ -202,7 +203,7 @@ impl Store {
                 container.list_as_locked(&mut transaction);
             }
             container.modified = times.modified.unwrap_or_else(|| self.now().max(container.modified));
-            container.put(&mut transaction);
+            self.keyring().put_container(&mut transaction, &mut container)?;
             if self.commit(transaction).await? {
                 return Ok(ContainerWritten { container, created });
             }

@@ -7,8 +7,11 @@ use apus_blobs::rows::{PutRow, Row};
 use apus_catalog::{Direction, Level, Range, Transaction};
 use bytes::Bytes;
 
-use crate::model::{AccessKey, Profile};
-use crate::rows::{self, DirectoryJournal, UserMark, UserRow, UsersRevisionRow, keys};
+use crate::keyring::Keyring;
+use crate::model::{AccessKey, Profile, Secret};
+use crate::rows::{
+    self, DirectoryJournal, SealedRow, SigningSecretRow, UserMark, UserRow, UsersRevisionRow, keys,
+};
 use crate::{Result, Store, StoredUser, Timestamp};
 
 const PAGE_ROWS: usize = 1000;
@@ -27,6 +30,8 @@ pub enum Entry {
     Removed(String, Option<Timestamp>),
     /// Since when this account is suspended.
     Suspended(String, Option<Timestamp>),
+    /// What signs tokens, once that isn't [`Store::token_secret`].
+    SigningSecret(Option<Secret>),
 }
 
 /// What has changed. The entries are at least as new as the revision.
@@ -38,39 +43,54 @@ pub struct News {
 }
 
 impl Entry {
-    fn decode(key: &[u8], stored: Option<&[u8]>) -> Result<Self> {
-        fn read<R: Row>(stored: Option<&[u8]>) -> Result<Option<R>> {
-            stored.map(rows::decode).transpose()
-        }
+    async fn decode(keyring: &Keyring, key: &[u8], stored: Option<&[u8]>) -> Result<Self> {
         let (kind, name) = keys::directory_name(key)?;
+        let time = || Result::<_>::Ok(stored.map(rows::decode).transpose()?.map(|UserMark(time)| time));
         Ok(match kind {
-            keys::USER => Self::User(name, read(stored)?.map(|UserRow(user, profile)| (user, profile))),
-            keys::ACCESS_KEY => Self::Key(name, read(stored)?),
-            keys::REMOVED => Self::Removed(name, read(stored)?.map(|UserMark(time)| time)),
-            _ => Self::Suspended(name, read(stored)?.map(|UserMark(time)| time)),
+            keys::USER => Self::User(
+                name,
+                keyring.read_secret(key, stored).await?.map(|UserRow(user, profile)| (user, profile)),
+            ),
+            keys::ACCESS_KEY => Self::Key(name, keyring.read_secret(key, stored).await?),
+            keys::SIGNING => Self::SigningSecret(
+                keyring.read_secret(key, stored).await?.map(|SigningSecretRow(secret)| secret),
+            ),
+            keys::REMOVED => Self::Removed(name, time()?),
+            _ => Self::Suspended(name, time()?),
         })
     }
 
-    fn write(self, transaction: &mut Transaction) -> Bytes {
-        fn put(transaction: &mut Transaction, key: Bytes, row: Option<impl Row>) -> Bytes {
-            match row {
-                Some(row) => transaction.put_row(key.clone(), &row),
-                None => transaction.delete(key.clone()),
+    fn write(self, keyring: &Keyring, transaction: &mut Transaction) -> Result<Bytes> {
+        fn put(
+            sealer: Option<&Keyring>,
+            transaction: &mut Transaction,
+            key: Bytes,
+            row: Option<impl Row>,
+        ) -> Result<Bytes> {
+            match (row, sealer) {
+                (Some(row), Some(keyring)) => keyring.put_secret(transaction, key.clone(), &row)?,
+                (Some(row), None) => transaction.put_row(key.clone(), &row),
+                (None, _) => transaction.delete(key.clone()),
             }
-            key
+            Ok(key)
         }
+        let sealer = Some(keyring);
         match self {
             Self::User(name, user) => put(
+                sealer,
                 transaction,
                 keys::directory(keys::USER, &name),
                 user.map(|(user, profile)| UserRow(user, profile)),
             ),
-            Self::Key(id, key) => put(transaction, keys::directory(keys::ACCESS_KEY, &id), key),
+            Self::Key(id, key) => put(sealer, transaction, keys::directory(keys::ACCESS_KEY, &id), key),
+            Self::SigningSecret(secret) => {
+                put(sealer, transaction, keys::SIGNING.into(), secret.map(SigningSecretRow))
+            }
             Self::Removed(name, time) => {
-                put(transaction, keys::directory(keys::REMOVED, &name), time.map(UserMark))
+                put(None, transaction, keys::directory(keys::REMOVED, &name), time.map(UserMark))
             }
             Self::Suspended(name, time) => {
-                put(transaction, keys::directory(keys::SUSPENDED, &name), time.map(UserMark))
+                put(None, transaction, keys::directory(keys::SUSPENDED, &name), time.map(UserMark))
             }
         }
     }
@@ -97,7 +117,9 @@ impl Store {
         let mut attempts = self.0.conflicts.attempts();
         loop {
             let revision = self.users_revision().await?;
-            let old = rows::get(self.catalog(), keys::directory(keys::USER, name)).await?;
+            let key = keys::directory(keys::USER, name);
+            let stored = rows::get_raw(self.catalog(), key.clone()).await?;
+            let old = self.keyring().read_secret(&key, stored.as_deref()).await?;
             let (old, profile) = old.map(|UserRow(user, profile)| (user, profile)).unzip();
             let user = change(old)?;
             let existed = profile.is_some();
@@ -119,6 +141,27 @@ impl Store {
         (self.level() > Level::ONE).then(|| Entry::Removed(name.into(), Some(self.now())))
     }
 
+    /// Replaces the secret that signs tokens and sessions, which ends them all.
+    pub async fn rotate_signing_secret(&self) -> Result<()> {
+        self.replace_signing_secret(true).await
+    }
+
+    /// Unless `is_forced`, one that has always been encrypted stays.
+    pub(crate) async fn replace_signing_secret(&self, is_forced: bool) -> Result<()> {
+        let mut attempts = self.0.conflicts.attempts();
+        loop {
+            let revision = self.users_revision().await?;
+            let stored = rows::get_raw(self.catalog(), keys::SIGNING.into()).await?;
+            let entry = Entry::SigningSecret(Some(Secret(self.context().entropy.bytes())));
+            if (!is_forced && stored.as_deref().is_some_and(SealedRow::is))
+                || self.edit_directory(&revision, vec![entry], true).await?
+            {
+                return Ok(());
+            }
+            attempts.after_conflict(&keys::users_revision()).await?;
+        }
+    }
+
     /// `None` if nothing has changed.
     pub async fn directory_since(&self, known: &UsersRevision) -> Result<Option<News>> {
         let revision = self.users_revision().await?;
@@ -135,8 +178,11 @@ impl Store {
         };
         let changed = Vec::from_iter(journal.into_iter().skip(start).map(|(_, key)| key));
         let stored = self.catalog().get(&changed).await?;
-        let entries = changed.iter().zip(stored).map(|(key, stored)| Entry::decode(key, stored.as_deref()));
-        Ok(Some(News { revision, is_whole: false, entries: entries.collect::<Result<_>>()? }))
+        let mut entries = Vec::new();
+        for (key, stored) in changed.iter().zip(stored) {
+            entries.push(Entry::decode(self.keyring(), key, stored.as_deref()).await?);
+        }
+        Ok(Some(News { revision, is_whole: false, entries }))
     }
 
     /// Says whether the directory was still at `revision`. What `withdraws` access works on a full disk.
@@ -148,7 +194,10 @@ impl Store {
     ) -> Result<bool> {
         let mut transaction = Transaction { frees_space: withdraws, ..Transaction::default() };
         transaction.check(keys::users_revision(), revision.0.clone());
-        let changed = Vec::from_iter(entries.into_iter().map(|entry| entry.write(&mut transaction)));
+        let changed = entries
+            .into_iter()
+            .map(|entry| entry.write(self.keyring(), &mut transaction))
+            .collect::<Result<Vec<_>>>()?;
         let leads_to = transaction
             .put_and_keep(keys::users_revision(), &UsersRevisionRow(self.context().entropy.bytes()));
         if self.level() > Level::ONE {
@@ -199,7 +248,7 @@ impl Store {
         loop {
             let page = self.catalog().scan(range.clone(), Direction::Forward, PAGE_ROWS).await?;
             for (key, stored) in &page {
-                entries.push(Entry::decode(key, Some(stored))?);
+                entries.push(Entry::decode(self.keyring(), key, Some(stored)).await?);
             }
             match page.get(PAGE_ROWS - 1) {
                 Some((last, _)) => range = range.after(last),

@@ -1,6 +1,5 @@
 //! The user that a lone node makes for itself.
 
-use apus_blobs::rows::PutRow;
 use apus_catalog::Transaction;
 use apus_volume::DiskId;
 use serde::{Deserialize, Serialize};
@@ -22,14 +21,22 @@ apus_blobs::first_version_rows! {
 
 #[doc(hidden)]
 impl Store {
+    pub fn keeps_first_user(&self) -> bool {
+        self.is_lone()
+    }
+
     pub async fn first_user(&self) -> Result<Option<FirstUserNote>> {
-        if self.is_lone() { rows::get(self.catalog(), keys::first_user()).await } else { Ok(None) }
+        if !self.is_lone() {
+            return Ok(None);
+        }
+        let stored = rows::get_raw(self.catalog(), keys::first_user()).await?;
+        self.keyring().read_secret(&keys::first_user(), stored.as_deref()).await
     }
 
     pub async fn note_first_user(&self, note: &FirstUserNote) -> Result<()> {
         if self.is_lone() && self.first_user().await?.as_ref() != Some(note) {
             let mut transaction = Transaction::freeing_space();
-            transaction.put_row(keys::first_user(), note);
+            self.keyring().put_secret(&mut transaction, keys::first_user(), note)?;
             self.commit(transaction).await?;
         }
         Ok(())

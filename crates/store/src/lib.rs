@@ -7,10 +7,12 @@ mod accounts;
 mod containers;
 mod directory;
 mod disks;
+mod encryption;
 mod erasure;
 mod first_user;
 mod hasher;
 mod health;
+mod keyring;
 mod lifecycle;
 mod listing;
 mod lock_containers;
@@ -50,9 +52,15 @@ pub use apus_blobs::{
 pub use crate::containers::{ContainerTimes, ContainerWritten};
 pub use crate::directory::UsersRevision;
 #[doc(hidden)]
+pub use crate::encryption::{ClearData, EncryptionStatus};
+#[doc(hidden)]
 pub use crate::first_user::FirstUserNote;
 #[doc(hidden)]
 pub use crate::health::Health;
+#[doc(hidden)]
+pub use crate::keyring::{
+    BucketEncryption, DataKey, Encryption, EncryptionRefusal, KeyService, Root, Roots, is_key_name,
+};
 #[doc(hidden)]
 pub use crate::listing::Pages;
 pub use crate::listing::{Entry, Folders, ListedVersion, Query};
@@ -68,7 +76,7 @@ pub use crate::model::{
     RetentionMode, Rules, S3_ACL, SEGMENT_PREFIX,
 };
 #[doc(hidden)]
-pub use crate::model::{KeptId, Transition, TransitionTime};
+pub use crate::model::{KeptId, Protection, Secret, Transition, TransitionTime};
 pub use crate::multipart::PartChoice;
 pub use crate::objects::{Condition, Deleted, NewObject, Promotion, Published, Staged};
 #[doc(hidden)]

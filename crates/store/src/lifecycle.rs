@@ -38,7 +38,8 @@ impl Store {
         });
         let mut attempts = self.0.conflicts.attempts();
         loop {
-            let mut transaction = self.reread_container(container).await?.noting_lifecycle(digest.clone());
+            let mut transaction =
+                self.reread_container(container).await?.noting_lifecycle(self, digest.clone())?;
             match &row {
                 Some(row) => transaction.put_row(key.clone(), row),
                 None => transaction.delete(key.clone()),
@@ -67,14 +68,13 @@ impl Container {
     }
 
     /// A transaction that sets the digest, if the container is still as it was read.
-    pub(crate) fn noting_lifecycle(&self, digest: Option<Bytes>) -> Transaction {
+    pub(crate) fn noting_lifecycle(&self, store: &Store, digest: Option<Bytes>) -> Result<Transaction> {
         let (mut noted, mut transaction) = (self.clone(), Transaction::freeing_space());
         match digest {
             Some(digest) => noted.properties.system.set(DIGEST, digest),
             None => drop(noted.properties.system.remove(DIGEST)),
         }
         transaction.check(self.key.clone(), Some(self.stored.clone()));
-        noted.put(&mut transaction);
-        transaction
+        store.keyring().put_container(&mut transaction, &mut noted).map(|()| transaction)
     }
 }

@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use apus_catalog::Transaction;
 use bytes::Bytes;
 
+use crate::keyring::{Keyring, Sealed};
 use crate::model::ContainerId;
 use crate::rows::{self, keys};
 use crate::{Account, AccountName, Container, ContainerName, Error, Object, ObjectName, Result, Store};
@@ -14,6 +15,14 @@ pub struct Found {
     pub container: Option<Container>,
     /// The current object, even if it has expired: ask [`Object::is_expired`].
     pub object: Option<Object>,
+}
+
+impl Sealed for Found {
+    fn unseal(&mut self, keyring: &Keyring) -> Result<()> {
+        self.account.unseal(keyring)?;
+        self.container.unseal(keyring)?;
+        self.object.unseal(keyring)
+    }
 }
 
 impl Store {
@@ -40,14 +49,13 @@ impl Store {
 
         let mut found =
             Found { account: next().as_deref().map(rows::decode).transpose()?, ..Found::default() };
-        if found.account.as_ref().is_some_and(|account| account.deleted.is_some()) {
-            return Ok(found);
-        }
-        if let (Some((name, id)), Some(stored)) = (container, next()) {
+        let is_deleted = found.account.as_ref().is_some_and(|account| account.deleted.is_some());
+        if let (Some((name, id)), Some(stored), false) = (container, next(), is_deleted) {
             found.container =
                 Some(Container::decode(account.clone(), name.clone(), (container_key, id), stored)?);
             found.object = next().map(|stored| Object::of_row(object_key, stored)).transpose()?;
         }
+        self.keyring().open(&mut found).await?;
         Ok(found)
     }
 
@@ -61,11 +69,15 @@ impl Store {
         let mut values = self.catalog().get(&[container.key.clone(), object_key.clone()]).await?.into_iter();
         let stored = values.next().flatten().ok_or(Error::NoSuchContainer)?;
         let place = (container.key.clone(), container.id);
-        let fresh = Container::decode(container.account.clone(), container.name.clone(), place, stored)?;
+        let mut fresh = Container::decode(container.account.clone(), container.name.clone(), place, stored)?;
         if fresh.created != container.created {
             return Err(Error::NoSuchContainer);
         }
-        Ok((fresh, values.next().flatten().map(|stored| Object::of_row(object_key, stored)).transpose()?))
+        let mut object =
+            values.next().flatten().map(|stored| Object::of_row(object_key, stored)).transpose()?;
+        self.keyring().open(&mut fresh).await?;
+        self.keyring().open(&mut object).await?;
+        Ok((fresh, object))
     }
 
     pub(crate) async fn reread_container(&self, container: &Container) -> Result<Container> {

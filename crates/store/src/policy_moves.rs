@@ -43,7 +43,7 @@ impl Store {
                 transaction.add(keys::account_usage(account, policy.id), [0, 0, 1]);
                 container.change_policy(policy.id);
                 container.modified = self.now().after(container.modified);
-                container.put(&mut transaction);
+                self.keyring().put_container(&mut transaction, &mut container)?;
             }
             if self.commit(transaction).await? {
                 if let Err(error) = self.with_settled_usage(container).await {
@@ -70,7 +70,7 @@ impl Store {
             transaction.add(container.usage_key(container.policy), amounts);
             transaction.add(keys::account_usage(&container.account, container.policy), amounts);
             container.forget_former_policy();
-            container.put(&mut transaction);
+            self.keyring().put_container(&mut transaction, &mut container)?;
             if !self.commit(transaction).await? {
                 attempts.count_conflict()?;
                 container = self.reread_container(&container).await?;

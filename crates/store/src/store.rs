@@ -9,13 +9,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::hasher::Hasher;
+use crate::keyring::Keyring;
 use crate::name_locks::NameLocks;
 use crate::owners::ObjectRows;
 use crate::read_only::ReadOnlyHolds;
 use crate::readiness::Probe;
 use crate::snapshots::Snapshots;
 use crate::trusted_clock::{TrustedClock, TrustedTime};
-use crate::{Activity, Environment, Error, FoundDisk, Membership, Result, Settings, Timestamp};
+use crate::{Activity, Environment, Error, FoundDisk, Membership, NodeRole, Result, Settings, Timestamp};
 
 /// A handle on the store. Clones share it.
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub struct Store(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     pub blobs: Blobs,
     pub hasher: Arc<Hasher>,
+    pub keyring: Keyring,
     pub archiving: NameLocks,
     pub conflicts: ConflictQueue,
     pub read_only: Arc<ReadOnlyHolds>,
@@ -43,13 +45,16 @@ impl Store {
         fs: Arc<dyn Fs>,
         paths: &[PathBuf],
     ) -> Result<Self> {
-        Self::serving(Blobs::open_local(environment, settings, fs, paths, Arc::new(ObjectRows)).await?).await
+        Self::serving(Blobs::open_local(environment, settings, fs, paths, Arc::new(ObjectRows)).await?, false)
+            .await
     }
 
     /// Joins the cluster of the environment's catalog, or founds it. From then on a task follows the
     /// other members, and vouches for this one's disks, until the store is dropped.
     pub async fn join(environment: Environment, settings: Settings, membership: Membership) -> Result<Self> {
-        Self::serving(Blobs::join(environment, settings, membership, Arc::new(ObjectRows)).await?).await
+        let is_blind = matches!(membership.role, NodeRole::Storage | NodeRole::Visitor);
+        Self::serving(Blobs::join(environment, settings, membership, Arc::new(ObjectRows)).await?, is_blind)
+            .await
     }
 
     /// Opens a store only to [`Store::check`] it.
@@ -58,8 +63,9 @@ impl Store {
     }
 
     /// The first request already has the catalog's opinion on the time.
-    async fn serving(blobs: Blobs) -> Result<Self> {
-        let store = Self::on(blobs);
+    async fn serving(blobs: Blobs, is_blind: bool) -> Result<Self> {
+        let store = Self::assemble(blobs, is_blind);
+        store.0.keyring.refresh().await?;
         match store.0.clock.fresh_bounds().await {
             // Upkeep reports a damaged row, and it takes an open store to write a new one.
             Ok(_) | Err(Error::Unusable(_)) => Ok(store),
@@ -67,9 +73,15 @@ impl Store {
         }
     }
 
+    /// For work that needs no key.
     pub(crate) fn on(blobs: Blobs) -> Self {
+        Self::assemble(blobs, true)
+    }
+
+    fn assemble(blobs: Blobs, is_blind: bool) -> Self {
         let hasher = Arc::new(Hasher::new());
         Self(Arc::new(Inner {
+            keyring: Keyring::new(&blobs, hasher.clone(), is_blind),
             archiving: NameLocks::default(),
             conflicts: ConflictQueue::default(),
             read_only: Arc::new(ReadOnlyHolds::new(blobs.context.clone())),
@@ -127,6 +139,10 @@ impl Store {
 
     pub(crate) fn context(&self) -> &Context {
         &self.0.blobs.context
+    }
+
+    pub(crate) fn keyring(&self) -> &Keyring {
+        &self.0.keyring
     }
 
     pub(crate) fn uploads(&self) -> &Arc<Uploads> {

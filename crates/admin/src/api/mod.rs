@@ -5,6 +5,7 @@ mod billing;
 mod brakes;
 mod bucket_links;
 mod disks;
+mod encryption;
 mod explain;
 mod keys;
 mod link;
@@ -28,6 +29,7 @@ pub use self::billing::MonthOfTraffic;
 pub use self::brakes::{AcceptedTime, Released, RepairLimit};
 pub use self::bucket_links::BucketLink;
 pub use self::disks::Drain;
+pub use self::encryption::KmsKey;
 pub use self::explain::{Explanation, Question};
 pub use self::keys::{AccessKeySummary, NewAccessKey};
 pub use self::policies::{ContainerMove, NewPolicy, PolicyCopies, PolicyErasure};
@@ -144,6 +146,13 @@ async fn administer(
         ("POST", ["repair", "release"]) => json(brakes::release(node, actor).await),
         ("POST", ["repair", "limit"]) => json(brakes::limit(node, actor, read(request).await?).await),
         ("POST", ["clock", "accept"]) => json(brakes::accept_clock(node, actor).await),
+        ("POST", ["encryption", "rotate"]) => json(encryption::rotate(node, actor).await),
+        ("POST", ["encryption", "rotate-tokens"]) => json(encryption::rotate_tokens(admin, actor).await),
+        ("POST", ["encryption", "apply"]) => json(encryption::apply(node, actor).await),
+        ("GET", ["encryption", "keys"]) => json(encryption::keys(node).await),
+        ("POST", ["encryption", "keys"]) => {
+            json(encryption::add_key(node, actor, read(request).await?).await)
+        }
         ("GET", ["upgrade"]) => json(Ok(node.store.upgrade().await?)),
         ("POST", ["upgrade", "finish"]) => json(upgrade::finish(node, actor).await),
         ("GET", ["traffic"]) => {

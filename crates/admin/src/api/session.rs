@@ -102,21 +102,29 @@ pub(crate) async fn authorize(
     right: Right,
 ) -> Result<Requester> {
     let local_token = front.admin.local_token.as_bytes();
-    context.caller =
-        match request.headers().get(TOKEN).map(|token| token.as_bytes().ct_eq(local_token).into()) {
-            None => Caller::Anonymous,
-            Some(true) => {
-                let local =
-                    Identity { name: "(local)".into(), reseller: ResellerRole::Admin, ..Identity::default() };
-                Caller::Known(Arc::new(local))
-            }
-            Some(false) => {
-                let mut bare = with_tokens_alone(request)?;
-                front.inner.api().authenticate(&mut bare, context).await.map_err(|response| {
-                    Refusal::new(response.status(), "the request's credentials can't be checked")
-                })?
-            }
-        };
+    // The token lies on the data disks, and where they are encrypted, one that is pulled must open nothing.
+    let client = context.client.ip().to_canonical();
+    let may_be_local = !front.admin.node.store.is_encrypted()
+        || client.is_loopback()
+        || client == context.server.ip().to_canonical();
+    context.caller = match request
+        .headers()
+        .get(TOKEN)
+        .map(|token| may_be_local && token.as_bytes().ct_eq(local_token).into())
+    {
+        None => Caller::Anonymous,
+        Some(true) => {
+            let local =
+                Identity { name: "(local)".into(), reseller: ResellerRole::Admin, ..Identity::default() };
+            Caller::Known(Arc::new(local))
+        }
+        Some(false) => {
+            let mut bare = with_tokens_alone(request)?;
+            front.inner.api().authenticate(&mut bare, context).await.map_err(|response| {
+                Refusal::new(response.status(), "the request's credentials can't be checked")
+            })?
+        }
+    };
     let caller = requester(&front.admin, context);
     if caller.identity().is_none() {
         return Err(Refusal::new(

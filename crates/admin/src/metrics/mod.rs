@@ -60,6 +60,7 @@ pub(crate) async fn answer(
             .value(u8::from(health.warnings.iter().any(|warning| warning.kind == "destruction_held")));
         page.gauge("apus_lock_containers", "Containers with object lock.").value(health.lock_containers);
         status::volumes(&mut page, status);
+        status::encryption(&mut page, health.encryption.as_ref());
         status::brakes(&mut page, health);
         status::policies(&mut page, &health.policies);
         status::processes(&mut page, &health.processes);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use apus_store::{DiskState, DiskStatus, Health, PolicyStatus, Process, Status};
+use apus_store::{DiskState, DiskStatus, EncryptionStatus, Health, PolicyStatus, Process, Status};
 
 use super::exposition::Exposition;
 
@@ -17,6 +17,25 @@ pub(super) fn volumes(page: &mut Exposition, status: &Status) {
         ("apus_volumes_crowded", "Volumes whose copies could be farther apart.", status.crowded_volumes),
         ("apus_damaged_objects", "Objects with no intact copy within reach.", status.damaged.len() as u64),
         ("apus_catalog_rolled_back", "Whether the catalog went backwards.", status.rollback.is_some().into()),
+    ] {
+        page.gauge(name, help).value(value);
+    }
+}
+
+pub(super) fn encryption(page: &mut Exposition, status: Option<&EncryptionStatus>) {
+    page.gauge("apus_encryption_on", "Whether the store has a root key.").value(u8::from(status.is_some()));
+    let Some(status) = status else { return };
+    let [objects, bytes, garbage] =
+        status.clear.as_ref().map_or([0; 3], |it| [it.objects, it.bytes, it.garbage_bytes]);
+    for (name, help, value) in [
+        (
+            "apus_encryption_rotated_seconds",
+            "When the root key was set or last rotated, in Unix time.",
+            status.rotated,
+        ),
+        ("apus_clear_objects", "Objects, versions and uploads from before the root key.", objects),
+        ("apus_clear_bytes", "Their bytes.", bytes),
+        ("apus_clear_garbage_bytes", "The most garbage that may be in clear.", garbage),
     ] {
         page.gauge(name, help).value(value);
     }

@@ -117,6 +117,10 @@ impl<'a> Cluster<'a> {
         Ok(Store::join(Environment::real(self.catalog.clone())?, settings.for_store(), membership).await?)
     }
 
+    pub fn catalog(&self) -> &Postgres {
+        &self.catalog
+    }
+
     fn peers(&self, traffic: Traffic) -> Arc<Peers> {
         Arc::new(Peers::new(Arc::new(Tcp), self.credentials.clone(), traffic))
     }

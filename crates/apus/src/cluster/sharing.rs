@@ -12,8 +12,8 @@ use apus_volume::fs::RealFs;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::Settings;
 use crate::address;
+use crate::{Configuration, Settings};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -28,8 +28,11 @@ pub(crate) struct Sharing {
 
 impl Sharing {
     /// Listens, with no disks yet. `way_out` names the setting that chose the address.
-    pub async fn start(settings: &Settings, listen: SocketAddr, way_out: &str) -> Result<Self> {
-        let server = apus_node::Server::new(super::credentials(settings)?, settings.store.disk_timeout);
+    pub async fn start(settings: &Configuration, listen: SocketAddr, way_out: &str) -> Result<Self> {
+        let accepted = settings.added.cluster.accepted_secret.as_ref().map(|secret| secret.reveal().trim());
+        let credentials =
+            super::credentials(settings)?.also_accepting(accepted.filter(|secret| !secret.is_empty()));
+        let server = apus_node::Server::new(credentials, settings.store.disk_timeout);
         let listener = TcpListener::bind(listen).await;
         let listener = listener.map_err(|error| address::refused(listen, &error, way_out))?;
         let bound = listener.local_addr()?;

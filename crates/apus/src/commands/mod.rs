@@ -11,6 +11,7 @@ mod completions;
 mod disk;
 mod doctor;
 mod drain;
+mod encryption;
 mod flags;
 mod hold;
 mod import;
@@ -65,6 +66,8 @@ enum Command {
     Drain(drain::Arguments),
     /// List and add storage policies, and set their copies
     Policy(policy::Arguments),
+    /// Make and rotate the keys of encryption at rest, and encrypt what is older
+    Encryption(encryption::Arguments),
     /// Follow an upgrade, and finish it
     Upgrade(upgrade::Arguments),
     /// Add, list, change and remove users
@@ -112,6 +115,7 @@ pub fn main() -> ExitCode {
         Command::Clock(arguments) => clock::run(arguments),
         Command::Drain(arguments) => drain::run(arguments),
         Command::Policy(arguments) => policy::run(arguments),
+        Command::Encryption(arguments) => encryption::run(arguments),
         Command::Upgrade(arguments) => upgrade::run(arguments),
         Command::User(arguments) => user::run(arguments),
         Command::Key(arguments) => key::run(arguments),

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 
 use super::output::{OutputFlags, harmless, table};
 use super::overseer::OverseerFlags;
-use super::{policy, repair, upgrade};
+use super::{encryption, policy, repair, upgrade};
 use crate::process;
 
 #[derive(clap::Args)]
@@ -54,6 +54,7 @@ fn describe(health: &Health) -> String {
     lines.extend(health.status.iter().map(|_| repair::describe_limit(health.repair_bytes_per_second)));
     let locked = Some(health.lock_containers).filter(|&count| count > 0);
     lines.extend(locked.map(|count| format!("Lock:    in {count} of the containers")));
+    lines.extend(health.encryption.iter().flat_map(encryption::describe));
     lines.extend(health.status.iter().flat_map(survey));
     lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
     lines.extend((!health.processes.is_empty()).then(|| upgrade::versions(&health.processes)));

@@ -31,12 +31,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let mut settings = arguments.settings.load()?.settings;
+    let mut settings = arguments.settings.load()?;
     if settings.listen == Settings::default().listen {
         LISTEN_BY_DEFAULT.clone_into(&mut settings.listen);
     }
-    settings.listen = arguments.listen.unwrap_or(settings.listen);
-    settings.advertise = arguments.advertise.or(settings.advertise);
+    settings.listen = arguments.listen.unwrap_or_else(|| settings.listen.clone());
+    settings.advertise = arguments.advertise.or(settings.advertise.take());
     arguments.place.apply(&mut settings);
     crate::server::serve_disks(settings, arguments.salvage)?;
     Ok(ExitCode::SUCCESS)

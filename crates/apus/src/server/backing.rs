@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
-use apus_store::{NodeRole, Store};
+use apus_store::{NodeRole, Roots, Store};
 
 use super::folders;
-use crate::Settings;
 use crate::address;
 use crate::cluster::{self, Cluster, Sharing};
+use crate::{Configuration, Settings, root_keys};
 
 /// Comes before the port opens, so that no client waits at a server that is itself waiting.
 pub(super) async fn find_cluster(settings: &Settings, role: NodeRole) -> Result<Option<Cluster<'_>>> {
@@ -20,12 +20,13 @@ pub(super) async fn find_cluster(settings: &Settings, role: NodeRole) -> Result<
 
 /// With the storage server, if the process has disks that others use. `api` is where its clients come.
 pub(super) async fn open(
-    settings: &Settings,
+    (settings, roots): (&Configuration, Option<&Roots>),
     cluster: Option<Cluster<'_>>,
     role: NodeRole,
     api: SocketAddr,
 ) -> Result<(Store, Option<Sharing>)> {
-    let Some(cluster) = cluster else { return Ok((folders::open_store(settings).await?, None)) };
+    let Some(cluster) = cluster else { return Ok((folders::open_store(settings, roots).await?, None)) };
+    root_keys::check(roots, cluster.catalog()).await?;
     if role == NodeRole::Proxy {
         return Ok((cluster.join(role, "").await?, None));
     }
@@ -41,7 +42,7 @@ pub(super) async fn open(
 
 /// Joins a cluster with the data folders, and serves them at `listen`.
 pub(super) async fn open_shared(
-    settings: &Settings,
+    settings: &Configuration,
     cluster: &Cluster<'_>,
     role: NodeRole,
     listen: SocketAddr,

@@ -12,12 +12,15 @@ use apus_volume::DiskId;
 
 const FILE_NAME: &str = "first-user";
 const NAME: &str = "admin:admin";
+/// What the file holds in an encrypted store, whose data disks must have no key.
+const IN_CATALOG: &str = "This user's key is encrypted in the catalog. Delete this file for a new one.";
 
 pub(super) struct FirstUser {
     pub user: User,
     /// Holds `ACCOUNT:USER:KEY`.
     file: PathBuf,
     is_new: bool,
+    is_in_file: bool,
 }
 
 impl FirstUser {
@@ -46,14 +49,18 @@ impl FirstUser {
             }
         }
         let kept = noted.map(|noted| noted.line).filter(|_| !is_withdrawn);
-        let is_new = found.is_none() && kept.is_none();
+        // A cluster keeps no such note, and so its nodes keep their files.
+        let is_in_file = !(store.is_encrypted() && store.keeps_first_user());
+        let is_new = found.as_ref().is_none_or(|(text, ..)| text == IN_CATALOG) && kept.is_none();
+        let is_replaced = !is_in_file && found.as_ref().is_some_and(|(text, ..)| text != IN_CATALOG);
         let (line, file, disk) = match found {
+            Some((text, file, disk)) if text == IN_CATALOG => (kept.map_or_else(new_line, Ok)?, file, disk),
             Some(found) => found,
             None => {
                 let line = kept.map_or_else(new_line, Ok)?;
                 let mut writes = disks.iter().map(|&(folder, disk)| {
                     let file = folder.join(FILE_NAME);
-                    let written = write_privately(folder, &file, &line);
+                    let written = write_privately(folder, &file, if is_in_file { &line } else { IN_CATALOG });
                     written.with_context(|| format!("cannot write {}", file.display())).map(|()| (file, disk))
                 });
                 let first = writes.next().context("there is no data folder")?;
@@ -61,9 +68,14 @@ impl FirstUser {
                 (line, file, disk)
             }
         };
-        let user = FirstUser::parse(&line, file, is_new)?;
-        if let Err(error) = store.note_first_user(&FirstUserNote { disk, line }).await {
-            tracing::warn!(%error, "the first user isn't in the catalog, and would be lost with its disk");
+        let user = FirstUser { is_in_file, ..FirstUser::parse(&line, file, is_new)? };
+        match (store.note_first_user(&FirstUserNote { disk, line }).await, user.file.parent()) {
+            (Err(error), _) => {
+                tracing::warn!(%error, "the first user isn't in the catalog, and would be lost with its disk")
+            }
+            (Ok(()), Some(folder)) if is_replaced => write_privately(folder, &user.file, IN_CATALOG)
+                .with_context(|| format!("cannot write {}", user.file.display()))?,
+            (Ok(()), _) => {}
         }
         Ok(user)
     }
@@ -73,7 +85,7 @@ impl FirstUser {
             format!("{} holds no user; mend it, or delete it for a new key", file.display())
         })?;
         user.groups.push(".reseller_admin".to_owned());
-        Ok(FirstUser { user, file: std::path::absolute(file)?, is_new })
+        Ok(FirstUser { user, file: std::path::absolute(file)?, is_new, is_in_file: true })
     }
 
     /// Lines to paste into a shell. Only the first start shows the key, and not to systemd's journal.
@@ -83,11 +95,18 @@ impl FirstUser {
         let news = if self.is_new { "made one" } else { "uses the one that it made" };
         let key = match self.is_new && std::env::var_os("JOURNAL_STREAM").is_none() {
             true => self.user.key.reveal().to_owned(),
-            false => format!("\"$(cut -d: -f3- {file})\""),
+            false if self.is_in_file => format!("\"$(cut -d: -f3- {file})\""),
+            false => {
+                return format!(
+                    "\nNo user is set, so Apus {news}, {name}, whose key is encrypted. To get another user, run\n\
+                     `apus user add` on this machine.\n"
+                );
+            }
         };
+        let place = if self.is_in_file { format!("is in {file}") } else { "is shown only this once".into() };
         format!(
             "
-No user is set, so Apus {news}. Its key is in {file}. To try it:
+No user is set, so Apus {news}. Its key {place}. To try it:
 
   export ST_AUTH={scheme}://{address}/auth/v1.0 ST_USER={name} ST_KEY={key}
   swift stat

@@ -7,20 +7,21 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use apus_catalog::{Catalog, Embedded, Folders, Intent, Limits};
-use apus_store::{Environment, FoundDisk, Store};
+use apus_store::{Environment, FoundDisk, Roots, Store};
 use apus_volume::fs::{Fs, RealFs};
 use futures_util::future::join_all;
 use tokio::task::spawn_blocking;
 
-use crate::Settings;
 use crate::cluster::new_disk_id;
+use crate::{Settings, root_keys};
 
 const CATALOG_FOLDER: &str = "catalog";
 /// A disk that the catalog gives up costs a checkpoint, and so gets longer than a brisk `disk_timeout`.
 const CATALOG_PATIENCE_MIN: Duration = Duration::from_secs(2);
 
-pub(super) async fn open_store(settings: &Settings) -> Result<Store> {
+pub(super) async fn open_store(settings: &Settings, roots: Option<&Roots>) -> Result<Store> {
     let environment = Environment::real(Arc::new(open_catalog(settings, Intent::Create).await?))?;
+    root_keys::check(roots, &*environment.catalog).await?;
     Ok(Store::open_local(environment, settings.for_store(), Arc::new(RealFs), &settings.data).await?)
 }
 

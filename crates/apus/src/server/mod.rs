@@ -31,7 +31,7 @@ use self::local_access::LocalAccess;
 pub(crate) use self::storage::serve_disks;
 use crate::address;
 use crate::cluster::Sharing;
-use crate::{Configuration, Settings, process};
+use crate::{Configuration, Settings, process, root_keys};
 
 const LAST_SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -121,10 +121,19 @@ impl Server {
             Providers::new(&settings.added.oidc, trial.resellers()).map_err(anyhow::Error::msg)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
         let (wsgi, erasure) = (Wsgi::open(&settings.wsgi)?, settings.erasure()?);
+        let roots = tokio::task::spawn_blocking({
+            let (encryption, data) = (settings.added.encryption.clone(), data.clone());
+            move || root_keys::load(&encryption, &data)
+        })
+        .await??;
         let cluster = backing::find_cluster(&settings, role).await?;
         let is_lone = cluster.is_none();
         let listener = listen(&settings).await?;
-        let (store, _sharing) = backing::open(&settings, cluster, role, listener.address()).await?;
+        let (store, _sharing) =
+            backing::open((&settings, roots.as_ref()), cluster, role, listener.address()).await?;
+        if let Some(roots) = roots {
+            store.unlock(roots).await?;
+        }
         store.obey_read_only(settings.read_only_accounts());
         store.post_read_only().await?;
         for (policy, change) in erasure {

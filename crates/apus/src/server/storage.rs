@@ -9,10 +9,10 @@ use apus_store::NodeRole;
 use super::{added_folders, backing, folders};
 use crate::address;
 use crate::cluster::{Cluster, Sharing};
-use crate::{Settings, process};
+use crate::{Configuration, process};
 
 /// Runs as `apus storage` does, until SIGTERM or SIGINT. `for_salvage` leaves the catalog alone.
-pub(crate) fn serve_disks(settings: Settings, for_salvage: bool) -> Result<()> {
+pub(crate) fn serve_disks(settings: Configuration, for_salvage: bool) -> Result<()> {
     process::block_on(async {
         let mut stop = pin!(process::stop_signal()?);
         let listen = address::resolve(&settings.listen).await?;

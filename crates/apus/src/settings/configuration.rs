@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use apus_store::ErasureChange;
 use serde::Deserialize;
 
-use super::Settings;
+use super::{EncryptionSettings, Settings};
 
 /// [`Settings`], and those that came after them.
 #[derive(Clone, Default)]
@@ -23,6 +23,8 @@ pub struct Configuration {
 #[serde(default)]
 pub(crate) struct Added {
     pub audit_log: apus_admin::AuditLogSettings,
+    pub cluster: AddedCluster,
+    pub encryption: EncryptionSettings,
     pub oidc: Vec<apus_auth::rights::ProviderSettings>,
     pub policies: Vec<AddedPolicy>,
 }
@@ -37,6 +39,13 @@ pub(crate) struct AddedPolicy {
     /// How long a volume stays in copies once it has closed.
     #[serde(with = "humantime_serde")]
     erasure_after: Option<Duration>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct AddedCluster {
+    /// What other nodes may prove in place of the secret, while that is being changed.
+    pub accepted_secret: Option<apus_auth::Key>,
 }
 
 impl Configuration {

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod configuration;
+mod encryption;
 mod layers;
 mod shape;
 mod spelling;
@@ -18,6 +19,7 @@ use serde::Deserialize;
 pub use self::cluster::ClusterSettings;
 use self::configuration::Added;
 pub use self::configuration::Configuration;
+pub(crate) use self::encryption::{EncryptionSettings, VaultSettings};
 use self::layers::{Split, VARIABLE_PREFIX};
 pub use self::store::StoreSettings;
 pub use self::tls::TlsSettings;

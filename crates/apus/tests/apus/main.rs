@@ -18,6 +18,7 @@ mod cluster;
 mod crash;
 mod descriptors;
 mod disk_faults;
+mod encryption;
 mod erasure;
 mod formats;
 mod full_catalog;

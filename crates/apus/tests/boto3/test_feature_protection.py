@@ -26,7 +26,7 @@ class Protection(BucketCase):
         with self.refused("InvalidArgument"):
             self.s3.create_bucket(Bucket=f"{self.bucket}-2", ObjectOwnership="NobodyAtAll")
         self.put()
-        with self.refused("NotImplemented"):
+        with self.refused("InvalidRequest"):
             self.read(SSECustomerAlgorithm="AES256", SSECustomerKey="k" * 32)
         self.s3.put_bucket_acl(Bucket=self.bucket, ACL="public-read-write")
         answer = requests.put(f"{self.url}/key?x-amz-server-side-encryption=AES256", "other")

@@ -105,7 +105,7 @@ impl Downloads {
         range: Range<u64>,
     ) -> Result<Download> {
         let StoredBytes { content, size, record, parts } = stored;
-        let cacheable = size <= self.context.settings.chunk_bytes as u64;
+        let cacheable = size <= super::pieces::sealed_size(self.context.settings.chunk_bytes as u64);
         let row_key = record.map(|(_, key)| key.clone());
         let source = Source { downloads: self.clone(), content, row_key, cacheable };
         let record = record.map(|(pointer, _)| Chunk { offset: 0, content: (content, 0), pointer });

@@ -9,6 +9,7 @@ use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, sleep_until};
 
 use super::pending::Pending;
+use super::pieces::{SEALED_PIECE_BYTES, Sealer, TAG_BYTES};
 use super::{StagedBytes, Uploads};
 use crate::memory::{Reservation, backed_by};
 use crate::rows::{ContentId, PolicyId};
@@ -35,12 +36,12 @@ pub trait Digest: Send {
 }
 
 impl Length {
-    fn limit_bytes(self) -> u64 {
+    pub(super) fn limit_bytes(self) -> u64 {
         let (Self::Exactly(bytes) | Self::AtMost(bytes)) = self;
         bytes
     }
 
-    fn exceeded(self) -> Error {
+    pub(super) fn exceeded(self) -> Error {
         match self {
             Self::Exactly(_) => Error::WrongLength,
             Self::AtMost(limit_bytes) => Error::TooLarge { limit_bytes },
@@ -53,6 +54,9 @@ pub(super) struct Intake<'a, D> {
     content: ContentId,
     policy: PolicyId,
     length: Length,
+    chunk_bytes: usize,
+    /// The buffer grows by multiples of this.
+    step_bytes: u64,
     /// The bytes before the buffer, which are on their way to the disks.
     flushed_bytes: u64,
     /// Frames are copied here, as a few bytes of one can pin a socket's whole buffer.
@@ -76,6 +80,8 @@ impl<'a, D: Digest> Intake<'a, D> {
             content,
             policy,
             length,
+            chunk_bytes: uploads.context.settings.chunk_bytes,
+            step_bytes: 1,
             flushed_bytes: 0,
             buffer: Vec::new(),
             reservation: None,
@@ -83,6 +89,11 @@ impl<'a, D: Digest> Intake<'a, D> {
             digest,
             pending: None,
         }
+    }
+
+    /// Has every chunk end where a sealed piece does, if a chunk can hold one.
+    pub fn cut_in_pieces(&mut self, chunk_bytes: usize) {
+        (self.chunk_bytes, self.step_bytes) = (chunk_bytes, SEALED_PIECE_BYTES as u64);
     }
 
     pub async fn run<E: From<Error>>(
@@ -94,9 +105,13 @@ impl<'a, D: Digest> Intake<'a, D> {
             self.take(bytes).await?;
             frame = self.next_frame(body.as_mut()).await?;
         }
+        Ok(self.finish().await?)
+    }
+
+    pub async fn finish(&mut self) -> Result<(StagedBytes, D::Output)> {
         let size = self.received_bytes();
         if matches!(self.length, Length::Exactly(announced) if announced != size) {
-            return Err(Error::WrongLength.into());
+            return Err(Error::WrongLength);
         }
         let tail = self.cut().await?;
         let digest = self.digest.finish().await?;
@@ -105,7 +120,13 @@ impl<'a, D: Digest> Intake<'a, D> {
             assert_eq!(pending.committed_bytes() + tail.len() as u64, size);
         }
         Ok((
-            StagedBytes { content: self.content, policy: self.policy, tail, pending: self.pending, size },
+            StagedBytes {
+                content: self.content,
+                policy: self.policy,
+                tail,
+                pending: self.pending.take(),
+                size,
+            },
             digest,
         ))
     }
@@ -116,7 +137,7 @@ impl<'a, D: Digest> Intake<'a, D> {
 
     /// Waits for the client, meanwhile giving up the buffer if others need the memory, and keeping
     /// the sweeper away.
-    async fn next_frame<E: From<Error>>(
+    pub async fn next_frame<E: From<Error>>(
         &mut self,
         mut body: Pin<&mut impl Stream<Item = Result<Bytes, E>>>,
     ) -> Result<Option<Bytes>, E> {
@@ -155,6 +176,33 @@ impl<'a, D: Digest> Intake<'a, D> {
         Ok(())
     }
 
+    /// Adds the piece that the two `halves` make, sealed. `arrived_bytes` are at hand for this and the next pieces.
+    pub async fn take_piece(
+        &mut self,
+        halves: [&[u8]; 2],
+        arrived_bytes: usize,
+        (sealer, place): (&impl Sealer, (u64, bool)),
+    ) -> Result<()> {
+        let sealed_bytes = halves[0].len() + halves[1].len() + TAG_BYTES;
+        if self.buffer.len() == self.reserved_bytes() {
+            self.make_room(arrived_bytes.max(sealed_bytes)).await?;
+        }
+        let append = |buffer: &mut Vec<u8>| {
+            let start = buffer.len();
+            halves.iter().for_each(|half| buffer.extend_from_slice(half));
+            let tag = sealer.seal(place, &mut buffer[start..]);
+            buffer.extend_from_slice(&tag);
+        };
+        if self.buffer.len() + sealed_bytes <= self.reserved_bytes() {
+            append(&mut self.buffer);
+            return Ok(());
+        }
+        // The chunks are smaller than a piece.
+        let mut piece = Vec::with_capacity(sealed_bytes);
+        append(&mut piece);
+        Box::pin(self.take(piece.into())).await
+    }
+
     fn reserved_bytes(&self) -> usize {
         self.reservation.as_ref().map_or(0, Reservation::num_permits)
     }
@@ -185,7 +233,11 @@ impl<'a, D: Digest> Intake<'a, D> {
     fn capacity_for(&self, arrived_bytes: usize) -> usize {
         let earned = (self.received_bytes() + arrived_bytes as u64).saturating_mul(4);
         let left = self.length.limit_bytes() - self.flushed_bytes;
-        earned.min(left).min(self.uploads.context.settings.chunk_bytes as u64) as usize
+        earned
+            .min(self.chunk_bytes as u64)
+            .next_multiple_of(self.step_bytes)
+            .min(left)
+            .min(self.chunk_bytes as u64) as usize
     }
 
     /// Takes the buffer as a chunk, and starts to hash it.

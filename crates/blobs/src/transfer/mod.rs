@@ -3,7 +3,9 @@
 mod download;
 mod intake;
 mod pending;
+pub mod pieces;
 mod reader;
+mod sealing;
 mod upload;
 
 pub use self::download::{Download, Downloads, PartMap, StoredBytes};

@@ -122,6 +122,20 @@ impl Compact {
         tasks.0
     }
 
+    /// Compacts a volume however little garbage it has, and says whether that got anything done.
+    pub async fn rewrite(&self, volume: &VolumeSummary) -> Result<bool> {
+        let states = self.monitor.observe().await?;
+        // With a disk away, the records could end up with fewer copies than they have.
+        if states.awaited_copies(volume) > 0 {
+            return Ok(false);
+        }
+        let Some(mut lease) = self.leases.take(keys::volume_lease(volume.id)).await? else {
+            return Ok(false);
+        };
+        let outcome = self.compact_volume(&states, volume.id, &mut lease).await;
+        lease.end(outcome).await
+    }
+
     async fn choose(&self, states: &DiskStates) -> Result<Vec<VolumeId>> {
         let total = index::total(self.context.catalog()).await?;
         let counted = total.map(|[_, stored, live]| is_wasteful(stored, stored.saturating_sub(live)));

@@ -6,9 +6,8 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::tls::TlsOptions;
+use super::tls::{Tls, TlsOptions};
 use crate::{Error, Result};
 
 const DEFAULT_PORT: u16 = 5432;
@@ -21,7 +20,7 @@ const SILENCE_MAX: Duration = Duration::from_secs(10);
 pub struct Address {
     pub name: String,
     pub config: Config,
-    pub tls: MakeRustlsConnect,
+    pub tls: Tls,
 }
 
 pub fn parse(url: &str) -> Result<Vec<Address>> {
@@ -56,12 +55,12 @@ pub fn parse(url: &str) -> Result<Vec<Address>> {
     if whole.get_hosts().is_empty() {
         return Err(invalid("it names no host"));
     }
-    let (mode, tls) = tls.build()?;
+    let (mode, tls) = Tls::new(tls)?;
     Ok((0..whole.get_hosts().len()).map(|index| address(&whole, index, mode, tls.clone())).collect())
 }
 
 /// Each host gets a `Config` of its own, so that one which hangs doesn't delay trying the others.
-fn address(whole: &Config, index: usize, mode: SslMode, tls: MakeRustlsConnect) -> Address {
+fn address(whole: &Config, index: usize, mode: SslMode, tls: Tls) -> Address {
     let port = whole.get_ports().get(index).or(whole.get_ports().first()).copied().unwrap_or(DEFAULT_PORT);
     let mut config = Config::new();
     let name = match &whole.get_hosts()[index] {

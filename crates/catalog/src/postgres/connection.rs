@@ -65,7 +65,8 @@ impl Connection {
     }
 
     async fn open_patiently(address: &Address) -> Result<Self> {
-        let (client, mut socket) = address.config.connect(address.tls.clone()).await.map_err(failed)?;
+        let (client, mut socket) =
+            address.config.connect(address.tls.connector().await).await.map_err(failed)?;
         let driver = tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
                 // When the wait for a standby is cancelled, PostgreSQL warns and then reports success.

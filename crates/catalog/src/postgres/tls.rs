@@ -1,8 +1,10 @@
 //! TLS towards PostgreSQL, with the meanings that libpq gives to `sslmode`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use apus_trust::{Verifier, read_pem};
+use parking_lot::Mutex;
 use rustls::pki_types::PrivateKeyDer;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -19,8 +21,33 @@ pub struct TlsOptions {
     pub key: Option<String>,
 }
 
+/// Reads the files for each new connection, so that certificates can be replaced while a process runs.
+#[derive(Clone)]
+pub struct Tls(Arc<(TlsOptions, Mutex<MakeRustlsConnect>)>);
+
+impl Tls {
+    pub fn new(options: TlsOptions) -> Result<(SslMode, Self)> {
+        let (mode, connector) = options.build()?;
+        Ok((mode, Self(Arc::new((options, Mutex::new(connector))))))
+    }
+
+    /// While the files are half replaced, it is the last that could be made.
+    pub async fn connector(&self) -> MakeRustlsConnect {
+        let (options, last) = &*self.0;
+        if options.certificate.is_some() || options.roots.as_ref().is_some_and(|roots| roots != "system") {
+            let shared = self.0.clone();
+            match tokio::task::spawn_blocking(move || shared.0.build()).await {
+                Ok(Ok((_, connector))) => *last.lock() = connector,
+                Ok(Err(error)) => tracing::warn!(%error, "the certificates that were last read stay in use"),
+                Err(_) => {}
+            }
+        }
+        last.lock().clone()
+    }
+}
+
 impl TlsOptions {
-    pub fn build(&self) -> Result<(SslMode, MakeRustlsConnect)> {
+    fn build(&self) -> Result<(SslMode, MakeRustlsConnect)> {
         let roots = self.roots.as_deref();
         let mode =
             self.mode.as_deref().unwrap_or(if roots == Some("system") { "verify-full" } else { "prefer" });

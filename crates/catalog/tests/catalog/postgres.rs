@@ -251,6 +251,28 @@ async fn tls_is_as_strict_as_sslmode_says() {
 }
 
 #[tokio::test]
+async fn the_certificates_are_replaced_under_a_running_catalog() {
+    let (server, dir) = (Server::start(), tempfile::tempdir().unwrap());
+    let issue = || {
+        let authority = certify(dir.path(), "authority", None);
+        certify(dir.path(), "server", Some("authority"));
+        for (setting, name) in [("ssl_cert_file", "server.pem"), ("ssl_key_file", "server.key")] {
+            let file = server.write_file(name, &std::fs::read(dir.path().join(name)).unwrap());
+            server.configure(&format!("ssl = on\n{setting} = '{}'", file.display()));
+        }
+        server.stop();
+        server.start_again();
+        authority
+    };
+    let url = format!("{}?sslmode=verify-ca&sslrootcert={}", server.url(), issue());
+    let catalog = Postgres::connect(&url).await.unwrap();
+    put(&catalog, "a", "1").await;
+    issue();
+    recovers(&catalog).await;
+    assert_eq!(get(&catalog, "a").await, Some(bytes("1")));
+}
+
+#[tokio::test]
 async fn folding_counters_while_writers_add_to_them_changes_no_sum_and_leaves_one_row() {
     const ROUNDS: i64 = 100;
     let url = SERVER.new_database();

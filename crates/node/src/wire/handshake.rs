@@ -23,6 +23,8 @@ const REFUSAL: [u8; 32] = [0; 32];
 #[derive(Clone)]
 pub struct Credentials {
     key: [u8; 32],
+    /// What a client may prove instead, while the secret is being changed.
+    accepted: Option<[u8; 32]>,
     tls: Option<Tls>,
 }
 
@@ -65,14 +67,21 @@ pub async fn within_patience<T>(
     tokio::time::timeout(PATIENCE, opening).await.map_err(late)?
 }
 
+fn key_of(secret: &str) -> [u8; 32] {
+    blake3::derive_key("Apus cluster secret, version 1", secret.as_bytes())
+}
+
 fn wrong_secret() -> ConnectError {
     ConnectError::Mismatch("its APUS_CLUSTER_SECRET differs from this one; give every node the same".into())
 }
 
 impl Credentials {
     pub fn new(secret: &str, tls: bool) -> io::Result<Self> {
-        let key = blake3::derive_key("Apus cluster secret, version 1", secret.as_bytes());
-        Ok(Self { key, tls: tls.then(Tls::new).transpose()? })
+        Ok(Self { key: key_of(secret), accepted: None, tls: tls.then(Tls::new).transpose()? })
+    }
+
+    pub fn also_accepting(self, secret: Option<&str>) -> Self {
+        Self { accepted: secret.map(key_of), ..self }
     }
 
     pub(crate) async fn open(
@@ -86,7 +95,7 @@ impl Credentials {
             Some(tls) => tls.connect(stream).await?,
             None => (stream, [0; 32]),
         };
-        let transcript = self.transcript(&own, &theirs, binding);
+        let transcript = Transcript::of(&self.key, (&own, &theirs), binding);
         send(&mut stream, transcript.derive("client proof").as_bytes()).await?;
         if transcript.derive("server proof") != receive::<32>(&mut stream).await? {
             return Err(wrong_secret());
@@ -105,11 +114,16 @@ impl Credentials {
             Some(tls) => tls.accept(stream).await?,
             None => (stream, [0; 32]),
         };
-        let transcript = self.transcript(&theirs, &own, binding);
-        if transcript.derive("client proof") != receive::<32>(&mut stream).await? {
+        let proof = receive::<32>(&mut stream).await?;
+        let mut transcripts = [self.key]
+            .into_iter()
+            .chain(self.accepted)
+            .map(|key| Transcript::of(&key, (&theirs, &own), binding));
+        let Some(transcript) = transcripts.find(|transcript| transcript.derive("client proof") == proof)
+        else {
             send(&mut stream, &REFUSAL).await?;
             return Err(wrong_secret());
-        }
+        };
         let kind = Traffic::ALL.get(usize::from(theirs.0[1])).zip(Lane::ALL.get(usize::from(theirs.0[2])));
         let (&traffic, &lane) = kind.ok_or(ConnectError::Mismatch("it asks for an unknown lane".into()))?;
         send(&mut stream, transcript.derive("server proof").as_bytes()).await?;
@@ -145,14 +159,13 @@ impl Credentials {
         }
         Ok((own, theirs))
     }
-
-    fn transcript(&self, client: &Greeting, server: &Greeting, binding: [u8; 32]) -> Transcript {
-        let said = [&[VERSION][..], &client.0, &server.0, &binding].concat();
-        Transcript(blake3::keyed_hash(&self.key, &said).into())
-    }
 }
 
 impl Transcript {
+    fn of(key: &[u8; 32], (client, server): (&Greeting, &Greeting), binding: [u8; 32]) -> Self {
+        let said = [&[VERSION][..], &client.0, &server.0, &binding].concat();
+        Self(blake3::keyed_hash(key, &said).into())
+    }
     /// Comparing the result takes constant time.
     fn derive(&self, purpose: &str) -> blake3::Hash {
         blake3::keyed_hash(&self.0, purpose.as_bytes())

@@ -25,7 +25,6 @@ fn unused(resource: &str) -> Option<Unused> {
         "logging" => Unused::Empty("BucketLoggingStatus"),
         "notification" => Unused::Empty("NotificationConfiguration"),
         "requestPayment" => Unused::OwnerPays,
-        "encryption" => missing("ServerSideEncryptionConfigurationNotFoundError"),
         "replication" => missing("ReplicationConfigurationNotFoundError"),
 
         // Not Amazon's, but other stores' clients send it, and a plain PUT would replace what they add to.
@@ -67,7 +66,6 @@ pub async fn answer(call: &Call<'_>, resource: &str) -> Result<Response> {
     };
     let action = match resource {
         "accelerate" => Action::GetAccelerateConfiguration,
-        "encryption" => Action::GetEncryptionConfiguration,
         "logging" => Action::GetBucketLogging,
         "notification" => Action::GetBucketNotification,
         "replication" => Action::GetReplicationConfiguration,

@@ -2,6 +2,7 @@
 
 pub mod acl;
 pub mod cors;
+pub mod encryption;
 pub mod lacking;
 pub mod lifecycle;
 pub mod object_lock;

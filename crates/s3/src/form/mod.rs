@@ -74,7 +74,7 @@ async fn store(call: &Call<'_>, body: Body) -> Result<Response> {
     let mut put = call.for_key(key.clone(), http::Method::PUT, as_headers(&fields)?);
     put.form_caller.get_or_init(|| caller.clone());
     call.service().suppose(&mut put.requester, caller);
-    unsupported::refuse((&put.method, false), &put.headers, &put.query)?;
+    unsupported::refuse(unsupported::Purpose::WritingObject, &put.headers, &put.query)?;
     let destination = object::destination(&put).await?;
     let attributes = object::new_attributes(&put.headers, put.service().now())?;
 

@@ -9,6 +9,7 @@ use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::checksum::{Algorithm, Checksum, TYPE_HEADER};
 use crate::document::Element;
+use crate::encryption::{self, Echo};
 use crate::error::{ENTITY_TOO_SMALL, Error, INVALID_PART, INVALID_REQUEST, MALFORMED_XML, Result, code};
 use crate::object::{CHECKSUM, Precondition, checksum_of, destination, early_version, etag};
 use crate::payload::Payload;
@@ -22,9 +23,16 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     // A client that missed the answer sends its completion again, and the store lets that succeed.
     let is_repeat = current
         .is_some_and(|object| matches!(object.kind, Kind::Multipart(assembly) if assembly.upload == id));
+    let (customer_key, echo) = (encryption::customer_key(call, encryption::OWN_KEY)?, Echo::of(call));
     if !is_repeat {
-        service.upload(&destination, id).await?;
+        let upload = service.upload(&destination, id).await?;
+        // As on Amazon, the key may be left out unless the answer is to have a checksum.
+        if customer_key.is_some() || Plan::of(&upload).is_some() {
+            upload.check_key(customer_key.as_ref())?;
+        }
         precondition.check(current)?;
+    } else if let Some((object, key)) = current.zip(customer_key) {
+        object.check_key(&key)?;
     }
 
     let (mut document, loan) =
@@ -67,6 +75,7 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
                 checksum.write_with_type(xml);
             }
         });
+        echo.show(object.protection(), response.headers_mut());
         reply::show_new_version(&object, response.headers_mut());
         schedule.show_expiry(destination.name(), &object, response.headers_mut());
         Ok(response)

@@ -17,8 +17,8 @@ use crate::call::Call;
 use crate::checksum::{ALGORITHM_HEADER, Algorithm, COMPOSITE, FULL_OBJECT, TYPE_HEADER};
 use crate::error::{INVALID_REQUEST, NO_SUCH_UPLOAD, Result};
 use crate::object::{CHECKSUM, assign, destination, new_attributes};
-use crate::reply;
 use crate::xml::Writer;
+use crate::{encryption, reply};
 
 /// The checksum that an upload's object is to have. Until then it stands in that checksum's place, as
 /// `CRC32 COMPOSITE`.
@@ -37,12 +37,13 @@ pub async fn begin(call: &Call<'_>) -> Result<Response> {
     }
     assign(call, &destination, &mut attributes).await?;
     let (bucket, schedule) = (call.bucket()?, Schedule::of(call, destination.container()).await?);
-    let upload = call.service().begin_upload(&destination, attributes).await?;
+    let upload = call.service().begin_upload(&destination, attributes, &encryption::requested(call)?).await?;
     let mut response = reply::document("InitiateMultipartUploadResult", |xml| {
         xml.text("Bucket", bucket);
         xml.text("Key", key);
         xml.text("UploadId", upload.id);
     });
+    encryption::show(call, upload.protection(), response.headers_mut());
     schedule.show_abort(key, &upload, response.headers_mut());
     if let Some(plan) = plan {
         response.headers_mut().insert(ALGORITHM_HEADER, HeaderValue::from_static(plan.algorithm.name()));

@@ -3,13 +3,14 @@
 use apus_gateway::{Body, Response, header};
 use apus_service::acl::object_owner;
 use apus_service::{Destination, Operation};
-use apus_store::{Etag, Upload};
+use apus_store::{Encryption, Etag, Upload};
 use http::header::{ETAG, LAST_MODIFIED};
 
 use super::{Plan, upload_id, write_plan};
 use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::checksum::Checksum;
+use crate::encryption::{self, Echo};
 use crate::error::Result;
 use crate::object::{
     CHECKSUM, COPY_SOURCE, Recomputed, Source, check_framing, copy_result, destination, part_number,
@@ -27,13 +28,17 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     }
     check_framing(call)?;
     let mut payload = Payload::new(call, body)?.computing(Plan::of(&upload).map(|plan| plan.algorithm));
-    let wanted =
-        apus_service::Upload { length: payload.length, md5: payload.md5.map(Etag), ..part_of(&upload) };
+    let wanted = apus_service::Upload {
+        length: payload.length,
+        md5: payload.md5.map(Etag),
+        ..part_of(call, &upload)?
+    };
     let staged = service.stage(&destination, (&wanted, None), &mut payload).await?;
     let stored = payload.checksum.as_ref().map(Checksum::to_string).unwrap_or_default();
     let part = service.put_part(&upload, number, staged, stored.into()).await?;
     let mut response = reply::ok();
     response.headers_mut().insert(ETAG, header::etag(part.etag, true));
+    encryption::show(call, upload.protection(), response.headers_mut());
     response.headers_mut().insert(LAST_MODIFIED, time::http(part.written));
     response
         .headers_mut()
@@ -41,11 +46,12 @@ pub async fn put_part(call: &Call<'_>, body: Body) -> Result<Response> {
     Ok(response)
 }
 
-/// A part goes to the storage policy that its object is to have.
-fn part_of(upload: &Upload) -> apus_service::Upload {
-    let mut part = apus_service::Upload::default();
+/// A part has the storage policy and the encryption that its object is to have.
+fn part_of(call: &Call<'_>, upload: &Upload) -> Result<apus_service::Upload> {
+    let encryption = Encryption::of_part(upload, encryption::customer_key(call, encryption::OWN_KEY)?);
+    let mut part = apus_service::Upload { encryption, ..Default::default() };
     part.new.attributes.set_own_policy(upload.attributes.own_policy());
-    part
+    Ok(part)
 }
 
 async fn copy_part(
@@ -55,10 +61,11 @@ async fn copy_part(
     number: u16,
 ) -> Result<Response> {
     let (service, source) = (call.service().clone(), Source::open(call, false).await?);
-    let early_headers = source.headers.clone();
+    let (mut wanted, mut headers) = (part_of(call, &upload)?, source.headers);
+    Echo::of(call).show(upload.protection(), &mut headers);
+    let early_headers = headers.clone();
     let work = async move {
-        let (mut wanted, mut digest) =
-            (part_of(&upload), Recomputed::new(Plan::of(&upload).map(|plan| plan.algorithm)));
+        let mut digest = Recomputed::new(Plan::of(&upload).map(|plan| plan.algorithm));
         let staged = service
             .stage_copy((&source.opened, source.range), &destination, (&mut wanted, None), Some(&mut digest))
             .await?;
@@ -68,7 +75,7 @@ async fn copy_part(
         let mut response = copy_result("CopyPartResult", part.written, &etag, |xml| {
             Checksum::from_stored(&part.checksum).iter().for_each(|checksum| checksum.write(xml));
         });
-        response.headers_mut().extend(source.headers);
+        response.headers_mut().extend(headers);
         Ok(response)
     };
     keep_alive::answer(call.context.transaction.clone(), work, || Some(early_headers)).await

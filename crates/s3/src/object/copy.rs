@@ -16,6 +16,7 @@ use crate::address::{bucket_name, decode, key_name};
 use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::checksum::{Algorithm, Hasher};
+use crate::encryption::{self, Echo};
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, Result, invalid_argument};
 use crate::query::Query;
 use crate::tags::Tags;
@@ -25,7 +26,14 @@ use crate::{keep_alive, reply, time};
 pub const COPY_SOURCE: HeaderName = HeaderName::from_static("x-amz-copy-source");
 const SOURCE_RANGE: &str = "x-amz-copy-source-range";
 /// Each gives a copy onto itself a purpose, even if the object has that value already.
-const CHANGES: [&str; 3] = ["x-amz-checksum-algorithm", "x-amz-storage-class", REDIRECT_HEADER];
+const CHANGES: [&str; 6] = [
+    "x-amz-checksum-algorithm",
+    "x-amz-storage-class",
+    REDIRECT_HEADER,
+    encryption::HEADER,
+    encryption::OWN_KEY[0],
+    encryption::SOURCE_KEY[0],
+];
 
 /// The object that `x-amz-copy-source` names, which the caller may read.
 pub struct Source {
@@ -82,6 +90,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     let replaces_tags = replaces(&call.headers, "x-amz-tagging-directive")?;
     let (precondition, algorithm) = (Precondition::of(&call.headers)?, Algorithm::requested(&call.headers)?);
     let mut destination = destination(call).await?;
+    let (encryption, echo) = (encryption::requested(call)?, Echo::of(call));
     let source = Source::open(call, !replaces_tags).await?;
     let names_a_change = CHANGES.iter().any(|name| call.headers.contains_key(*name));
     if source.is_destination && !replaces_metadata && !names_a_change {
@@ -109,7 +118,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
     let (service, mut early_headers) = (call.service().clone(), source.headers.clone());
     let (schedule, key) = (Schedule::of(call, destination.container()).await?, call.key()?.clone());
     let work = async move {
-        let mut upload = Upload::default();
+        let mut upload = Upload { encryption, ..Upload::default() };
         upload.new.attributes = attributes;
         let holds = |current: Option<&_>| precondition.holds(current);
         let wanted = (upload, precondition.is_set().then_some(&holds as _));
@@ -118,6 +127,7 @@ pub async fn copy(call: &Call<'_>) -> Result<Response> {
         let mut response = copy_result("CopyObjectResult", object.created, &etag(&object), |xml| {
             checksum_of(&object).iter().for_each(|checksum| checksum.write_with_type(xml));
         });
+        echo.show(object.protection(), response.headers_mut());
         reply::show_new_version(&object, response.headers_mut());
         schedule.show_expiry(&key, &object, response.headers_mut());
         response.headers_mut().extend(source.headers);
@@ -208,7 +218,8 @@ impl Source {
         if takes_tags && Tags::count(&object.attributes.system) > 0 {
             call.service().unless_denied((&call.requester, call), &permit, Operation::GetObjectTagging)?;
         }
-        let reading = Reading::new(call, permit).await?;
+        let customer_key = encryption::customer_key(call, encryption::SOURCE_KEY)?;
+        let reading = Reading::new(call, permit, customer_key.as_ref()).await?;
 
         let conditions = prefixed_conditions(&call.headers, COPY_SOURCE.as_str());
         match conditions.judge(reading.validators(), Precedence::Standard) {

@@ -13,7 +13,7 @@ use crate::checksum::Checksum;
 use crate::error::{Result, invalid_argument};
 use crate::storage_class;
 use crate::xml::Writer;
-use crate::{limits, reply, time};
+use crate::{encryption, limits, reply, time};
 
 const WANTED: &str = "x-amz-object-attributes";
 const KNOWN: [&str; 5] = ["ETag", "Checksum", "ObjectParts", "StorageClass", "ObjectSize"];
@@ -21,7 +21,7 @@ const KNOWN: [&str; 5] = ["ETag", "Checksum", "ObjectParts", "StorageClass", "Ob
 pub async fn describe(call: &Call<'_>) -> Result<Response> {
     let permit = admit(call, Operation::GetObject).await?;
     call.service().unless_denied((&call.requester, call), &permit, Operation::GetObjectAttributes)?;
-    let reading = Reading::new(call, permit).await?;
+    let reading = Reading::new(call, permit, encryption::for_reading(call)?.as_ref()).await?;
     let opened = &reading.opened;
     let lists = call.headers.get_all(WANTED).into_iter().filter_map(|list| list.to_str().ok());
     let wanted = Vec::from_iter(lists.flat_map(|list| list.split(',')).map(str::trim));

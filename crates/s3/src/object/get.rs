@@ -15,7 +15,7 @@ use super::precondition::unmet;
 use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::error::{INVALID_RANGE, INVALID_REQUEST, Result, code, invalid_argument};
-use crate::{lock, reply, time};
+use crate::{encryption, lock, reply, time};
 
 const CHECKSUM_MODE: HeaderName = HeaderName::from_static("x-amz-checksum-mode");
 const OVERRIDABLE: [&str; 6] = [
@@ -41,7 +41,7 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
         Schedule::default()
     };
     let visible_lock = call.service().visible_lock((&call.requester, call), &permit);
-    let reading = Reading::new(call, permit).await?;
+    let reading = Reading::new(call, permit, encryption::for_reading(call)?.as_ref()).await?;
     let (size, conditions) = (reading.opened.size, Conditions::of(&call.headers));
     let (service, transaction, mut headers) =
         (call.service(), &call.context.transaction, describe(call, &reading)?);
@@ -137,6 +137,7 @@ fn describe(call: &Call<'_>, reading: &Reading) -> Result<HeaderMap> {
     if let Some(class) = crate::storage_class::own(call.service(), &reading.opened.object.attributes) {
         headers.insert(crate::storage_class::HEADER, apus_gateway::header::value(class));
     }
+    encryption::show(call, reading.opened.object.protection(), &mut headers);
     headers.insert(ETAG, reading.etag.clone());
     headers.insert(LAST_MODIFIED, time::http(reading.opened.object.created));
     headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });

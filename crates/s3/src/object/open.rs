@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use apus_gateway::{Response, Validators, header};
 use apus_service::{Opened, Operation, Permit, View};
-use apus_store::{Object, ObjectName, VersionId, Versioning};
+use apus_store::{Object, ObjectName, Secret, VersionId, Versioning};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::attributes::{checksum_of, etag, opaque_etag};
@@ -65,8 +65,9 @@ pub async fn absence(
 }
 
 impl Reading {
-    pub async fn new(call: &Call<'_>, mut permit: Permit) -> Result<Self> {
-        let opened = call.service().open(&call.requester, &mut permit, View::RESOLVED).await?;
+    /// With the customer's key, if the call has brought one for this object.
+    pub async fn new(call: &Call<'_>, mut permit: Permit, key: Option<&Secret>) -> Result<Self> {
+        let opened = call.service().open_with(&call.requester, &mut permit, View::RESOLVED, key).await?;
         let etag =
             if opened.segment_prefix().is_some() { opaque_etag(opened.etag) } else { etag(&opened.object) };
         Ok(Self { opened, etag, versioning: permit.container()?.versioning })

@@ -12,7 +12,7 @@ use crate::bucket::schedule::Schedule;
 use crate::call::Call;
 use crate::error::{MISSING_LENGTH, Result};
 use crate::payload::Payload;
-use crate::{acl, kept_id, lock, reply, storage_class};
+use crate::{acl, encryption, kept_id, lock, reply, storage_class};
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
     let payload = Payload::new(call, body)?;
@@ -68,7 +68,7 @@ pub async fn write(
     }
     let schedule = Schedule::of(call, destination.container()).await?;
     let mut upload = Upload { length: payload.length, md5: payload.md5.map(Etag), ..Upload::default() };
-    upload.new.attributes = attributes;
+    (upload.new.attributes, upload.encryption) = (attributes, encryption::requested(call)?);
     assign(call, &destination, &mut upload.new.attributes).await?;
     let staged = service.stage(&destination, (&upload, None), &mut payload).await?;
     if let Some(checksum) = &payload.checksum {
@@ -81,6 +81,7 @@ pub async fn write(
     let mut response = reply::ok();
     let headers = response.headers_mut();
     headers.insert(ETAG, etag(&object));
+    encryption::show(call, object.protection(), headers);
     reply::show_new_version(&object, headers);
     schedule.show_expiry(call.key()?, &object, headers);
     if let Some(checksum) = payload.checksum {

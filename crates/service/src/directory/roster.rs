@@ -118,6 +118,10 @@ impl Roster {
                     self.removed.extend(time.map(|time| (name.clone(), time)));
                     touched.insert(name);
                 }
+                Entry::SigningSecret(secret) => {
+                    secret.iter().for_each(|secret| auth.set_signing_secret(secret.0));
+                    touches_all = true;
+                }
                 Entry::Suspended(account, time) => {
                     self.suspended.remove(&account);
                     self.suspended.extend(time.map(|time| (account, time)));

@@ -7,6 +7,7 @@ mod findings;
 use apus_catalog::LogStatus;
 use serde::{Deserialize, Serialize};
 
+use crate::encryption::EncryptionStatus;
 use crate::{Level, PolicyStatus, Problem, Process, Readiness, Status, Store, readiness};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +37,10 @@ pub struct Health {
     #[doc(hidden)]
     #[serde(default)]
     pub lock_containers: u64,
+    /// `None` unless the store is encrypted.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub encryption: Option<EncryptionStatus>,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -76,6 +81,7 @@ impl Health {
             catalog_log,
             repair_bytes_per_second,
             lock_containers: 0,
+            encryption: None,
             status: None,
         }
     }
@@ -98,20 +104,28 @@ impl Store {
             let (stalls, mut warnings) = self.further_findings(&status).await?;
             warnings.extend(brakes::of_repair(repair));
             warnings.extend(self.0.clock.doubted().await?.into_iter().map(brakes::of_clock));
-            let figures = (repair.bytes_per_second, self.count_lock_containers().await?);
+            let encryption =
+                self.encryption_status(status.stored_bytes.saturating_sub(status.live_bytes)).await?;
+            warnings.extend(self.encryption_warning(encryption.as_ref()).await);
+            let figures = (repair.bytes_per_second, self.count_lock_containers().await?, encryption);
             Ok(((stalls, warnings), status, policies, self.processes().await?, figures))
         };
         // A scan of many volumes takes its time, but a catalog that hangs would never let it end.
         let patience = 2 * self.context().settings.disk_timeout.min(readiness::PATIENCE);
         let scanned = if catalog_commits { scan.await } else { readiness::within(patience, scan).await };
-        let ((stalls, mut warnings), status, policies, processes, (repair_bytes_per_second, lock_containers)) =
-            match scanned {
-                Ok(scanned) => scanned,
-                Err(error) => {
-                    problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
-                    return self.with_catalog_log(Health::without_status(problems));
-                }
-            };
+        let (
+            (stalls, mut warnings),
+            status,
+            policies,
+            processes,
+            (repair_bytes_per_second, lock_containers, encryption),
+        ) = match scanned {
+            Ok(scanned) => scanned,
+            Err(error) => {
+                problems.extend(catalog_commits.then(|| Problem::catalog(&error, self.is_lone())));
+                return self.with_catalog_log(Health::without_status(problems));
+            }
+        };
         for problem in findings::problems_in(&status, &policies).into_iter().chain(stalls) {
             if problems.iter().all(|known| known.kind != problem.kind) {
                 problems.push(problem);
@@ -127,6 +141,7 @@ impl Store {
             processes,
             repair_bytes_per_second,
             lock_containers,
+            encryption,
             status,
             ..Health::without_status(problems)
         })

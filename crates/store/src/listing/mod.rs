@@ -13,11 +13,32 @@ pub use self::query::{Entry, Folders, Query};
 pub use self::versions::ListedVersion;
 pub use self::walk::Pages;
 pub(crate) use self::walk::{Page, Walk, all};
+use crate::keyring::{Keyring, Sealed};
 use crate::model::ContainerId;
 use crate::rows::keys;
 use crate::{AccountName, Container, ContainerName, Object, Result, Store, Usage};
 
+impl<T: Sealed> Sealed for Entry<T> {
+    fn unseal(&mut self, keyring: &Keyring) -> Result<()> {
+        self.item_mut().unseal(keyring)
+    }
+}
+
+impl Sealed for ListedVersion {
+    fn unseal(&mut self, keyring: &Keyring) -> Result<()> {
+        self.object.unseal(keyring)
+    }
+}
+
 impl Store {
+    /// Only what is listed is opened, and not what a folder hides.
+    pub(crate) fn opening<'a, T: Sealed + Send + 'a>(&'a self, pages: Pages<'a, T>) -> Pages<'a, T> {
+        let open = move |mut entries: Vec<Entry<T>>| async move {
+            self.keyring().open(&mut entries).await.map(|()| entries)
+        };
+        pages.and_then(open).boxed()
+    }
+
     pub async fn list_objects(&self, container: &Container, query: &Query<'_>) -> Result<Vec<Entry<Object>>> {
         all(self.object_pages(container, query)).await
     }
@@ -25,12 +46,12 @@ impl Store {
     #[doc(hidden)]
     pub fn object_pages<'a>(&'a self, container: &Container, query: &'a Query<'a>) -> Pages<'a, Object> {
         let now = self.now();
-        Walk::new(keys::objects_prefix(container.id), query).pages(
+        self.opening(Walk::new(keys::objects_prefix(container.id), query).pages(
             |range, direction, count| self.page(range, direction, count),
             move |key, stored| {
                 Ok(Some(Object::of_row(key.clone(), stored)?).filter(|object| !object.is_expired(now)))
             },
-        )
+        ))
     }
 
     pub async fn list_containers(
@@ -66,6 +87,9 @@ impl Store {
         mut entries: Vec<Entry<(Container, Usage)>>,
     ) -> Result<Vec<Entry<(Container, Usage)>>> {
         let mut listed: Vec<_> = entries.iter_mut().filter_map(Entry::item_mut).collect();
+        for (container, _) in &mut listed {
+            self.keyring().open(container).await?;
+        }
         let counters = Vec::from_iter(listed.iter().map(|(it, _)| it.counters()));
         for ((_, usage), (found, _)) in listed.iter_mut().zip(self.usages(counters.into_iter()).await?) {
             *usage = found;

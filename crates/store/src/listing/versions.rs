@@ -36,7 +36,7 @@ impl Store {
         query: &'a Query<'a>,
         version_marker: Option<VersionId>,
     ) -> Pages<'a, ListedVersion> {
-        self.start_versions(container, query, version_marker).try_flatten_stream().boxed()
+        self.opening(self.start_versions(container, query, version_marker).try_flatten_stream().boxed())
     }
 
     async fn start_versions<'a>(

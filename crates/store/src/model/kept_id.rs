@@ -6,7 +6,7 @@ use crate::{Error, Result, Timestamp};
 /// Its key in the system metadata of what is not an object yet. No object has it.
 const REQUEST: &str = "id-request";
 /// Its key in an object's. The value starts with the object's own time, so it means nothing in a copy.
-const MARK: &str = "kept-id";
+pub(crate) const MARK: &str = "kept-id";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeptId {

@@ -29,6 +29,15 @@ impl Metadata {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 
+    pub(crate) fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
+    /// Those whose names `accepts` takes.
+    pub(crate) fn only(&self, accepts: impl Fn(&str) -> bool) -> Self {
+        self.iter().filter(|(name, _)| accepts(name)).map(|(name, value)| (name, value.clone())).collect()
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

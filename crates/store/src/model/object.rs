@@ -6,7 +6,7 @@ use apus_volume::Pointer;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountName, ContainerName, Lock, Metadata, ObjectName, S3_ACL, UploadId};
+use super::{AccountName, ContainerName, Lock, Metadata, ObjectName, Protection, S3_ACL, Seal, UploadId};
 use crate::{Error, Result, Timestamp};
 
 apus_volume::id_type!(
@@ -15,7 +15,7 @@ apus_volume::id_type!(
 );
 
 /// The key in a version's system metadata that makes it its name's null version.
-const NULL_MARK: &str = "null-version";
+pub(crate) const NULL_MARK: &str = "null-version";
 /// The key that says, in ticks, when an object's S3 ACL was saved. The service writes and reads it too.
 const ACL_SAVED: &str = "s3-acl@saved";
 
@@ -41,6 +41,9 @@ pub struct Object {
     pub(crate) origin: Option<ContentId>,
     #[serde(default)]
     pub(crate) lock: Lock,
+    /// Set if it is encrypted.
+    #[serde(default)]
+    pub(crate) seal: Option<Box<Seal>>,
     /// The row as it was read, for compare-and-swap.
     #[serde(skip)]
     pub(crate) stored: Bytes,
@@ -170,6 +173,12 @@ impl Object {
     #[doc(hidden)]
     pub fn lock(&self) -> Lock {
         self.lock
+    }
+
+    /// `None` if it is stored in clear.
+    #[doc(hidden)]
+    pub fn protection(&self) -> Option<Protection<'_>> {
+        self.seal.as_ref()?.protection()
     }
 
     pub fn is_expired(&self, now: Timestamp) -> bool {

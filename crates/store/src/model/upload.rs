@@ -4,7 +4,7 @@ use apus_blobs::rows::ContentId;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Container, Etag};
+use super::{Attributes, Container, Etag, Protection, Seal};
 use crate::Timestamp;
 
 apus_volume::id_type!(
@@ -21,6 +21,9 @@ pub struct Upload {
     pub(crate) last_part: Option<ContentId>,
     /// What the object will have.
     pub attributes: Attributes,
+    /// Set if it is encrypted, as all its parts then are.
+    #[serde(default)]
+    pub(crate) seal: Option<Box<Seal>>,
     #[serde(skip)]
     pub(crate) stored: Bytes,
     #[serde(skip)]
@@ -28,6 +31,14 @@ pub struct Upload {
     /// As it was when the upload was read, with the rules that it was bound to.
     #[serde(skip)]
     pub(crate) container: Option<Arc<Container>>,
+}
+
+impl Upload {
+    /// `None` if it is stored in clear.
+    #[doc(hidden)]
+    pub fn protection(&self) -> Option<Protection<'_>> {
+        self.seal.as_ref()?.protection()
+    }
 }
 
 /// Parts are numbered from 1 to this.
@@ -42,4 +53,7 @@ pub struct Part {
     /// The client's own checksum of the part, in a form of the caller's choosing.
     pub checksum: Bytes,
     pub(crate) content: ContentId,
+    /// The ETag and the checksum, if its upload is encrypted.
+    #[serde(default)]
+    pub(crate) envelope: Option<Bytes>,
 }

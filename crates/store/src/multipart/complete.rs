@@ -3,11 +3,11 @@
 use apus_blobs::Digest;
 use bytes::Bytes;
 
-use crate::objects::Completion;
+use crate::objects::{Completion, Sealing};
 use crate::rows::{Leftovers, PartList};
 use crate::{
     Assembly, Attributes, Condition, Container, Error, Etag, Kind, NewObject, Object, ObjectName, PARTS_MAX,
-    Part, Result, Store, Upload, UploadId, Whole,
+    Part, Result, Staged, Store, Upload, UploadId, Whole,
 };
 
 /// A part as the client names it for the object.
@@ -59,11 +59,12 @@ impl Store {
             let new = NewObject { kind: kind.clone(), attributes, created: None };
 
             let ending = self.ending(&upload).await?;
-            let mut staged = self.stage_bytes(container, PartList::encode(&chosen)).await?;
             let whole = Whole { size: chosen.iter().map(|part| part.size).sum(), etag };
             let unlisted = (chosen.len() < uploaded.len())
                 .then(|| Leftovers::except(chosen.iter().map(|part| part.number), self.now()));
-            staged.completion = Some(Box::new(Completion { whole, upload, ending, unlisted }));
+            let staged = self
+                .stage_completion(container, &chosen, Completion { whole, upload, ending, unlisted })
+                .await?;
             let condition = Condition { test: condition.test, seen: condition.seen.clone() };
             match self.publish(container, name, staged, new, condition).await {
                 // A repeat of this completion may have come first, and made the condition fail.
@@ -81,6 +82,27 @@ impl Store {
                 published => return Ok(published?.object),
             }
         }
+    }
+
+    /// Stages the list of `parts`.
+    pub(crate) async fn stage_completion(
+        &self,
+        container: &Container,
+        parts: &[Part],
+        completion: Completion,
+    ) -> Result<Staged> {
+        let (list, sealing) = match &completion.upload.seal {
+            None => (PartList::encode(parts), None),
+            Some(seal) => {
+                self.keyring().prepare_for_records().await?;
+                let (wrapping, whole) =
+                    (seal.wrapping.clone().ok_or(Error::NoSuchUpload)?, completion.whole.clone());
+                (self.keyring().seal_list(parts)?, Some(Box::new(Sealing { wrapping, whole, upload: None })))
+            }
+        };
+        let mut staged = self.stage_as_is(container, list).await?;
+        (staged.completion, staged.sealing) = (Some(Box::new(completion)), sealing);
+        Ok(staged)
     }
 
     async fn md5(&self, bytes: Bytes) -> Result<Etag> {

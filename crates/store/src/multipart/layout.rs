@@ -7,7 +7,18 @@ use crate::{Error, Etag, Kind, Object, Result, Store};
 
 impl Store {
     pub(crate) async fn part_list(&self, object: &Object) -> Result<PartList> {
-        self.0.blobs.downloads.read_list(object.data(), object.data_bytes()).await.map(PartList)
+        self.0
+            .blobs
+            .downloads
+            .read_list(object.data(), object.data_bytes())
+            .await
+            .map(|data| PartList::of(object, data))
+    }
+
+    /// That of an encrypted object, with its parts' ETags.
+    pub(crate) async fn verified_part_list(&self, object: &Object) -> Result<(PartList, Vec<Etag>)> {
+        let data = self.0.blobs.downloads.read_list(object.data(), object.data_bytes()).await?;
+        self.keyring().open_list(object, data).await
     }
 
     /// The number that each part of a multipart object was uploaded with, and where it lies.
@@ -26,6 +37,14 @@ impl Store {
     pub async fn numbered_parts(&self, object: &Object) -> Result<Vec<(u16, Range<u64>, Etag)>> {
         if !matches!(object.kind, Kind::Multipart(_)) {
             return Ok(Vec::new());
+        }
+        if object.seal.is_some() {
+            let (list, etags) = self.verified_part_list(object).await?;
+            return Ok(list
+                .into_spans()
+                .zip(etags)
+                .map(|(span, etag)| (span.number, span.bytes, etag))
+                .collect());
         }
         Ok(self
             .part_list(object)

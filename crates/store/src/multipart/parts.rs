@@ -5,7 +5,7 @@ use apus_catalog::Transaction;
 use bytes::Bytes;
 
 use crate::rows::{self, keys};
-use crate::{Error, PARTS_MAX, Part, Result, Staged, Store, Upload, UploadId};
+use crate::{Error, PARTS_MAX, Part, Result, Staged, Store, Upload, UploadId, Whole};
 
 impl Store {
     /// Makes staged bytes a part of `upload`, in place of any with the same number. When this returns,
@@ -23,8 +23,16 @@ impl Store {
         assert!(staged.shared.is_none(), "a part owns its bytes");
         let (content, offset, key) =
             (staged.bytes.content, staged.bytes.tail_offset(), keys::part(upload.id, number));
-        let (size, etag) = (staged.size(), staged.etag());
-        let part = Part { number, written: self.now(), size, etag, checksum, content };
+        let Whole { size, etag } = staged.whole();
+        let mut part = Part { number, written: self.now(), size, etag, checksum, content, envelope: None };
+        if staged.sealing.as_ref().map(|sealing| sealing.upload)
+            != upload.seal.as_ref().map(|_| Some(upload.id))
+        {
+            return Err(Error::Invalid("these bytes weren't staged with the key of this upload"));
+        }
+        if upload.seal.is_some() {
+            self.keyring().seal_part(&mut part)?;
+        }
         let upload_row = Upload { last_part: Some(content), ..upload.clone() };
         let descriptor = rows::chunk_descriptor(content, offset, self.catalog().epoch());
         let mut placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
@@ -66,6 +74,7 @@ impl Store {
 
     /// The first `limit` parts whose numbers come after `marker`.
     pub async fn list_parts(&self, upload: UploadId, marker: u16, limit: usize) -> Result<Vec<Part>> {
-        Part::list(self.catalog(), upload, marker, limit).await
+        let mut parts = Part::list(self.catalog(), upload, marker, limit).await?;
+        self.keyring().open(&mut parts).await.map(|()| parts)
     }
 }

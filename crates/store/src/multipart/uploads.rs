@@ -6,6 +6,7 @@ use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, ROUTINE_KEYS_MAX, Range, Transaction};
 use bytes::Bytes;
 
+use crate::keyring::Encryption;
 use crate::listing::{Pages, Walk, all};
 use crate::rows::{self, Leftovers, keys};
 use crate::{Attributes, Container, Entry, Error, ObjectName, Query, Result, Store, Upload, UploadId};
@@ -33,6 +34,19 @@ impl Store {
         name: &ObjectName,
         attributes: Attributes,
     ) -> Result<Upload> {
+        self.begin_upload_with(container, name, attributes, &Encryption::default()).await
+    }
+
+    /// Its parts are staged with the key for [`Encryption::of_part`].
+    #[doc(hidden)]
+    pub async fn begin_upload_with(
+        &self,
+        container: &Container,
+        name: &ObjectName,
+        attributes: Attributes,
+        encryption: &Encryption,
+    ) -> Result<Upload> {
+        let data_key = self.data_key(container, encryption).await?;
         let (begun, mut id) = (self.now(), UploadId(self.context().entropy.bytes()));
         id.0[..TIME_BYTES].copy_from_slice(&begun.ticks().to_be_bytes()[8 - TIME_BYTES..]);
         let key = keys::upload(container.id, name, id);
@@ -41,10 +55,14 @@ impl Store {
             begun,
             last_part: None,
             attributes,
+            seal: None,
             stored: Bytes::new(),
             key,
             container: Some(Arc::new(container.clone())),
         };
+        if let Some(data_key) = data_key {
+            self.keyring().seal_upload(&mut upload, data_key.wrapping)?;
+        }
 
         let mut transaction = Transaction::default();
         upload.stored = transaction.put_and_keep(upload.key.clone(), &upload);
@@ -54,7 +72,8 @@ impl Store {
     pub async fn upload(&self, container: &Container, name: &ObjectName, id: UploadId) -> Result<Upload> {
         let key = keys::upload(container.id, name, id);
         let stored = rows::get_raw(self.catalog(), key.clone()).await?.ok_or(Error::NoSuchUpload)?;
-        Upload::of_row(container, key, stored)
+        let mut upload = Upload::of_row(container, key, stored)?;
+        self.keyring().open(&mut upload).await.map(|()| upload)
     }
 
     /// Lists uploads by name, and oldest first within a name. With an `id_marker` the listing starts
@@ -79,10 +98,10 @@ impl Store {
         if let (Some(id), Ok(name)) = (id_marker, ObjectName::new(query.marker)) {
             walk.resume_past(keys::upload(container.id, &name, id));
         }
-        walk.pages(
+        self.opening(walk.pages(
             |range, direction, count| self.page(range, direction, count),
             |key, stored| Upload::of_row(container, key.clone(), stored).map(Some),
-        )
+        ))
     }
 
     /// Gives up an upload and its parts. It fails, and harms nothing, if the upload was completed.

@@ -30,7 +30,7 @@ impl Store {
     }
 
     /// The steps that remove an upload's row and stop counting its parts, if the row is still as it was read.
-    pub(super) async fn ending(&self, upload: &Upload) -> Result<Transaction> {
+    pub(crate) async fn ending(&self, upload: &Upload) -> Result<Transaction> {
         let mut transaction = Transaction::default();
         transaction.check(upload.key.clone(), Some(upload.stored.clone()));
         transaction.delete(upload.key.clone());

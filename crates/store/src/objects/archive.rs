@@ -6,13 +6,14 @@
 use apus_blobs::Placed;
 use apus_catalog::Transaction;
 use bytes::Bytes;
+use futures_util::FutureExt;
 
 use super::handover::{reception, require_no_versions, without_bytes};
 use super::publication::publication;
 use super::{Deleted, NewObject, Published, Staged, Target, Test, accepts};
 use crate::{
-    Archive, Attributes, Container, Entry, Error, KeptId, Kind, Length, Object, ObjectName, Query, Result,
-    Store, Timestamp,
+    Archive, Attributes, Container, Entry, Error, KeptId, Kind, Object, ObjectName, Query, Result, Store,
+    Timestamp,
 };
 
 /// One attempt at a transaction on several names.
@@ -246,15 +247,18 @@ impl<'a> Attempt<'a> {
             self.transaction.join(transaction);
             return Ok(object);
         }
-        let bytes = self.store.read(object, 0..object.size).await?.into_stream();
-        let staged = self.store.stage(&target.container, Length::Exactly(object.size), bytes).await?;
+        // Its type is erased, or the futures that hold this one nest deeper than the compiler follows.
+        let staged = self.store.stage_duplicate(&target.container, object).boxed().await?;
         let new =
             NewObject { kind: object.kind.clone(), attributes: object.lasting_attributes(), created: None };
         self.put_copy(target, staged, new).await
     }
 
     async fn put_copy(&mut self, target: &Target<'_>, staged: Staged, new: NewObject) -> Result<Object> {
+        // A copy joins the holders of shared bytes before any step gives its source up.
+        let later = staged.shared.is_some().then(|| std::mem::take(&mut self.transaction));
         let object = self.put(target, &staged, new, later_than(target, self.store.now())).await;
+        later.into_iter().for_each(|later| self.transaction.join(later));
         self.copies.push(staged);
         object
     }
@@ -266,7 +270,7 @@ impl<'a> Attempt<'a> {
         new: NewObject,
         written: Timestamp,
     ) -> Result<Object> {
-        let mut object = new.into_object(staged, written)?;
+        let mut object = new.into_object(self.store, staged, written)?;
         object.lock = target.first_lock(&object, object.lock)?;
         let placed = self
             .store

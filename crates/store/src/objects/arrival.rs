@@ -134,9 +134,9 @@ impl Store {
             let is_last = page.len() < VERSIONS_PER_SCAN;
             for (key, stored) in page {
                 rest = rest.before(key.clone());
-                let version = Object::of_row(key, stored)?;
+                let mut version = Object::of_row(key, stored)?;
                 if version.foreign_id() == Some(id) {
-                    return Ok(Some(version));
+                    return self.keyring().open(&mut version).await.map(|()| Some(version));
                 }
             }
             if is_last {

@@ -118,7 +118,9 @@ impl<'a> Target<'a> {
         }
         let range = keys::versions_of(self.container.id, self.name);
         let found = self.store.catalog().scan(range, Direction::Forward, count).await?;
-        found.into_iter().map(|(key, stored)| Object::of_row(key, stored)).collect()
+        let mut versions: Vec<_> =
+            found.into_iter().map(|(key, stored)| Object::of_row(key, stored)).collect::<Result<_>>()?;
+        self.store.keyring().open(&mut versions).await.map(|()| versions)
     }
 
     pub async fn version(&self, id: Timestamp) -> Result<Option<Object>> {
@@ -201,6 +203,30 @@ impl Change<'_> {
         if let Some(refusal) = self.target.protection(object, governance) {
             return Err(refusal.into());
         }
+        self.give_up(object);
+        Ok(())
+    }
+
+    /// Ends the change with `new` in the place of `old`, as which it is the same object in other bytes. That destroys
+    /// nothing, so no lock forbids it.
+    pub fn finish_rewriting(mut self, old: &Object, new: &mut Object) -> Transaction {
+        assert_eq!(
+            (old.size, old.created, old.versioned, old.lock),
+            (new.size, new.created, new.versioned, new.lock)
+        );
+        let is_current = self.target.is_current(old);
+        self.give_up(old);
+        self.admit(new);
+        if !is_current {
+            self.check_version(old);
+        }
+        if old.versioned {
+            self.put_version(new);
+        }
+        if is_current { self.finish(Some(new)) } else { self.finish_keeping_current() }
+    }
+
+    fn give_up(&mut self, object: &Object) {
         self.bytes -= object.size as i64;
         if let Kind::Multipart(assembly) = &object.kind {
             Leftovers::all(self.now).put(&mut self.transaction, assembly.upload);
@@ -218,7 +244,6 @@ impl Change<'_> {
                 ContentState::Dead.put(&mut self.transaction, object.content, self.now);
             }
         }
-        Ok(())
     }
 
     /// The index of expiries holds exactly the current objects that have one.

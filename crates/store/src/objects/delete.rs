@@ -125,6 +125,7 @@ impl Store {
             attributes: Attributes::default(),
             origin: None,
             lock: Lock::default(),
+            seal: None,
             stored: Bytes::new(),
             key: Bytes::new(),
         }

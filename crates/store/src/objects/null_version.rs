@@ -61,8 +61,9 @@ impl Target<'_> {
             let is_last = page.len() < count;
             for (key, stored) in page {
                 rest = rest.before(key.clone());
-                let version = Object::of_row(key, stored)?;
+                let mut version = Object::of_row(key, stored)?;
                 if version.is_null_version() {
+                    self.store.keyring().open(&mut version).await?;
                     return Ok(Predecessor { newest, null: Some(version) });
                 }
             }

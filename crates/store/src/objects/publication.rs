@@ -28,7 +28,12 @@ pub struct Published {
 
 impl NewObject {
     /// It has just the lock that was asked for, which [`Target::first_lock`] has yet to judge.
-    pub(super) fn into_object(mut self, staged: &Staged, written: Timestamp) -> Result<Object> {
+    pub(super) fn into_object(
+        mut self,
+        store: &Store,
+        staged: &Staged,
+        written: Timestamp,
+    ) -> Result<Object> {
         let lock = Lock::take_request(&mut self.attributes)?;
         let written = KeptId::take_request(&mut self.attributes)?.unwrap_or(written);
         let kind = match (staged.shared.as_ref().map(|source| &source.kind), self.kind) {
@@ -37,7 +42,7 @@ impl NewObject {
             (_, Kind::Multipart(_)) if staged.completion.is_none() => Kind::Plain,
             (_, kind) => kind,
         };
-        Ok(Object {
+        let mut object = Object {
             created: written,
             modified: written,
             versioned: false,
@@ -49,9 +54,17 @@ impl NewObject {
             attributes: self.attributes,
             origin: staged.shared.as_ref().map(|source| source.data()),
             lock,
+            seal: None,
             stored: Bytes::new(),
             key: Bytes::new(),
-        })
+        };
+        if let Some(sealing) = &staged.sealing {
+            if sealing.upload.is_some() {
+                return Err(Error::Invalid("these bytes were staged to be a part"));
+            }
+            store.keyring().seal_object(&mut object, sealing.wrapping.clone())?;
+        }
+        Ok(object)
     }
 }
 
@@ -133,7 +146,7 @@ pub(super) async fn publication(
     if keep {
         change.put_version(object);
     }
-    assert_eq!(object.content_bytes(), staged.size());
+    assert_eq!(object.content_bytes(), staged.bytes.size);
     assert!(match object.body {
         Body::Record(pointer) => !object.versioned && u64::from(pointer.data_bytes) == object.content_bytes(),
         Body::Chunks => true,

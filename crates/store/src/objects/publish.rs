@@ -29,7 +29,7 @@ impl Store {
                 return Err(Error::ConditionFailed);
             }
         }
-        let mut object = new.into_object(&staged, written)?;
+        let mut object = new.into_object(self, &staged, written)?;
         if object.kept_id().is_some() {
             Box::pin(target.refresh()).await?;
             if let Some(object) = Box::pin(target.earlier_arrival(&object)).await? {

@@ -3,7 +3,7 @@
 use apus_catalog::Level;
 
 use super::{Condition, NewObject, Published, Staged, Target, Test};
-use crate::{Attributes, Container, Error, Kind, Length, Object, ObjectName, Result, Store};
+use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store};
 
 impl Store {
     /// Makes the current object of `from` that of `to`, if `test` accepts what is there. `amend` may refuse the
@@ -55,8 +55,7 @@ impl Store {
         let mut staged = if self.is_worth_sharing(object) || matches!(object.kind, Kind::Multipart(_)) {
             self.stage_reference(container, object).await?
         } else {
-            let bytes = self.read(object, 0..object.size).await?.into_stream();
-            self.stage(container, Length::Exactly(object.size), bytes).await?
+            self.stage_duplicate(container, object).await?
         };
         staged.vacated = Some(Box::new((from.clone(), object.clone())));
         Ok(staged)

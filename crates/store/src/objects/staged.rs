@@ -1,12 +1,19 @@
 //! Bytes that were taken in, and are no object yet.
 
 use apus_blobs::StagedBytes;
+use apus_blobs::pieces::plain_size;
+use apus_blobs::rows::ContentId;
 use apus_catalog::Transaction;
 use bytes::Bytes;
+use futures_util::future::Either;
 use futures_util::{Stream, TryFutureExt};
 
+use crate::keyring::{DataKey, Encryption};
+use crate::model::Wrapping;
 use crate::rows::{self, Leftovers};
-use crate::{Container, Error, Etag, Length, Object, ObjectName, PolicyId, Result, Store, Upload, Whole};
+use crate::{
+    Container, Error, Etag, Length, Object, ObjectName, PolicyId, Result, Store, Upload, UploadId, Whole,
+};
 
 /// A body that was taken in whole, and is no object yet. Dropping it gives its bytes up.
 pub struct Staged {
@@ -17,7 +24,28 @@ pub struct Staged {
     pub(crate) shared: Option<Box<Object>>,
     /// Set if it is this object, which leaves this name in the same commit.
     pub(crate) vacated: Option<Box<(ObjectName, Object)>>,
+    /// Set if what it becomes is encrypted.
+    pub(crate) sealing: Option<Box<Sealing>>,
     etag: Etag,
+}
+
+pub(crate) struct Sealing {
+    pub wrapping: Wrapping,
+    /// The size and ETag that clients see.
+    pub whole: Whole,
+    /// Set if it is a part of this upload.
+    pub upload: Option<UploadId>,
+}
+
+impl Sealing {
+    /// For what keeps the data key of `object`. `None` if that is stored in clear.
+    pub fn as_of(object: &Object) -> Result<Option<Box<Self>>> {
+        let Some(seal) = &object.seal else { return Ok(None) };
+        let shut = || Error::Unavailable("the object is encrypted, and this process has no key".into());
+        let (wrapping, whole) =
+            (seal.wrapping.clone().ok_or_else(shut)?, Whole { size: object.size, etag: object.etag });
+        Ok(Some(Box::new(Self { wrapping, whole, upload: None })))
+    }
 }
 
 /// What publishing a list of parts adds to publishing any other bytes.
@@ -34,7 +62,11 @@ impl Staged {
     pub const SOURCE_GONE: &str = "the source was deleted or replaced while it was being copied";
 
     pub fn size(&self) -> u64 {
-        self.bytes.size
+        self.sealing.as_ref().map_or(self.bytes.size, |sealing| sealing.whole.size)
+    }
+
+    fn of(bytes: StagedBytes, etag: Etag, sealing: Option<Box<Sealing>>) -> Self {
+        Self { bytes, completion: None, shared: None, vacated: None, sealing, etag }
     }
 
     pub fn etag(&self) -> Etag {
@@ -43,6 +75,9 @@ impl Staged {
 
     /// The size and ETag of the object that it becomes.
     pub(crate) fn whole(&self) -> Whole {
+        if let Some(sealing) = &self.sealing {
+            return sealing.whole.clone();
+        }
         if let Some(source) = &self.shared {
             return Whole { size: source.size, etag: source.etag };
         }
@@ -73,25 +108,56 @@ impl Completion {
 impl Store {
     /// Takes in a body for an object of `container`, in bounded memory. An error of the body's own
     /// comes back as it is. Check the result's ETag, then [`Store::publish`] it.
-    pub fn stage<E: From<Error>>(
+    pub async fn stage<E: From<Error>>(
         &self,
         container: &Container,
         length: Length,
         body: impl Stream<Item = Result<Bytes, E>>,
-    ) -> impl Future<Output = Result<Staged, E>> {
-        self.stage_in(container.policy, length, body)
+    ) -> Result<Staged, E> {
+        let key = self.data_key(container, &Encryption::default()).await?;
+        self.stage_in((container.policy, key), length, body).await
     }
 
-    /// [`Store::stage`] for an object that is to have a storage policy of its own.
+    /// The key for a body that asks for this encryption. `None` if it is to be stored in clear.
+    #[doc(hidden)]
+    pub fn data_key<'a>(
+        &'a self,
+        container: &'a Container,
+        wish: &'a Encryption,
+    ) -> impl Future<Output = Result<Option<Box<DataKey>>>> + 'a {
+        self.keyring().data_key(container, wish)
+    }
+
+    /// [`Store::stage`] with a storage policy and a key of the caller's choice.
     #[doc(hidden)]
     pub fn stage_in<E: From<Error>>(
         &self,
-        policy: PolicyId,
+        (policy, key): (PolicyId, Option<Box<DataKey>>),
         length: Length,
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> impl Future<Output = Result<Staged, E>> {
-        let staging = self.uploads().stage(policy, length, body, self.0.hasher.begin());
-        staging.map_ok(|(bytes, etag)| Staged { bytes, completion: None, shared: None, vacated: None, etag })
+        let (uploads, md5) = (self.uploads(), self.0.hasher.begin());
+        let Some(key) = key else {
+            let staging = uploads.stage(policy, length, body, md5);
+            return Either::Left(staging.map_ok(|(bytes, etag)| Staged::of(bytes, etag, None)));
+        };
+        let content = ContentId(self.context().entropy.bytes());
+        let staging = uploads.stage_sealed((content, policy), length, body, (md5, key.for_content(content)));
+        // Boxed, so that a body in clear doesn't carry a key schedule around.
+        Either::Right(Box::pin(staging.map_ok(move |(bytes, md5)| {
+            let whole = Whole { size: plain_size(bytes.size), etag: key.etag(md5) };
+            Staged::of(
+                bytes,
+                md5,
+                Some(Box::new(Sealing { wrapping: key.wrapping, whole, upload: key.upload })),
+            )
+        })))
+    }
+
+    /// For what holds nothing of a client's, or is sealed already.
+    pub(crate) async fn stage_as_is(&self, container: &Container, bytes: Bytes) -> Result<Staged> {
+        let length = Length::Exactly(bytes.len() as u64);
+        self.stage_in((container.policy, None), length, futures_util::stream::iter([Ok(bytes)])).await
     }
 
     /// [`Store::stage`] for a body that is already in memory.

@@ -79,6 +79,7 @@ impl Store {
             if is_version {
                 new = new.marked_null(old.is_null_version());
             }
+            self.keyring().reseal_object(&mut new)?;
             let is_current = target.is_current(&old);
 
             let mut update = target.change();

@@ -21,7 +21,7 @@ impl Target<'_> {
         }
     }
 
-    pub(super) fn is_current(&self, object: &Object) -> bool {
+    pub(crate) fn is_current(&self, object: &Object) -> bool {
         self.current.as_ref().is_some_and(|current| current.is_same_content(object))
     }
 }
@@ -160,9 +160,8 @@ impl Store {
         id: Timestamp,
     ) -> Result<Option<Object>> {
         let key = keys::version(container.id, name, id);
-        rows::get_raw(self.catalog(), key.clone())
-            .await?
-            .map(|stored| Object::of_row(key, stored))
-            .transpose()
+        let stored = rows::get_raw(self.catalog(), key.clone()).await?;
+        let mut version = stored.map(|stored| Object::of_row(key, stored)).transpose()?;
+        self.keyring().open(&mut version).await.map(|()| version)
     }
 }

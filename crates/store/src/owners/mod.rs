@@ -21,7 +21,7 @@ impl Owners for ObjectRows {
         let Descriptor { content, offset, role, .. } = rows::decode(descriptor)?;
         let (row_key, is_data) = match role {
             Role::Object(publication) => (Some(publication.object_key()), true),
-            Role::Chunk | Role::Snapshot { .. } => (None, true),
+            Role::Chunk | Role::Snapshot { .. } | Role::Ring { .. } => (None, true),
             Role::Retraction => (None, false),
         };
         Ok(Described { content, offset, row_key, is_data })

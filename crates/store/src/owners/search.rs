@@ -86,6 +86,6 @@ impl<'a> Search<'a> {
             return Ok(Vec::new());
         }
         let list = unless_unreadable((self.sought.read_list)(object.data(), object.data_bytes()).await)?;
-        Ok(PartList(list.unwrap_or_default()).into_spans().map(|span| span.content).collect())
+        Ok(PartList::of(object, list.unwrap_or_default()).into_spans().map(|span| span.content).collect())
     }
 }

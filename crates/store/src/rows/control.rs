@@ -30,8 +30,10 @@ impl Row for ControlRow {
 
 /// Has a transaction that changes a control row count itself, so that nobody has to scan for changes.
 pub(crate) fn count_control_change(transaction: &mut Transaction, level: Level) {
-    // Upkeep keeps moving the clock and the lifecycles' turns on. New rules change their container's row too.
-    let counts = |key: &[u8]| Key::is_control(key) && !key.starts_with(b"l") && !key.starts_with(b"iclock");
+    // Upkeep keeps moving the clock, the lifecycles' turns and its encrypting on. New rules change their container's row too.
+    let counts = |key: &[u8]| {
+        Key::is_control(key) && !key.starts_with(b"l") && !key.starts_with(b"iclock") && key != keys::clear()
+    };
     let is_change =
         |write: &Write| matches!(write, Write::Put { key, .. } | Write::Delete { key } if counts(key));
     if level >= Level::TWO && transaction.writes.iter().any(is_change) {

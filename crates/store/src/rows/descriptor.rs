@@ -4,8 +4,8 @@ use apus_blobs::rows::{ContentId, Encoded, Row, parse};
 use apus_catalog::{Epoch, Level};
 use bytes::Bytes;
 
-use super::{keys, v1, v2};
-use crate::model::{ContainerId, full_name};
+use super::{BLANK_ETAG, keys, v1, v2, v3};
+use crate::model::{Body, ContainerId, Seal, full_name};
 use crate::{
     AccountName, Attributes, Container, ContainerName, DamagedObject, Etag, KeptId, Kind, Lock, Object,
     ObjectName, PolicyId, Timestamp, Versioning,
@@ -34,6 +34,8 @@ pub(crate) enum Role<'a> {
     Retraction,
     /// The last record of a snapshot of the catalog.
     Snapshot { size: u64, epoch: Epoch, taken: Timestamp },
+    /// The last record of a copy of the key ring.
+    Ring { size: u64 },
 }
 
 /// The object that an upload was about to become. Its commit may still have failed.
@@ -54,16 +56,34 @@ pub(crate) struct Publication<'a> {
     pub origin: Option<ContentId>,
     /// Set if its container has object lock.
     pub lock: Option<Lock>,
+    /// Set if it is encrypted.
+    pub envelope: Option<Cow<'a, Bytes>>,
+    /// Set if it is no new write, but the object of this content, encrypted.
+    pub replaces: Option<ContentId>,
 }
 
 impl Row for Descriptor<'_> {
     const NAME: &'static str = "a record's descriptor";
-    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO, Level::TWO];
 
     fn encode(&self) -> Encoded {
         let &Self { content, offset, epoch, ref role } = self;
         let role = match *role {
             Role::Chunk => v1::Role::Chunk,
+            Role::Ring { size } => {
+                let role = v3::Role::Ring { size };
+                return Encoded::new::<Self>(3, &v3::Descriptor { content, offset, epoch, role });
+            }
+            Role::Object(
+                ref publication @ Publication { envelope: Some(ref envelope), origin, lock, replaces, .. },
+            ) => {
+                let (kind, attributes) = (publication.kind.blanked(), publication.attributes.blanked());
+                let (kind, attributes) = (Cow::Owned(kind), Cow::Owned(attributes));
+                let base = v1::Publication { etag: BLANK_ETAG, kind, attributes, ..publication.to_v1() };
+                let role =
+                    v3::Role::Object { base, origin, lock, envelope: Cow::Borrowed(envelope), replaces };
+                return Encoded::new::<Self>(3, &v3::Descriptor { content, offset, epoch, role });
+            }
             Role::Object(ref publication @ Publication { origin, lock, .. })
                 if origin.is_some() || lock.is_some() =>
             {
@@ -85,6 +105,22 @@ impl Row for Descriptor<'_> {
             1 => parse(fields).map(Self::from_v1),
             2 => parse(fields).map(|v2::Descriptor { content, offset, epoch, base, origin, lock }| {
                 let role = Role::Object(Publication { origin, lock, ..Publication::from_v1(base) });
+                Self { content, offset, epoch, role }
+            }),
+            3 => parse(fields).map(|v3::Descriptor { content, offset, epoch, role }| {
+                let role = match role {
+                    v3::Role::Ring { size } => Role::Ring { size },
+                    v3::Role::Object { base, origin, lock, envelope, replaces } => {
+                        let envelope = Some(envelope);
+                        Role::Object(Publication {
+                            origin,
+                            lock,
+                            envelope,
+                            replaces,
+                            ..Publication::from_v1(base)
+                        })
+                    }
+                };
                 Self { content, offset, epoch, role }
             }),
             _ => None,
@@ -137,6 +173,28 @@ impl<'a> Publication<'a> {
             attributes: Cow::Borrowed(&object.attributes),
             origin: object.origin,
             lock: container.has_lock().then_some(object.lock),
+            envelope: object.seal.as_ref().map(|seal| Cow::Borrowed(&seal.envelope)),
+            replaces: None,
+        }
+    }
+
+    /// The object that it was to become, with no bytes yet.
+    pub fn to_object(&self, content: ContentId) -> Object {
+        Object {
+            created: self.written,
+            modified: self.written,
+            versioned: self.makes_version(),
+            size: self.size,
+            etag: self.etag,
+            content,
+            body: Body::None,
+            kind: self.kind.clone().into_owned(),
+            attributes: self.attributes.clone().into_owned(),
+            origin: self.origin,
+            lock: self.lock.unwrap_or_default(),
+            seal: self.envelope.as_deref().cloned().map(Seal::of),
+            stored: Bytes::new(),
+            key: Bytes::new(),
         }
     }
 
@@ -154,6 +212,8 @@ impl<'a> Publication<'a> {
             attributes,
             origin: _,
             lock: _,
+            envelope: _,
+            replaces: _,
         } = self;
         v1::Publication {
             account: Cow::Borrowed(account),
@@ -196,6 +256,8 @@ impl<'a> Publication<'a> {
             attributes,
             origin: None,
             lock: None,
+            envelope: None,
+            replaces: None,
         }
     }
 }

@@ -58,11 +58,26 @@ pub fn first_user() -> Bytes {
     Bytes::from_static(b"ifirst-user")
 }
 
+pub fn ring() -> Bytes {
+    Bytes::from_static(b"iring")
+}
+
+/// Says what may still be stored in clear.
+pub fn clear() -> Bytes {
+    Bytes::from_static(b"iclear")
+}
+
+pub fn service_key(container: ContainerId, name: &str) -> Bytes {
+    key(&[b"ikms/", &container.0, name.as_bytes()])
+}
+
 pub const USER: &[u8] = b"iuser/";
 pub const ACCESS_KEY: &[u8] = b"ikey/";
 pub const REMOVED: &[u8] = b"iremoved/";
 pub const SUSPENDED: &[u8] = b"isuspended/";
-pub const DIRECTORY: [&[u8]; 4] = [USER, ACCESS_KEY, REMOVED, SUSPENDED];
+/// The one row of this kind has no name.
+pub const SIGNING: &[u8] = b"isigning";
+pub const DIRECTORY: [&[u8]; 5] = [USER, ACCESS_KEY, REMOVED, SUSPENDED, SIGNING];
 
 pub fn directory(kind: &[u8], name: &str) -> Bytes {
     key(&[kind, name.as_bytes()])

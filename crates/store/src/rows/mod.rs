@@ -13,6 +13,8 @@ mod lock;
 mod moving;
 mod object;
 mod part_list;
+mod ring;
+mod sealed;
 mod sharing;
 #[cfg(test)]
 mod tests;
@@ -20,6 +22,7 @@ mod upload;
 mod user;
 mod v1;
 mod v2;
+mod v3;
 
 pub(crate) use apus_blobs::rows::{
     chunk_descriptor, claim_record, decode, departures, get, get_raw, get_with_bytes, put_chunk,
@@ -34,5 +37,9 @@ pub(crate) use self::lifecycle::LifecycleRow;
 pub(crate) use self::lock::has_lock_container;
 pub(crate) use self::moving::MoveRow;
 pub(crate) use self::part_list::{PartList, PartSpan};
+pub(crate) use self::ring::{
+    ClearRow, RingEntry, RingRow, SealedRing, ServiceKeyRow, SigningSecretRow, Stage,
+};
+pub(crate) use self::sealed::{BLANK_ETAG, ENVELOPE_OVERHEAD_BYTES, SealedFields, SealedRow};
 pub(crate) use self::user::{DirectoryJournal, UserMark, UserRow};
 pub(crate) use self::v1::{ExpiryRow, Leftovers, PartsCursor, SnapshotPage, SnapshotRow, UsersRevisionRow};

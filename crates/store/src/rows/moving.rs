@@ -13,7 +13,7 @@ use super::keys;
 use crate::{AccountName, Attributes, Container, ContainerName, Metadata, ObjectName, PolicyId};
 
 /// In an object's system metadata: the policy that it has in place of its container's.
-const OWN_POLICY: &str = "storage-policy";
+pub(super) const OWN_POLICY: &str = "storage-policy";
 /// In that of a container whose policy has changed: the one that it was made with.
 const FIRST_POLICY: &str = "first-policy";
 /// And the one before its present one, while that still has a counter.

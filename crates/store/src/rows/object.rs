@@ -4,13 +4,13 @@ use apus_blobs::rows::{Encoded, Row, parse};
 use apus_catalog::Level;
 use bytes::Bytes;
 
-use super::{v1, v2};
-use crate::model::Body;
+use super::{BLANK_ETAG, v1, v2, v3};
+use crate::model::{Body, Seal};
 use crate::{Lock, Object, Result, rows};
 
 impl Row for Object {
     const NAME: &'static str = "an object's row";
-    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO, Level::TWO];
 
     fn encode(&self) -> Encoded {
         // Every field is named, so that a new one can't be left out of the row unnoticed.
@@ -26,6 +26,7 @@ impl Row for Object {
             ref attributes,
             origin,
             lock,
+            ref seal,
             stored: _,
             key: _,
         } = self;
@@ -34,8 +35,15 @@ impl Row for Object {
             Body::Record(pointer) => v1::Body::Record(pointer),
             Body::Chunks => v1::Body::Chunks,
         };
-        let (kind, attributes) = (Cow::Borrowed(kind), Cow::Borrowed(attributes));
+        let (etag, kind, attributes) = match seal {
+            Some(_) => (BLANK_ETAG, Cow::Owned(kind.blanked()), Cow::Owned(attributes.blanked())),
+            None => (etag, Cow::Borrowed(kind), Cow::Borrowed(attributes)),
+        };
         let base = v1::Object { created, modified, versioned, size, etag, content, body, kind, attributes };
+        if let Some(seal) = seal {
+            let envelope = Cow::Borrowed(&seal.envelope);
+            return Encoded::new::<Self>(3, &v3::Object { base, origin, lock, envelope });
+        }
         match origin.is_none() && lock == Lock::default() {
             true => Encoded::new::<Self>(1, &base),
             false => Encoded::new::<Self>(2, &v2::Object { base, origin, lock }),
@@ -48,6 +56,12 @@ impl Row for Object {
             2 => parse(fields).map(|v2::Object { base, origin, lock }| Self {
                 origin,
                 lock,
+                ..Self::from_v1(base)
+            }),
+            3 => parse(fields).map(|v3::Object { base, origin, lock, envelope }| Self {
+                origin,
+                lock,
+                seal: Some(Seal::of(envelope.into_owned())),
                 ..Self::from_v1(base)
             }),
             _ => None,
@@ -70,7 +84,7 @@ impl Object {
             v1::Body::Chunks => Body::Chunks,
         };
         let (kind, attributes) = (kind.into_owned(), attributes.into_owned());
-        let (origin, lock, stored, key) = Default::default();
+        let (origin, lock, seal, stored, key) = Default::default();
         Self {
             created,
             modified,
@@ -83,6 +97,7 @@ impl Object {
             attributes,
             origin,
             lock,
+            seal,
             stored,
             key,
         }

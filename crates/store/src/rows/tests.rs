@@ -18,7 +18,7 @@ use super::{
     SnapshotRow, UsersRevisionRow, chunk_descriptor, decode, v1,
 };
 use super::{DirectoryJournal, MoveRow, UserMark, UserRow};
-use crate::model::{AccessKey, Body, Profile};
+use crate::model::{AccessKey, Body, Profile, Seal, Secret, Wrapping};
 use crate::{
     Account, AccountName, Assembly, Attributes, Container, ContainerName, DamagedObject, Etag, Expiration,
     FailureDomain, Filter, Kind, Lifecycle, Lock, Metadata, Object, ObjectName, OldVersions, Part, Policy,
@@ -166,6 +166,82 @@ fn a_container_with_object_lock_is_of_version_three() {
 }
 
 #[test]
+fn an_encrypted_row_is_blank_where_its_envelope_is_not() {
+    let seal = || Some(Seal::of("e".into()));
+    check_at(
+        Level::TWO,
+        &Object { seal: seal(), ..object(true, Body::Chunks, Kind::Manifest(whole())) },
+        "0301a09c359d9a000002a09c359d9a000001f40300000000000000000000000000000000030303030303030303030303\
+         0303030302018407000000000000000000000000000000000001ac020000000000000165",
+    );
+    let Role::Object(base) = publication() else { unreachable!() };
+    let (envelope, replaces) = (Some(Cow::Owned("e".into())), Some(ContentId([9; 16])));
+    check_at(
+        Level::TWO,
+        &descriptor(Role::Object(Publication { envelope, replaces, ..base })),
+        "0303030303030303030303030303030303ac0209000161016302c3a9c80101a09c359d9a0000f4030000000000000000\
+         0000000000000000018407000000000000000000000000000000000001ac020000000000016501090909090909090909\
+         09090909090909",
+    );
+    let (id, begun, attributes) = (UploadId([8; 16]), time(1), attributes());
+    let (stored, key) = (Bytes::new(), Bytes::new());
+    check_at(
+        Level::TWO,
+        &Upload { id, begun, last_part: None, attributes, seal: seal(), stored, key, container: None },
+        "020808080808080808080808080808080801a09c359d9a0000000001ac020000000165",
+    );
+    let (etag, content, envelope) = (Etag([2; 16]), ContentId([3; 16]), Some("e".into()));
+    check_at(
+        Level::TWO,
+        &Part { number: 300, written: time(1), size: 500, etag, checksum: "c".into(), content, envelope },
+        "02ac0201a09c359d9a0000f4030000000000000000000000000000000000030303030303030303030303030303030165",
+    );
+    check_at(Level::TWO, &super::SealedRow("e".into()), "400165");
+}
+
+#[test]
+fn rows_of_the_key_ring_need_level_two() {
+    check_at(
+        Level::TWO,
+        &descriptor(Role::Ring { size: 500 }),
+        "0303030303030303030303030303030303ac020901f403",
+    );
+    let (ids, root_name) = (vec![[2; 8]], Some("n".into()));
+    let (lock, entries) = ("l".into(), "e".into());
+    let rings = vec![super::SealedRing { generation: 300, ids, root_name, rotated: time(1), lock, entries }];
+    check_at(
+        Level::TWO,
+        &super::RingRow { rings, record: Some(ContentId([3; 16])), is_saved: true },
+        "0101ac0201020202020202020201016e01a09c359d9a0000016c0165010303030303030303030303030303030301",
+    );
+    check_at(Level::TWO, &super::ServiceKeyRow("l".into()), "01016c");
+    check_at(Level::TWO, &super::SigningSecretRow(Secret([1; 32])), &"01".repeat(33));
+    let (stage, container, after) = (super::Stage::Purging(time(1)), "c".into(), "o".into());
+    let (found, missed, left) = ([1, 2], [3, 4], [5, 6]);
+    let clear = super::ClearRow { stage, is_wanted: true, container, after, found, missed, left };
+    check_at(Level::TWO, &clear, "010401a09c359d9a0000010163016f010203040506");
+}
+
+#[test]
+fn what_envelopes_hold_is_frozen() {
+    let (key_id, lock, wrapped) = (|| "k".to_owned(), Bytes::from("l"), || Bytes::from("w"));
+    let rest = "0202020202020202020202020202020200017401016801ff01017501ff01017301ff";
+    for (wrapping, golden) in [
+        (Wrapping::Envelope(Secret([0; 32])), "00".repeat(33)),
+        (
+            Wrapping::Named { key_id: key_id(), entry: [2; 8], wrapped: wrapped() },
+            "01016b02020202020202020177".into(),
+        ),
+        (Wrapping::Service { key_id: key_id(), lock, wrapped: wrapped() }, "02016b016c0177".into()),
+        (Wrapping::Customer { wrapped: wrapped() }, "030177".into()),
+    ] {
+        let attributes = attributes();
+        let fields = super::SealedFields::of(&wrapping, (Etag([2; 16]), &Kind::Plain), &attributes);
+        assert_eq!(hex::encode(postcard::to_extend(&fields, Vec::new()).unwrap()), golden + rest);
+    }
+}
+
+#[test]
 fn rows_of_objects_and_containers_are_as_released() {
     check(
         &Account { deleted: Some(time(2)), created: time(1), properties: properties() },
@@ -237,6 +313,7 @@ fn rows_of_uploads_users_and_snapshots_are_as_released() {
             begun: time(1),
             last_part: Some(ContentId([3; 16])),
             attributes: attributes(),
+            seal: None,
             stored: Bytes::new(),
             key: Bytes::new(),
             container: None,
@@ -252,6 +329,7 @@ fn rows_of_uploads_users_and_snapshots_are_as_released() {
             etag: Etag([2; 16]),
             checksum: "c".into(),
             content: ContentId([3; 16]),
+            envelope: None,
         },
         "01ac0201a09c359d9a0000f40302020202020202020202020202020202016303030303030303030303030303030303",
     );
@@ -404,6 +482,7 @@ fn a_list_of_parts_is_as_released() {
         etag: Etag([2; 16]),
         checksum: "c".into(),
         content: ContentId([3; 16]),
+        envelope: None,
     };
     assert_eq!(
         hex::encode(PartList::encode(&[part])),
@@ -464,6 +543,7 @@ fn object(versioned: bool, body: Body, kind: Kind) -> Object {
         attributes: attributes(),
         origin: None,
         lock: Lock::default(),
+        seal: None,
         stored,
         key,
     }
@@ -504,6 +584,8 @@ fn publication() -> Role<'static> {
         attributes: Cow::Owned(attributes()),
         origin: None,
         lock: None,
+        envelope: None,
+        replaces: None,
     })
 }
 

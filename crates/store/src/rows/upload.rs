@@ -5,58 +5,54 @@ use apus_blobs::rows::{ContentState, Encoded, Row, parse};
 use apus_catalog::{Catalog, Direction, Level, Transaction};
 use bytes::Bytes;
 
-use super::{keys, v1};
+use super::{BLANK_ETAG, keys, v1};
+use crate::model::Seal;
 use crate::{Container, Part, Result, Timestamp, Upload, UploadId, rows};
 
 impl Row for Upload {
     const NAME: &'static str = "an upload's row";
-    const LEVELS: &'static [Level] = &[Level::ONE];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
 
     fn encode(&self) -> Encoded {
-        let &Self { id, begun, last_part, ref attributes, stored: _, key: _, container: _ } = self;
-        Encoded::new::<Self>(1, &v1::Upload { id, begun, last_part, attributes: Cow::Borrowed(attributes) })
+        let &Self { id, begun, last_part, ref attributes, ref seal, stored: _, key: _, container: _ } = self;
+        let base = |attributes| v1::Upload { id, begun, last_part, attributes };
+        match seal {
+            None => Encoded::new::<Self>(1, &base(Cow::Borrowed(attributes))),
+            Some(seal) => Encoded::new::<Self>(2, &(base(Cow::Owned(attributes.blanked())), &seal.envelope)),
+        }
     }
 
     fn decode(version: u8, fields: &[u8]) -> Option<Self> {
-        match version {
-            1 => parse(fields).map(|v1::Upload { id, begun, last_part, attributes }| Self {
-                id,
-                begun,
-                last_part,
-                attributes: attributes.into_owned(),
-                stored: Bytes::new(),
-                key: Bytes::new(),
-                container: None,
-            }),
-            _ => None,
-        }
+        let (v1::Upload { id, begun, last_part, attributes }, seal) = match version {
+            1 => (parse(fields)?, None),
+            2 => parse(fields).map(|(base, envelope)| (base, Some(Seal::of(envelope))))?,
+            _ => return None,
+        };
+        let (attributes, stored, key) = (attributes.into_owned(), Bytes::new(), Bytes::new());
+        Some(Self { id, begun, last_part, attributes, seal, stored, key, container: None })
     }
 }
 
 impl Row for Part {
     const NAME: &'static str = "a part's row";
-    const LEVELS: &'static [Level] = &[Level::ONE];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO];
 
     fn encode(&self) -> Encoded {
-        let &Self { number, written, size, etag, ref checksum, content } = self;
-        Encoded::new::<Self>(
-            1,
-            &v1::Part { number, written, size, etag, checksum: Cow::Borrowed(checksum), content },
-        )
+        let &Self { number, written, size, etag, ref checksum, content, ref envelope } = self;
+        let base = |etag, checksum| v1::Part { number, written, size, etag, checksum, content };
+        match envelope {
+            None => Encoded::new::<Self>(1, &base(etag, Cow::Borrowed(checksum))),
+            Some(envelope) => Encoded::new::<Self>(2, &(base(BLANK_ETAG, Cow::default()), envelope)),
+        }
     }
 
     fn decode(version: u8, fields: &[u8]) -> Option<Self> {
-        match version {
-            1 => parse(fields).map(|v1::Part { number, written, size, etag, checksum, content }| Self {
-                number,
-                written,
-                size,
-                etag,
-                checksum: checksum.into_owned(),
-                content,
-            }),
-            _ => None,
-        }
+        let (v1::Part { number, written, size, etag, checksum, content }, envelope) = match version {
+            1 => (parse(fields)?, None),
+            2 => parse(fields).map(|(base, envelope)| (base, Some(envelope)))?,
+            _ => return None,
+        };
+        Some(Self { number, written, size, etag, checksum: checksum.into_owned(), content, envelope })
     }
 }
 

@@ -13,7 +13,7 @@ use futures_util::{Stream, stream};
 
 use crate::hasher::Hasher;
 use crate::rows::{self, Descriptor, Key, Role, SnapshotPage, SnapshotRow, keys};
-use crate::{Error, Length, PolicyId, Result, Timestamp};
+use crate::{Error, Length, Result, Timestamp};
 
 /// Snapshots of a big catalog come further apart, so that they average no more than this.
 const BYTES_PER_SECOND: u64 = 256 << 10;
@@ -87,7 +87,7 @@ impl Snapshots {
     ) -> Result<()> {
         let (mut staged, _) = self
             .uploads
-            .stage(self.safest_policy(), Length::AtMost(u64::MAX), pages, self.hasher.begin())
+            .stage(self.context.safest_policy(), Length::AtMost(u64::MAX), pages, self.hasher.begin())
             .await?;
 
         let (content, size) = (staged.content, staged.size);
@@ -112,11 +112,6 @@ impl Snapshots {
         if let Some(SnapshotRow { content, .. }) = snapshot {
             ContentState::Live.change_to(ContentState::Dead, transaction, content, self.context.now());
         }
-    }
-
-    fn safest_policy(&self) -> PolicyId {
-        let offered = self.context.policies.all().iter().filter(|policy| !policy.retired);
-        offered.max_by_key(|policy| (policy.copies, policy.default)).map_or(PolicyId(0), |policy| policy.id)
     }
 }
 

@@ -12,10 +12,12 @@ enum Loop {
     Job(Job),
     Recode,
     MoveBytes,
+    Encrypt,
 }
 
 /// A job with nothing to do spends at most one part in this many on finding that out.
 const IDLE_SHARE: u32 = 50;
+const RING_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 
 impl Store {
     /// Starts upkeep, which runs until [`Store::close`]. A process without disks only tends itself.
@@ -26,6 +28,27 @@ impl Store {
             loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_up(job)));
         }
         loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_backfilling()));
+        if self.keyring().has_roots() {
+            loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_up(Loop::Encrypt)));
+        }
+        if !self.is_lone() && !self.keyring().is_blind() {
+            loops.spawn(stop.clone().run_until_cancelled_owned(self.clone().follow_ring()));
+        }
+    }
+
+    /// A proxy that lacks the root stores nothing more once another has made a ring.
+    async fn follow_ring(self) {
+        let mut was_failing = false;
+        loop {
+            sleep(RING_INTERVAL).await;
+            let outcome = self.keyring().tend().await;
+            if let (Err(error), false) = (&outcome, was_failing)
+                && self.keyring().is_on()
+            {
+                tracing::warn!(%error, "cannot follow the key ring");
+            }
+            was_failing = outcome.is_err();
+        }
     }
 
     async fn keep_up(self, job: Loop) {
@@ -36,6 +59,7 @@ impl Store {
             let outcome = match job {
                 Loop::Job(job) => self.upkeep(job).await,
                 Loop::Recode => self.recode().await,
+                Loop::Encrypt => Box::pin(self.encrypt()).await,
                 Loop::MoveBytes => self.move_bytes().await,
             };
             if let Err(error) = &outcome {

@@ -113,7 +113,7 @@ impl Pass<'_> {
     async fn mend_digest(&self) -> Result<()> {
         let digest = self.row.lifecycle.digest();
         if self.container.lifecycle_digest() != Some(&digest) {
-            let mut transaction = self.container.noting_lifecycle(Some(digest));
+            let mut transaction = self.container.noting_lifecycle(self.store, Some(digest))?;
             transaction.check(self.key.clone(), Some(self.stored.clone()));
             self.store.commit(transaction).await?;
         }

@@ -4,11 +4,13 @@
 //! any point: what it relies on is checked by its commits.
 
 mod background;
+mod encrypt;
 mod expire;
 mod free_parts;
 mod job;
 mod lifecycle;
 mod move_bytes;
+mod purge;
 mod reap;
 mod snapshot;
 
@@ -16,6 +18,7 @@ use std::time::Duration;
 
 use apus_blobs::StepOutcome;
 
+use self::encrypt::Encrypt;
 use self::expire::Expire;
 use self::free_parts::FreeParts;
 pub use self::job::Job;
@@ -75,6 +78,13 @@ impl Store {
     #[doc(hidden)]
     pub async fn move_bytes(&self) -> Result<bool> {
         MoveBytes { store: self }.step().await
+    }
+
+    /// Follows the key ring, takes one step of encrypting what is older, and says whether it got anything done.
+    #[doc(hidden)]
+    pub async fn encrypt(&self) -> Result<bool> {
+        self.keyring().tend().await?;
+        if self.keyring().has_roots() { Encrypt { store: self }.step().await } else { Ok(false) }
     }
 
     /// Writes the whole catalog to the data disks, in place of the last snapshot.

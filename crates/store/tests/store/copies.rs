@@ -18,7 +18,7 @@ const CHUNK_BYTES: usize = 4096;
 impl Fixture {
     async fn share(&self, source: &Object) -> Option<Staged> {
         let stored = (source, &self.container.account, self.container.policy);
-        self.store.stage_shared(&self.container, stored).await.unwrap()
+        self.store.stage_shared(&self.container, stored, None).await.unwrap()
     }
 
     async fn publish_as(&self, object: &str, staged: Staged) -> Result<Object> {
@@ -192,7 +192,7 @@ async fn only_large_objects_of_one_account_and_policy_are_shared_and_only_from_l
         assert!(
             fixture
                 .store
-                .stage_shared(&fixture.container, (&large, account, policy))
+                .stage_shared(&fixture.container, (&large, account, policy), None)
                 .await
                 .unwrap()
                 .is_none()

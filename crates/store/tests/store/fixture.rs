@@ -1,8 +1,8 @@
 //! A store on simulated disks and a catalog in memory. Use it under `#[tokio::test(start_paused = true)]`.
 
 use apus_store::{
-    AccountName, Condition, Container, ContainerName, Error, NewObject, Object, ObjectName, Result, Settings,
-    Store,
+    AccountName, Condition, Container, ContainerName, Encryption, Error, Length, NewObject, Object,
+    ObjectName, Result, Settings, Staged, Store, Upload,
 };
 use apus_volume::fs::simulated::Crash;
 use bytes::Bytes;
@@ -37,6 +37,17 @@ pub fn pattern(seed: u64, length: usize) -> Bytes {
     let mut bytes = vec![0; length];
     blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
     bytes.into()
+}
+
+/// With the upload's key, if it has one.
+pub async fn stage_part(
+    store: &Store,
+    (container, upload): (&Container, &Upload),
+    bytes: Bytes,
+) -> Result<Staged> {
+    let key = store.data_key(container, &Encryption::of_part(upload, None)).await?;
+    let length = Length::Exactly(bytes.len() as u64);
+    store.stage_in((container.policy, key), length, futures_util::stream::iter([Ok(bytes)])).await
 }
 
 impl Fixture {

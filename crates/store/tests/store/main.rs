@@ -6,6 +6,7 @@ mod cluster;
 mod control;
 mod copies;
 mod durability;
+mod encryption;
 mod erasure_format;
 mod fixture;
 mod health;

@@ -140,7 +140,8 @@ async fn bytes_that_another_container_shares_lose_no_copy() {
     let (store, other) = (&fixture.store, ContainerName::new("other").unwrap());
     let other =
         store.put_container(&account(), &other, None, |_, _| Ok::<_, Error>(())).await.unwrap().container;
-    let staged = store.stage_shared(&other, (&source, &account(), other.policy)).await.unwrap().unwrap();
+    let staged =
+        store.stage_shared(&other, (&source, &account(), other.policy), None).await.unwrap().unwrap();
     store.publish(&other, &name("copy"), staged, NewObject::default(), Condition::default()).await.unwrap();
     fixture.move_to("single").await;
     assert_eq!(fixture.policies_in_use().await, [true, false]);
@@ -155,7 +156,7 @@ async fn an_object_with_a_policy_of_its_own_stays_there_when_its_container_moves
     let fixture = with_two_policies().await;
     let (mut new, bytes) = (NewObject::default(), stream::iter([Ok::<_, Error>(pattern(1, 100))]));
     new.attributes.set_own_policy(Some(SINGLE));
-    let staged = fixture.store.stage_in(SINGLE, Length::Exactly(100), bytes).await.unwrap();
+    let staged = fixture.store.stage_in((SINGLE, None), Length::Exactly(100), bytes).await.unwrap();
     fixture.store.publish(&fixture.container, &name("own"), staged, new, Condition::default()).await.unwrap();
     assert!(!fixture.store.move_bytes().await.unwrap());
     fixture.move_to("triple").await;

@@ -45,6 +45,7 @@ pub fn requested(call: &Call, name: &str) -> Result<Upload> {
     Ok(Upload {
         new: NewObject { attributes, created, ..NewObject::default() },
         length: None,
+        encryption: Default::default(),
         md5: expected_etag(call)?,
         versioning,
     })

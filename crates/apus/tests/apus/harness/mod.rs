@@ -23,7 +23,7 @@ use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use client::Client;
-pub use cluster::Cluster;
+pub use cluster::{Cluster, SECRET};
 pub use connection::{Connection, Response};
 pub use node::{KEY, Launch, Node, USER};
 pub use programs::{installed, output_of, repository};

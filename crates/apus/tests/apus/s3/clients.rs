@@ -45,7 +45,7 @@ pub fn run(node: &Node, program: &str, arguments: &str) -> String {
 }
 
 /// Runs the tests in `tests/boto3` whose files match `pattern`.
-fn boto3(node: &Node, pattern: &str) {
+pub fn boto3(node: &Node, pattern: &str) {
     let folder = repository().join("crates/apus/tests/boto3");
     output_of(client(node, "python").args(["-m", "unittest", "discover", "-p", pattern, "-s"]).arg(folder));
 }

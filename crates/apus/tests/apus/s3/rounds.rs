@@ -5,6 +5,7 @@ use std::process::Command;
 
 use super::clients::{client, run};
 use crate::clients::{assert_is_the_tree, plant_tree};
+use crate::encryption::with_root;
 use crate::harness::{Launch, Node, S3, installed, output_of, repository};
 
 #[test]
@@ -122,6 +123,7 @@ terraform {
   backend "s3" {
     bucket                      = "state"
     key                         = "site.tfstate"
+    encrypt                     = true
     use_lockfile                = true
     skip_credentials_validation = true
     skip_metadata_api_check     = true
@@ -135,7 +137,7 @@ output "bird" { value = terraform_data.bird.output }
 
 #[test]
 fn opentofu_keeps_and_locks_its_state() {
-    let node = Node::start();
+    let node = with_root(Launch::serve()).start();
     let (s3, tofu) = (S3::new(&node), |arguments: &str| run(&node, "tofu", arguments));
     s3.request("PUT", "/state").expect(200);
     fs::write(node.launch().path("main.tf"), TOFU_MODULE).unwrap();

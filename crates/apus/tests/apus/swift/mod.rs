@@ -10,7 +10,7 @@ mod bulk_delete;
 mod copy;
 mod cors;
 mod embedded;
-mod extraction;
+pub mod extraction;
 mod form_post;
 mod large_objects;
 mod metadata;

@@ -160,10 +160,7 @@ impl Walk<'_> {
         if matches!(object.kind, Kind::Multipart(_)) {
             let Some(list) = unless_unreadable(self.store.part_list(object).await)? else { return Ok(false) };
             for span in list.into_spans() {
-                if !self
-                    .is_complete(span.content, span.bytes.end.saturating_sub(span.bytes.start), None)
-                    .await?
-                {
+                if !self.is_complete(span.content, object.bytes_to_store(span.size()), None).await? {
                     return Ok(false);
                 }
             }

@@ -44,12 +44,22 @@ impl Records {
                     data => list.extend(data?),
                 }
             }
-            for span in PartList(list.freeze()).into_spans() {
-                let size = span.bytes.end.saturating_sub(span.bytes.start);
-                let Some(pieces) = index::pieces(scratch, span.content, size).await? else { return Ok(None) };
+            for span in PartList::of(object, list.freeze()).into_spans() {
+                let size = span.size();
+                let Some(pieces) = index::pieces(scratch, span.content, object.bytes_to_store(size)).await?
+                else {
+                    return Ok(None);
+                };
                 let (number, etag, content) = (span.number, span.etag, span.content);
-                let part =
-                    Part { number, written: object.created, size, etag, checksum: Bytes::new(), content };
+                let part = Part {
+                    number,
+                    written: object.created,
+                    size,
+                    etag,
+                    checksum: Bytes::new(),
+                    content,
+                    envelope: None,
+                };
                 parts.push((part, pieces));
             }
         }

@@ -55,7 +55,8 @@ pub(super) fn note_piece(transaction: &mut Transaction, content: ContentId, piec
 pub(super) fn note_upload(transaction: &mut Transaction, of: &Descriptor, upload: &Publication, rank: Rank) {
     let container = ContainerId::of_key(&keys::container(&upload.account, &upload.container));
     let rank = rank.map(u64::to_be_bytes);
-    let key = key(b'o', &[&container.0, upload.name.as_bytes(), &[0], rank.as_flattened(), &of.content.0]);
+    let kind = if upload.replaces.is_some() { b'e' } else { b'o' };
+    let key = key(kind, &[&container.0, upload.name.as_bytes(), &[0], rank.as_flattened(), &of.content.0]);
     transaction.put_row(key, of);
 }
 
@@ -71,6 +72,11 @@ pub(super) fn copies() -> Range {
 /// By name, and then by rank.
 pub(super) fn uploads() -> Range {
     Range::prefix(&key(b'o', &[]))
+}
+
+/// The same for objects that were encrypted in their place.
+pub(super) fn rewrites() -> Range {
+    Range::prefix(&key(b'e', &[]))
 }
 
 /// Whether two keys of [`uploads`] are of one object's name.

@@ -3,6 +3,7 @@
 //! The disks are only read. The work is done in a scratch catalog, and the target is filled at the end.
 
 mod adopt;
+mod encrypted;
 mod index;
 mod overlay;
 mod replay;
@@ -84,6 +85,8 @@ struct Salvage<'a> {
     files: Files,
     /// The control snapshot, once it is loaded.
     control: OnceLock<FoundSnapshot>,
+    /// Set once a record is seen of an object that isn't encrypted.
+    has_met_clear: OnceLock<()>,
     report: Mutex<Salvaged>,
 }
 
@@ -146,6 +149,7 @@ pub async fn salvage_with_backup(
         progress,
         files: Files::new(),
         control: OnceLock::new(),
+        has_met_clear: OnceLock::new(),
         report: Mutex::default(),
     };
     salvage.files = salvage.list_files().await?;
@@ -159,6 +163,8 @@ pub async fn salvage_with_backup(
         salvage.gather_uploads(volume, &mut provided).await?;
     }
     salvage.replay().await?;
+    salvage.replay_rewrites().await?;
+    salvage.restore_ring(&scanned.rings).await?;
     salvage.claim_shared().await?;
     salvage.store.list_lock_containers_again().await?;
     salvage.assign_policies(&known, &scanned).await?;

@@ -87,8 +87,8 @@ impl Salvage<'_> {
                 rows::get::<Object>(self.store.catalog(), keys::amendment(object.content)).await?
             && amended.modified > object.modified
         {
-            (object.modified, object.attributes, object.lock) =
-                (amended.modified, amended.attributes, amended.lock);
+            (object.modified, object.attributes, object.lock, object.seal) =
+                (amended.modified, amended.attributes, amended.lock, amended.seal);
         }
         Ok(())
     }

@@ -2,12 +2,10 @@
 
 use apus_blobs::rows::{Pages, PutRow};
 use apus_catalog::{Row, Transaction};
-use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::adopt::{self, Records};
 use super::{OBJECTS_AT_ONCE, Salvage, index};
-use crate::model::Body;
 use crate::objects::Target;
 use crate::rows::{self, Descriptor, Publication, Role, keys};
 use crate::{
@@ -76,21 +74,7 @@ impl Salvage<'_> {
             if is_superseded || is_resent || is_repeated || is_outdated || retraction.await?.is_some() {
                 continue;
             }
-            let object = Object {
-                created: upload.written,
-                modified: upload.written,
-                versioned: upload.makes_version(),
-                size: upload.size,
-                etag: upload.etag,
-                content,
-                body: Body::None,
-                kind: upload.kind.clone().into_owned(),
-                attributes: upload.attributes.clone().into_owned(),
-                origin: upload.origin,
-                lock: upload.lock.unwrap_or_default(),
-                stored: Bytes::new(),
-                key: Bytes::new(),
-            };
+            let object = upload.to_object(content);
             match Records::find(&self.store, &object).await? {
                 Some(records) => wanted.push((upload, object, records)),
                 None => self.report.lock().incomplete.push(upload.full_name()),

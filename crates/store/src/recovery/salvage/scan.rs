@@ -26,6 +26,8 @@ pub(super) struct FoundSnapshot {
 #[derive(Default)]
 pub(super) struct ScanFindings {
     pub snapshots: Vec<FoundSnapshot>,
+    /// The content and size of each copy of the key ring.
+    pub rings: BTreeSet<(ContentId, u64)>,
     /// The highest that any record names.
     pub epoch: Epoch,
     /// Of the volumes in which a record names one.
@@ -157,7 +159,11 @@ impl ScanFindings {
         match role {
             Role::Retraction => return notes.put_row(index::retraction(content), &index::Retracted),
             Role::Chunk => {}
+            Role::Ring { size } => drop(self.rings.insert((content, size))),
             Role::Object(upload) => {
+                if upload.envelope.is_none() {
+                    salvage.has_met_clear.get_or_init(|| ());
+                }
                 rank = salvage.order.rank(epoch, upload.written);
                 self.policies
                     .insert(record.pointer.volume, upload.attributes.own_policy().unwrap_or(upload.policy));

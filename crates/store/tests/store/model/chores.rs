@@ -62,6 +62,32 @@ pub async fn upgrade(site: &Site, mut random: Rng) {
     }
 }
 
+/// Gives a lone node its root key in the midst of everything else, if the plan says so. Never returns.
+pub async fn encrypt(site: &Site) {
+    let Some(delay) = site.plan.encrypts_after.filter(|delay| !delay.is_zero()) else {
+        return pending().await;
+    };
+    sleep(delay).await;
+    site.hosts[0].node.borrow_mut().set_root(1, None);
+    loop {
+        let (session, roots) = (site.session(0).await, site.hosts[0].node.borrow().roots.clone().unwrap());
+        let steps = async {
+            match session.store.kms_keys().await {
+                Err(Error::Invalid(_)) => session.store.unlock(roots).await?,
+                outcome => drop(outcome?),
+            }
+            session.store.encrypt().await?;
+            session.store.apply_encryption().await
+        };
+        let outcome = session.ask(Box::pin(steps)).await;
+        tracing::info!(?outcome, "encrypt");
+        match outcome {
+            Ok(()) => return pending().await,
+            Err(_) => sleep(Duration::from_millis(300)).await,
+        }
+    }
+}
+
 async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {
     match chore {
         Chore::Step(job) => store.upkeep(job).await,
@@ -81,6 +107,9 @@ async fn perform(store: &Store, chore: Chore) -> apus_store::Result<bool> {
             }
         }
         Chore::MoveBytes => store.move_bytes().await,
+        Chore::Encrypt => store.encrypt().await,
+        Chore::Rotate if store.is_encrypted() => store.rotate_root().await.map(|()| true),
+        Chore::Rotate => Ok(false),
         Chore::SetScheme(erasure) => set_scheme(store, erasure).await,
     }
 }

@@ -16,8 +16,10 @@ impl Client<'_> {
         let (Some(source), store) = (&from.seen, &call.session.store) else { return Ok(()) };
         let bytes = self.ledger.bytes_of(source);
         let stored = (source, &from.container.account, from.container.policy);
+        let key = call.session.ask(store.data_key(&call.container, &Default::default())).await?;
         if self.happens(0.8)
-            && let Some(staged) = call.session.ask(store.stage_shared(&call.container, stored)).await?
+            && let Some(staged) =
+                call.session.ask(store.stage_shared(&call.container, stored, key.as_deref())).await?
         {
             // The source gets time to go, and upkeep to free its bytes.
             self.pause(self.pick(&[0, 0, 0, 8]) * self.site.plan.think_max).await;

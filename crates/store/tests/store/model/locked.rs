@@ -24,6 +24,13 @@ const NAME: &str = "a";
 #[derive(Default)]
 pub struct Versions(RefCell<Vec<Version>>, RefCell<Vec<(VersionId, Tried)>>);
 
+/// Whether `later` is that version, which may have been encrypted since.
+fn has_become(version: &Object, later: &Object) -> bool {
+    let was_encrypted = version.protection().is_none() && later.protection().is_some();
+    later.is_same_content(version)
+        || (was_encrypted && (later.created, later.etag) == (version.created, version.etag))
+}
+
 /// A request that happened or may have, with its end and the latest second that any clock had shown.
 type Tried = (Attempt, Moment, u64);
 
@@ -90,7 +97,7 @@ impl Client<'_> {
         match answer {
             Ok(object) => {
                 let mut versions = self.ledger.locked.0.borrow_mut();
-                if let Some(version) = versions.iter_mut().find(|it| it.object.is_same_content(&object)) {
+                if let Some(version) = versions.iter_mut().find(|it| has_become(&it.object, &object)) {
                     version.locks.push((began, object.lock()));
                 }
             }
@@ -133,7 +140,7 @@ impl Client<'_> {
         for version in self.ledger.locked.0.take() {
             let id = version.object.version_id();
             let kept = store.version(&container, &name, id).await?;
-            let Some(kept) = kept.filter(|kept| kept.is_same_content(&version.object)) else {
+            let Some(kept) = kept.filter(|kept| has_become(&version.object, kept)) else {
                 let own = Vec::from_iter(attempts.iter().filter(|it| it.0 == id).map(|it| it.1));
                 assert!(version.may_be_gone(&own), "a locked version is gone: {version:?} after {own:?}");
                 continue;

@@ -1,6 +1,7 @@
 //! Random requests, upkeep and faults, all drawn from one seed, judged by a reference model.
 //!
-//! `SEEDS=0..10000` chooses the seeds. `SEEDS=123` replays one, and prints all that happens in it.
+//! `SEEDS=0..10000` chooses the seeds. `SEEDS=123` replays one, and prints all that happens in it. A quarter of them
+//! encrypt, and with `ENCRYPT=1` all do that begin at the newest level.
 
 mod arrivals;
 mod chores;
@@ -58,6 +59,7 @@ async fn simulate(seed: u64) -> String {
             _ = join_all(clients.iter().map(Client::work)) => {}
             () = chores::do_at_random(&site, random.fork()) => {}
             () = chores::upgrade(&site, random.fork()) => {}
+            () = chores::encrypt(&site) => {}
             () = trouble::cause(&site, random.fork()) => {}
         }
         trouble::end(&site).await;

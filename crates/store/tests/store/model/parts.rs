@@ -8,7 +8,7 @@ use md5::{Digest, Md5};
 use super::client::{Call, Client};
 use super::ledger::Meaning;
 use super::reference::Change;
-use crate::fixture::name;
+use crate::fixture::{name, stage_part};
 
 impl Client<'_> {
     pub async fn put_in_parts(&self, call: &Call) -> Result<()> {
@@ -55,7 +55,8 @@ impl Client<'_> {
 
     async fn put_part(&self, call: &Call, upload: &Upload, number: u16) -> Result<(Part, Bytes)> {
         let (session, bytes) = (self.session().await, self.some_bytes());
-        let staged = session.ask(session.store.stage_bytes(&call.container, bytes.clone())).await?;
+        let staged =
+            session.ask(stage_part(&session.store, (&call.container, upload), bytes.clone())).await?;
         Ok((session.ask(session.store.put_part(upload, number, staged, Bytes::new())).await?, bytes))
     }
 

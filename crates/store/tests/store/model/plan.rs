@@ -94,6 +94,9 @@ pub enum Chore {
     /// Gives a container this policy.
     Move(&'static str, &'static str),
     MoveBytes,
+    /// A step of encrypting what is older, or of saving the ring.
+    Encrypt,
+    Rotate,
 }
 
 #[derive(Debug)]
@@ -131,6 +134,8 @@ pub struct Plan {
     pub codes: bool,
     /// Whether containers change between two policies, which keep as many copies.
     pub moves: bool,
+    /// Set if the store gets a root key: how long the clients work without one.
+    pub encrypts_after: Option<Duration>,
     pub settings: Settings,
 }
 
@@ -201,8 +206,20 @@ impl Plan {
         requests.extend([R::Arrive; 2].into_iter().filter(|_| upgrade_after.is_none() && random.bool()));
         requests.extend(vec![R::Locked; if has_lock { requests.len() } else { 0 }]);
 
+        // A process without the key refuses requests, so only a lone node gets it late.
+        let is_late = nodes.len() == 1 && random.bool();
+        let encrypts_after = (upgrade_after.is_none()
+            && (random.u8(..3) == 0 || std::env::var_os("ENCRYPT").is_some()))
+        .then(|| Duration::from_millis(if is_late { 1 << random.u32(6..14) } else { 0 }));
+        if encrypts_after.is_some() {
+            chores.extend(
+                [Chore::Encrypt; 6].into_iter().take(if is_late { 6 } else { 1 }).chain([Chore::Rotate]),
+            );
+        }
+
         Self {
             nodes,
+            encrypts_after,
             has_lock,
             logged,
             upkeep: if by_itself { Upkeep::ByItself } else { Upkeep::Steps(chores) },

@@ -46,9 +46,9 @@ impl Client<'_> {
         };
         let condition = if self.happens(0.2) { Condition::absent() } else { Condition::default() };
 
-        let staged = session.ask(store.stage_bytes(&container, bytes)).await?;
         let answer = if self.happens(0.2) {
             let upload = session.ask(store.begin_upload(&container, &name, Attributes::default())).await?;
+            let staged = session.ask(crate::fixture::stage_part(store, (&container, &upload), bytes)).await?;
             let part = match session.ask(store.put_part(&upload, 1, staged, Bytes::new())).await {
                 Err(Error::Invalid(Quota::EXCEEDED)) => return Ok(()),
                 part => part?,
@@ -65,6 +65,7 @@ impl Client<'_> {
             }
             completed
         } else {
+            let staged = session.ask(store.stage_bytes(&container, bytes)).await?;
             let new = NewObject { attributes, ..NewObject::default() };
             session.ask(store.publish(&container, &name, staged, new, condition)).await.map(drop)
         };

@@ -81,6 +81,9 @@ impl Site {
             } else if plan.upgrade_after.is_some() {
                 node.catalog = Arc::new(Memory::at_level(Level::ONE));
             }
+            if plan.encrypts_after == Some(Duration::ZERO) {
+                node.set_root(1, None);
+            }
             node.machine.limit_descriptors(plan.descriptors_per_disk);
             node.clock.jump(random.i64(-plan.skew_seconds_max..=plan.skew_seconds_max));
             hosts.push(Host {
@@ -186,6 +189,10 @@ impl Site {
             let reach = self.network.reach(run, &host.address);
             Store::join(environment, settings, Membership { role, place, reach, fs, folders: disks }).await?
         };
+        let roots = host.node.borrow().roots.clone();
+        if let Some(roots) = roots {
+            store.unlock(roots).await?;
+        }
         let copies = store.policies()[0].copies;
         assert!(copies >= promised, "a start lowered the copies from {promised} to {copies}");
         self.copies_promised.update(|promised| promised.max(copies));

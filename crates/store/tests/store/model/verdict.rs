@@ -124,6 +124,12 @@ async fn one_wrong_clock_deletes_nothing(judge: &Client<'_>, call: &Call) {
 /// So no count of live bytes is off, and no content or file is forgotten.
 async fn all_space_comes_back(site: &Site) {
     chores::settle(site, &[Job::Tend, Job::Sweep, Job::Close, Job::Delete], async || {
+        let health = site.session(0).await.store.health().await;
+        if let Some((encryption, status)) = health.encryption.zip(health.status) {
+            // A record of the ring stays, or one for each chunk that it takes.
+            let ring_bytes = 250 + 56 * encryption.keys;
+            return (status.live_bytes > ring_bytes).then(|| format!("an empty store has {status:#?}"));
+        }
         let left: Vec<_> =
             site.disks().iter().flat_map(|(machine, disk)| trouble::volume_files(machine, disk)).collect();
         left.iter().any(|(_, bytes)| *bytes > 0).then(|| format!("an empty store has the files {left:#?}"))

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use apus_catalog::Memory;
-use apus_store::{Entropy, Environment, Result, Settings, Store};
+use apus_store::{Entropy, Environment, Result, Root, Roots, Secret, Settings, Store};
 use apus_volume::fs::simulated::{Machine, Process};
 use fastrand::Rng;
 
@@ -15,6 +15,8 @@ pub struct Node {
     pub catalog: Arc<Memory>,
     pub clock: Arc<TokioClock>,
     pub settings: Settings,
+    /// Set if it starts with a root key.
+    pub roots: Option<Roots>,
     random: Rng,
 }
 
@@ -33,7 +35,7 @@ impl Node {
         let machine = Machine::new(random.u64(..));
         let disks = (0..disks).map(|_| machine.add_disk(disk_bytes)).collect();
         let (catalog, clock) = (Arc::new(Memory::new()), Arc::new(TokioClock::new()));
-        Self { machine, disks, catalog, clock, settings, random }
+        Self { machine, disks, catalog, clock, settings, roots: None, random }
     }
 
     /// Starts a process, killing the one before it.
@@ -44,7 +46,20 @@ impl Node {
     }
 
     pub async fn open(&self, run: &Run) -> Result<Store> {
-        Store::open_local(run.environment(), self.settings.clone(), run.process.clone(), &self.disks).await
+        let store =
+            Store::open_local(run.environment(), self.settings.clone(), run.process.clone(), &self.disks)
+                .await?;
+        if let Some(roots) = self.roots.clone() {
+            store.unlock(roots).await?;
+        }
+        Ok(store)
+    }
+
+    /// Has it start with a root key that is made of this byte, and perhaps with a former one.
+    pub fn set_root(&mut self, current: u8, former: Option<u8>) {
+        let root = |byte| Root::File(Secret([byte; 32]));
+        let (current, former) = (root(current), former.map(root));
+        self.roots = Some(Roots { current, former, service: None, service_memory: Default::default() });
     }
 }
 

@@ -1,0 +1,154 @@
+//! Encrypting what was stored in clear.
+
+use apus_store::{
+    Condition, Entry, Error, Etag, Job, Kind, NewObject, Object, Properties, Protection, Query, StoredUser,
+    Timestamp, Versioning,
+};
+use apus_volume::fs::simulated::Crash;
+use bytes::Bytes;
+
+use super::{MARK, marked, marked_attributes};
+use crate::fixture::{Fixture, account, name};
+
+/// A version's name, whether it is the latest, and all that a client sees of it.
+type Seen = (String, bool, (Timestamp, bool, Etag, Vec<Etag>, String), Bytes);
+
+impl Fixture {
+    /// With objects of every form in clear, and then a root key.
+    async fn with_older_objects(has_upload: bool) -> Self {
+        let mut fixture = Self::new(1).await;
+        let set = |properties: &mut Properties| {
+            properties.user.set("temp-url-key", MARK);
+            Ok::<_, Error>(())
+        };
+        let (store, container) = (fixture.store.clone(), fixture.container.name.clone());
+        store.put_account(&account(), set).await.unwrap();
+        store.update_container(&account(), &container, |properties, _| set(properties)).await.unwrap();
+        let user =
+            StoredUser { name: "a:b".into(), key: MARK.into(), groups: Vec::new(), key_set: store.now() };
+        store.change_user("a:b", |_| Ok::<_, Error>(Some(user.clone()))).await.unwrap();
+        for (object, length) in
+            [("deleted", 9000), ("empty", 0), ("small", 100), ("large", 9000), ("history", 50)]
+        {
+            fixture.put_marked(object, length).await;
+        }
+        fixture.delete("deleted").await.unwrap();
+        let keep = |object: &Object| Ok::<_, Error>(object.attributes.clone());
+        store.rename_object(&fixture.container, (&name("large"), &name("shared")), None, keep).await.unwrap();
+        fixture.put_in_parts("parts", &[marked(5000), marked(70)]).await;
+        fixture.set_versioning(Versioning::Enabled).await;
+        for length in [60, 9000, 70] {
+            fixture.put_marked("history", length).await;
+        }
+        fixture.put_marked("hidden", 80).await;
+        fixture.delete("hidden").await.unwrap();
+        if has_upload {
+            store.begin_upload(&fixture.container, &name("begun"), Default::default()).await.unwrap();
+        }
+        store.snapshot().await.unwrap();
+        fixture.node.set_root(1, None);
+        fixture.restart(Crash::PowerCut).await.unwrap();
+        fixture
+    }
+
+    async fn put_marked(&self, object: &str, length: usize) {
+        let staged = self.store.stage_bytes(&self.container, marked(length)).await.unwrap();
+        let new = NewObject { attributes: marked_attributes(), ..NewObject::default() };
+        self.store.publish(&self.container, &name(object), staged, new, Condition::default()).await.unwrap();
+    }
+
+    /// It insists that each has this protection.
+    async fn all_versions(&self, protection: Option<Protection<'_>>) -> Vec<Seen> {
+        let (query, mut all) = (Query { limit: 100, ..Query::default() }, Vec::new());
+        for entry in self.store.list_versions(&self.container, &query, None).await.unwrap() {
+            let Entry::Item { name, item } = entry else { continue };
+            let object = item.object;
+            assert!(object.kind == Kind::DeleteMarker || object.protection() == protection, "{name}");
+            let bytes = self.store.read(&object, 0..u64::MAX).await.unwrap().into_bytes().await.unwrap();
+            let (parts, attributes) =
+                (self.store.part_etags(&object).await.unwrap(), format!("{:?}", object.attributes));
+            let head = (object.created, object.is_null_version(), object.etag, parts, attributes);
+            all.push((name.to_string(), item.is_latest, head, bytes));
+        }
+        all
+    }
+
+    async fn clear_objects(&self) -> Option<u64> {
+        Some(self.store.health().await.encryption.unwrap().clear?.objects)
+    }
+
+    async fn encrypt_while_it_can(&self) {
+        while self.store.encrypt().await.unwrap() {}
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn applying_leaves_no_mark_and_changes_nothing_that_a_client_sees_through_any_crash() {
+    let mut fixture = Fixture::with_older_objects(false).await;
+    let before = fixture.all_versions(None).await;
+    fixture.encrypt_while_it_can().await;
+    assert_eq!(fixture.clear_objects().await, Some(9));
+    assert_eq!(fixture.store.users().await.unwrap()[0].key, MARK);
+
+    fixture.store.apply_encryption().await.unwrap();
+    for calls in (5..).step_by(9) {
+        fixture.node.machine.crash_after(calls, Crash::PowerCut);
+        tokio::select! {
+            _ = async { while fixture.store.encrypt().await.unwrap_or(false) {} } => {}
+            () = fixture.run.process.died() => {}
+        }
+        while fixture.restart(Crash::PowerCut).await.is_err() {}
+        // The dead process's lease runs out.
+        fixture.finish_upkeep().await;
+        if fixture.clear_objects().await == Some(0) {
+            break;
+        }
+        assert!(calls < 1000, "it never gets done");
+    }
+    for round in 0.. {
+        fixture.finish_upkeep().await;
+        fixture.encrypt_while_it_can().await;
+        if fixture.clear_objects().await.is_none() {
+            break;
+        }
+        assert!(round < 10, "{:#?}", fixture.store.health().await);
+    }
+    fixture.finish_upkeep().await;
+    assert!(!fixture.disks_hold(MARK.as_bytes()) && !fixture.catalog_holds(MARK.as_bytes()).await);
+    assert_eq!(fixture.all_versions(Some(Protection::Managed)).await, before);
+    assert!(
+        fixture
+            .store
+            .list_uploads(&fixture.container, &Query { limit: 9, ..Query::default() }, None)
+            .await
+            .unwrap()
+            .is_empty()
+    );
+    let found = fixture.store.lookup(&account(), Some(&fixture.container.name), None).await.unwrap();
+    for properties in [found.account.unwrap().properties, found.container.unwrap().properties] {
+        assert_eq!(properties.user.text("temp-url-key"), Some(MARK));
+    }
+    fixture.assert_sound().await;
+}
+
+/// The snapshot knows the objects as they were in clear, and their bytes may have gone since.
+#[tokio::test(start_paused = true)]
+async fn salvage_takes_an_object_that_was_encrypted_for_the_one_that_it_was() {
+    for are_old_bytes_gone in [false, true] {
+        // An upload in clear keeps the work from getting as far as its own snapshot.
+        let mut fixture = Fixture::with_older_objects(true).await;
+        let before = fixture.all_versions(None).await;
+        fixture.store.apply_encryption().await.unwrap();
+        fixture.encrypt_while_it_can().await;
+        assert_eq!(fixture.clear_objects().await, Some(1));
+        if are_old_bytes_gone {
+            fixture.store.close_open_volumes().await.unwrap();
+            fixture.finish_upkeep().await;
+            fixture.store.upkeep(Job::Delete).await.unwrap();
+        }
+        fixture.lose_catalog().await;
+        assert_eq!(fixture.all_versions(Some(Protection::Managed)).await, before);
+        fixture.finish_upkeep().await;
+        fixture.assert_sound().await;
+    }
+}
