@@ -287,6 +287,10 @@ impl<'a> Attempt<'a> {
         let mut staged = Vec::from_iter(self.copies.iter_mut().chain(own).map(|staged| &mut staged.bytes));
         let committed = self.store.uploads().commit(&mut staged, transaction).await?;
         if !committed {
+            // Or the next attempt would write to a volume that another process has closed.
+            for placed in &self.records {
+                self.store.0.blobs.volumes.is_closed(placed).await.ok();
+            }
             self.retract().await;
         }
         Ok(committed)
