@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
 
 use super::reader::{Chunk, Reader, Source, gone};
 use crate::memory::{DownloadMemory, PIECE_BYTES};
@@ -90,7 +90,8 @@ impl Downloads {
             }
         }
         // Boxed, so that a hit in the cache doesn't carry its state around.
-        Box::pin(self.read_from_disks(stored, range)).await
+        // Its type is erased, or the futures that hold this one nest deeper than the compiler follows.
+        self.read_from_disks(stored, range).boxed().await
     }
 
     /// The whole of a content that lists parts. Only a few are read at once.

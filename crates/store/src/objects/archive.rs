@@ -247,7 +247,6 @@ impl<'a> Attempt<'a> {
             self.transaction.join(transaction);
             return Ok(object);
         }
-        // Its type is erased, or the futures that hold this one nest deeper than the compiler follows.
         let staged = self.store.stage_duplicate(&target.container, object).boxed().await?;
         let new =
             NewObject { kind: object.kind.clone(), attributes: object.lasting_attributes(), created: None };
