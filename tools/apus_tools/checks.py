@@ -9,7 +9,7 @@ clippy       on all targets and features, with warnings denied
 cargo        every Rust test, those that drive the binary with real clients among them
 console      the web console, in Chromium
 conformance  Swift's own test suites
-moving       Keystone, the WSGI host and the import, with a real Keystone and a real Swift
+moving       Keystone, the WSGI host and the import, with a real Keystone, Swift and MinIO
 package      the Debian package, unpacked and run
 
 It needs Python 3.11, Rust by rustup, micromamba, Go and Node.js. Debian packages are installed with sudo.
@@ -91,6 +91,7 @@ def conformance() -> bool:
 
 def moving() -> bool:
     prepare_rust()
+    install.conda("mc", "minio", "restic")
     return passes("tools/moving", "test", "--apus", apus.build("--workspace", "--all-features", "--tests"))
 
 

@@ -70,6 +70,10 @@ pub async fn import(
         open().await?;
         run.tally.containers.fetch_add(1, Relaxed);
     }
+    if let Some(bridge) = &run.bridge {
+        bridge.bucket(path).prepare(true).await?;
+        run.unbridged.lock().push(path.to_owned());
+    }
     let sides = Sides {
         source: Some(&found),
         source_has_versions: has_versions,
@@ -81,7 +85,7 @@ pub async fn import(
     if let Err(failure) = compare(workers, path, sides, open).await {
         run.tally.fail(path, &failure);
     }
-    let needs_finish = is_open && !run.is_dry && !held_back.0.is_empty();
+    let needs_finish = is_open && !run.is_dry && (!held_back.0.is_empty() || run.bridge.is_some());
     let headers = Headers(held_back.0.into_iter().chain(times.0).collect());
     run.finishes.lock().extend(needs_finish.then(|| Finish { path: path.to_owned(), headers }));
     Ok(Found::Container { has_versions })

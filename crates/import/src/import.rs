@@ -5,16 +5,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use apus_client::Trust;
+use apus_client::sign_in::Credentials;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use crate::account;
+use crate::bridge::Bridge;
 use crate::remote::{Service, Side, Source, quote};
 use crate::run::{Finish, Run};
+use crate::s3::Options;
 use crate::tally::{Summary, Tally};
 use crate::workers::Workers;
 
 const ACCOUNTS_AT_ONCE: usize = 4;
+const UNBRIDGED: &str = "whatever it has of S3's tags, ACLs, locks, rules and multipart ETags is not carried; \
+                         `apus import --s3` carries those to an Apus";
 
 pub struct Import {
     pub from: Side,
@@ -34,6 +39,11 @@ pub struct Import {
 impl Import {
     /// Shows progress on standard error. What can't be carried is in the summary, and is no error here.
     pub async fn run(self) -> anyhow::Result<Summary> {
+        let user = if let Credentials::V1 { user, .. } = &self.to.credentials {
+            user.clone()
+        } else {
+            String::new()
+        };
         let source = Source::new(Service::open(self.from, "source", &self.trust).await?);
         let destination = Service::open(self.to, "destination", &self.trust).await?;
         destination.check_apart_from(&source)?;
@@ -51,15 +61,30 @@ impl Import {
             );
         }
         let destination_info = destination.info().await?;
+        let (source_info, tally) = (source.info().await?, Arc::<Tally>::default());
+        let can_bridge =
+            [&source_info, &destination_info].iter().all(|it| it["s3api"]["apus_keeps_versions"] == true);
+        let bridge = source.s3().zip(destination.s3()).filter(|_| can_bridge).map(|clients| Bridge {
+            clients: clients.into(),
+            user,
+            options: Options { deletes: self.deletes, is_dry: self.is_dry, ..Options::default() },
+            tally: tally.clone(),
+        });
+        let is_from_apus = source_info.get("apus").is_some();
+        for name in accounts.iter().filter(|_| is_from_apus && bridge.is_none()) {
+            tally.note(&quote(name), UNBRIDGED);
+        }
         let run = Run {
-            is_from_apus: source.info().await?.get("apus").is_some(),
+            is_from_apus,
+            bridge,
+            unbridged: Mutex::default(),
             source,
             destination,
             is_to_apus: destination_info.get("apus").is_some(),
             deletes: self.deletes,
             ignores_counts: self.ignores_counts,
             is_dry: self.is_dry,
-            tally: Tally::default(),
+            tally,
             finishes: Mutex::default(),
             destination_info,
         };
@@ -82,6 +107,12 @@ async fn import_all(workers: &Arc<Workers>, accounts: &[String], parallel: usize
     stream::iter(accounts).for_each_concurrent(ACCOUNTS_AT_ONCE, import).await;
 
     workers.retry_waiting().await;
+
+    if let Some(bridge) = &run.bridge {
+        let (paths, is_whole) = (std::mem::take(&mut *run.unbridged.lock()), !run.tally.has_failures());
+        let finish = async |path: String| _ = bridge.bucket(&path).finish(true, is_whole).await;
+        stream::iter(paths).for_each_concurrent(parallel, finish).await;
+    }
 
     let finish = async |Finish { path, headers }| {
         let outcome = run.destination.change("PUT", &path, &headers).await;

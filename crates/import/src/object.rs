@@ -4,9 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 
+use crate::bridge::{Crossing, is_indirect};
 use crate::listing::Row;
 use crate::plan::Step;
-use crate::remote::{Content, Failure, Headers, Result, if_found, patiently, quote};
+use crate::remote::{Answer, Content, Failure, Headers, Result, if_found, patiently, quote};
 use crate::run::Run;
 use crate::time::Time;
 
@@ -85,22 +86,59 @@ impl Object<'_> {
     }
 
     async fn copy(&self, row: &Row) -> Result<()> {
-        let Run { source, destination, tally, is_to_apus, .. } = self.run;
+        let Run { source, destination, tally, .. } = self.run;
         let stored = self.at(row.version, AS_STORED);
-        let Some(mut answer) = if_found(source.get(&stored).await)? else { return self.gone(row) };
+        let Some(answer) = if_found(source.get(&stored).await)? else { return self.gone(row) };
         let mut found = answer.headers.clone();
         let is_in_force = self.complete(row, &mut found).await?;
         if has_expired(&found) || !(is_in_force || self.keeps_versions) {
             return self.gone(row);
         }
-        let (mut path, mut manifest) = (self.path.to_owned(), None);
+        let modified = modified(row, &found);
+        let crossing = self.crossing(row);
+        let crossed = match &crossing {
+            Some(crossing) => crossing.copy(&found, self.version_of(row).unwrap_or(modified)).await?,
+            None => None,
+        };
+        let size = match crossed {
+            Some(size) => size,
+            None => self.write(row, &found, answer).await?,
+        };
+        // No write of a link or a manifest takes tags or an ACL.
+        if let Some(crossing) = crossing.filter(|_| crossed.is_none())
+            && (is_indirect(&found) || found.text(LARGE).is_some())
+        {
+            crossing.amend(&found).await?;
+        }
+        if self.version_of(row).is_some_and(|id| id < modified) {
+            self.post(row, &found).await?;
+        }
+        if !is_in_force {
+            destination
+                .change("DELETE", &format!("{}?version-id=null", self.path), &Headers::default())
+                .await?;
+        }
+        tally.copied.fetch_add(1, Relaxed);
+        tally.bytes.fetch_add(size, Relaxed);
+        Ok(())
+    }
+
+    fn crossing(&self, row: &Row) -> Option<Crossing> {
+        Some(self.run.bridge.as_ref()?.crossing(self.path, self.version_of(row)))
+    }
+
+    /// Writes the source's `answer` in Swift's API, and gives the number of bytes that this moved.
+    async fn write(&self, row: &Row, found: &Headers, mut answer: Answer) -> Result<u64> {
+        let Run { source, destination, tally, is_to_apus, .. } = self.run;
+        let (mut path, mut manifest, mut size) =
+            (self.path.to_owned(), None, answer.length().unwrap_or(row.bytes));
         let mut headers = found.only(&[&METADATA[..], &LINK].concat());
         let etag = found.text("etag").unwrap_or_default().trim_matches('"');
         let is_md5 = etag.len() == 32 && etag.bytes().all(|byte| byte.is_ascii_hexdigit());
 
         if found.text(LARGE).is_some() {
-            let raw = format!("{stored}&format=raw");
-            self.copy_parts(&raw).await?;
+            let raw = self.at(row.version, &format!("{AS_STORED}&format=raw"));
+            size += self.copy_parts(&raw).await?;
             if *is_to_apus {
                 // Stored as it is, a manifest keeps its own ETag, and needs no segment to be there yet.
                 headers.set(LARGE, "true");
@@ -117,27 +155,17 @@ impl Object<'_> {
             tally.note(self.path, "its ETag at the source is no MD5, so only its length was checked");
         }
 
-        let (modified, size) = (modified(row, &found), answer.length().unwrap_or(row.bytes));
         let content = manifest.as_deref().map_or(Content::Relayed(&mut answer), Content::Bytes);
-        let mut written =
-            destination.send("PUT", &path, &self.stamped(headers, row, modified), content).await?;
+        let mut written = destination
+            .send("PUT", &path, &self.stamped(headers, row, modified(row, found)), content)
+            .await?;
         written.bytes(1 << 20).await?;
-        if self.version_of(row).is_some_and(|id| id < modified) {
-            self.post(row, &found).await?;
-        }
-        if !is_in_force {
-            destination
-                .change("DELETE", &format!("{}?version-id=null", self.path), &Headers::default())
-                .await?;
-        }
-        tally.copied.fetch_add(1, Relaxed);
-        tally.bytes.fetch_add(size, Relaxed);
-        Ok(())
+        Ok(size)
     }
 
-    /// The parts of Apus's multipart uploads can be read under segments' names, but are in no listing.
-    async fn copy_parts(&self, raw_manifest: &str) -> Result<()> {
-        let Run { source, destination, is_from_apus: true, .. } = self.run else { return Ok(()) };
+    /// The parts of Apus's multipart uploads can be read under segments' names, but are in no listing. It gives their size.
+    async fn copy_parts(&self, raw_manifest: &str) -> Result<u64> {
+        let Run { source, destination, tally, is_from_apus: true, .. } = self.run else { return Ok(0) };
         let mut names = self.path.split('/');
         let (account, container) = (names.next().unwrap_or_default(), names.next().unwrap_or_default());
         let holder = format!("{account}/{container}{PARTS_ENDING}");
@@ -147,15 +175,18 @@ impl Object<'_> {
             segments.iter().filter_map(|it| Some(format!("{account}{}", quote(it["path"].as_str()?))));
         let parts = Vec::from_iter(paths.filter(|path| path.starts_with(&format!("{holder}/"))));
         if parts.is_empty() || if_found(source.head(&holder).await)?.is_some() {
-            return Ok(());
+            return Ok(0);
         }
         destination.change("PUT", &holder, &Headers::default()).await?;
+        let mut size = 0;
         for path in parts {
             let mut part = source.get(&path).await?;
             let headers = part.headers.only(&["content-type", "etag"]);
+            size += part.length().unwrap_or_default();
             destination.send("PUT", &path, &headers, Content::Relayed(&mut part)).await?;
         }
-        Ok(())
+        tally.note(self.path, "it becomes a static large object, which has another ETag in S3");
+        Ok(size)
     }
 
     async fn refresh(&self, row: &Row, old: &Row) -> Result<()> {
@@ -169,8 +200,17 @@ impl Object<'_> {
             return Ok(());
         }
         let has_same_bytes = found.text("etag").map(|etag| etag.trim_matches('"')) == Some(&old.fingerprint);
-        if !has_same_bytes && self.version_of(row).is_none() {
+        let crossing = self.crossing(row);
+        // Parts that crossed whole needn't do so again for a change of tags.
+        let has_same_parts =
+            crossing.is_some() && found.text(LARGE).is_some() && row.fingerprint == old.fingerprint;
+        if !has_same_bytes && !has_same_parts && self.version_of(row).is_none() {
             return patiently(|| self.copy(row)).await;
+        }
+        if let Some(crossing) = crossing {
+            // A change of tags gives it the present time, after which no later pass would look at its metadata.
+            self.post_at(row, &found, old.modified).await?;
+            crossing.amend(&found).await?;
         }
         self.post(row, &found).await?;
         self.run.tally.updated.fetch_add(1, Relaxed);
@@ -204,9 +244,13 @@ impl Object<'_> {
     }
 
     async fn post(&self, row: &Row, found: &Headers) -> Result<()> {
+        self.post_at(row, found, modified(row, found)).await
+    }
+
+    async fn post_at(&self, row: &Row, found: &Headers, time: Time) -> Result<()> {
         let mut headers = found.only(&METADATA);
         if self.run.is_to_apus {
-            headers.set(TIMESTAMP, modified(row, found));
+            headers.set(TIMESTAMP, time);
         }
         self.run.destination.change("POST", &self.at(self.version_of(row), ""), &headers).await
     }

@@ -1,8 +1,11 @@
 //! What every part of an import needs to know.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::bridge::Bridge;
 use crate::remote::{Headers, Service, Source};
 use crate::tally::Tally;
 
@@ -15,7 +18,11 @@ pub(crate) struct Run {
     pub deletes: bool,
     pub ignores_counts: bool,
     pub is_dry: bool,
-    pub tally: Tally,
+    pub tally: Arc<Tally>,
+    /// Set between two Apus stores whose S3 APIs it can use.
+    pub bridge: Option<Bridge>,
+    /// The containers whose settings are yet to cross it.
+    pub unbridged: Mutex<Vec<String>>,
     pub finishes: Mutex<Vec<Finish>>,
     pub destination_info: Value,
 }

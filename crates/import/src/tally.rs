@@ -11,7 +11,6 @@ use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 use crate::plan::Step;
-use crate::remote::Failure;
 
 /// Beyond this many lines, a list is only counted.
 const LISTED_MAX: usize = 100_000;
@@ -28,6 +27,7 @@ pub struct Tally {
     pub updated: AtomicU64,
     pub deleted: AtomicU64,
     pub unchanged: AtomicU64,
+    pub verified: AtomicU64,
     gone: Mutex<List>,
     failures: Mutex<List>,
     notes: Mutex<List>,
@@ -63,8 +63,12 @@ pub struct Summary {
 }
 
 impl Tally {
-    pub fn fail(&self, path: &str, failure: &Failure) {
+    pub fn fail(&self, path: &str, failure: &dyn fmt::Display) {
         self.failures.lock().add(path, failure);
+    }
+
+    pub(crate) fn has_failures(&self) -> bool {
+        self.failures.lock().count > 0
     }
 
     /// For what was carried, though not quite as it was.
@@ -78,7 +82,7 @@ impl Tally {
     }
 
     /// Counts a step that a dry run doesn't take.
-    pub fn foresee(&self, step: &Step) {
+    pub(crate) fn foresee(&self, step: &Step) {
         let (counter, bytes) = match step {
             Step::Copy(row) => (&self.copied, row.bytes),
             Step::Refresh { row, old } if row.fingerprint != old.fingerprint => (&self.copied, row.bytes),
@@ -112,6 +116,9 @@ impl Tally {
             self.gone.lock().count,
             self.containers.load(Relaxed),
         );
+        if let verified @ 1.. = self.verified.load(Relaxed) {
+            text += &format!("{verified} were read on both sides, and found equal.\n");
+        }
         self.gone.lock().write("Gone from the source, which expiry or a deletion should explain", &mut text);
         self.notes.lock().write("Carried with a difference", &mut text);
         let mut failures = self.failures.lock();

@@ -24,6 +24,15 @@ impl Time {
         Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?.into())
     }
 
+    /// Whether `other` lies in the second that begins at this time.
+    pub fn begins_second_of(self, other: Self) -> bool {
+        self.0.is_multiple_of(TICKS_PER_SECOND) && (self.0..self.0 + TICKS_PER_SECOND).contains(&other.0)
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
     pub fn rounded_up(self) -> Self {
         Self(self.0.next_multiple_of(TICKS_PER_SECOND))
     }

@@ -79,6 +79,7 @@ impl S3 {
     pub fn capabilities() -> Value {
         json!({
             "allow_multipart_uploads": true,
+            "apus_keeps_versions": true,
             "max_bucket_listing": limits::LISTING_ENTRIES,
             "max_multi_delete_objects": limits::DELETIONS,
             "max_parts_listing": limits::LISTING_ENTRIES,

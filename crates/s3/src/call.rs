@@ -21,6 +21,9 @@ use crate::signature::{Keys, Proof};
 
 const EXPECTED_OWNER: HeaderName = HeaderName::from_static("x-amz-expected-bucket-owner");
 
+/// The account in which a reseller admin means a bucket's name.
+const ACCOUNT: HeaderName = HeaderName::from_static("x-amz-apus-account");
+
 /// An id that no version has.
 pub static NO_VERSION: LazyLock<VersionId> = LazyLock::new(|| VersionId::At(Timestamp::from_ticks(u64::MAX)));
 
@@ -107,9 +110,15 @@ impl Call<'_> {
         Ok(self.service().time_of_foreign(&found, key, text).await?.map_or(*NO_VERSION, VersionId::At))
     }
 
+    /// The account in which the caller names buckets.
+    pub fn home(&self) -> Option<&str> {
+        let stated = self.requester.is_reseller_admin().then(|| self.headers.text(ACCOUNT)).flatten();
+        stated.or(self.requester.identity().map(|caller| &*caller.home))
+    }
+
     /// A bucket that exists, and what has the key in it.
     pub async fn find(&self, names: (&ContainerName, Option<&ObjectName>)) -> Result<Found> {
-        let found = self.shared.find(self.requester.identity().map(|caller| &*caller.home), names).await?;
+        let found = self.shared.find(self.home(), names).await?;
         found.ok_or_else(|| match self.requester.identity() {
             // A private bucket and a missing one look the same from outside, unless every name is public.
             None if !self.shared.settings.global_bucket_names => ACCESS_DENIED.into(),

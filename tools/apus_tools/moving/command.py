@@ -1,4 +1,4 @@
-"""Checks the ways in from an OpenStack site, with servers that it installs and starts on loopback.
+"""Checks the ways in from OpenStack and MinIO, with servers that it installs and starts on loopback.
 
     moving test  --apus BINARY [--pypy] [-k PATTERN]   Keystone, the WSGI host, import and import-config
     moving suite --apus BINARY [-k PATTERN]            Swift's functional tests, signed in with Keystone
@@ -17,7 +17,7 @@ from pathlib import Path
 from ..process import argument_parser
 from . import cost, rig, suite
 
-MODULES = ["test_keystone", "test_import", "test_wsgi", "test_config"]
+MODULES = ["test_keystone", "test_import", "test_minio", "test_wsgi", "test_config"]
 
 
 def run_module(name: str, pattern: str) -> tuple[int, int]:

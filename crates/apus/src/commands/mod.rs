@@ -16,6 +16,7 @@ mod flags;
 mod hold;
 mod import;
 mod import_config;
+mod import_people;
 mod input;
 mod key;
 mod man_pages;
@@ -95,7 +96,7 @@ enum Command {
     Bench(apus_bench::Command),
     /// Say what slows this machine or makes its benchmarks noisy, changing nothing
     Doctor(doctor::Arguments),
-    /// Copy accounts from a running Swift, or what has changed since the last time
+    /// Copy accounts from a running Swift or buckets from an S3 store, or what has changed since the last time
     Import(Box<import::Arguments>),
     /// Turn Swift's configuration into settings for Apus
     ImportConfig(import_config::Arguments),

@@ -26,6 +26,7 @@ mod guests;
 mod hangup;
 mod health;
 mod import;
+mod import_s3;
 mod listings;
 mod long_work;
 mod memory;

@@ -30,10 +30,12 @@ const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 /// A page of a thousand long keys, each byte escaped, takes a quarter of this.
 const DOCUMENT_BYTES_MAX: usize = 16 << 20;
 
-/// Many tasks may share one, and its connections.
+/// Many tasks may share one. Clones share its connections.
+#[derive(Clone)]
 pub struct Client {
-    pool: Pool,
-    signer: Signer,
+    pool: Arc<Pool>,
+    signer: Arc<Signer>,
+    always: Headers,
     peer: &'static str,
 }
 
@@ -62,7 +64,18 @@ impl<'a> At<'a> {
 impl Client {
     /// `peer` is what messages call the server, after "the".
     pub fn new(site: Arc<Site>, signer: Signer, peer: &'static str) -> Self {
-        Self { pool: Pool::new(site, peer), signer, peer }
+        Self { pool: Pool::new(site, peer).into(), signer: signer.into(), always: Headers::default(), peer }
+    }
+
+    /// Adds a header to every request, such as a session's `x-amz-security-token`.
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.always.set(name, value);
+        self
+    }
+
+    /// Signs for another region, or with other keys.
+    pub fn with_signer(self, signer: Signer) -> Self {
+        Self { signer: signer.into(), ..self }
     }
 
     /// Any request. Every answer but a success is an error, a redirect too. [`Content::Bytes`] goes with its MD5.
@@ -87,6 +100,7 @@ impl Client {
                 .entry("content-md5".into())
                 .or_insert_with(|| STANDARD.encode(Md5::digest(body)).into());
         }
+        headers.0.extend(self.always.0.clone());
         self.signer.sign_all(method, (url.authority(), &path, &query), &mut headers);
         let target = if query.is_empty() { path } else { format!("{path}?{query}") };
         let answer = self.pool.send(method, &target, &headers, content).await?;
@@ -99,7 +113,7 @@ impl Client {
         if root.name == "Error" { Err(Error::of_document(self.peer, 500, &root)) } else { Ok(root) }
     }
 
-    async fn get_document(&self, at: At<'_>, query: &[(&str, &str)]) -> Result<Node> {
+    pub async fn get_document(&self, at: At<'_>, query: &[(&str, &str)]) -> Result<Node> {
         self.document(&mut self.send("GET", (at, query), Headers::default(), Content::None).await?).await
     }
 

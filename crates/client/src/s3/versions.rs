@@ -18,6 +18,8 @@ pub struct Version {
     pub modified: SystemTime,
     /// Apus's own time, as [`super::keep_version`] takes it. Other stores give none.
     pub timestamp: Option<String>,
+    /// Whether Apus says that it came by [`super::keep_version`].
+    pub is_kept: bool,
     /// Without quotes.
     pub etag: String,
     pub size: u64,
@@ -57,7 +59,16 @@ impl Client {
         let mut answer = self.send("GET", (At::bucket(bucket), &query), headers, Content::None).await?;
         let root = self.document(&mut answer).await?;
         let page = read_page(&root, answer.headers.text(EXACT_TIMES).is_some());
-        page.filter(|page| page.next.as_ref() != Some(from)).ok_or(self.malformed("a listing of versions"))
+        // A store that ignores `?versions` answers with a listing of objects.
+        page.filter(|page| page.next.as_ref() != Some(from) && root.first("Contents").is_none())
+            .ok_or(self.malformed("a listing of versions"))
+    }
+
+    /// The current objects as null versions, for a store that can't list versions.
+    pub async fn objects(&self, bucket: &str, from: &Cursor) -> Result<Page> {
+        let query = [("encoding-type", "url"), ("marker", &from.key)];
+        let page = read_page(&self.get_document(At::bucket(bucket), &query).await?, false);
+        page.filter(|page| page.next.as_ref() != Some(from)).ok_or(self.malformed("a listing of objects"))
     }
 }
 
@@ -70,7 +81,8 @@ fn read_page(root: &Node, keeps_versions: bool) -> Option<Page> {
         Some(Version {
             key: key(node.text_of("Key")?)?,
             id: node.text_of("VersionId").filter(|id| !id.is_empty()).unwrap_or("null").to_owned(),
-            is_latest: node.text_of("IsLatest") == Some("true"),
+            is_latest: node.text_of("IsLatest") == Some("true") || node.name == "Contents",
+            is_kept: node.text_of("IsKept") == Some("true"),
             is_marker: node.name == "DeleteMarker",
             modified: humantime::parse_rfc3339_weak(node.text_of("LastModified")?).ok()?,
             timestamp: node.text_of("Timestamp").map(String::from),
@@ -80,15 +92,17 @@ fn read_page(root: &Node, keeps_versions: bool) -> Option<Page> {
     };
     let next = match root.text_of("IsTruncated")? {
         "true" => Some(Cursor {
-            key: key(root.text_of("NextKeyMarker")?)?,
+            key: key(root
+                .text_of("NextKeyMarker")
+                .or_else(|| root.named("Contents").last()?.text_of("Key"))?)?,
             version: root.text_of("NextVersionIdMarker").unwrap_or_default().to_owned(),
         }),
         _ => None,
     };
-    let entries = root.children.iter().filter(|node| matches!(&*node.name, "Version" | "DeleteMarker"));
+    let entries =
+        root.children.iter().filter(|node| matches!(&*node.name, "Version" | "DeleteMarker" | "Contents"));
     let mut versions: Vec<_> = entries.map(version).collect::<Option<_>>()?;
     // Some stores list a page's delete markers apart.
     versions.sort_by(|one, other| one.key.cmp(&other.key));
-    // A store that ignores `?versions` answers with a listing of objects, which mustn't pass for an empty one.
-    root.first("Contents").is_none().then_some(Page { versions, next, keeps_versions })
+    Some(Page { versions, next, keeps_versions })
 }

@@ -22,6 +22,8 @@ pub enum Failure {
     Status { side: &'static str, status: u16, said: String },
     #[error(transparent)]
     Client(#[from] apus_client::Error),
+    #[error(transparent)]
+    S3(#[from] apus_client::s3::Error),
     #[error("{0}")]
     Other(String),
 }
@@ -32,7 +34,16 @@ impl Failure {
     }
 
     pub fn status(&self) -> Option<u16> {
-        if let Self::Status { status, .. } = self { Some(*status) } else { None }
+        match self {
+            Self::Status { status, .. } => Some(*status),
+            Self::S3(error) => error.status(),
+            Self::Client(_) | Self::Other(_) => None,
+        }
+    }
+
+    /// S3's code for it, or empty text.
+    pub fn code(&self) -> &str {
+        if let Self::S3(error) = self { error.code() } else { "" }
     }
 
     /// A 401 has renewed the token, and a 422 means that bytes were damaged on the way.
@@ -41,19 +52,26 @@ impl Failure {
             self,
             Self::Client(apus_client::Error::Link { .. })
                 | Self::Status { status: 401 | 408 | 422 | 429 | 498..=504, .. }
-        )
+        ) || matches!(self, Self::S3(error) if error.is_transient() || error.code() == "BadDigest")
     }
 }
 
 /// Repeats `attempt`, after growing pauses, while its failure is of a kind that passes.
 pub async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    insistently(attempt).await
+}
+
+/// [`patiently`], for a call of the S3 client too.
+pub async fn insistently<T, E: Into<Failure>, F: Future<Output = Result<T, E>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T> {
     for pause in PAUSES {
-        match attempt().await {
+        match attempt().await.map_err(Into::into) {
             Err(failure) if failure.may_pass() => tokio::time::sleep(pause).await,
             outcome => return outcome,
         }
     }
-    attempt().await
+    attempt().await.map_err(Into::into)
 }
 
 /// Turns a 404 into `None`.

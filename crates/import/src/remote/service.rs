@@ -1,6 +1,7 @@
 use anyhow::{Context, ensure};
 use apus_client::sign_in::Credentials;
-use apus_client::{Pool, Site, Trust, Url};
+use apus_client::sigv4::Signer;
+use apus_client::{Pool, Site, Trust, Url, s3};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -55,6 +56,15 @@ impl Service {
             "the source and the destination are both at {address}; name the other with --to-endpoint or --from-endpoint"
         );
         Ok(())
+    }
+
+    /// The same user at the same Apus's S3 API. Keystone's users need other credentials there.
+    pub fn s3(&self) -> Option<s3::Client> {
+        let Credentials::V1 { user, key, .. } = &self.credentials else { return None };
+        let scheme = if self.pool.site.url.is_secure() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", self.pool.site.url.authority()).parse().ok()?;
+        let signer = Signer::new(user.clone(), key.clone(), "us-east-1".into());
+        Some(s3::Client::new(Site::new(&url, &self.trust).ok()?, signer, self.name))
     }
 
     /// What `/info` says, which is nothing if the service doesn't have it.
@@ -118,6 +128,10 @@ pub struct Source(Service);
 impl Source {
     pub fn new(service: Service) -> Self {
         Self(service)
+    }
+
+    pub fn s3(&self) -> Option<s3::Client> {
+        self.0.s3()
     }
 
     pub fn home(&self) -> Option<&str> {

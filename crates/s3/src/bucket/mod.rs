@@ -39,7 +39,11 @@ const OWNED: Code = code(409, "BucketAlreadyOwnedByYou", "You have a bucket of t
 pub async fn create(call: &Call<'_>, body: Body) -> Result<Response> {
     let (service, name, caller) =
         (call.service(), call.bucket()?, call.requester.identity().ok_or(ACCESS_DENIED)?);
-    let place = Place { account: &AccountName::new(&caller.home)?, container: Some(name), object: None };
+    let place = Place {
+        account: &AccountName::new(call.home().ok_or(ACCESS_DENIED)?)?,
+        container: Some(name),
+        object: None,
+    };
     let permit = service
         .authorize(
             (&call.requester, call),

@@ -15,7 +15,7 @@ use crate::{limits, reply, time};
 /// those that each other made. Links count as buckets. Clients that don't ask for pages get them all.
 pub async fn buckets(call: &Call<'_>) -> Result<Response> {
     let (service, caller) = (call.service(), call.requester.identity().ok_or(ACCESS_DENIED)?);
-    let home = AccountName::new(&caller.home)?;
+    let home = AccountName::new(call.home().ok_or(ACCESS_DENIED)?)?;
     let found = service.find(Place::account(&home)).await?;
     let permit = service
         .authorize((&call.requester, call), Operation::ListBuckets, (Place::account(&home), None), found)

@@ -83,7 +83,10 @@ pub async fn versions(call: &Call<'_>) -> Result<Response> {
                 xml.text("Key", key);
                 xml.text("VersionId", reply::version_of(object));
                 xml.text("IsLatest", is_latest);
-                xml.optional("Timestamp", is_exact.then_some(object.created));
+                if is_exact {
+                    xml.text("Timestamp", object.created);
+                    xml.text("IsKept", object.kept_id().is_some());
+                }
                 describe(call, xml, object, Some(container));
             },
         );

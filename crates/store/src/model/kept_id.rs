@@ -79,7 +79,8 @@ fn read_mark(attributes: &Attributes) -> Option<(Timestamp, &str)> {
 }
 
 impl Object {
-    pub(crate) fn kept_id(&self) -> Option<KeptId> {
+    #[doc(hidden)]
+    pub fn kept_id(&self) -> Option<KeptId> {
         KeptId::of(&self.attributes, self.created)
     }
 

@@ -70,9 +70,12 @@ impl Target<'_> {
 }
 
 impl Change<'_> {
-    /// Ends the change with `object` as a version, on condition that its id is free.
+    /// Ends the change with `object` in its place, on condition that its id is free.
     pub fn finish_arrival(mut self, arrival: Arrival, object: &mut Object) -> Transaction {
-        *object = object.clone().marked_null(matches!(arrival, Arrival::NewestNull(_)));
+        let is_null = matches!(arrival, Arrival::NewestNull(_));
+        // As after any write without versioning, the newest null object is no version, unless a lock needs that.
+        object.versioned = !is_null || object.kind == Kind::DeleteMarker || self.target.container.has_lock();
+        *object = object.clone().marked_null(is_null && object.versioned);
         self.admit(object);
         match arrival {
             Arrival::Behind(later) => {
@@ -90,7 +93,9 @@ impl Change<'_> {
             }
         }
         self.check_no_version_from(object.created);
-        self.put_version(object);
+        if object.versioned {
+            self.put_version(object);
+        }
         self.finish(Some(object).filter(|object| object.kind != Kind::DeleteMarker))
     }
 }
