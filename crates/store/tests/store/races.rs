@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use apus_catalog::{Catalog, Embedded, Postgres};
 use apus_store::{
-    Condition, Container, ContainerName, Environment, Error, Job, Membership, NewObject, NodeRole, Place,
-    Result, Settings, Staged, Store,
+    Archive, Condition, Container, ContainerName, Environment, Error, Job, Membership, NewObject, NodeRole,
+    Place, Result, Rules, Settings, Staged, Store,
 };
 use apus_volume::fs::RealFs;
 use apus_volume::{Disk, DiskId};
@@ -132,6 +132,22 @@ async fn a_put_and_its_containers_delete_never_both_win() {
             puts_won += u64::from(put_won);
         }
         assert!((1..ROUNDS).contains(&puts_won), "there was no race: {puts_won} PUTs won");
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_with_an_archive_leaves_a_volume_that_another_process_has_closed() {
+    on_each_catalog(async |site| {
+        let (store, mut container) = (&site.proxies[0], site.container("c").await);
+        let archive = Archive { location: Some(site.container("old").await), keeps_history: false };
+        container.bind(Rules { archive: Some(archive), ..Rules::default() });
+        for number in 0..3 {
+            let staged = store.stage_bytes(&container, pattern(number, 100)).await.unwrap();
+            publish(store, &container, "object", staged).await.unwrap();
+            site.node.close_open_volumes().await.unwrap();
+        }
+        assert_eq!(site.read(&container, "object").await, Some(pattern(2, 100)));
     })
     .await;
 }
