@@ -17,6 +17,8 @@ const COMPLIANCE: &str =
 const TAGS: &str = "<Tagging><TagSet><Tag><Key>a</Key><Value>b</Value></Tag></TagSet></Tagging>";
 const CORS: &str = "<CORSConfiguration><CORSRule><AllowedOrigin>*</AllowedOrigin><AllowedMethod>GET</AllowedMethod>\
     </CORSRule></CORSConfiguration>";
+const ENCRYPTION: &str = "<ServerSideEncryptionConfiguration><Rule><BlockedEncryptionTypes>\
+    <EncryptionType>SSE-C</EncryptionType></BlockedEncryptionTypes></Rule></ServerSideEncryptionConfiguration>";
 const LIFECYCLE: &str = "<LifecycleConfiguration><Rule><Filter/><Status>Enabled</Status><Expiration><Days>1</Days>\
     </Expiration></Rule></LifecycleConfiguration>";
 const WEBSITE: &str =
@@ -41,6 +43,9 @@ const IN_S3: &[Row] = &[
     ("DELETE", "/b?cors", None, "", "PutBucketCORS"),
     ("POST", "/b?delete", None, "<Delete><Object><Key>k</Key></Object></Delete>", "DeleteObject"),
     ("POST", "/b?delete", None, "<Delete><Object><Key>k</Key><VersionId>VERSION</VersionId></Object></Delete>", "DeleteObjectVersion"),
+    ("GET", "/b?encryption", None, "", "GetEncryptionConfiguration"),
+    ("PUT", "/b?encryption", None, ENCRYPTION, "PutEncryptionConfiguration"),
+    ("DELETE", "/b?encryption", None, "", "PutEncryptionConfiguration"),
     ("GET", "/b?lifecycle", None, "", "GetLifecycleConfiguration"),
     ("PUT", "/b?lifecycle", None, LIFECYCLE, "PutLifecycleConfiguration"),
     ("DELETE", "/b?lifecycle", None, "", "PutLifecycleConfiguration"),
