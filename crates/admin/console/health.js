@@ -29,6 +29,7 @@ function verdictOn(status) {
     status.problems.find(({ kind }) => kind === "policy_lacks_disks")?.summary,
     status.short_volumes && `${counted(status.short_volumes, "volume")} short of copies.`,
     status.crowded_volumes && `${counted(status.crowded_volumes, "volume")} with copies too close together.`,
+    ...status.warnings.filter(({ kind }) => kind === "target_failing").map(({ summary }) => summary),
     down.length && `${counted(down.length, "disk")} out of service: ${names.join(", ")}${down.length > DISKS_NAMED ? "…" : "."}`,
   ].filter(Boolean);
   if (faults.length) return ["bad", "Needs attention", [...faults, ...worries].join(" ")];

@@ -1,6 +1,6 @@
 import { chart } from "./chart.js";
 import { facts, fullness, h, heading, meter, show } from "./dom.js";
-import { count, counted, duration, percent, rate, size } from "./format.js";
+import { count, counted, duration, moment, percent, rate, size } from "./format.js";
 import { capacityOf, isUp, watchHealth } from "./health.js";
 import { admin, poll } from "./server.js";
 
@@ -43,7 +43,7 @@ export function overviewPage(_, signal) {
   });
   return [
     heading("Overview"),
-    watchHealth(signal, (status) => show(cards, capacity(status), stored(status), repair(status), status.policies.filter(isInUse).map(policy))),
+    watchHealth(signal, (status) => show(cards, capacity(status), stored(status), repair(status), status.policies.filter(isInUse).map(policy), status.targets.map(target))),
     cards,
     h("header", { class: "subheading" }, h("h2", {}, "Traffic"), note),
     h("div", { class: "cards" }, charts.map(({ element }) => element)),
@@ -79,6 +79,18 @@ function policy({ name, scheme, wanted_copies: copies, live_bytes: live, raw_byt
     ["Waiting to be recoded", scheme || rest.waiting_bytes ? size(rest.waiting_bytes) : null],
     ["Can still lose", counted(rest.failures_to_spare, "disk")],
     [`After losing a ${rest.domain}`, rest.domain && (margin == null ? "Data at risk" : counted(margin, "disk"))],
+  ]);
+}
+
+const TARGET_TITLES = { webhook: "Webhook", remote: "Replication to", local: "Replication within", sync: "Container sync to" };
+
+function target({ kind, name, backlog, lag_seconds: lag, last_error: error, ...rest }) {
+  return kind in TARGET_TITLES && card(`${TARGET_TITLES[kind]} ${name}`, count(backlog), rest.is_failing ? "waiting, and failing" : "waiting", null, [
+    ["Lag", duration(lag)],
+    ["Delivered", count(rest.delivered)],
+    ["Given up", rest.given_up ? count(rest.given_up) : null],
+    ["Still being listed", rest.resyncing ? counted(rest.resyncing, "container") : null],
+    ["Last error", error && `${moment(error.unix_seconds * 1000)}, in ${error.container}: ${error.text}`],
   ]);
 }
 

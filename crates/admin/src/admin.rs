@@ -2,6 +2,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_feed::Feed;
 use apus_gateway::{Api, Middleware, Pipeline};
 use apus_service::directory::Directory;
 use apus_service::{AuditSink, Office, Service};
@@ -11,7 +12,7 @@ use crate::access_log::AccessLog;
 
 use crate::shared::{Shared, random_secret};
 use crate::traffic::{Observer, Traffic};
-use crate::{Front, LogFormat, Node};
+use crate::{Deliveries, Front, LogFormat, Node};
 
 /// How often the users are checked for changes, and the charts get a point.
 const BEAT: Duration = Duration::from_secs(1);
@@ -25,7 +26,7 @@ pub struct Admin(pub(crate) Arc<Shared>);
 
 impl Admin {
     /// Opens the access log, and adds the catalog's users to `node.auth`.
-    pub async fn open(node: Node) -> io::Result<Self> {
+    pub async fn open(node: Node, deliveries: Deliveries) -> io::Result<Self> {
         if node.metrics.token.as_ref().is_some_and(|token| token.reveal().trim().is_empty()) {
             return Err(io::Error::other(
                 "metrics.token is empty; give it a long random string, or remove it",
@@ -37,7 +38,12 @@ impl Admin {
             AccessLog::open("audit_log", node.audit_log.path.as_deref(), LogFormat::Json)?.map(Arc::new);
         let audit =
             audit_log.clone().map(|log| Arc::new(move |lines: &[u8]| log.append_lines(lines)) as AuditSink);
-        let office = Arc::new(Office { directory, billing: Default::default(), audit });
+        let Deliveries { endpoints, restrictions, upload_bytes_max } = deliveries;
+        let targets = endpoints.targets.clone();
+        let office = Arc::new(Office { directory, billing: Default::default(), audit, targets });
+        let delivering = Service::new(node.store.clone(), node.auth.clone(), restrictions, upload_bytes_max);
+        delivering.attach(Arc::clone(&office));
+        let feed = Feed::new(node.store.clone(), delivering, endpoints);
         let service = Service::new(node.store.clone(), node.auth.clone(), Arc::default(), 0);
         service.attach(Arc::clone(&office));
         if node.metrics.enabled {
@@ -51,6 +57,7 @@ impl Admin {
             node,
             office,
             service,
+            feed,
             audit_log,
             observer,
             status: Arc::default(),
@@ -67,6 +74,10 @@ impl Admin {
     /// For the APIs to share.
     pub fn office(&self) -> Arc<Office> {
         Arc::clone(&self.0.office)
+    }
+
+    pub fn feed(&self) -> Feed {
+        self.0.feed.clone()
     }
 
     pub fn around<A: Api>(&self, inner: impl Into<Arc<Pipeline<A>>>) -> Pipeline<Front<A>> {

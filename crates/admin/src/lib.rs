@@ -22,7 +22,7 @@ mod traffic;
 pub use admin::Admin;
 pub use client::{Client, ClientError};
 pub use front::Front;
-pub use node::Node;
+pub use node::{Deliveries, Node};
 pub use settings::{AccessLogSettings, AuditLogSettings, ConsoleSettings, LogFormat, MetricsSettings};
 
 /// Starts every path that this crate answers.

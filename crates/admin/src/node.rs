@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use apus_auth::{Auth, User};
+use apus_feed::Endpoints;
 use apus_gateway::Connections;
+use apus_service::Restrictions;
 use apus_store::Store;
 
 use crate::{AccessLogSettings, AuditLogSettings, ConsoleSettings, MetricsSettings};
@@ -19,4 +21,11 @@ pub struct Node {
     pub access_log: AccessLogSettings,
     pub audit_log: AuditLogSettings,
     pub console: ConsoleSettings,
+}
+
+/// What delivering changes takes. Replicas in this store are held to the same limits as clients' writes.
+pub struct Deliveries {
+    pub endpoints: Endpoints,
+    pub restrictions: Arc<Restrictions>,
+    pub upload_bytes_max: u64,
 }

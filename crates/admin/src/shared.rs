@@ -15,6 +15,7 @@ pub(crate) struct Shared {
     pub office: Arc<Office>,
     /// For deciding who may, as the APIs do.
     pub service: Service,
+    pub feed: apus_feed::Feed,
     pub audit_log: Option<Arc<AccessLog>>,
     pub observer: Arc<Observer>,
     pub status: Arc<RecentStatus>,

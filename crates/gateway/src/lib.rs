@@ -34,7 +34,8 @@ pub use pipeline::{Api, Middleware, Next, Pipeline};
 pub use range::{ByteRanges, Multipart, Selection, content_range};
 
 pub use server::{
-    Connections, Network, Plain, Server, Settings, Tls, Transport, escaped_name, unescaped_name_length,
+    Connections, Network, Plain, Server, Settings, Tls, Transport, escaped_name, unescaped_name,
+    unescaped_name_length,
 };
 
 /// Where Swift's ACLs are stored. They hold in both APIs.

@@ -30,6 +30,16 @@ impl Query {
         self.pairs.iter().map(|(name, value)| (&self.text[name.clone()], &self.text[value.clone()]))
     }
 
+    /// With a repeated name's values in the order in which they were sent, unless that changes nothing.
+    pub fn with_repeats_as_sent(&self) -> Option<Self> {
+        let place = |(name, _): &(Range<usize>, Range<usize>)| (&self.text[name.clone()], name.start);
+        (!self.pairs.is_sorted_by_key(place)).then(|| {
+            let mut pairs = self.pairs.clone();
+            pairs.sort_by_key(place);
+            Self { text: self.text.clone(), pairs }
+        })
+    }
+
     pub fn get(&self, wanted: &str) -> Option<&str> {
         let mut candidates = self.pairs.iter().filter(|(name, _)| name.len() == wanted.len());
         candidates

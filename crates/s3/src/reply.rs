@@ -2,7 +2,7 @@
 
 use apus_gateway::{Body, Response, header};
 use apus_service::memory;
-use apus_store::{Object, VersionId, Versioning};
+use apus_store::{Object, Versioning};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -48,8 +48,7 @@ pub fn xml(text: impl Into<Vec<u8>>) -> Response {
 }
 
 pub fn version_of(object: &Object) -> String {
-    let own = if object.is_null_version() { VersionId::Null } else { object.version_id() };
-    object.foreign_id().map_or_else(|| own.to_string(), String::from)
+    object.s3_version()
 }
 
 /// Adds an object's version, unless its bucket has never had any.

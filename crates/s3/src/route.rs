@@ -7,7 +7,8 @@ use futures_util::future::BoxFuture;
 use http::Method;
 
 use crate::bucket::{
-    self, cors, encryption, lacking, lifecycle, object_lock, ownership, policy, public_block, versioning,
+    self, cors, encryption, lacking, lifecycle, notification, object_lock, ownership, policy, public_block,
+    replication, versioning,
 };
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, METHOD_NOT_ALLOWED, NOT_IMPLEMENTED, Result};
@@ -21,15 +22,19 @@ const SUB_RESOURCES: &[&str] = &[
     "cors",
     "delete",
     "encryption",
+    "events",
     "legal-hold",
     "lifecycle",
     "location",
+    "notification",
     "object-lock",
     "ownershipControls",
     "policy",
     "policyStatus",
     "publicAccessBlock",
     "renameObject",
+    "replica",
+    "replication",
     "retention",
     "tagging",
     "uploadId",
@@ -56,8 +61,8 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
         _ => Purpose::Changing,
     };
     unsupported::refuse(purpose, &call.headers, &call.query)?;
-    let may_lock =
-        call.address.key.is_some() && matches!((method, resource), ("PUT", "") | ("POST", "uploads"));
+    let may_lock = call.address.key.is_some()
+        && matches!((method, resource), ("PUT", "" | "replica") | ("POST", "uploads"));
     if !may_lock && !matches!(method, "GET" | "HEAD") && lock::is_requested(&call.headers) {
         return Err(
             INVALID_REQUEST.saying("Headers of object lock go with a PUT, a copy or the start of an upload.")
@@ -91,10 +96,13 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("GET", "encryption") => encryption::get(call).boxed(),
             ("PUT", "encryption") => encryption::set(call, Some(body)).boxed(),
             ("DELETE", "encryption") => encryption::set(call, None).boxed(),
+            ("GET", "events") => notification::listen(call).boxed(),
             ("GET", "lifecycle") => lifecycle::get(call).boxed(),
             ("PUT", "lifecycle") => lifecycle::put(call, body).boxed(),
             ("DELETE", "lifecycle") => lifecycle::delete(call).boxed(),
             ("GET", "location") => bucket::location(call).boxed(),
+            ("GET", "notification") => notification::get(call).boxed(),
+            ("PUT", "notification") => notification::put(call, body).boxed(),
             ("GET", "object-lock") => object_lock::get(call).boxed(),
             ("PUT", "object-lock") => object_lock::put(call, body).boxed(),
             ("GET", "ownershipControls") => ownership::get(call).boxed(),
@@ -107,6 +115,9 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("GET", "publicAccessBlock") => public_block::get(call).boxed(),
             ("PUT", "publicAccessBlock") => public_block::set(call, Some(body)).boxed(),
             ("DELETE", "publicAccessBlock") => public_block::set(call, None).boxed(),
+            ("GET", "replication") => replication::get(call).boxed(),
+            ("PUT", "replication") => replication::put(call, body).boxed(),
+            ("DELETE", "replication") => replication::delete(call).boxed(),
             ("GET", "tagging") => bucket::tagging::get(call).boxed(),
             ("PUT", "tagging") => bucket::tagging::set(call, Some(body)).boxed(),
             ("DELETE", "tagging") => bucket::tagging::set(call, None).boxed(),
@@ -131,6 +142,7 @@ pub fn handler<'a>(call: &'a Call<'a>, body: Body) -> Result<BoxFuture<'a, Resul
             ("PUT", "") if call.headers.contains_key(COPY_SOURCE) => object::copy(call).boxed(),
             ("PUT", "") => object::put(call, body).boxed(),
             ("PUT", "renameObject") => object::rename(call).boxed(),
+            ("PUT", "replica") => object::replica::amend(call).boxed(),
             ("DELETE", "") => object::delete(call).boxed(),
             ("GET", "acl") => object::acl::get(call).boxed(),
             ("PUT", "acl") => object::acl::put(call, body).boxed(),

@@ -3,6 +3,7 @@
 use apus_auth::Denial;
 use apus_auth::rights::{Intent, Operation, Rule, S3Grant, Standing};
 use apus_iam::{Fact, Key};
+use apus_store::feed::Cause;
 use apus_store::{Found, Kind, NullWrites, Object, VersionId, Versioning};
 
 use crate::conditions::{Asked, Following, Manner};
@@ -67,6 +68,16 @@ impl Service {
                 }));
             }
             _ => {}
+        }
+        if let Some(container) =
+            found.container.as_mut().filter(|_| !matches!(needs.intent, Intent::Read | Intent::List))
+        {
+            if container.has_subscriptions() {
+                container.set_actor(requester.actor());
+            }
+            if requester.is_syncing {
+                container.set_cause(Cause::Sync);
+            }
         }
         let restrictions = &self.0.restrictions;
         restrictions

@@ -79,7 +79,7 @@ impl Service {
                     )?;
                 }
                 // An archive reaches into another container, and a key outlasts its maker's rights.
-                archive::STACK | archive::HISTORY | acl::SYNC_KEY if permit.is_bounded() => {
+                archive::STACK | archive::HISTORY | acl::SYNC_KEY | acl::SYNC_TO if permit.is_bounded() => {
                     return Err(Denial::Forbidden.into());
                 }
                 archive::STACK | archive::HISTORY => setting(Action::PutBucketVersioning)?,
@@ -127,6 +127,7 @@ pub(crate) fn note_grants(permit: &Permit, old: &Properties, new: &Properties) {
         | acl::READ
         | acl::WRITE
         | acl::S3_ACL
+        | acl::SYNC_TO
         | guards::PUBLIC_BLOCK
         | guards::OWNERSHIP
         | ContainerLock::KEY => Some((

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use apus_store::feed::Cause;
 use apus_store::{Attributes, Object, Staged};
 use futures_util::TryStreamExt;
 
@@ -24,10 +25,11 @@ impl Service {
     pub async fn copy(
         &self,
         (source, range): (&Opened, Range<u64>),
-        destination: Destination,
+        mut destination: Destination,
         (mut upload, test): (Upload, Test<'_>),
         digest: Option<&mut dyn Digest>,
     ) -> Result<Object> {
+        destination.container.set_cause(Cause::Copy);
         let mut sharing = upload.clone();
         let knows_sums = match &digest {
             Some(digest) => digest.inherit(&source.object, &mut sharing.new.attributes),

@@ -7,7 +7,7 @@ use apus_store::{Condition, Deleted, Object, Promotion, Timestamp, VersionId, Ve
 use crate::conditions::Asked;
 use crate::error::{Error, Result};
 use crate::permit::Permit;
-use crate::put::{Test, bind_null_writes};
+use crate::put::{Test, bind_null_writes, is_older};
 use crate::requester::Requester;
 use crate::service::Service;
 
@@ -51,13 +51,16 @@ impl Service {
         permit: &Permit,
         (time, versioning): (Timestamp, Option<Versioning>),
     ) -> Result<Deleted> {
-        if !requester.is_reseller_admin() {
+        if !requester.may_import() {
             return Err(Denial::Forbidden.into());
         }
         let name = permit.require(&[Operation::DeleteObject])?.name()?;
-        let container = self.importing(permit.container()?, name, (time, versioning)).await?;
-        let is_older = |current: Option<&Object>| current.is_none_or(|current| current.created < time);
-        let condition = Condition { test: Some(&is_older), seen: None };
+        let mut container = self.importing(permit.container()?, name, (time, versioning)).await?;
+        if requester.is_syncing {
+            self.bind_archive(&mut container, permit.ruled.as_deref()).await?;
+        }
+        let follows = |current: Option<&Object>| is_older(current, &container, time);
+        let condition = Condition { test: Some(&follows), seen: None };
         match self.store().delete_object_at(&container, name, condition, Some(time)).await {
             Err(apus_store::Error::ConditionFailed) => Err(Error::Stale),
             deleted => Ok(deleted?),

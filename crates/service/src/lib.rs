@@ -24,6 +24,7 @@ mod delete;
 pub mod directory;
 mod error;
 mod explain;
+pub mod feed;
 pub mod guards;
 mod judge;
 mod kept_id;
@@ -43,6 +44,7 @@ pub mod resolve;
 mod restrictions;
 mod service;
 mod sessions;
+pub mod targets;
 mod update;
 
 pub use apus_auth::rights::{Intent, Operation, Standing};

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use apus_auth::Denial;
 use apus_auth::rights::{Operation, Standing};
+use apus_store::feed::Cause;
 use apus_store::{
     Attributes, Condition, Container, Encryption, Etag, Length, NewObject, NullWrites, Object, ObjectName,
     PolicyId, Rules, Staged, Timestamp, VersionId, Versioning,
@@ -47,7 +48,7 @@ pub struct Destination {
 /// All of a new object but its bytes.
 #[derive(Clone, Default)]
 pub struct Upload {
-    /// With a time of its own, it comes from another store. Only a reseller admin brings those.
+    /// With a time of its own, it comes from another store. Only a reseller admin or a container sync brings those.
     pub new: NewObject,
     pub length: Option<u64>,
     /// The MD5 that the bytes must have.
@@ -68,10 +69,10 @@ impl Service {
         let (name, found) = (permit.name.ok_or(apus_store::Error::NoSuchObject)?, permit.found);
         let (account, mut container) =
             found.account.zip(found.container).ok_or(apus_store::Error::NoSuchContainer)?;
-        let (may_import, mut room, mut limited_policies) = (requester.is_reseller_admin(), None, Vec::new());
+        let (is_admin, mut room, mut limited_policies) = (requester.is_reseller_admin(), None, Vec::new());
         if quota::exists(&account.properties, &container) {
-            room = Box::pin(quota::room(self.store(), &account.properties, &container, may_import)).await?;
-            quota::bind(&account.properties, &mut container, may_import);
+            room = Box::pin(quota::room(self.store(), &account.properties, &container, is_admin)).await?;
+            quota::bind(&account.properties, &mut container, is_admin);
             limited_policies = quota::limited_policies(self.store(), &account.properties, &container);
         }
         let Permit { standing, ruled, line, tally, null_writes, .. } = permit;
@@ -92,7 +93,7 @@ impl Service {
             line,
             tally,
             limited_policies,
-            may_import,
+            may_import: requester.may_import(),
             promise: None,
         })
     }
@@ -204,7 +205,7 @@ impl Service {
         Ok(self.store().restore_version(&container, permit.name()?, id).await?)
     }
 
-    /// Another store's archive comes by itself, so nothing is archived here.
+    /// Another store's archive comes by itself, so only a container sync's write is archived here.
     async fn import(
         &self,
         destination: Destination,
@@ -217,8 +218,10 @@ impl Service {
         }
         let Destination { container, name, current, .. } = destination;
         let mut container = self.importing(&container, &name, (time, upload.versioning)).await?;
-        container.bind(Rules { archive: None, ..container.rules().cloned().unwrap_or_default() });
-        let follows = |current: Option<&Object>| current.is_none_or(|current| current.created < time);
+        if container.cause() != Cause::Sync {
+            container.bind(Rules { archive: None, ..container.rules().cloned().unwrap_or_default() });
+        }
+        let follows = |current: Option<&Object>| is_older(current, &container, time);
         let condition = Condition { test: Some(&follows), seen: current };
         match self.store().publish(&container, &name, staged, upload.new, condition).await {
             Err(apus_store::Error::ConditionFailed) => Err(Error::Stale),
@@ -256,6 +259,11 @@ impl Service {
     }
 }
 
+/// Whether a write that another store made at `time` is the later. Container sync sends each change as a whole object.
+pub(crate) fn is_older(current: Option<&Object>, container: &Container, time: Timestamp) -> bool {
+    current.is_none_or(|it| time > if container.cause() == Cause::Sync { it.modified } else { it.created })
+}
+
 pub(crate) fn bind_null_writes(container: &mut Container, null_writes: NullWrites) {
     if null_writes != NullWrites::Keep {
         container.bind(Rules { null_writes, ..container.rules().cloned().unwrap_or_default() });
@@ -274,6 +282,12 @@ impl Destination {
     /// What has the name, unless it has expired.
     pub fn present(&self, now: Timestamp) -> Option<&Object> {
         self.current.as_ref().filter(|current| !current.is_expired(now))
+    }
+
+    /// Has the write's event say that it came from a browser's form.
+    pub fn for_form(mut self) -> Self {
+        self.container.set_cause(Cause::Form);
+        self
     }
 
     /// Who is to own the new object in S3.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use apus_auth::rights::{Credentials, Delegation, Resolved};
 use apus_auth::{Identity, ResellerRole};
 use apus_store::AccountName;
+use apus_store::feed::Actor;
 use serde_json::{Value, json};
 
 use crate::audit::{Line, Trail};
@@ -63,6 +64,8 @@ pub struct Requester {
     pub(crate) arrival_seconds: u64,
     /// Set once a temporary URL or a form has proved its signature. It then counts in place of the caller.
     pub signed: Option<Scope>,
+    /// Whether that signature is another site's container sync, whose writes keep their times.
+    pub is_syncing: bool,
     /// Lets it reach objects that have expired and are not yet removed.
     pub opens_expired: bool,
     pub(crate) trail: Option<Arc<Trail>>,
@@ -93,6 +96,7 @@ impl Requester {
             is_secure,
             arrival_seconds,
             signed: None,
+            is_syncing: false,
             opens_expired: false,
             trail,
         }
@@ -124,6 +128,18 @@ impl Requester {
     pub fn is_reseller_admin(&self) -> bool {
         matches!(self.credentials(), Credentials::Known(caller) if caller.reseller == ResellerRole::Admin)
             && self.delegation.as_ref().is_none_or(|delegation| !delegation.is_restricted())
+    }
+
+    /// Whether its writes may have times of their own.
+    pub fn may_import(&self) -> bool {
+        self.is_syncing || self.is_reseller_admin()
+    }
+
+    /// As events name it.
+    pub(crate) fn actor(&self) -> Actor {
+        let user = self.identity().filter(|_| self.signed.is_none()).map(|it| it.name.clone());
+        let client = self.client.map(|address| address.to_canonical().to_string());
+        Actor { user: user.unwrap_or_default(), client: client.unwrap_or_default() }
     }
 
     /// The caller as middleware may know it, which has no rights if they are bounded.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use apus_blobs::rows::PutRow;
 use apus_catalog::{Direction, Range, Transaction};
 
-use crate::model::ContainerId;
+use crate::model::{ContainerId, Subscriptions};
 use crate::public_names::claim_public_name;
 use crate::rows::keys;
 use crate::{
@@ -194,6 +194,7 @@ impl Store {
             }
 
             let had_versions = container.versioning != Versioning::Off;
+            let subscribed = container.subscriptions()?;
             change(&mut container.properties, &mut container.versioning)?;
             if had_versions && container.versioning == Versioning::Off {
                 container.versioning = Versioning::Suspended;
@@ -201,6 +202,15 @@ impl Store {
             if container.gains_lock()? {
                 transaction.check(account_key.clone(), stored_account);
                 container.list_as_locked(&mut transaction);
+            }
+            let subscriptions = container.subscriptions()?;
+            subscriptions.check(container.versioning)?;
+            if subscriptions != subscribed {
+                container.list_outboxes(
+                    &mut transaction,
+                    (&subscribed, &subscriptions),
+                    self.now_and_nonce(),
+                );
             }
             container.modified = times.modified.unwrap_or_else(|| self.now().max(container.modified));
             self.keyring().put_container(&mut transaction, &mut container)?;
@@ -231,6 +241,10 @@ impl Store {
             transaction.delete(container.key.clone());
             if container.has_lock() {
                 transaction.delete(keys::lock_container(&container.account, &container.name));
+            }
+            if container.has_subscriptions() {
+                let change = (&container.subscriptions()?, &Subscriptions::default());
+                container.list_outboxes(&mut transaction, change, self.now_and_nonce());
             }
             transaction.clear(container.usage_key(container.policy));
             transaction.clear(keys::container_parts(container.id));
@@ -273,6 +287,10 @@ impl Store {
     #[doc(hidden)]
     pub async fn container_usage_and_parts(&self, container: &Container) -> Result<(Usage, u64)> {
         Ok(self.usages([container.counters()].into_iter()).await?.pop().unwrap_or_default())
+    }
+
+    pub(crate) fn now_and_nonce(&self) -> (Timestamp, [u8; 8]) {
+        (self.now(), self.context().entropy.bytes())
     }
 
     fn default_policy(&self) -> PolicyId {

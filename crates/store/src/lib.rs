@@ -21,6 +21,7 @@ mod model;
 mod multipart;
 mod name_locks;
 mod objects;
+mod outbox;
 mod owners;
 mod policies;
 mod policy_moves;
@@ -96,6 +97,19 @@ pub use crate::upgrade::{Level, Process, Upgrade};
 pub use crate::upkeep::Job;
 #[doc(hidden)]
 pub use apus_catalog::{CopyState, LogCopy, LogStatus};
+
+/// For the object service and for what delivers events. It is no part of the supported API.
+#[doc(hidden)]
+pub mod feed {
+    pub use crate::model::{
+        Actor, Cause, Event, EventKind, EventKinds, EventRule, FeedTarget, Notice, Receipt, RemoteCopy,
+        ReplicaBucket, Replication, ReplicationRule, Subscriber, Subscription, SubscriptionId, Subscriptions,
+        SyncTarget, TargetKind,
+    };
+    pub use crate::outbox::{
+        LastError, Outbox, OutboxState, Queued, ReplicationStatus, Settlement, TargetStatus, Unsent,
+    };
+}
 
 /// For the object service. It is no part of the supported API.
 #[doc(hidden)]

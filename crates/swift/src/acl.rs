@@ -19,7 +19,7 @@ const READ: Setting = Setting { header: "x-container-read", key: acl::READ };
 const WRITE: Setting = Setting { header: "x-container-write", key: acl::WRITE };
 const SIDES: [(Setting, Side); 2] = [(READ, Side::Read), (WRITE, Side::Write)];
 const OBJECT_GRANTEES: HeaderName = HeaderName::from_static("x-object-s3-grantees");
-/// Kept for clients that store one, though Apus syncs no containers.
+const SYNC_TO: Setting = Setting { header: "x-container-sync-to", key: acl::SYNC_TO };
 const SYNC_KEY: Setting = Setting { header: "x-container-sync-key", key: acl::SYNC_KEY };
 
 /// A reseller admin states the domain of an account that it brings from another store.
@@ -56,9 +56,7 @@ pub fn edit_container(headers: &HeaderMap, edits: &mut Edits) -> Result<()> {
             clean_container_acl(kind, acl).map_err(|error| Refusal::bad_request(error.to_string()))
         })?;
     }
-    if headers.get("x-container-sync-to").is_some_and(|url| !url.is_empty()) {
-        return Err(Refusal::bad_request("Container sync is not supported; leave out X-Container-Sync-To."));
-    }
+    edits.take(SYNC_TO, headers, |target| Ok(target.to_owned()))?;
     edits.take(SYNC_KEY, headers, |key| Ok(key.to_owned()))
 }
 
@@ -81,6 +79,7 @@ pub fn show_container(call: &Call, container: &Container, headers: &mut HeaderMa
         }
     }
     SYNC_KEY.show(&container.properties, headers);
+    SYNC_TO.show(&container.properties, headers);
 }
 
 /// Applies a container's edits. Those to its ACLs reach the grants of S3's that it shows too.

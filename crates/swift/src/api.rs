@@ -15,7 +15,7 @@ use http::{Method, StatusCode};
 use parking_lot::RwLock;
 use serde_json::{Map, Value};
 
-use crate::access::{cors, form_post, keystone, question, sign_in, temp_url};
+use crate::access::{container_sync, cors, form_post, keystone, question, sign_in, temp_url};
 use crate::call::{Call, FromFilter, Shared};
 use crate::header::Headers;
 use crate::path::{self, Target};
@@ -162,6 +162,10 @@ async fn serve(call: &mut Call, target: &Target, body: Body) -> Result<Response>
     }
     if call.method == Method::OPTIONS {
         return Box::pin(cors::options(call, target)).await;
+    }
+    if call.method != Method::GET && call.headers.contains_key(container_sync::AUTH) {
+        Box::pin(container_sync::admit(call, target)).await?;
+        return dispatch(call, target, body).await;
     }
     if !call.query.is_empty() {
         if let Some(operation) = bulk::Operation::requested(call)? {

@@ -117,6 +117,9 @@ fn apply(
     versioning: &mut Versioning,
 ) -> Result<()> {
     acl::apply_to_container(edits, &path.account, properties, call.service().now())?;
+    if edits.system.get(apus_service::acl::SYNC_TO).is_some() {
+        call.service().follow_sync_to(&mut properties.system)?;
+    }
     versioning::switch(&call.headers, properties, versioning)
 }
 

@@ -1,4 +1,4 @@
-//! Writes that bring something from another store, and keep its times. Only a reseller admin makes them,
+//! Writes that bring something from another store, and keep its times. Only a reseller admin or a container sync makes them,
 //! by sending `X-Timestamp`; from anybody else that header is ignored, as in Swift.
 
 use apus_service::AHEAD_SECONDS_MAX;
@@ -19,7 +19,7 @@ pub fn change_time(call: &Call) -> Result<Option<Timestamp>> {
 }
 
 fn stated(call: &Call, name: &str) -> Result<Option<Timestamp>> {
-    let Some(text) = call.requester.is_reseller_admin().then(|| call.headers.text(name)).flatten() else {
+    let Some(text) = call.requester.may_import().then(|| call.headers.text(name)).flatten() else {
         return Ok(None);
     };
     match text.split('_').next().unwrap_or(text).parse::<Timestamp>() {

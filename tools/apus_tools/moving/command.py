@@ -17,7 +17,7 @@ from pathlib import Path
 from ..process import argument_parser
 from . import cost, rig, suite
 
-MODULES = ["test_keystone", "test_import", "test_minio", "test_wsgi", "test_config"]
+MODULES = ["test_keystone", "test_import", "test_minio", "test_sites", "test_wsgi", "test_config"]
 
 
 def run_module(name: str, pattern: str) -> tuple[int, int]:

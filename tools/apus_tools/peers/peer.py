@@ -38,6 +38,8 @@ class Peer:
     every_middleware: bool = False
     fsync: bool = True
     erasure: Scheme | None = None
+    # Swift's container-sync-realms.conf.
+    sync_realms: str = ""
 
     @property
     def port(self) -> int:

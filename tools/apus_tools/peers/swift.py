@@ -75,6 +75,8 @@ def start(peer: Peer) -> None:
         install.debian("libisal2")
         conf = conf.replace("default = yes\n", CODED_POLICY.format(peer.erasure))
     peer.write("etc/swift.conf", conf)
+    if peer.sync_realms:
+        peer.write("etc/container-sync-realms.conf", peer.sync_realms)
 
     first_port = 6200 + 10 * (PORTS[peer.name] - PORTS["swift"]) + peer.port_offset
     for port, kind in enumerate(["object", "container", "account"], first_port):
@@ -128,6 +130,8 @@ use = egg:swift#{kind}
 
 def start_proxy(peer: Peer, cache_port: int) -> None:
     pipeline = FULL_PIPELINE if peer.every_middleware else LEAN_PIPELINE
+    if peer.sync_realms:
+        pipeline = pipeline.replace("tempauth", "container_sync tempauth")
     # With the default pool and time-outs, a busy proxy loses its tokens and answers 401.
     cache = f"""\
 memcache_servers = 127.0.0.1:{cache_port}
@@ -158,3 +162,19 @@ node_timeout = 60
     programs = install.swift_under_pypy() if peer.name == "swift-pypy" else install.swift()
     program = server(peer, programs / "swift-proxy-server")
     peer.spawn(*program, peer.write("etc/proxy.conf", conf), "-v", port=peer.port)
+
+
+def sync_containers(peer: Peer) -> None:
+    """One pass of the daemon that sends containers to other clusters."""
+    client = f"""\
+{defaults(peer, peer.port, workers=0)}
+[pipeline:main]
+pipeline = symlink proxy-server
+[filter:symlink]
+use = egg:swift#symlink
+[app:proxy-server]
+use = egg:swift#proxy
+"""
+    own = f"[container-sync]\ninternal_client_conf_path = {peer.write('etc/client.conf', client)}\n"
+    conf = peer.write("etc/sync.conf", (peer.folder / "etc/container.conf").read_text() + own)
+    output_of(install.swift() / "swift-container-sync", conf, "--once", "-v")

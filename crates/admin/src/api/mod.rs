@@ -153,6 +153,13 @@ async fn administer(
         ("POST", ["encryption", "keys"]) => {
             json(encryption::add_key(node, actor, read(request).await?).await)
         }
+        ("POST", ["replication", "verify"]) => {
+            let asked: apus_feed::Verification = read(request).await?;
+            if asked.mend && asked.after.is_none() {
+                tracing::info!(asked.account, asked.container, by = ?actor, "replicas are being mended");
+            }
+            json(Ok(admin.feed.verify(&asked).await?))
+        }
         ("GET", ["upgrade"]) => json(Ok(node.store.upgrade().await?)),
         ("POST", ["upgrade", "finish"]) => json(upgrade::finish(node, actor).await),
         ("GET", ["traffic"]) => {

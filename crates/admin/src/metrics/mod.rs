@@ -62,6 +62,7 @@ pub(crate) async fn answer(
         status::volumes(&mut page, status);
         status::encryption(&mut page, health.encryption.as_ref());
         status::brakes(&mut page, health);
+        status::targets(&mut page, &health.targets);
         status::policies(&mut page, &health.policies);
         status::processes(&mut page, &health.processes);
         status::disks(&mut page, &status.disks);

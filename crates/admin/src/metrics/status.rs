@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use apus_store::feed::TargetStatus;
 use apus_store::{DiskState, DiskStatus, EncryptionStatus, Health, PolicyStatus, Process, Status};
 
 use super::exposition::Exposition;
@@ -48,6 +49,26 @@ pub(super) fn brakes(page: &mut Exposition, health: &Health) {
     }
     page.gauge("apus_repair_limit_bytes_per_second", "What each node may copy, or 0 for no limit.")
         .value(health.repair_bytes_per_second);
+}
+
+pub(super) fn targets(page: &mut Exposition, targets: &[TargetStatus]) {
+    let mut family = |name: &str, help, read: fn(&TargetStatus) -> u64| {
+        let page = if name.ends_with("_total") { page.counter(name, help) } else { page.gauge(name, help) };
+        for target in targets {
+            page.sample(&[("kind", target.kind.name()), ("target", &target.name)], read(target));
+        }
+    };
+    family("apus_target_backlog", "Events that wait for the target.", |it| it.backlog);
+    family("apus_target_lag_seconds", "How long the oldest of them has waited.", |it| it.lag_seconds);
+    family("apus_target_resyncing", "Containers that are being listed for it.", |it| it.resyncing);
+    family("apus_target_failing", "Whether deliveries to it fail.", |it| it.is_failing.into());
+    family("apus_target_last_error_timestamp_seconds", "When one last did, or 0.", |it| {
+        it.last_error.as_ref().map_or(0, |error| error.unix_seconds)
+    });
+    family("apus_target_delivered_total", "Events that it has taken.", |it| it.delivered);
+    family("apus_target_given_up_total", "Events that it refused for good, or that overflowed.", |it| {
+        it.given_up
+    });
 }
 
 pub(super) fn policies(page: &mut Exposition, policies: &[PolicyStatus]) {

@@ -25,6 +25,7 @@ mod overseer;
 mod policy;
 mod proxy;
 mod repair;
+mod replication;
 mod report;
 mod salvage;
 mod serve;
@@ -81,6 +82,8 @@ enum Command {
     Account(account::Arguments),
     /// Link one account's bucket into another, for S3's clients
     Bucket(bucket::Arguments),
+    /// Compare a bucket with its replicas, and mend them
+    Replication(replication::Arguments),
     /// Print the script that completes these commands in a shell
     Completions(completions::Arguments),
     /// Write the man pages of these commands
@@ -123,6 +126,7 @@ pub fn main() -> ExitCode {
         Command::Access(arguments) => access::run(arguments),
         Command::Account(arguments) => account::run(arguments),
         Command::Bucket(arguments) => bucket::run(arguments),
+        Command::Replication(arguments) => replication::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
         Command::ManPages(arguments) => man_pages::run(arguments),
         Command::Check(arguments) => check::run(arguments),

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
+use apus_store::feed::TargetStatus;
 use apus_store::{CopyState, DiskState, DiskStatus, Error, Health, LogStatus, Problem, Status};
 use bytesize::ByteSize;
 
@@ -57,6 +59,7 @@ fn describe(health: &Health) -> String {
     lines.extend(health.encryption.iter().flat_map(encryption::describe));
     lines.extend(health.status.iter().flat_map(survey));
     lines.extend((!health.policies.is_empty()).then(|| policy::describe(&health.policies)));
+    lines.extend((!health.targets.is_empty()).then(|| targets(&health.targets)));
     lines.extend((!health.processes.is_empty()).then(|| upgrade::versions(&health.processes)));
     for (label, problems) in [("Problem:", &health.problems), ("Warning:", &health.warnings)] {
         for Problem { summary, cause, advice, .. } in problems {
@@ -73,6 +76,38 @@ fn describe(health: &Health) -> String {
         ));
     }
     lines.join("\n")
+}
+
+fn targets(targets: &[TargetStatus]) -> String {
+    let row = |it: &TargetStatus| {
+        let state = match () {
+            () if it.is_failing => "failing",
+            () if it.resyncing > 0 => "listing",
+            () => "up",
+        };
+        let error = it.last_error.as_ref().map(|error| {
+            let time =
+                humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(error.unix_seconds));
+            format!("{time} {}: {}", error.container, error.text)
+        });
+        let lag = humantime::format_duration(Duration::from_secs(it.lag_seconds)).to_string();
+        let [backlog, delivered, given_up] =
+            [it.backlog, it.delivered, it.given_up].map(|count| count.to_string());
+        [
+            it.name.clone(),
+            it.kind.name().into(),
+            state.into(),
+            backlog,
+            lag,
+            delivered,
+            given_up,
+            error.unwrap_or("-".into()),
+        ]
+    };
+    table(
+        ["TARGET", "KIND", "STATE", "BACKLOG", "LAG", "DELIVERED", "GIVEN UP", "LAST ERROR"],
+        targets.iter().map(row),
+    )
 }
 
 fn catalog(log: &LogStatus) -> String {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use apus_admin::Admin;
+use apus_admin::{Admin, Deliveries};
 use apus_auth::Auth;
 use apus_auth::rights::Providers;
 use apus_gateway::{Middleware, Pipeline, Plain, Tls};
@@ -126,6 +126,7 @@ impl Server {
             move || root_keys::load(&encryption, &data)
         })
         .await??;
+        let mut endpoints = settings.endpoints()?;
         let cluster = backing::find_cluster(&settings, role).await?;
         let is_lone = cluster.is_none();
         let listener = listen(&settings).await?;
@@ -150,20 +151,27 @@ impl Server {
         users.extend(first_user.iter().map(|first| first.user.clone()));
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
         auth.trust(providers);
-        let admin = Admin::open(apus_admin::Node {
+        let (storage_domains, upload_bytes_max) =
+            ([&swift.storage_domains[..], &s3.domains].concat(), swift.max_file_size.as_u64());
+        let swift = Swift::new(swift, auth.clone(), store.clone());
+        endpoints.sync_info.take().into_iter().for_each(|realms| swift.advertise("container_sync", realms));
+        let node = apus_admin::Node {
             store: store.clone(),
             auth: auth.clone(),
             configured_users: users,
             connections: listener.connections(),
-            storage_domains: [&swift.storage_domains[..], &s3.domains].concat(),
+            storage_domains,
             metrics: settings.metrics,
             access_log: settings.access_log,
             audit_log: added.audit_log,
             console: settings.console,
-        })
-        .await?;
+        };
+        let deliveries = Deliveries { endpoints, restrictions: swift.restrictions(), upload_bytes_max };
+        let admin = Admin::open(node, deliveries).await?;
         let _local_access = LocalAccess::publish(&folders, scheme, listener.address(), admin.local_token());
-        let apis = apis((swift, s3), auth, &store, &admin);
+        let foundation =
+            Foundation { auth, store: store.clone(), restrictions: swift.restrictions(), upload_bytes_max };
+        let apis = apis(swift, S3::new(s3, foundation), &admin);
         Ok(Server {
             listener,
             store,
@@ -213,6 +221,7 @@ impl Server {
         let adding = AbortOnDropHandle::new(tokio::spawn(added_folders::watch(store.clone(), data)));
         let (drain, draining) = oneshot::channel::<()>();
         let _watching = AbortOnDropHandle::new(tokio::spawn(admin.clone().watch()));
+        let delivering = AbortOnDropHandle::new(tokio::spawn(admin.feed().run()));
         let pipeline = admin.around(Pipeline::new(apis, middleware));
         let mut serving = match tls {
             Some(tls) => tokio::spawn(listener.run(pipeline, tls, draining)),
@@ -222,11 +231,12 @@ impl Server {
             _ = stop => drop(drain),
             ended = &mut serving => return ended.context("the listener failed"),
         }
+        admin.feed().dismiss_listeners();
         match tokio::time::timeout(shutdown_timeout, serving).await {
             Ok(ended) => ended.context("the listener failed")?,
             Err(_) => tracing::warn!("cutting off the requests that outlasted shutdown_timeout"),
         }
-        drop(adding);
+        drop((adding, delivering));
         admin.close().await;
         if is_lone {
             store.snapshot_before_stopping(LAST_SNAPSHOT_PATIENCE).await;
@@ -236,18 +246,8 @@ impl Server {
     }
 }
 
-fn apis(
-    (swift, s3): (apus_swift::Settings, apus_s3::Settings),
-    auth: Arc<Auth>,
-    store: &Store,
-    admin: &Admin,
-) -> Beside<Swift> {
-    let upload_bytes_max = swift.max_file_size.as_u64();
-    let swift = Swift::new(swift, auth.clone(), store.clone());
+fn apis(swift: Swift, s3: S3, admin: &Admin) -> Beside<Swift> {
     swift.advertise("s3api", S3::capabilities());
-    let foundation =
-        Foundation { auth, store: store.clone(), restrictions: swift.restrictions(), upload_bytes_max };
-    let s3 = S3::new(s3, foundation);
     swift.attach(admin.office());
     s3.attach(admin.office());
     s3.beside(swift, Swift::recognises)

@@ -25,6 +25,10 @@ pub(crate) struct Added {
     pub audit_log: apus_admin::AuditLogSettings,
     pub cluster: AddedCluster,
     pub encryption: EncryptionSettings,
+    pub feed: apus_feed::FeedSettings,
+    pub webhooks: Vec<apus_feed::WebhookSettings>,
+    pub remotes: Vec<apus_feed::RemoteSettings>,
+    pub sync_realms: Vec<apus_feed::RealmSettings>,
     pub oidc: Vec<apus_auth::rights::ProviderSettings>,
     pub policies: Vec<AddedPolicy>,
 }
@@ -52,6 +56,11 @@ impl Configuration {
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         super::read(file).map(|split| Self { settings: split.first, added: split.second })
+    }
+
+    pub(crate) fn endpoints(&self) -> Result<apus_feed::Endpoints> {
+        let Added { feed, webhooks, remotes, sync_realms, .. } = &self.added;
+        apus_feed::Endpoints::new((webhooks, remotes, sync_realms), feed, &self.s3.region)
     }
 
     /// The name of each policy whose settings say how it is coded, with what they say.

@@ -20,6 +20,7 @@ mod descriptors;
 mod disk_faults;
 mod encryption;
 mod erasure;
+mod feed;
 mod formats;
 mod full_catalog;
 mod guests;

@@ -111,7 +111,7 @@ class Objects(BucketCase):
 
         self.s3.delete_object(**self.at())
         with self.refused("NotImplemented"):
-            self.s3.delete_bucket_replication(Bucket=self.bucket)
+            self.s3.delete_bucket_metrics_configuration(Bucket=self.bucket, Id="all")
         with self.refused("ReplicationConfigurationNotFoundError"):
             self.s3.get_bucket_replication(Bucket=self.bucket)
 

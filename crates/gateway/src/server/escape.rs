@@ -25,6 +25,12 @@ pub fn escaped_name(name: &[u8]) -> Vec<u8> {
     escaped
 }
 
+/// A header name as the client sent it.
+#[doc(hidden)]
+pub fn unescaped_name(name: &str) -> Vec<u8> {
+    unescape_name(name.as_bytes()).collect()
+}
+
 /// The length of a header name as the client sent it.
 pub fn unescaped_name_length(name: &str) -> usize {
     unescape_name(name.as_bytes()).count()

@@ -19,7 +19,7 @@ mod transport;
 mod watch;
 
 pub use connections::Connections;
-pub use escape::{escaped_name, unescaped_name_length};
+pub use escape::{escaped_name, unescaped_name, unescaped_name_length};
 pub use forwarded::Network;
 pub use listener::{Server, Settings};
 pub use tls::Tls;

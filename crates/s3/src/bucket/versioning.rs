@@ -8,7 +8,7 @@ use apus_store::Versioning;
 use crate::call::Call;
 use crate::error::{INVALID_REQUEST, MALFORMED_XML, NOT_IMPLEMENTED, Result};
 use crate::payload::Payload;
-use crate::{limits, reply};
+use crate::{kept_id, limits, reply};
 
 const ROOT: &str = "VersioningConfiguration";
 
@@ -18,7 +18,11 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
         Versioning::Enabled => Some("Enabled"),
         Versioning::Suspended => Some("Suspended"),
     };
-    Ok(reply::document(ROOT, |xml| xml.optional("Status", status)))
+    let mut response = reply::document(ROOT, |xml| xml.optional("Status", status));
+    if call.headers.contains_key(kept_id::REPLICA) {
+        response.headers_mut().insert(kept_id::REPLICA, reply::TRUE);
+    }
+    Ok(response)
 }
 
 pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {

@@ -75,7 +75,7 @@ async fn store(call: &Call<'_>, body: Body) -> Result<Response> {
     put.form_caller.get_or_init(|| caller.clone());
     call.service().suppose(&mut put.requester, caller);
     unsupported::refuse(unsupported::Purpose::WritingObject, &put.headers, &put.query)?;
-    let destination = object::destination(&put).await?;
+    let destination = object::destination(&put).await?.for_form();
     let attributes = object::new_attributes(&put.headers, put.service().now())?;
 
     let payload = Payload::new(&put, content(form, sizes))?;

@@ -2,6 +2,7 @@
 
 use apus_gateway::header::{self, Headers};
 use apus_gateway::{requested_expiry, unescaped_name_length};
+pub use apus_service::feed::REDIRECT;
 use apus_store::{Attributes, Kind, Object, Timestamp};
 use http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_ENCODING, CONTENT_LANGUAGE, CONTENT_TYPE, EXPIRES,
@@ -14,8 +15,6 @@ use crate::limits;
 use crate::tags::{self, Tags};
 /// The key of an object's [`Checksum`] in its system metadata.
 pub const CHECKSUM: &str = "s3-checksum";
-/// The key of where a website sends the object's visitors.
-pub const REDIRECT: &str = "s3-redirect";
 pub const REDIRECT_HEADER: &str = "x-amz-website-redirect-location";
 const REDIRECT_BYTES_MAX: usize = 2048;
 const METADATA_PREFIX: &str = "x-amz-meta-";

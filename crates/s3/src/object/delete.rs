@@ -38,7 +38,9 @@ async fn keep_marker(call: &Call<'_>, id: &KeptId, precondition: &Precondition) 
         return Err(INVALID_REQUEST.saying("A delete marker with its own id takes no condition."));
     }
     let permit = call.admit(Operation::DeleteObject).await?;
-    let marker = call.service().keep_marker((&permit, call), id, Attributes::default()).await?;
+    let mut attributes = Attributes::default();
+    kept_id::mark_replica(&call.headers, id, &mut attributes)?;
+    let marker = call.service().keep_marker((&permit, call), id, attributes).await?;
     Ok(Outcome { version: Some(reply::version_of(&marker)), is_marker: true })
 }
 

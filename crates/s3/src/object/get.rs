@@ -41,11 +41,15 @@ pub async fn get(call: &Call<'_>) -> Result<Response> {
         Schedule::default()
     };
     let visible_lock = call.service().visible_lock((&call.requester, call), &permit);
+    let replication = call.service().replication_status(&permit).await?;
     let reading = Reading::new(call, permit, encryption::for_reading(call)?.as_ref()).await?;
     let (size, conditions) = (reading.opened.size, Conditions::of(&call.headers));
     let (service, transaction, mut headers) =
         (call.service(), &call.context.transaction, describe(call, &reading)?);
     lock::show(visible_lock, &mut headers);
+    if let Some(status) = replication {
+        headers.insert("x-amz-replication-status", HeaderValue::from_static(status.name()));
+    }
     schedule.show_expiry(call.key()?, reading.opened.named(), &mut headers);
 
     let selection = match conditions.judge(reading.validators(), Precedence::Standard) {

@@ -11,6 +11,7 @@ mod precondition;
 pub mod protection;
 mod put;
 mod rename;
+pub mod replica;
 pub mod tagging;
 
 pub use self::attributes::{CHECKSUM, REDIRECT_HEADER, checksum_of, etag, new_attributes};

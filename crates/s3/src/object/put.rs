@@ -45,6 +45,7 @@ pub async fn assign(call: &Call<'_>, destination: &Destination, attributes: &mut
     let kept = kept_id::requested(&call.headers)?;
     if let Some(id) = &kept {
         call.service().request_id((destination, call), id, attributes)?;
+        kept_id::mark_replica(&call.headers, id, attributes)?;
     }
     if lock::is_requested(&call.headers) {
         // The retention of a version from elsewhere may have ended since.

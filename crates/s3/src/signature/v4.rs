@@ -48,6 +48,8 @@ pub struct Signed<'a> {
     stamp: Cow<'a, str>,
     signature: &'a str,
     canonical: Vec<u8>,
+    /// MinIO's client for Go leaves the values of a repeated parameter unsorted, as in `mc watch`.
+    unsorted: Option<Vec<u8>>,
     has_signed_chunks: bool,
 }
 
@@ -102,11 +104,14 @@ impl<'a> Signed<'a> {
         };
         let credential = Credential::of_day(field("Credential=")?, &stamp, form.is_some(), MALFORMED_HEADER)?;
         let payload = form.map_or_else(|| declared_payload(request), Ok)?;
+        let as_sent = query.with_repeats_as_sent();
+        let canonical = |query| canonical_request(request, query, field("SignedHeaders=")?, payload);
         Ok(Self {
             credential,
             stamp,
             signature: field("Signature=")?,
-            canonical: canonical_request(request, query, field("SignedHeaders=")?, payload)?,
+            canonical: canonical(query)?,
+            unsorted: as_sent.as_ref().map(canonical).transpose()?,
             has_signed_chunks: payload.starts_with("STREAMING-AWS4"),
         })
     }
@@ -147,6 +152,7 @@ impl<'a> Signed<'a> {
             stamp: stamp.into(),
             signature: field("X-Amz-Signature")?,
             canonical: canonical_request(request, query, field("X-Amz-SignedHeaders")?, payload)?,
+            unsorted: None,
             has_signed_chunks: false,
         })
     }
@@ -156,10 +162,12 @@ impl<'a> Signed<'a> {
         (keys, token): (&Keys, Option<&[u8]>),
         context: &Context,
     ) -> Result<(Caller, Option<Arc<Chain>>)> {
-        let Self { credential, stamp, signature, canonical, has_signed_chunks } = self;
-        let digest = hex_digest(Sha256::new_with_prefix(&canonical));
-        let text =
-            [ALGORITHM.as_bytes(), stamp.as_bytes(), credential.scope.as_bytes(), &digest].join(&b'\n');
+        let Self { credential, stamp, signature, canonical, unsorted, has_signed_chunks } = self;
+        let text_for = |canonical: &[u8]| {
+            let digest = hex_digest(Sha256::new_with_prefix(canonical));
+            [ALGORITHM.as_bytes(), stamp.as_bytes(), credential.scope.as_bytes(), &digest].join(&b'\n')
+        };
+        let (text, other_text) = (text_for(&canonical), unsorted.as_deref().map(text_for));
         let claim = Claim {
             access_key: credential.access_key,
             credential: Some(credential),
@@ -167,7 +175,14 @@ impl<'a> Signed<'a> {
             signature,
             token,
         };
-        let Some(signer) = keys.check(claim, context).await? else {
+        let mut signer = None;
+        for text in [Some(&text), other_text.as_ref()].into_iter().flatten() {
+            signer = keys.check(Claim { text, ..claim }, context).await?;
+            if signer.is_some() {
+                break;
+            }
+        }
+        let Some(signer) = signer else {
             return Err(showing(keys.refuse(claim, context), CANONICAL_REQUEST, &canonical));
         };
         let chain = signer.key.filter(|_| has_signed_chunks).map(|key| {

@@ -20,6 +20,7 @@ pub use apus_store::S3_ACL;
 
 pub const OF_CONTAINER: [&str; 3] = [READ, WRITE, S3_ACL];
 pub const SYNC_KEY: &str = "sync-key";
+pub const SYNC_TO: &str = apus_store::feed::Subscriptions::SYNC_TO;
 /// Ends the key that says when the grants under another key were last saved.
 pub(crate) const SAVED: &str = "@saved";
 

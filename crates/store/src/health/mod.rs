@@ -8,6 +8,7 @@ use apus_catalog::LogStatus;
 use serde::{Deserialize, Serialize};
 
 use crate::encryption::EncryptionStatus;
+use crate::outbox::TargetStatus;
 use crate::{Level, PolicyStatus, Problem, Process, Readiness, Status, Store, readiness};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +42,10 @@ pub struct Health {
     #[doc(hidden)]
     #[serde(default)]
     pub encryption: Option<EncryptionStatus>,
+    /// The webhooks, remotes and other receivers of changes.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub targets: Vec<TargetStatus>,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -82,6 +87,7 @@ impl Health {
             repair_bytes_per_second,
             lock_containers: 0,
             encryption: None,
+            targets: Vec::new(),
             status: None,
         }
     }
@@ -104,10 +110,12 @@ impl Store {
             let (stalls, mut warnings) = self.further_findings(&status).await?;
             warnings.extend(brakes::of_repair(repair));
             warnings.extend(self.0.clock.doubted().await?.into_iter().map(brakes::of_clock));
+            let targets = self.target_statuses().await?;
+            warnings.extend(targets.iter().filter_map(TargetStatus::warning));
             let encryption =
                 self.encryption_status(status.stored_bytes.saturating_sub(status.live_bytes)).await?;
             warnings.extend(self.encryption_warning(encryption.as_ref()).await);
-            let figures = (repair.bytes_per_second, self.count_lock_containers().await?, encryption);
+            let figures = (repair.bytes_per_second, self.count_lock_containers().await?, encryption, targets);
             Ok(((stalls, warnings), status, policies, self.processes().await?, figures))
         };
         // A scan of many volumes takes its time, but a catalog that hangs would never let it end.
@@ -118,7 +126,7 @@ impl Store {
             status,
             policies,
             processes,
-            (repair_bytes_per_second, lock_containers, encryption),
+            (repair_bytes_per_second, lock_containers, encryption, targets),
         ) = match scanned {
             Ok(scanned) => scanned,
             Err(error) => {
@@ -142,6 +150,7 @@ impl Store {
             repair_bytes_per_second,
             lock_containers,
             encryption,
+            targets,
             status,
             ..Health::without_status(problems)
         })

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountName, Archive, ContainerName, Properties, Rules};
+use super::{AccountName, Actor, Archive, Cause, ContainerName, Properties, Rules};
 use crate::{PolicyId, Timestamp};
 
 apus_volume::id_type!(
@@ -44,6 +44,8 @@ pub struct Container {
     /// See [`Container::rely_on_no_archive`].
     pub(crate) relies_on_no_archive: bool,
     pub(crate) rules: Option<Arc<Rules>>,
+    pub(crate) actor: Option<Arc<Actor>>,
+    pub(crate) cause: Cause,
     pub(crate) id: ContainerId,
     pub(crate) key: Bytes,
     /// The row as it was read, for compare-and-swap. Empty if it isn't stored yet.
@@ -78,6 +80,22 @@ impl Container {
         self.rules.as_deref()
     }
 
+    /// Names who makes the writes through this handle, for their events.
+    #[doc(hidden)]
+    pub fn set_actor(&mut self, actor: Actor) {
+        self.actor = Some(Arc::new(actor));
+    }
+
+    #[doc(hidden)]
+    pub fn set_cause(&mut self, cause: Cause) {
+        self.cause = cause;
+    }
+
+    #[doc(hidden)]
+    pub fn cause(&self) -> Cause {
+        self.cause
+    }
+
     pub(crate) fn archive(&self) -> Option<&Archive> {
         self.rules()?.archive.as_ref()
     }
@@ -85,6 +103,7 @@ impl Container {
     /// The same container as it was just read, treated and bound as this handle is.
     pub(crate) fn refreshed(&self, fresh: Self) -> Self {
         let fresh = if self.is_treated { fresh.treated_as(self.versioning) } else { fresh };
-        Self { rules: self.rules.clone(), relies_on_no_archive: self.relies_on_no_archive, ..fresh }
+        let (rules, actor, cause) = (self.rules.clone(), self.actor.clone(), self.cause);
+        Self { rules, actor, cause, relies_on_no_archive: self.relies_on_no_archive, ..fresh }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::replica::REPLICA_MARK;
 use super::{Attributes, Kind, Metadata, TAG_PREFIX};
 use crate::{Error, Result, Timestamp};
 
@@ -215,7 +216,9 @@ pub(crate) fn is_lockable(kind: &Kind, attributes: &Attributes) -> bool {
 /// expiry be lifted.
 pub(crate) fn is_harmless_change(old: &Attributes, new: &Attributes) -> bool {
     fn fixed(system: &Metadata) -> impl Iterator<Item = (&str, &bytes::Bytes)> {
-        system.iter().filter(|(key, _)| !key.starts_with(TAG_PREFIX) && !key.starts_with(S3_ACL))
+        let is_free =
+            |key: &str| key.starts_with(TAG_PREFIX) || key.starts_with(S3_ACL) || key == REPLICA_MARK;
+        system.iter().filter(move |(key, _)| !is_free(key))
     }
     let mut old = old.clone();
     old.set_own_policy(new.own_policy());

@@ -3,20 +3,24 @@
 
 mod account;
 mod container;
+mod event;
 mod kept_id;
 mod lifecycle;
 mod lock;
 mod metadata;
 mod names;
 mod object;
+mod replica;
 mod rules;
 mod seal;
+mod subscription;
 mod upload;
 mod user;
 
 pub use self::account::{Account, Properties, Usage};
 pub(crate) use self::container::ContainerId;
 pub use self::container::{Container, Versioning};
+pub use self::event::{Actor, Cause, Event, EventKind, EventKinds, Notice};
 pub use self::kept_id::KeptId;
 pub(crate) use self::kept_id::MARK as KEPT_ID_MARK;
 pub(crate) use self::lifecycle::days_after;
@@ -31,8 +35,13 @@ pub(crate) use self::names::full_name;
 pub use self::names::{AccountName, ContainerName, ObjectName};
 pub use self::object::{Assembly, Attributes, Etag, Kind, Object, Symlink, VersionId, Whole};
 pub(crate) use self::object::{Body, NULL_MARK};
+pub use self::replica::{Receipt, RemoteCopy};
 pub use self::rules::{Archive, NullWrites, Quota, QuotaScope, Rules};
 pub(crate) use self::seal::{KeyId, Seal, Wrapping};
 pub use self::seal::{Protection, Secret};
+pub use self::subscription::{
+    EventRule, FeedTarget, ReplicaBucket, Replication, ReplicationRule, Subscriber, Subscription,
+    SubscriptionId, Subscriptions, SyncTarget, TargetKind,
+};
 pub use self::upload::{PARTS_MAX, Part, Upload, UploadId};
 pub use self::user::{AccessKey, Profile, StoredUser};

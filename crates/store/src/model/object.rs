@@ -201,6 +201,23 @@ impl Object {
         }
     }
 
+    /// Its ETag as S3 shows it, without the quotes.
+    #[doc(hidden)]
+    pub fn s3_etag(&self) -> String {
+        match &self.kind {
+            Kind::Multipart(assembly) => format!("{}-{}", assembly.etag, assembly.parts),
+            Kind::Manifest(whole) => format!("{}-N", whole.etag),
+            _ => self.etag.to_string(),
+        }
+    }
+
+    /// Its version's id as S3 shows it.
+    #[doc(hidden)]
+    pub fn s3_version(&self) -> String {
+        let own = if self.is_null_version() { VersionId::Null } else { self.version_id() };
+        self.foreign_id().map_or_else(|| own.to_string(), String::from)
+    }
+
     /// Whether both came from the same upload, whatever became of their attributes since.
     pub fn is_same_content(&self, other: &Self) -> bool {
         self.content == other.content

@@ -243,7 +243,7 @@ impl<'a> Attempt<'a> {
     async fn copy(&mut self, object: &Object, target: &Target<'_>) -> Result<Object> {
         if self.hands_over {
             require_no_versions(target)?;
-            let (object, transaction) = reception(target, object, later_than(target, self.store.now()));
+            let (object, transaction) = reception(target, object, later_than(target, self.store.now()))?;
             self.transaction.join(transaction);
             return Ok(object);
         }

@@ -71,10 +71,13 @@ impl Target<'_> {
 
 impl Change<'_> {
     /// Ends the change with `object` in its place, on condition that its id is free.
-    pub fn finish_arrival(mut self, arrival: Arrival, object: &mut Object) -> Transaction {
+    pub fn finish_arrival(mut self, arrival: Arrival, object: &mut Object) -> Result<Transaction> {
         let is_null = matches!(arrival, Arrival::NewestNull(_));
         // As after any write without versioning, the newest null object is no version, unless a lock needs that.
-        object.versioned = !is_null || object.kind == Kind::DeleteMarker || self.target.container.has_lock();
+        // So does a replica, which its source finds by its time.
+        let needs_row =
+            object.kind == Kind::DeleteMarker || self.target.container.has_lock() || object.is_replica();
+        object.versioned = !is_null || needs_row;
         *object = object.clone().marked_null(is_null && object.versioned);
         self.admit(object);
         match arrival {
@@ -82,7 +85,8 @@ impl Change<'_> {
                 later.iter().for_each(|later| self.check_version(later));
                 self.transaction.check(self.version_key(object.created), None);
                 self.put_version(object);
-                return self.finish_keeping_current();
+                self.announce_creation(object, false, false)?;
+                return Ok(self.finish_keeping_current());
             }
             Arrival::Newest => self.displace_current(true),
             Arrival::NewestNull(Some(predecessor)) => self.displace_null(*predecessor, NullWrites::Keep),
@@ -96,7 +100,9 @@ impl Change<'_> {
         if object.versioned {
             self.put_version(object);
         }
-        self.finish(Some(object).filter(|object| object.kind != Kind::DeleteMarker))
+        let is_current = object.kind != Kind::DeleteMarker;
+        self.announce_creation(object, is_current, false)?;
+        Ok(self.finish(is_current.then_some(object)))
     }
 }
 
@@ -117,7 +123,7 @@ impl Store {
                 return Ok(earlier);
             }
             let arrival = target.arrival(&marker).await?.ok_or(Error::Invalid(KeptId::NEEDS_VERSIONING))?;
-            let transaction = target.change().finish_arrival(arrival, &mut marker);
+            let transaction = target.change().finish_arrival(arrival, &mut marker)?;
             if self.commit(Transaction { amends: true, ..transaction }).await? {
                 return Ok(marker);
             }

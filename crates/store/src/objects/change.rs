@@ -24,6 +24,8 @@ pub(crate) struct Target<'a> {
     pub is_frozen: bool,
     /// Whether `current` has surely expired, and no lost commit can have lifted its expiry.
     is_spent: bool,
+    /// The row of the name's trace, as it was read with `current`. Until then it is taken to have none.
+    trace: Option<Bytes>,
     pub key: Bytes,
     pub attempts: Attempts<'a>,
 }
@@ -34,6 +36,8 @@ pub(crate) struct Change<'a> {
     pub(super) target: &'a Target<'a>,
     pub now: Timestamp,
     pub transaction: Transaction,
+    pub(super) trace: Option<Bytes>,
+    pub(super) is_announced: bool,
     bytes: i64,
 }
 
@@ -67,7 +71,18 @@ impl<'a> Target<'a> {
         let current = seen.filter(|object| object.key == key && !store.has_surely_expired(object));
         let is_frozen = container.has_lock();
         let (container, attempts) = (Cow::Borrowed(container), store.0.conflicts.attempts());
-        Self { store, container, name, current, is_fresh: false, is_frozen, is_spent: false, key, attempts }
+        Self {
+            store,
+            container,
+            name,
+            current,
+            is_fresh: false,
+            is_frozen,
+            is_spent: false,
+            trace: None,
+            key,
+            attempts,
+        }
     }
 
     pub async fn read(store: &'a Store, container: &'a Container, name: &'a ObjectName) -> Result<Self> {
@@ -88,6 +103,9 @@ impl<'a> Target<'a> {
         self.is_spent = current.as_ref().is_some_and(|current| self.store.has_surely_expired(current))
             && !Box::pin(self.store.were_commits_lost()).await?;
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
+        if self.container.has_subscriptions() {
+            self.trace = Box::pin(self.read_trace()).await?;
+        }
         Ok(())
     }
 
@@ -141,7 +159,14 @@ impl<'a> Target<'a> {
         };
         self.container.guard(&mut transaction);
         transaction.check(self.key.clone(), self.current.as_ref().map(|object| object.stored.clone()));
-        Change { target: self, now: self.store.now(), transaction, bytes: 0 }
+        Change {
+            target: self,
+            now: self.store.now(),
+            transaction,
+            trace: self.trace.clone(),
+            is_announced: true,
+            bytes: 0,
+        }
     }
 }
 
@@ -203,6 +228,7 @@ impl Change<'_> {
         if let Some(refusal) = self.target.protection(object, governance) {
             return Err(refusal.into());
         }
+        self.forget_receipts(object)?;
         self.give_up(object);
         Ok(())
     }

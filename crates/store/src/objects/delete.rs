@@ -3,7 +3,7 @@ use apus_catalog::Transaction;
 use bytes::Bytes;
 
 use super::{Condition, Target, accepts};
-use crate::model::Body;
+use crate::model::{Body, Cause};
 use crate::{
     Attributes, Container, Error, Etag, Kind, Lock, NullWrites, Object, ObjectName, Result, Store, Timestamp,
     Versioning,
@@ -78,6 +78,10 @@ impl Store {
             }
         }
         let mut change = target.change();
+        // Some callers never read their target again, and so would never learn of a trace.
+        if target.container.has_subscriptions() && !target.is_fresh {
+            change.trace = Box::pin(target.read_trace()).await?;
+        }
         change.displace_current(keep);
         if let Some(predecessor) = predecessor {
             change.displace_null(predecessor, target.null_writes());
@@ -85,7 +89,11 @@ impl Store {
         if let Some(id) = marker {
             change.transaction.amends = true;
             change.check_no_version_from(id);
-            change.put_version(&mut self.delete_marker(id).marked_null(!keep));
+            let mut marker = self.delete_marker(id).marked_null(!keep);
+            change.put_version(&mut marker);
+            change.announce_creation(&marker, false, false)?;
+        } else if let Some(removed) = &target.current {
+            change.announce_removal(removed, time)?;
         }
         Ok((change.finish(None), marker))
     }
@@ -97,13 +105,15 @@ impl Store {
         name: &ObjectName,
         created: Timestamp,
     ) -> Result<()> {
-        let mut target = Target::read(self, container, name).await?;
+        let container = Container { cause: Cause::Lifecycle, actor: None, ..container.clone() };
+        let mut target = Target::read(self, &container, name).await?;
         loop {
-            let is_due = |current: &Object| current.created == created && self.has_surely_expired(current);
-            if !target.current.as_ref().is_some_and(is_due) {
-                return Ok(());
-            }
+            let is_due = |current: &&Object| current.created == created && self.has_surely_expired(current);
+            let Some(expired) = target.current.as_ref().filter(is_due) else { return Ok(()) };
             let mut change = target.change();
+            // It has been gone since then, and another site may have written to the name meanwhile.
+            let end = Timestamp::from_seconds(expired.attributes.expires.unwrap_or_default());
+            change.announce_removal(expired, Some(end.after(expired.modified)))?;
             change.displace_current(false);
             if self.commit(change.finish(None)).await? {
                 return Ok(());

@@ -31,7 +31,11 @@ pub(super) fn without_bytes(object: &Object) -> Object {
 }
 
 /// The steps that make `object` current at `target`. They come after those that remove its old row.
-pub(super) fn reception(target: &Target<'_>, object: &Object, written: Timestamp) -> (Object, Transaction) {
+pub(super) fn reception(
+    target: &Target<'_>,
+    object: &Object,
+    written: Timestamp,
+) -> Result<(Object, Transaction)> {
     let attributes = object.lasting_attributes();
     let mut object = Object { created: written, modified: written, attributes, ..object.clone() };
     let mut change = target.change();
@@ -44,6 +48,7 @@ pub(super) fn reception(target: &Target<'_>, object: &Object, written: Timestamp
     change.take_over_bytes();
     change.displace_current(false);
     change.admit(&object);
+    change.announce_creation(&object, true, false)?;
     let transaction = change.finish(Some(&mut object));
-    (object, transaction)
+    Ok((object, transaction))
 }

@@ -38,7 +38,12 @@ impl Target<'_> {
         Ok(Lock { retention: requested.retention.or_else(by_default), ..requested })
     }
 
-    fn require_may_relock(&self, version: &Object, next: Lock, governance: Governance) -> Result<()> {
+    pub(super) fn require_may_relock(
+        &self,
+        version: &Object,
+        next: Lock,
+        governance: Governance,
+    ) -> Result<()> {
         let refusal = if !self.container.has_lock() {
             LockRefusal::NotEnabled
         } else if !is_lockable(&version.kind, &version.attributes) {

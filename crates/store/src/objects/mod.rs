@@ -1,5 +1,6 @@
 //! Every change to an object: each is one catalog transaction, built by [`change::Change`].
 
+mod announce;
 mod archive;
 mod arrival;
 mod change;
@@ -12,6 +13,7 @@ mod publish;
 mod read;
 mod read_sealed;
 mod rename;
+mod replica;
 mod rewrite;
 mod share;
 mod staged;

@@ -135,7 +135,7 @@ pub(super) async fn publication(
         change.take_over_bytes();
     }
     if let Some(arrival) = arrival {
-        return Ok(change.finish_arrival(arrival, object));
+        return change.finish_arrival(arrival, object);
     }
     change.check_no_version_from(object.created);
     change.displace_current(keep);
@@ -152,5 +152,6 @@ pub(super) async fn publication(
         Body::Chunks => true,
         Body::None => false,
     });
+    change.announce_creation(object, true, staged.vacated.is_some())?;
     Ok(change.finish(Some(object)))
 }

@@ -125,7 +125,9 @@ impl Store {
                 let descriptor = Descriptor { content, offset, epoch, role }.encode();
                 let placed = self.uploads().write_tail(&staged.bytes, &descriptor).await?;
 
+                let receipts = target.carry_receipts(&present, content).await?;
                 let mut change = target.change();
+                change.transaction.join(receipts);
                 placed.claim(&mut change.transaction);
                 object.body = Body::Record(placed.pointer);
                 if staged.bytes.has_earlier_chunks() || staged.completion.is_some() {

@@ -71,7 +71,7 @@ impl Store {
             let mut new = Object {
                 attributes,
                 lock,
-                modified: time.map_or_else(|| self.now().after(old.modified), |time| time.max(old.modified)),
+                modified: time.map_or_else(|| self.now().after(old.stamp()), |time| time.max(old.modified)),
                 ..old.clone()
             };
             // What is locked becomes a version, which no expiry hides.
@@ -94,6 +94,7 @@ impl Store {
                 }
                 update.put_version(&mut new);
             }
+            update.announce_amendment((&old, &new), is_current)?;
             let mut transaction =
                 if is_current { update.finish(Some(&mut new)) } else { update.finish_keeping_current() };
             // No record tells of this change, and salvage mustn't bring back an expiry or an ACL, or forget a lock.

@@ -81,6 +81,7 @@ impl Store {
             } else {
                 change.release(&removed, governance)?;
             }
+            change.announce_version_removal(&removed)?;
             // Who is next in line rests on these versions.
             if promotes {
                 change.check_newest(&newest, 2);
@@ -111,6 +112,7 @@ impl Store {
             && !target.is_current(version)
             && change.remove_version(version, Governance::Obey).is_ok()
         {
+            change.announce_version_removal(version)?;
             self.commit(change.finish_keeping_current()).await?;
         }
         Ok(())
@@ -123,6 +125,7 @@ impl Store {
             let current = target.current.clone().ok_or(Error::NoSuchObject)?;
             let mut change = target.change();
             change.displace_current(false);
+            change.announce_removal(&current, None)?;
             if self.commit(change.finish(None)).await? {
                 return Ok(current);
             }
@@ -144,6 +147,7 @@ impl Store {
             let mut change = target.change();
             change.check_version(&version);
             change.displace_current(true);
+            change.announce_creation(&version, true, true)?;
             let mut transaction = change.finish(Some(&mut version));
             self.hold_to_quotas(container, &mut transaction, true).await?;
             if self.commit(transaction).await? {

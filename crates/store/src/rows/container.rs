@@ -21,6 +21,7 @@ const IDENTITY_BYTES: usize = 1 + 8 + 1;
 const GUARD_BYTES: usize = IDENTITY_BYTES + 1;
 
 const LOCK_VERSION: u8 = 3;
+const FEED_VERSION: u8 = 4;
 
 /// A container without its names, which are in its key.
 pub(crate) enum ContainerRow<'a> {
@@ -29,17 +30,20 @@ pub(crate) enum ContainerRow<'a> {
     V2(v1::Container<'a>),
     /// The same with object lock. Gaining that is so a conflict for every write that is under way.
     V3(v1::Container<'a>),
+    /// The same with subscriptions and no lock. So is gaining those.
+    V4(v1::Container<'a>),
 }
 
 impl Row for ContainerRow<'_> {
     const NAME: &'static str = "a container's row";
-    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO, Level::TWO];
+    const LEVELS: &'static [Level] = &[Level::ONE, Level::TWO, Level::TWO, Level::TWO];
 
     fn encode(&self) -> Encoded {
         match self {
             Self::V1(fields) => Encoded::new::<Self>(1, fields),
             Self::V2(fields) => Encoded::new::<Self>(2, fields),
             Self::V3(fields) => Encoded::new::<Self>(LOCK_VERSION, fields),
+            Self::V4(fields) => Encoded::new::<Self>(FEED_VERSION, fields),
         }
     }
 
@@ -48,6 +52,7 @@ impl Row for ContainerRow<'_> {
             1 => parse(fields).map(Self::V1),
             2 => parse(fields).map(Self::V2),
             LOCK_VERSION => parse(fields).map(Self::V3),
+            FEED_VERSION => parse(fields).map(Self::V4),
             _ => None,
         }
     }
@@ -67,6 +72,8 @@ impl Container {
             is_treated: false,
             relies_on_no_archive: false,
             rules: None,
+            actor: None,
+            cause: Default::default(),
             id: ContainerId::of_key(&key),
             key,
             stored: Bytes::new(),
@@ -79,8 +86,10 @@ impl Container {
         (key, id): (Bytes, ContainerId),
         stored: Bytes,
     ) -> Result<Self> {
-        let (ContainerRow::V1(fields) | ContainerRow::V2(fields) | ContainerRow::V3(fields)) =
-            rows::decode(&stored)?;
+        let (ContainerRow::V1(fields)
+        | ContainerRow::V2(fields)
+        | ContainerRow::V3(fields)
+        | ContainerRow::V4(fields)) = rows::decode(&stored)?;
         let v1::Container { created, policy, versioning, modified, properties } = fields;
         Ok(Self {
             account,
@@ -93,6 +102,8 @@ impl Container {
             is_treated: false,
             relies_on_no_archive: false,
             rules: None,
+            actor: None,
+            cause: Default::default(),
             id,
             key,
             stored,
@@ -118,6 +129,8 @@ impl Container {
             is_treated: _,
             relies_on_no_archive: _,
             rules: _,
+            actor: _,
+            cause: _,
             id: _,
             key: _,
             stored: _,
@@ -126,6 +139,9 @@ impl Container {
             v1::Container { created, policy, versioning, modified, properties: Cow::Borrowed(properties) };
         if properties.system.get(ContainerLock::KEY).is_some() {
             return ContainerRow::V3(fields);
+        }
+        if self.has_subscriptions() {
+            return ContainerRow::V4(fields);
         }
         let is_bound = properties.system.iter().any(|(key, _)| key.starts_with(BINDING_PREFIX));
         if is_bound { ContainerRow::V2(fields) } else { ContainerRow::V1(fields) }
@@ -144,9 +160,10 @@ impl Container {
         self.stored.first() == Some(&LOCK_VERSION)
     }
 
-    /// Makes `transaction` depend on this container still existing, with the same versioning and lock configuration.
+    /// Makes `transaction` depend on this container still existing, with the same versioning, lock and subscriptions.
     pub(crate) fn guard(&self, transaction: &mut Transaction) {
-        let end = if self.has_lock() { self.stored.len() } else { GUARD_BYTES };
+        let is_whole = matches!(self.stored.first(), Some(&(LOCK_VERSION | FEED_VERSION)));
+        let end = if is_whole { self.stored.len() } else { GUARD_BYTES };
         transaction.check_starts_with(self.key.clone(), self.stored.slice(..end));
     }
 

@@ -56,7 +56,7 @@ impl Key {
     /// Whether a snapshot keeps the row. Salvage works out chunks, contents, references, parts and expiries from the
     /// records, drops unfinished uploads, and can't trust what heartbeats and upkeep once noted.
     pub fn is_worth_saving(key: &[u8]) -> bool {
-        key.first().is_some_and(|kind| !b"ghjknpuwx".contains(kind))
+        key.first().is_some_and(|kind| !b"ghjknpquwx".contains(kind))
             && !key.starts_with(b"mc")
             && key != keys::snapshot()
             && key != keys::control()

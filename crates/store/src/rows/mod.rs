@@ -4,6 +4,7 @@ mod account;
 mod container;
 mod control;
 mod descriptor;
+pub(crate) mod feed;
 mod key;
 pub(crate) mod keys;
 mod leftovers;

@@ -156,6 +156,73 @@ fn rows_of_moves_between_policies_need_level_two() {
 }
 
 #[test]
+fn rows_of_the_feed_need_level_two() {
+    use super::feed::{OutboxRow, Trace};
+    use crate::feed::*;
+
+    let spelled = |golden: &str| golden.replace('T', "01a09c359d9a0000").replace(' ', "");
+    let ((account, name, object), at) = (names(), time(1));
+    let actor = Actor { user: "u".into(), client: "c".into() };
+    let notice = Notice {
+        rule: "r".into(),
+        sequence: at,
+        version: Some("v".into()),
+        etag: "e".into(),
+        size: 5,
+        actor,
+    };
+    let event = Event { kind: EventKind::Copy, name: object, created: at, time: at, notice: Some(notice) };
+    check_at(Level::TWO, &event, &spelled("01 02 02c3a9 T T 01 0172 T 010176 0165 05 0175 0163"));
+    let copy = Some(RemoteCopy { id: "i".into(), digest: [4; 8] });
+    let receipt = Receipt { content: ContentId([3; 16]), created: at, modified: at, copy, is_failed: true };
+    check_at(
+        Level::TWO,
+        &receipt,
+        &spelled("01 03030303030303030303030303030303 T T 01 0169 0404040404040404 01"),
+    );
+    check_at(Level::TWO, &Trace { sequence: at, deleted: Some(at) }, &spelled("01 T 01 T"));
+    let outbox = OutboxRow {
+        account,
+        container: name,
+        target: FeedTarget { kind: TargetKind::Sync, name: "t".into() },
+        holder: None,
+        nonce: [1; 8],
+        resync: Some("k".into()),
+        ended: Some(at),
+        last_error: Some((at, "e".into())),
+        is_failing: true,
+    };
+    check_at(
+        Level::TWO,
+        &outbox,
+        &spelled("01 0161 0163 04 0174 00 0101010101010101 01016b 01 T 01 T 0165 01"),
+    );
+
+    let kinds = EventKinds::named("s3:ObjectCreated:Put").unwrap();
+    let rule = EventRule { id: "r".into(), kinds, prefix: "p".into(), suffix: "s".into() };
+    let rules = vec![ReplicationRule { takes_markers: true, since: Some(at), ..ReplicationRule::default() }];
+    let bucket = ReplicaBucket::Remote { remote: "r".into(), name: "b".into() };
+    let sync =
+        SyncTarget { realm: "r".into(), cluster: "k".into(), account: "a".into(), container: "c".into() };
+    for (subscriber, golden) in [
+        (Subscriber::Webhook { name: "w".into(), rules: vec![rule.clone()] }, "00 0177 01 0172 01 0170 0173"),
+        (Subscriber::Listener(rule), "01 0172 01 0170 0173"),
+        (
+            Subscriber::Replication(Box::new(Replication { bucket, rules, creator: "c".into() })),
+            "02 00 0172 0162 01 00 00000000 01 01 T 00 0163",
+        ),
+        (Subscriber::Sync(sync), "03 0172 016b 0161 0163"),
+    ] {
+        let row = Subscriptions(vec![Subscription { id: SubscriptionId([1; 8]), subscriber }]);
+        check_at(Level::TWO, &row, &spelled(&format!("01 01 0101010101010101 {golden}")));
+    }
+    let mut subscribed = container(Versioning::Enabled);
+    subscribed.properties.system.set(Subscriptions::KEY, "x");
+    let golden = "04 T c801 02a09c359d9a0000 01017501ff 02 096d7573743a66656564 0178 017301ff";
+    check_at(Level::TWO, &subscribed.row(), &spelled(golden));
+}
+
+#[test]
 fn a_container_with_object_lock_is_of_version_three() {
     let mut locked = container(Versioning::Enabled);
     crate::ContainerLock::default().store(&mut locked.properties.system);

@@ -8,7 +8,7 @@ use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::model::days_after;
+use crate::model::{Cause, days_after};
 use crate::read_only::ReadOnlyHolds;
 use crate::rows::{self, LifecycleRow, keys};
 use crate::{
@@ -80,6 +80,7 @@ impl ApplyLifecycles<'_> {
                 let found = self.store.lookup(&row.account, Some(&row.container), None).await?;
                 let Some(mut container) = found.container else { continue };
                 container.bind(Rules { null_writes: NullWrites::Replace, ..Rules::default() });
+                container.set_cause(Cause::Lifecycle);
                 match (Pass {
                     store: self.store,
                     read_only: self.read_only,

@@ -17,7 +17,7 @@ const ALL: Query<'static> = Query {
 };
 
 impl Fixture {
-    async fn set_rule(&self, rule: Rule) {
+    pub async fn set_rule(&self, rule: Rule) {
         let lifecycle = Lifecycle { rules: vec![rule], ..Lifecycle::default() };
         self.store.set_lifecycle(&self.container, Some(lifecycle)).await.unwrap();
     }

@@ -15,6 +15,7 @@ mod lifecycle;
 mod lock;
 mod model;
 mod multipart;
+mod outbox;
 mod policy_moves;
 mod races;
 mod rare_cases;

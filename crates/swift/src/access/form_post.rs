@@ -146,7 +146,7 @@ impl Submission<'_> {
         });
         let call = &self.call;
         let stored = async {
-            let destination = object::destination(call, &container.object(&name)?).await?;
+            let destination = object::destination(call, &container.object(&name)?).await?.for_form();
             let attributes = object::new_attributes(call, &headers, &name)?;
             object::store(call, destination, (attributes, None), content).await
         };

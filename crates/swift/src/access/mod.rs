@@ -1,5 +1,6 @@
-//! The ways in: tokens, temporary URLs, forms and CORS.
+//! The ways in: tokens, temporary URLs, forms, container sync and CORS.
 
+pub mod container_sync;
 pub mod cors;
 pub mod form_post;
 pub mod keystone;

@@ -83,7 +83,13 @@ pub async fn store(
     if (&at.account, &at.container, &at.object) == (&container.account, &container.name, destination.name()) {
         return Err(Refusal::bad_request("Symlink cannot target itself"));
     }
-    if let Some(etag) = etag {
+    if let Some(etag) = etag.as_ref().filter(|_| call.requester.is_syncing) {
+        // Its target may arrive later. Whoever reads the link is held to the pin all the same.
+        let pinned = etag.parse().ok().zip(call.headers.text(BYTES).and_then(|size| size.parse().ok()));
+        let (etag, size) =
+            pinned.ok_or_else(|| Refusal::bad_request("Bad X-Symlink-Target-Etag or -Bytes"))?;
+        link.pinned = Some(Whole { size, etag });
+    } else if let Some(etag) = etag {
         let target = match call.service().resolver((&call.requester, call)).pin(&mut at, &etag).await {
             Ok(target) => target,
             Err(Unresolved::Missing) => {

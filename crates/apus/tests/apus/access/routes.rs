@@ -26,6 +26,8 @@ const WEBSITE: &str =
 const OWNERSHIP: &str =
     "<OwnershipControls><Rule><ObjectOwnership>ObjectWriter</ObjectOwnership></Rule></OwnershipControls>";
 const VERSIONING: &str = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
+const REPLICATION: &str = "<ReplicationConfiguration><Role>arn:aws:iam:::role/any</Role><Rule><Status>Enabled</Status>\
+    <Destination><Bucket>arn:aws:s3:::absent</Bucket></Destination></Rule></ReplicationConfiguration>";
 const POLICY: &str = r#"{"Statement": {"Effect": "Deny", "Principal": "*", "Action": "s3:GetBucketLogging", "Resource": "*"}}"#;
 const COMPLETION: &str = "<CompleteMultipartUpload><Part><PartNumber>1</PartNumber>\
     <ETag>f4c9385f1902f7334b00b9b4ecd164de</ETag></Part></CompleteMultipartUpload>";
@@ -46,10 +48,13 @@ const IN_S3: &[Row] = &[
     ("GET", "/b?encryption", None, "", "GetEncryptionConfiguration"),
     ("PUT", "/b?encryption", None, ENCRYPTION, "PutEncryptionConfiguration"),
     ("DELETE", "/b?encryption", None, "", "PutEncryptionConfiguration"),
+    ("GET", "/b?events=none", None, "", "ListenBucketNotification"),
     ("GET", "/b?lifecycle", None, "", "GetLifecycleConfiguration"),
     ("PUT", "/b?lifecycle", None, LIFECYCLE, "PutLifecycleConfiguration"),
     ("DELETE", "/b?lifecycle", None, "", "PutLifecycleConfiguration"),
     ("GET", "/b?location", None, "", "GetBucketLocation"),
+    ("GET", "/b?notification", None, "", "GetBucketNotification"),
+    ("PUT", "/b?notification", None, "<NotificationConfiguration/>", "PutBucketNotification"),
     ("GET", "/b?object-lock", None, "", "GetBucketObjectLockConfiguration"),
     ("PUT", "/b?object-lock", None, LOCK, "PutBucketObjectLockConfiguration"),
     ("GET", "/b?ownershipControls", None, "", "GetBucketOwnershipControls"),
@@ -62,6 +67,9 @@ const IN_S3: &[Row] = &[
     ("GET", "/b?publicAccessBlock", None, "", "GetBucketPublicAccessBlock"),
     ("PUT", "/b?publicAccessBlock", None, "<PublicAccessBlockConfiguration/>", "PutBucketPublicAccessBlock"),
     ("DELETE", "/b?publicAccessBlock", None, "", "PutBucketPublicAccessBlock"),
+    ("GET", "/b?replication", None, "", "GetReplicationConfiguration"),
+    ("PUT", "/b?replication", None, REPLICATION, "PutReplicationConfiguration"),
+    ("DELETE", "/b?replication", None, "", "PutReplicationConfiguration"),
     ("GET", "/b?tagging", None, "", "GetBucketTagging"),
     ("PUT", "/b?tagging", None, TAGS, "PutBucketTagging"),
     ("DELETE", "/b?tagging", None, "", "PutBucketTagging"),
@@ -88,6 +96,7 @@ const IN_S3: &[Row] = &[
     ("GET", "/b/k?legal-hold", None, "", "GetObjectLegalHold"),
     ("PUT", "/b/k?legal-hold", None, "<LegalHold><Status>OFF</Status></LegalHold>", "PutObjectLegalHold"),
     ("PUT", "/b/k", Some(("x-amz-object-lock-legal-hold", "ON")), "new", "PutObjectLegalHold"),
+    ("PUT", "/b/k?replica&versionId=VERSION", Some(("x-amz-apus-replica", "SOON")), "", "ReplicateObject"),
     ("GET", "/b/k?retention", None, "", "GetObjectRetention"),
     ("PUT", "/b/k?retention", BYPASS, "<Retention/>", "PutObjectRetention"),
     ("GET", "/b/k?tagging", None, "", "GetObjectTagging"),
@@ -161,7 +170,8 @@ impl Bucket {
     fn send(&self, caller: &Caller, is_s3: bool, (method, target, header, body, _): Row) -> Response {
         let fill = |text: &str| {
             let (bucket, text) = (format!("/{}", self.name), text.replace("VERSION", &self.version));
-            let text = text.replace("UPLOAD", &self.upload);
+            let soon = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 60;
+            let text = text.replace("UPLOAD", &self.upload).replace("SOON", &soon.to_string());
             if text.starts_with("/b") {
                 text.replacen("/b", &bucket, 1)
             } else {
@@ -229,10 +239,10 @@ fn every_row_is_stopped(is_s3: bool, rows: &[Row]) {
         );
 
         let answer = bucket.send(&scene.owner, is_s3, row);
-        assert!(
-            !is_refused(&answer) && (answer.status < 300 || [404, 409].contains(&answer.status)),
-            "{row:?}: {answer:?}"
-        );
+        // A listener that asked for real events would never get to the end of its answer.
+        let is_served =
+            answer.status < 300 || [404, 409].contains(&answer.status) || row.1.contains("?events");
+        assert!(!is_refused(&answer) && is_served, "{row:?}: {answer:?}");
     }
 }
 

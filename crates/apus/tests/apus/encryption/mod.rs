@@ -35,7 +35,7 @@ fn order(node: &Node, words: &[&str]) -> String {
 }
 
 /// The files under `folder` that hold any of the marks.
-fn files_with(folder: &Path, marks: &[&[u8]]) -> Vec<PathBuf> {
+pub fn files_with(folder: &Path, marks: &[&[u8]]) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for path in fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path()) {
         if path.is_dir() {

@@ -60,7 +60,8 @@ fn read_request(reader: &mut BufReader<&TcpStream>) -> Option<(String, Vec<u8>)>
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|length| *length > 0)?;
     }
-    let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: "));
+    let lowered = head.to_lowercase();
+    let length = lowered.lines().find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
     Some((head, body))

@@ -167,6 +167,7 @@ pub async fn salvage_with_backup(
     salvage.restore_ring(&scanned.rings).await?;
     salvage.claim_shared().await?;
     salvage.store.list_lock_containers_again().await?;
+    salvage.store.list_outboxes_again().await?;
     salvage.assign_policies(&known, &scanned).await?;
     upgrade::backfill(salvage.store.catalog()).await?;
 

@@ -6,6 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::adopt::{self, Records};
 use super::{OBJECTS_AT_ONCE, Salvage, index};
+use crate::model::Subscriptions;
 use crate::objects::Target;
 use crate::rows::{self, Descriptor, Publication, Role, keys};
 use crate::{
@@ -32,6 +33,10 @@ impl Salvage<'_> {
             }
             if *versioning == Versioning::Off {
                 *versioning = upload.versioning;
+            }
+            // The sync must have ended before versioning began.
+            if *versioning != Versioning::Off {
+                Subscriptions::end_sync(&mut properties.system)?;
             }
             Ok::<_, Error>(())
         };
@@ -111,7 +116,8 @@ impl Salvage<'_> {
         let mut change = target.change();
         change.transaction = records.claim(&mut object);
         if let Some(arrival) = arrival {
-            return adopt::write(&self.store, change.finish_arrival(arrival, &mut object)).await;
+            return adopt::write(&self.store, change.unannounced().finish_arrival(arrival, &mut object)?)
+                .await;
         }
         change.displace_current(object.versioned);
         if let Some(predecessor) = predecessor {

@@ -98,6 +98,7 @@ impl<'a> Client<'a> {
             Request::RuledPut => return self.ruled_put().await,
             Request::RuledDelete => return self.ruled_delete().await,
             Request::Locked => return self.locked_request().await,
+            Request::Notified => return self.notified_request().await,
             Request::RemakeContainer => &PATHS[..2],
             Request::Arrive => &PATHS[2..],
             Request::GetVersion | Request::ListVersions | Request::DeleteVersion | Request::Restore => {
@@ -127,7 +128,7 @@ impl<'a> Client<'a> {
             Request::Arrive => self.arrive(call).await,
             Request::SwitchVersioning => self.make_container(VERSIONED, self.happens(0.6)).await,
             Request::RemakeContainer => self.delete_container(call).await,
-            Request::RuledPut | Request::RuledDelete | Request::Locked => {
+            Request::RuledPut | Request::RuledDelete | Request::Locked | Request::Notified => {
                 unreachable!("these have no path of the ledger's")
             }
         }

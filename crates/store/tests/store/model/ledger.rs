@@ -25,6 +25,7 @@ pub struct Ledger {
     switches: RefCell<Vec<Switch>>,
     pub ruled: super::ruled::Outcomes,
     pub locked: super::locked::Versions,
+    pub notified: super::notified::Changes,
 }
 
 /// A request that turns a container's versioning on or off.
@@ -67,8 +68,18 @@ impl Meaning {
 
 impl Ledger {
     pub fn new(late_commit_max: Duration) -> Self {
-        let (moments, uploads, steps, switches, ruled, locked) = Default::default();
-        Self { opened: Instant::now(), late_commit_max, moments, uploads, steps, switches, ruled, locked }
+        let (moments, uploads, steps, switches, ruled, locked, notified) = Default::default();
+        Self {
+            opened: Instant::now(),
+            late_commit_max,
+            moments,
+            uploads,
+            steps,
+            switches,
+            ruled,
+            locked,
+            notified,
+        }
     }
 
     pub fn moment(&self) -> Moment {

@@ -12,6 +12,7 @@ mod homecoming;
 mod ledger;
 mod locked;
 mod logged;
+mod notified;
 mod parts;
 mod plan;
 mod reads;

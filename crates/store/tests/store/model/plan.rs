@@ -44,6 +44,8 @@ pub enum Request {
     RuledDelete,
     /// Any in the container that has object lock.
     Locked,
+    /// A change or a delivery in the container that has a webhook.
+    Notified,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +124,7 @@ pub struct Plan {
     /// Which kind of archive the ruled container has.
     pub keeps_history: bool,
     pub has_lock: bool,
+    pub has_webhook: bool,
     pub think_max: Duration,
     /// Of a sound disk, catalog or network.
     pub delay_max: Duration,
@@ -205,6 +208,9 @@ impl Plan {
         let has_lock = upgrade_after.is_none() && random.u8(..3) == 0;
         requests.extend([R::Arrive; 2].into_iter().filter(|_| upgrade_after.is_none() && random.bool()));
         requests.extend(vec![R::Locked; if has_lock { requests.len() } else { 0 }]);
+        // The copy leaves the other seeds as they were.
+        let has_webhook = upgrade_after.is_none() && !has_lock && random.clone().fork().u8(..3) == 0;
+        requests.extend(vec![R::Notified; if has_webhook { requests.len() } else { 0 }]);
 
         // A process without the key refuses requests, so only a lone node gets it late.
         let is_late = nodes.len() == 1 && random.bool();
@@ -221,6 +227,7 @@ impl Plan {
             nodes,
             encrypts_after,
             has_lock,
+            has_webhook,
             logged,
             upkeep: if by_itself { Upkeep::ByItself } else { Upkeep::Steps(chores) },
             skew_seconds_max: if nodes.len() > 1 && troubles.contains(&T::ClockJump) { 30 } else { 0 },

@@ -19,6 +19,7 @@ pub async fn prepare(judge: &Client<'_>) {
     judge.make_container(VERSIONED, judge.happens(0.8)).await.unwrap();
     judge.make_ruled_containers().await;
     judge.make_locked_container().await;
+    judge.make_notified_container().await;
     if judge.site.plan.moves {
         judge.session().await.store.add_policy(POLICIES[1], None).await.unwrap();
         judge.site.assembled().await;
@@ -56,6 +57,7 @@ pub async fn pass(judge: &Client<'_>, random: Rng) {
     assert!(findings.contradictions.is_empty() && findings.rollback.is_none() && !has_lost, "{findings:#?}");
     judge.judge_and_remove_ruled_containers().await.unwrap();
     judge.judge_and_remove_locked_container().await.unwrap();
+    judge.judge_and_remove_notified_container().await.unwrap();
     if calls[0].session.store.level() >= Level::TWO && judge.happens(0.3) {
         one_wrong_clock_deletes_nothing(judge, &calls[0]).await;
     }

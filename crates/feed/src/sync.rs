@@ -1,0 +1,170 @@
+//! Container sync: sending a name's present state as Swift does, with its time, so that the later write wins.
+
+use std::sync::Arc;
+
+use apus_client::{Answer, Content, Headers, Pool};
+use apus_gateway::unescaped_name;
+use apus_service::targets::{Realm, SyncRequest, quote_path};
+use apus_service::{View, acl};
+use apus_store::feed::{Queued, SyncTarget};
+use apus_store::{Found, Kind, Object, ObjectName, SEGMENT_PREFIX, Timestamp};
+use bytes::Bytes;
+
+use crate::endpoints::Endpoint;
+use crate::outcome::{Difference, Failure, Result, is_about_the_object};
+use crate::source::{Source, container_in};
+
+/// A larger object is asked after first, since it may have come from there.
+const UNASKED_BYTES_MAX: u64 = 64 << 10;
+const AS_STORED: View = View { follows_links: false, joins_segments: false };
+
+pub(crate) struct Syncer {
+    pub source: Source,
+    pub endpoint: Arc<Endpoint<Pool>>,
+    pub realm: Realm,
+    pub target: SyncTarget,
+}
+
+impl Syncer {
+    /// The events are all of one name.
+    pub async fn deliver(&self, name: &ObjectName, events: &[Queued]) -> Result<()> {
+        let found = self.source.find(name).await?;
+        let (key, events) = (key_in(&found)?, events.iter().map(|queued| &queued.event));
+        let Some(object) = found.object.as_ref().filter(|it| !it.is_expired(self.source.store.now())) else {
+            // Without its deletion's event there is no time to send, and that event is still to come.
+            let Some(time) = events.filter(|it| it.kind.is_removal()).map(|it| it.time).max() else {
+                return Ok(());
+            };
+            let answer = self.send("DELETE", (name, &key, time), Headers::default(), Content::None).await?;
+            return require(answer, &[404, 409]).await.map(drop);
+        };
+        let own = events.filter(|it| it.created == object.created && !it.kind.is_removal());
+        let time = own.map(|it| it.time).fold(object.modified, Timestamp::max);
+        if object.size > UNASKED_BYTES_MAX
+            && self
+                .look(name, &key, time)
+                .await?
+                .and_then(|there| time_in(&there))
+                .is_some_and(|there| there >= time)
+        {
+            return Ok(());
+        }
+        let (service, headers) = (&self.source.service, describe(object));
+        let requester = service.as_container_sync(self.source.path.clone());
+        let mut permit = self.source.admit_reading(&requester, (name, None), found.clone()).await?;
+        let opened = service.open(&requester, &mut permit, AS_STORED).await?;
+        let content = self.source.content(&opened, 0..opened.size).await?;
+        require(self.send("PUT", (name, &key, time), headers, content).await?, &[409]).await.map(drop)
+    }
+
+    pub async fn compare(&self, name: &ObjectName, object: &Object) -> Result<Option<Difference>> {
+        let key = key_in(&self.source.find(name).await?)?;
+        let Some(there) = self.look(name, &key, object.modified).await? else {
+            return Ok(Some(Difference::Missing));
+        };
+        let is_plain = object.kind == Kind::Plain && object.attributes.system.get(SEGMENT_PREFIX).is_none();
+        let etag = there.text("etag").unwrap_or_default().trim_matches('"');
+        let metadata = |headers: &Headers| {
+            let mut items = headers.only(&["x-object-meta-"]).0;
+            items.retain(|_, value| !value.is_empty());
+            items
+        };
+        Ok(if is_plain && etag != object.etag.to_string() {
+            Some(Difference::Bytes)
+        } else if metadata(&there) != metadata(&describe(object)) {
+            Some(Difference::Attributes)
+        } else {
+            time_in(&there).is_none_or(|time| time < object.modified).then_some(Difference::NotCurrent)
+        })
+    }
+
+    /// The headers of what the other cluster has under this name.
+    async fn look(&self, name: &ObjectName, key: &[u8], time: Timestamp) -> Result<Option<Headers>> {
+        let answer = self.send("HEAD", (name, key, time), Headers::default(), Content::None).await?;
+        let mut answer = require(answer, &[404]).await?;
+        Ok(answer.is_success().then(|| std::mem::take(&mut answer.headers)))
+    }
+
+    async fn send(
+        &self,
+        method: &str,
+        (name, container_key, time): (&ObjectName, &[u8], Timestamp),
+        mut headers: Headers,
+        content: Content<'_>,
+    ) -> Result<Answer> {
+        let (pool, SyncTarget { account, container, .. }) = (&self.endpoint.link, &self.target);
+        let path =
+            format!("{}/{}", pool.site.url.base_path(), quote_path(&format!("{account}/{container}/{name}")));
+        let (timestamp, nonce) = (time.to_string(), format!("{:032x}", fastrand::u128(..)));
+        let request =
+            SyncRequest { method, path: &path, timestamp: &timestamp, nonce: &nonce, container_key };
+        headers.set("x-container-sync-auth", self.realm.sign(&request));
+        headers.set("x-timestamp", timestamp);
+        let query = if method == "HEAD" { "?symlink=get&multipart-manifest=get" } else { "" };
+        Ok(pool.send(method, &(path + query), &headers, content).await?)
+    }
+}
+
+fn key_in(found: &Found) -> Result<Bytes> {
+    let key = container_in(found)?.properties.system.get(acl::SYNC_KEY).cloned();
+    key.ok_or_else(|| Failure::Retry("the container has no X-Container-Sync-Key".into()))
+}
+
+fn time_in(headers: &Headers) -> Option<Timestamp> {
+    headers.text("x-timestamp")?.split('_').next()?.parse().ok()
+}
+
+/// Fails unless the answer is a success, or has one of the `harmless` statuses.
+async fn require(mut answer: Answer, harmless: &[u16]) -> Result<Answer> {
+    let (status, excerpt) = (answer.status, answer.excerpt().await);
+    if answer.is_success() || harmless.contains(&status) {
+        return Ok(answer);
+    }
+    let hint =
+        if status == 401 { " Both containers need the same key, and both clusters the realm's." } else { "" };
+    let cause = format!("the other cluster answered {status}. {excerpt}{hint}");
+    // It is also Swift's answer under a full quota.
+    Err(if is_about_the_object(status) && !excerpt.contains("quota") {
+        Failure::Final(cause)
+    } else {
+        Failure::Retry(cause)
+    })
+}
+
+/// The headers of a PUT that makes the same object, a link or a manifest too.
+fn describe(object: &Object) -> Headers {
+    let (attributes, mut headers) = (&object.attributes, Headers::default());
+    if !attributes.content_type.is_empty() {
+        headers.set("content-type", &attributes.content_type);
+    }
+    for (prefix, items) in [("", &attributes.headers), ("x-object-meta-", &attributes.user)] {
+        for (name, value) in items.iter() {
+            let name = String::from_utf8(unescaped_name(name)).unwrap_or_else(|_| name.into());
+            headers.0.insert(format!("{prefix}{name}"), value.to_vec());
+        }
+    }
+    attributes.expires.iter().for_each(|seconds| headers.set("x-delete-at", seconds));
+    headers
+        .0
+        .extend(attributes.system.get(SEGMENT_PREFIX).map(|it| ("x-object-manifest".into(), it.to_vec())));
+    match &object.kind {
+        Kind::Plain => headers.set("etag", object.etag),
+        Kind::Manifest(_) => {
+            headers.set("etag", object.etag);
+            headers.set("x-static-large-object", "True");
+        }
+        Kind::Symlink(link) => {
+            headers.set("x-symlink-target", quote_path(&format!("{}/{}", link.container, link.object)));
+            link.account
+                .iter()
+                .for_each(|account| headers.set("x-symlink-target-account", quote_path(account)));
+            if let Some(pinned) = &link.pinned {
+                headers.set("x-symlink-target-etag", pinned.etag);
+                headers.set("x-symlink-target-bytes", pinned.size);
+            }
+        }
+        // The ETag of parts is no MD5 of their bytes.
+        Kind::Multipart(_) | Kind::DeleteMarker => {}
+    }
+    headers
+}

@@ -1,0 +1,121 @@
+//! A client that hears of a bucket's changes for as long as it stays connected. It has an outbox like any subscriber,
+//! so it hears of those that pass other proxies too.
+
+use std::time::Duration;
+
+use apus_auth::rights::Operation;
+use apus_iam::Action;
+use apus_store::feed::{EventRule, Outbox, Settlement, Subscriber, SubscriptionId};
+use tokio::time::{Instant, sleep};
+
+use super::record::{Dialect, Source};
+use super::subscribe::new_id;
+use crate::Asked;
+use crate::conditions::{Following, Manner};
+use crate::error::Result;
+use crate::path::ContainerPath;
+use crate::permit::Permit;
+use crate::requester::Requester;
+use crate::service::Service;
+
+const POLL: Duration = Duration::from_millis(100);
+const RIGHTS_CHECK: Duration = Duration::from_secs(1);
+const EVENTS_AT_ONCE: usize = 250;
+/// A listener that is further behind is cut off.
+const BACKLOG_MAX: u64 = 100_000;
+const LISTEN: Operation = Operation::GetBucketSetting(Action::ListenBucketNotification);
+
+/// Dropping it ends the subscription.
+pub struct Listening {
+    subscription: Subscribed,
+    outbox: Outbox,
+    requester: Requester,
+    manner: Manner,
+    checked: Instant,
+}
+
+struct Subscribed {
+    service: Service,
+    path: ContainerPath,
+    id: SubscriptionId,
+}
+
+impl Service {
+    /// It hears of every change that commits once this has returned.
+    pub async fn listen(
+        &self,
+        (requester, asked): (&Requester, Asked<'_>),
+        permit: &Permit,
+        rule: EventRule,
+    ) -> Result<Listening> {
+        let (container, store) = (permit.require(&[LISTEN])?.container()?, self.store());
+        self.targets()?;
+        let path = ContainerPath { account: container.account.clone(), container: container.name.clone() };
+        let id = new_id()?;
+        store
+            .set_subscription((&path.account, &path.container), id, Some(&Subscriber::Listener(rule)))
+            .await?;
+        let subscription = Subscribed { service: self.clone(), path, id };
+        let lost = || apus_store::Error::Unavailable("the subscription ended as it began".into());
+        let outbox = store.take_outbox(store.outbox(id).await?.ok_or_else(lost)?).await?.ok_or_else(lost)?;
+        let (mut requester, manner) = (requester.clone(), Manner::of(asked));
+        // The audit log has the request, and would otherwise wait for its end.
+        requester.trail = None;
+        Ok(Listening { subscription, outbox, requester, manner, checked: Instant::now() })
+    }
+}
+
+impl Listening {
+    /// The next events, one on each line, or no text if none comes for `patience`. `None` ends the answer.
+    pub async fn next(&mut self, patience: Duration) -> Result<Option<String>> {
+        let (deadline, service) = (Instant::now() + patience, self.subscription.service.clone());
+        let targets = service.targets()?;
+        while !targets.closing.is_cancelled() {
+            self.outbox.keep().await?;
+            let backlog = self.outbox.backlog().await?;
+            if backlog > BACKLOG_MAX || !self.may_go_on().await? {
+                break;
+            }
+            if backlog > 0 {
+                let events = self.outbox.read(&[], EVENTS_AT_ONCE).await?;
+                let ContainerPath { account, container } = &self.subscription.path;
+                let source = Source { region: &targets.region, account, bucket: container };
+                let lines =
+                    events.chunks(1).map(|event| source.message(event, Dialect::Listener) + "\n").collect();
+                let delivered = events.into_iter().map(|queued| queued.key).collect();
+                self.outbox.settle(Settlement { delivered, ..Settlement::default() }).await?;
+                return Ok(Some(lines));
+            }
+            if Instant::now() >= deadline {
+                return Ok(Some(String::new()));
+            }
+            sleep(POLL).await;
+        }
+        Ok(None)
+    }
+
+    /// A key that was ended, or a right that was withdrawn, ends the answer too.
+    async fn may_go_on(&mut self) -> Result<bool> {
+        if self.checked.elapsed() < RIGHTS_CHECK {
+            return Ok(true);
+        }
+        let Subscribed { service, path, .. } = &self.subscription;
+        (self.checked, self.requester.arrival_seconds) = (Instant::now(), service.now().seconds());
+        let (caller, found) = (self.requester.shown.clone(), service.find(path.place()).await?);
+        service.imagine(&mut self.requester, caller);
+        let asker = (&self.requester, &Following(&self.manner, None) as Asked<'_>);
+        Ok(service.may(asker, LISTEN, path.place(), &found).is_ok())
+    }
+}
+
+impl Drop for Subscribed {
+    fn drop(&mut self) {
+        let (store, path, id) = (self.service.store().clone(), self.path.clone(), self.id);
+        // If this fails, the subscription is ended once its turn is seen to have run out.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(
+                async move { store.set_subscription((&path.account, &path.container), id, None).await },
+            );
+        }
+    }
+}
