@@ -105,8 +105,8 @@ class Objects(BucketCase):
                 self.assertEqual(requests.request(method, f"{self.url}/key?{resource}").status_code, 501)
         for resource in ["partNumber=1", "cors", "uploads"]:
             self.assertEqual(requests.put(f"{self.url}/key?{resource}").status_code, 405)
-        with self.refused("NotImplemented"):
-            self.put(body=b"secret", SSECustomerAlgorithm="AES256", SSECustomerKey="k" * 32)
+        with self.refused("InvalidArgument"):
+            self.put(body=b"secret", ServerSideEncryption="aws:kms:dsse")
         self.assertEqual(self.read(), b"bytes")
 
         self.s3.delete_object(**self.at())
