@@ -3,7 +3,7 @@
 //! | The stray | The volume | The stray is |
 //! |---|---|---|
 //! | Was never finished | Can be read | Deleted |
-//! | Is a shard of its coding | Has a good file of that index | Deleted |
+//! | Is a shard of its coding | Has a good file of that index | Kept, unless repair needs its room |
 //! | | Can be read, and awaits that file or can't use this disk | Kept |
 //! | | Lacks that shard in any other way | Listed again, as damaged if it is |
 //! | Is of another form | Can be read | Kept, unless repair needs its room |
@@ -51,8 +51,9 @@ impl Strays {
         let shards = volume.row.shards();
         let twins = shards.iter().filter(|shard| shard.index == index);
         let twin = twins.map(|shard| states.copy_state(volume, shard.file)).min().unwrap_or(CopyState::Lost);
+        // The volume lacks a file, so the twin may be next.
         if twin <= CopyState::Leaving {
-            return self.delete_stray(stray).await;
+            return if is_in_the_way { self.delete_stray(stray).await } else { Ok(false) };
         }
         let holds_another = shards.iter().any(|shard| shard.file.disk == own.disk && shard.index != index);
         if is_readable && (twin == CopyState::Awaited || disk.departure.is_some() || holds_another) {
