@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,12 +50,12 @@ class Apus:
 
 @contextmanager
 def running(
-    *command: Word, log: Path, env: dict[str, str] | None = None, stops_cleanly: bool = False
+    *command: Word, log: Path, env: dict[str, str] | None = None, stops_cleanly: bool = False, port: int = 0
 ) -> Iterator[Apus]:
     """Runs a command of Apus that listens, from the moment it answers to the end of the block."""
     with open(log, "w") as output:
         process = subprocess.Popen(
-            words(*command, "--listen", "127.0.0.1:0"),
+            words(*command, "--listen", f"127.0.0.1:{port}"),
             env=os.environ | (env or {}),
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -76,6 +76,15 @@ def running(
     finally:
         process.kill()
         process.wait()
+
+
+def drop_from_page_cache(folder: Path) -> None:
+    os.sync()
+    for file in folder.rglob("*"):
+        with suppress(OSError):
+            if file.is_file():
+                with open(file, "rb") as opened:
+                    os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @contextmanager

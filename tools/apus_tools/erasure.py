@@ -3,7 +3,8 @@
     erasure [--scheme 4+2] [--megabytes N] [--size BYTES] [--apus BINARY]
 
 It fills a node that has one data folder more than the scheme has shards, codes what it holds, and says how
-many bytes the node wrote for each that was uploaded. Then it empties a folder, as if its disk were new. It
+many bytes the node wrote for each that was uploaded. Then it empties a folder, as if its disk were new.
+Last it counts the writes of a new node that codes while uploads go on, and the catalog's among them. It
 fails if an object doesn't read back. The folders share one file system, whose own speed it prints first. Each
 pass of reads begins with none of the volumes in the page cache. The auditor and the limit on repair are off.
 """
@@ -15,7 +16,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -81,9 +82,8 @@ class Site:
         return output_of(self.binary, *words, *coding.as_options(self.disks), worst_status=3)
 
     def drop_cache(self) -> None:
-        for file in (file for disk in self.disks for file in disk.glob("volumes/*")):
-            with suppress(FileNotFoundError), open(file, "rb") as opened:
-                os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        for disk in self.disks:
+            apus.drop_from_page_cache(disk / "volumes")
 
     def read_cold(self, objects: Objects, node: apus.Apus) -> float:
         self.drop_cache()
@@ -163,6 +163,23 @@ def rebuild(site: Site, objects: Objects) -> None:
         objects.send_all("GET", node)
 
 
+def ingest_steadily(site: Site, objects: Objects, scheme: coding.Scheme) -> None:
+    with site.running() as node:
+        site.command("policy", "set", "main", "--erasure", str(scheme), "--erasure-after", "0s")
+        SwiftEndpoint(node.port).put(CONTAINER)
+        show_speed("Uploads while volumes are coded", objects.send_all("PUT", node))
+        written = written_bytes(node)
+    # Each stop closes the last volumes: those of the uploads, and then those that they were compacted into.
+    for _ in range(2):
+        with site.running() as node:
+            node.wait_until_idle()
+            written += written_bytes(node)
+    with site.running() as node:
+        site.seconds_until("coding", coding.is_coded)
+        written += written_bytes(node)
+    print(f"  {written / objects.total_bytes:.2f} bytes were written for each, until all were coded")
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--scheme", type=coding.scheme, default="4+2")
@@ -183,3 +200,6 @@ def main() -> None:
         fill_and_code(site, objects, args.scheme)
         read_degraded(site, objects, args.scheme.parity)
         rebuild(site, objects)
+    with apus.scratch_folder() as folder:
+        site = Site(binary, folder, coding.data_folders(folder, args.scheme.shards + 1))
+        ingest_steadily(site, objects, args.scheme)

@@ -1,5 +1,5 @@
 -- wrk's side of the yardstick. Its arguments: the method, a file of paths, the size of a body, and for
--- DELETE a file to create once a number of answers have come, and that number.
+-- a single pass a file to create once a number of answers have come, and that number.
 --
 -- Paths stream from the file and a request is one concatenation, or Lua's collector sets the pace.
 local paths, method, head, body
@@ -11,7 +11,7 @@ function init(args)
   if method == "PUT" then
     head = head .. "Content-Length: " .. args[3] .. "\r\n"
     body = io.open("/dev/urandom", "rb"):read(tonumber(args[3]) - 16)
-  elseif method == "DELETE" then
+  elseif args[4] then
     response = function()
       answered = answered + 1
       if answered == tonumber(args[5]) then io.open(args[4], "w"):close() end

@@ -43,6 +43,8 @@ class Workload:
     # Workloads that name the same set share objects: a PUT writes what the others use.
     object_set: str
     keep_alive: bool = True
+    # Whether a GET ends once it has read each object, as a DELETE does.
+    is_one_pass: bool = False
 
     def most_per_second(self) -> int:
         """More PUTs than any store takes, so that names never repeat."""
@@ -111,23 +113,24 @@ class Yardstick:
             self.objects_in_set[workload.object_set] = surely_written // 2
         rate = good / micros * 1e6
         # A delete that outruns its names meets 404s, which are no fault of the store.
-        errors = broken + (0 if finished_early else refused)
+        errors = broken + (0 if finished_early and workload.method == "DELETE" else refused)
         megabytes = round(rate * workload.object_bytes / 1e6, 1)
         return Result(name, round(rate, 1), megabytes, p50 / 1000, p99 / 1000, errors)
 
     def run_wrk(self, workload: Workload, numbers: range, seconds: int) -> tuple[str, bool]:
-        """wrk's output, and whether it ran out of objects to delete."""
+        """wrk's output, and whether it ran out of objects."""
         with tempfile.TemporaryDirectory() as folder:
             paths, finished = Path(folder, "paths"), Path(folder, "finished")
             urls = (self.endpoint.url(workload.method, self.path(workload, number)) for number in numbers)
             paths.write_text("".join(f"{url}\n" for url in urls))
+            is_one_pass = workload.is_one_pass or workload.method == "DELETE"
             headers = self.endpoint.headers | ({} if workload.keep_alive else {"Connection": "close"})
             command = words(
                 *("wrk", "-t1", f"-c{workload.connections}", f"-d{seconds}s", "--timeout=60s"),
                 *("-s", Path(__file__).with_suffix(".lua")),
                 *(word for name, value in headers.items() for word in ("-H", f"{name}: {value}")),
                 *(f"http://{self.endpoint.host}", "--", workload.method, paths, workload.object_bytes),
-                *(finished, max(len(numbers) - workload.connections, 1)),
+                *((finished, max(len(numbers) - workload.connections, 1)) if is_one_pass else ()),
             )
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
                 while wrk.poll() is None and not finished.exists():

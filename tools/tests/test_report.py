@@ -1,6 +1,6 @@
 import unittest
 
-from apus_tools.compare.report import Column, Figure, markdown
+from apus_tools.compare.report import Column, Figure, markdown, summary
 
 
 class Reporting(unittest.TestCase):
@@ -20,6 +20,15 @@ class Reporting(unittest.TestCase):
             "\n"
             "- Apus: 0 errors, 100 MiB at peak.",
         )
+
+    def test_ratios_are_taken_within_each_round(self):
+        rates = {"Apus": [100, 300, 800], "Swift": [50, 10, 20], "MinIO": [10, 100, 100]}
+        columns = {
+            title: summary([Column({"get": Figure(rate, 4096, errors=rate == 20)}) for rate in each])
+            for title, each in rates.items()
+        }
+        row = markdown(["get"], columns).replace("\N{MULTIPLICATION SIGN}", "x").splitlines()[2]
+        self.assertEqual(row, "| get, requests/s | 300 | 20.0 (1 errors) | 100 | 3.00x (2.00 to 8.00) |")
 
     def test_a_store_that_failed_is_named(self):
         report = markdown(["get"], {"MinIO": Column(failure="did not open port 1\nits log")})

@@ -1,9 +1,12 @@
 """Measures Apus and its peers on this machine, one at a time, and prints a Markdown table.
 
+Each round starts every store afresh, in the opposite order to the last. The table has the median of each
+rate, and the median and range of the ratios within a round.
+
     compare                         the yardstick (see tools/load) on Apus, Swift, MinIO and SeaweedFS
     compare --full --stores all     every workload on every store; this takes hours
     compare --stores apus,swift,nginx --workloads 'hot-*,put-4k' --seconds 5
-    compare --stores apus,swift,minio --erasure 4+2
+    compare --stores apus,swift,minio --erasure 4+2 --cold
 
 STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, and the ceilings nginx and disk
 
@@ -15,7 +18,8 @@ put-40k-in-N, get-40k-in-N, delete-40k-in-N
                            100,000 objects over 5,000, 10,000 and 20,000 containers, with device writes
 get-4k-of-500000           random reads over far more objects than a cache holds
 
-With --erasure, each of wrk's workloads that reads back waits until Apus has coded it, which takes minutes.
+With --erasure, each of wrk's workloads that reads back waits until Apus has coded it. With --cold it
+begins with none of the store's files in the page cache, and ends once it has read each object.
 
 The last two kinds are run by `apus bench`, and the rest by wrk. Every store flushes a write before it
 answers, and keeps its data in $PEERS_HOME/run. The exit status is 1 if a store fails or Apus gives an error.
@@ -32,7 +36,7 @@ from .. import ROOT, apus, coding
 from ..load import HOT, WORKLOADS, Yardstick
 from ..process import argument_parser
 from . import chart, disk, phases
-from .report import APUS, BULK_BYTES, Column, Figure, markdown
+from .report import APUS, BULK_BYTES, Column, Figure, markdown, summary
 from .stores import STORES, Running, Setup, Store
 from .workloads import FEW_CONTAINERS, Plan, full_plan
 
@@ -46,6 +50,7 @@ class Comparison:
     setup: Setup
     seconds: int
     warm_up_seconds: int
+    is_cold: bool
 
     def measure(self, name: str) -> tuple[str, Column]:
         if name == "disk":
@@ -87,9 +92,12 @@ class Comparison:
             containers = store.most_containers or max(workload.containers, FEW_CONTAINERS)
             if yardstick is None or yardstick.containers < containers:
                 yardstick = Yardstick(running.endpoint, containers)
-            if workload.method == "GET" and workload.object_set != HOT:
+            reads_back = workload.method == "GET" and workload.object_set != HOT
+            if reads_back:
                 running.prepare_reads()
-            result = yardstick.measure(name, workload, self.seconds)
+            if is_cold := reads_back and self.is_cold:
+                apus.drop_from_page_cache(running.folder)
+            result = yardstick.measure(name, replace(workload, is_one_pass=is_cold), self.seconds)
             record(
                 name, Figure(result.per_s, workload.object_bytes, result.errors, result.p50_ms, result.p99_ms)
             )
@@ -125,6 +133,8 @@ def main() -> None:
     parser.add_argument("--workloads", help="names or patterns, with commas")
     parser.add_argument("--full", action="store_true", help="every workload, not only the yardstick's")
     parser.add_argument("--seconds", type=int, default=8, help="for each workload that wrk runs")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--cold", action="store_true", help="read back from the disk, each object once")
     parser.add_argument("--scale", type=float, default=1, help="shrinks the large counts, as in 0.1")
     parser.add_argument("--warm-up", type=int, default=60, metavar="SECONDS", help="for Swift under PyPy")
     parser.add_argument("--api", choices=["swift", "s3"], default="swift", help="by which Apus is reached")
@@ -142,13 +152,13 @@ def main() -> None:
         parser.error(f"{unknown[0]!r} is none of {', '.join(known)}")
     if args.erasure and not set(stores) <= set(CODING_STORES):
         parser.error(f"with --erasure, give --stores from {', '.join(CODING_STORES)}")
-    if args.seconds < 1 or args.scale <= 0:
-        parser.error("--seconds is at least 1, and --scale above 0")
+    if min(args.seconds, args.rounds) < 1 or args.scale <= 0:
+        parser.error("--seconds and --rounds are at least 1, and --scale is above 0")
     patterns = args.workloads.split(",") if args.workloads else ["*"] if args.full else WORKLOADS
     plan = full_plan(args.scale).only([pattern.strip() for pattern in patterns])
 
     setup = Setup((args.apus or apus.build("--release")).resolve(), args.api, args.port_offset, args.erasure)
-    comparison = Comparison(plan, setup, args.seconds, args.warm_up)
+    comparison = Comparison(plan, setup, args.seconds, args.warm_up, args.cold)
     about = {
         "date": time.strftime("%Y-%m-%d"),
         "machine": machine(),
@@ -156,9 +166,11 @@ def main() -> None:
     }
     args.json.parent.mkdir(parents=True, exist_ok=True)
     columns: dict[str, Column] = {}
-    for name in stores:
+    rounds: dict[str, list[Column]] = {}
+    for name in (name for number in range(args.rounds) for name in stores[:: -1 if number % 2 else 1]):
         title, column = comparison.measure(name)
-        columns[title] = column
+        rounds.setdefault(title, []).append(column)
+        columns[title] = summary(rounds[title])
         figures = {title: asdict(column) for title, column in columns.items()}
         args.json.write_text(json.dumps(about | {"stores": figures}, indent=2) + "\n")
         # Freeing one store's files must not slow the next.

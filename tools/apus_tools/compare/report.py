@@ -1,6 +1,8 @@
 """The figures of one comparison, as Markdown."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from statistics import median
 
 APUS = "Apus"
 # Limits that no store is expected to reach. They are never the best peer.
@@ -18,6 +20,8 @@ class Figure:
     p99_ms: float | None = None
     device_writes_per_object: float | None = None
     device_bytes_per_object: float | None = None
+    # The rate in each round, if this sums up several.
+    rounds: tuple[float, ...] = ()
 
 
 @dataclass
@@ -31,6 +35,35 @@ class Column:
 
     def errors(self) -> int:
         return sum(figure.errors for figure in self.figures.values())
+
+
+def summary(rounds: list[Column]) -> Column:
+    """Each workload's median rate, with all its errors. One that a round lacks is left out."""
+    figures = {}
+    for name in (name for name in rounds[0].figures if all(name in it.figures for it in rounds)):
+        each = [column.figures[name] for column in rounds]
+        rates = tuple(figure.per_s for figure in each)
+        middle = sorted(each, key=lambda figure: figure.per_s)[len(each) // 2]
+        errors = sum(figure.errors for figure in each)
+        figures[name] = replace(middle, per_s=median(rates), errors=errors, rounds=rates)
+    peak = max((it.peak_memory_mib for it in rounds if it.peak_memory_mib is not None), default=None)
+    return Column(figures, peak, rounds[0].notes, next((it.failure for it in rounds if it.failure), None))
+
+
+def ratios(ours: Figure | None, others: list[Figure]) -> list[float]:
+    """To the fastest of the others, round by round, as the machine's speed drifts between rounds."""
+    if ours is None or not others:
+        return []
+    # A comparison that is under way has further rounds of some stores than of others.
+    rounds = zip(*(it.rounds or (it.per_s,) for it in [ours, *others]), strict=False)
+    return [own / max(theirs) for own, *theirs in rounds if max(theirs)]
+
+
+def spread(values: list[float], show: Callable[[float], str], unit: str = "") -> str:
+    if not values:
+        return ""
+    extent = f" ({show(min(values))} to {show(max(values))})" if len(values) > 1 else ""
+    return f"{show(median(values))}{unit}{extent}"
 
 
 def number(value: float) -> str:
@@ -60,16 +93,14 @@ def table(head: list[str], rows: list[list[str]]) -> str:
 
 def speed_row(workload: str, columns: dict[str, Column]) -> list[str]:
     figures = {title: it.figures[workload] for title, it in columns.items() if workload in it.figures}
-    rates = {title: figure.per_s for title, figure in figures.items()}
-    ours = rates.pop(APUS, None)
-    ceiling = max(rates.pop(title, 0) for title in CEILINGS)
-    best = max(rates.values(), default=0)
+    peers = [figure for title, figure in figures.items() if title not in (APUS, *CEILINGS)]
+    ceilings = [figure for title, figure in figures.items() if title in CEILINGS]
     in_bytes = next(iter(figures.values())).object_bytes >= BULK_BYTES
     return [
         f"{workload}, {'MB/s' if in_bytes else 'requests/s'}",
         *(speed(figures.get(title)) for title in columns),
-        f"{number(ours / best)}\N{MULTIPLICATION SIGN}" if ours is not None and best else "",
-        f"{ours / ceiling:.0%}" if ours is not None and ceiling else "",
+        spread(ratios(figures.get(APUS), peers), number, "\N{MULTIPLICATION SIGN}"),
+        spread(ratios(figures.get(APUS), ceilings), "{:.0%}".format),
     ]
 
 

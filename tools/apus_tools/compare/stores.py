@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from ..endpoint import SWIFT_KEY, SWIFT_USER, Endpoint, S3Endpoint, SwiftEndpoin
 from ..peers.peer import Peer
 from ..process import fail, output_of
 
-# An open volume closes after three minutes, and may then be compacted into another that does.
 CODING_SECONDS_MAX = 900
 
 
@@ -28,6 +27,7 @@ class Setup:
 @dataclass(frozen=True)
 class Running:
     endpoint: Endpoint
+    folder: Path
     peak_memory_mib: Callable[[], float | None] = lambda: None
     prepare_reads: Callable[[], None] = lambda: None
 
@@ -45,19 +45,30 @@ class OneFile(Endpoint):
 @contextmanager
 def start_apus(setup: Setup) -> Iterator[Running]:
     reach = SwiftEndpoint if setup.api == "swift" else S3Endpoint
-    with apus.scratch_folder() as folder:
+    with apus.scratch_folder() as folder, ExitStack() as process:
         options = coding.as_options(coding.data_folders(folder, setup.erasure.shards if setup.erasure else 1))
         if setup.erasure:
             options += ["--config", setup.erasure.write_settings(folder)]
         serve = (setup.binary, "serve", *options, "--user", f"{SWIFT_USER}:{SWIFT_KEY}")
-        with apus.running(*serve, log=folder / "log") as node:
+        node, peak_mib = process.enter_context(apus.running(*serve, log=folder / "log")), 0.0
 
-            def await_coding() -> None:
-                if setup.erasure:
-                    wait_until_coded(setup.binary, coding.data_folders(folder, 1)[0])
-                    node.wait_until_idle(30)
+        def peak_memory_mib() -> float:
+            return max(peak_mib, node.peak_memory_mib())
 
-            yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), node.peak_memory_mib, await_coding)
+        def restart(env: dict[str, str] | None = None) -> None:
+            nonlocal node, peak_mib
+            peak_mib = peak_memory_mib()
+            process.close()
+            node = process.enter_context(apus.running(*serve, log=folder / "log", env=env, port=node.port))
+
+        def code_volumes() -> None:
+            if setup.erasure:
+                restart(coding.HURRIED)
+                wait_until_coded(setup.binary, coding.data_folders(folder, 1)[0])
+                restart()
+                node.wait_until_idle(30)
+
+        yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), folder, peak_memory_mib, code_volumes)
 
 
 def wait_until_coded(binary: Path, data: Path) -> None:
@@ -83,7 +94,7 @@ def peer_starter(name: str, reach: Callable[[int], Endpoint]) -> Starter:
         peer.require_free(peer.port)
         peers.start(peer)
         try:
-            yield Running(reach(peer.port))
+            yield Running(reach(peer.port), peer.folder)
         finally:
             peer.stop()
 
