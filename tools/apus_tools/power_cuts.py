@@ -17,6 +17,7 @@ import http.client
 import json
 import os
 import random
+import shutil
 import time
 from argparse import Namespace
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -37,6 +38,9 @@ WRITING_SECONDS_MAX = 300
 CODING_SECONDS_MAX = 4
 # Between one writer's changes. At full speed they would fill the disks while cuts wait for coding.
 CODING_PAUSE_SECONDS = 0.02
+# A process lives for seconds, in which compaction has to run too, and so be cut.
+BRISK_UPKEEP = {"APUS_STORE_UPKEEP_INTERVAL": "300ms", "APUS_STORE_GRACE": "30s"}
+USED_SHARE_MAX = 0.6
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,14 @@ def await_changes(running: list[Future[str]], writers: list[Writer]) -> None:
         time.sleep(0.005)
 
 
+def await_room(disks: list[LoopDisk]) -> None:
+    deadline = time.monotonic() + WRITING_SECONDS_MAX
+    while any(it.used > it.total * USED_SHARE_MAX for it in (shutil.disk_usage(it.folder) for it in disks)):
+        if time.monotonic() > deadline:
+            fail("the space of what was overwritten doesn't come back")
+        time.sleep(0.1)
+
+
 class Aim:
     """Times cuts to meet coding, which takes too little of a round to be met by chance."""
 
@@ -194,7 +206,7 @@ def write_and_cut(
 
 def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace, log: Path) -> None:
     serve: list[Word] = [binary, "serve", *places, "--user", f"{SWIFT_USER}:{SWIFT_KEY}"]
-    env = coding.HURRIED if args.erasure else None
+    env = BRISK_UPKEEP | (coding.HURRIED if args.erasure else {})
     if args.erasure:
         serve += ["--config", args.erasure.write_settings(log.parent)]
     writers = [
@@ -212,6 +224,7 @@ def run(binary: Path, disks: list[LoopDisk], places: list[Word], args: Namespace
                 if aim and not aim.hits:
                     fail("no cut met the coding of a volume")
                 return
+            await_room(disks)
             dead = write_and_cut(pool, endpoint, writers, disks, aim)
         print(f"  cut {', '.join(disk.folder.name for disk in dead)}", flush=True)
         # Of two data disks, the dead one may have the only copy of what an earlier round wrote.
