@@ -18,6 +18,15 @@ impl CopyPlace {
     }
 }
 
+#[derive(PartialEq, Eq)]
+enum Reading {
+    /// The records that a row points at are counted only on request.
+    Whole { live_records: u64 },
+    Damaged,
+    /// Its disk is too slow, or gone, which says nothing of the copy.
+    Unanswered,
+}
+
 pub(super) struct CopyCheck<'a> {
     pub blobs: &'a Blobs,
 }
@@ -46,10 +55,14 @@ impl CopyCheck<'_> {
             let scans =
                 copies.iter().enumerate().map(|(index, copy)| self.read_copy(&volume, copy, index == 0));
             let scans = join_all(scans).await.into_iter().collect::<Result<Vec<_>>>()?;
-            if scans.first() != Some(&Some(volume.live_records)) {
+            if scans.first() != Some(&Reading::Whole { live_records: volume.live_records }) {
                 doubtful.insert(volume.id);
             }
-            for ((member, name), _) in copies.iter().zip(scans).filter(|(_, scan)| scan.is_none()) {
+            for ((member, name), reading) in copies.iter().zip(scans) {
+                absent.extend((reading == Reading::Unanswered).then(|| member.disk.id()));
+                if reading != Reading::Damaged {
+                    continue;
+                }
                 // Upkeep may have removed the copy meanwhile.
                 let now = VolumeSummary::read(self.blobs.context.catalog(), volume.id).await?;
                 if now.is_some_and(|now| now.row.files().any(|copy| copy.id == name.copy)) {
@@ -92,13 +105,12 @@ impl CopyCheck<'_> {
         Ok(present)
     }
 
-    /// `None` if the copy is damaged. Otherwise, with `count_live`, how many of its records a row points at.
     async fn read_copy(
         &self,
         volume: &VolumeSummary,
         (member, name): &(&Arc<Member>, CopyName),
         count_live: bool,
-    ) -> Result<Option<u64>> {
+    ) -> Result<Reading> {
         if let Some(coding) = &volume.row.coding {
             return self.read_shard(coding, member, *name, count_live).await;
         }
@@ -107,12 +119,13 @@ impl CopyCheck<'_> {
             (Scanner::new(volume.id, vec![source], volume.length, timeout).past_cache(), 0);
         loop {
             match scanner.next().await {
-                Ok(None) => return Ok(Some(live)),
+                Ok(None) => return Ok(Reading::Whole { live_records: live }),
                 Ok(Some(stretch)) if stretch.is_whole() && count_live => {
                     live += self.count_live(&stretch).await?
                 }
                 Ok(Some(stretch)) if stretch.is_whole() => {}
-                Ok(Some(_)) | Err(Error::Unavailable(_)) => return Ok(None),
+                Ok(Some(_)) => return Ok(Reading::Damaged),
+                Err(Error::Unavailable(_)) => return Ok(Reading::Unanswered),
                 Err(error) => return Err(error),
             }
         }
@@ -125,25 +138,27 @@ impl CopyCheck<'_> {
         member: &Member,
         name: CopyName,
         count_live: bool,
-    ) -> Result<Option<u64>> {
+    ) -> Result<Reading> {
         let (context, layout) = (&self.blobs.context, ShardLayout::of(name.volume, coding));
         let Some(&shard) = coding.shards.iter().find(|shard| shard.file.id == name.copy) else {
-            return Ok(None);
+            return Ok(Reading::Damaged);
         };
         let mut file =
             ShardFile::new(layout, shard, member.disk.clone(), context.settings.disk_timeout).past_cache();
-        if !file.is_sound().await.unwrap_or(false) {
-            return Ok(None);
+        match file.is_sound().await {
+            Ok(true) => {}
+            Ok(false) => return Ok(Reading::Damaged),
+            Err(_) => return Ok(Reading::Unanswered),
         }
         let (mut scanner, mut live) =
             (FoundFiles::of_coding(name.volume, coding.clone()).scanner(context), 0);
         while count_live && let Some(stretch) = scanner.next().await? {
             if !stretch.is_whole() {
-                return Ok(Some(0));
+                return Ok(Reading::Whole { live_records: 0 });
             }
             live += self.count_live(&stretch).await?;
         }
-        Ok(Some(live))
+        Ok(Reading::Whole { live_records: live })
     }
 
     async fn count_live(&self, stretch: &Stretch) -> Result<u64> {

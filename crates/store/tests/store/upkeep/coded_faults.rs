@@ -271,3 +271,17 @@ async fn a_catalog_from_before_the_coding_is_not_accepted_in_place_of_salvage() 
     fixture.salvage_from(7, false).await.unwrap();
     fixture.assert_all_read().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_check_calls_no_file_damaged_whose_disk_stops_answering() {
+    for scheme in [None, Some("4+2")] {
+        let fixture = with_one_volume(100_000).await;
+        if let Some(scheme) = scheme {
+            fixture.settle_as(scheme).await;
+        }
+        fixture.put("second", "bytes").await.unwrap();
+        let hang_all = |_: &_| (0..7).for_each(|it| fixture.set_faults(it, Faults { hung: true, ..Faults::default() }));
+        let findings = fixture.store.check(hang_all).await.unwrap();
+        assert!(findings.damaged_copies.is_empty() && !findings.absent_disks.is_empty(), "{findings:?}");
+    }
+}
