@@ -115,17 +115,18 @@ def idle(binary: Path, logs: Path, volumes: int, seconds: int) -> bool:
 
 
 def rows(binary: Path, logs: Path) -> bool:
-    """On one node, with its catalog where it can be counted. The volumes' rows and counters count too."""
-    count = "SELECT (SELECT count(*) FROM apus.rows) + (SELECT count(*) FROM apus.counters)"
+    """On one node, with its catalog where it can be counted. The rows of its volumes count too."""
+    count, counters = "SELECT count(*) FROM apus.rows", "SELECT count(*) FROM apus.counters"
     env = {"APUS_POLICIES": "[{name = 'single', copies = 1}]"}
     with local.running(binary, *USER, logs=logs, nodes=1, env=env) as cluster:
         endpoint = SwiftEndpoint(cluster.proxy.port)
         endpoint.put("/large")
         time.sleep(10)
-        before = int(cluster.database.sql(count))
+        before, counters_before = (int(cluster.database.sql(query)) for query in (count, counters))
         endpoint.put("/large/object", bytes(1 << 30))
         began = time.monotonic()
         wait_until("the rows are few", lambda: int(cluster.database.sql(count)) - before <= ROWS_MAX, 300)
         added = int(cluster.database.sql(count)) - before
-        print(f"1 GiB takes {added} rows and counters, {time.monotonic() - began:.0f} s after its PUT.")
+        seconds, sums = time.monotonic() - began, int(cluster.database.sql(counters)) - counters_before
+        print(f"1 GiB takes {added} rows and {sums} counters, {seconds:.0f} s after its PUT.")
     return True

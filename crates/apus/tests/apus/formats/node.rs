@@ -45,6 +45,8 @@ fn a_node_of_each_format_opens_whole_before_and_after_finish() {
 
         for _ in 0..2 {
             assert!(run(&launch, "upgrade finish").contains("The upgrade is finished"));
+            // The fixture has been switched off since it was made.
+            run(&launch, "clock accept");
             assert_eq!((levels(&launch), &status(&launch)["warnings"]), ([NEWEST; 2], &json!([])));
             contents::assert_whole(&node);
             node.kill();
