@@ -144,6 +144,18 @@ impl Found {
         self.frames.values().map(|frame| frame.header.acknowledged).chain(checkpoints).max().unwrap_or(0)
     }
 
+    /// Its frames that lead to `end`, as far back as no later one says that the log acknowledged them. An index
+    /// can have a frame whose flush failed here, by standing in for the log or by a start that failed.
+    pub fn unvouched_up_to(&self, end: Hash) -> Vec<&Located> {
+        // An opening is written before what it speaks of has been flushed again.
+        let claims = self.frames.values().filter(|it| !it.is_opening()).map(|it| it.header.acknowledged);
+        let vouched = claims.chain(self.files.checkpoints.last().map(|it| it.position.epoch)).max();
+        let earlier = std::iter::successors(self.frames.get(&end), |it| self.frames.get(&it.header.previous));
+        let mut frames = Vec::from_iter(earlier.take_while(|it| Some(it.header.epoch) > vouched));
+        frames.reverse();
+        frames
+    }
+
     pub fn highest_number(&self) -> u64 {
         let proposed = self.frames.values().filter_map(|frame| match frame.header.kind {
             Kind::Opening { number, .. } => Some(number),

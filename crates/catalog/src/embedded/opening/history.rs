@@ -130,7 +130,7 @@ impl History {
     }
 
     /// Frames that may never have been flushed count as missing. `None` if it is better to begin anew.
-    fn missing_from(&self, copy: &Found) -> Option<Vec<&Located>> {
+    fn missing_from<'a>(&'a self, copy: &'a Found) -> Option<Vec<&'a Located>> {
         let newest = &copy.files.checkpoints.last()?.position;
         let is_on_chain = newest.hash == self.root.hash || self.chain.iter().any(|it| it.hash == newest.hash);
         if !is_on_chain && !copy.frames.contains_key(&self.root.hash) {
@@ -139,8 +139,8 @@ impl History {
         let is_safe = |frame: &Located| {
             frame.header.epoch <= self.acknowledged() && copy.frames.contains_key(&frame.hash)
         };
-        let missing =
-            Vec::from_iter(self.chain.iter().filter(|it| it.header.epoch > newest.epoch && !is_safe(it)));
+        let mut missing = copy.unvouched_up_to(self.root.hash);
+        missing.extend(self.chain.iter().filter(|it| it.header.epoch > newest.epoch && !is_safe(it)));
         (missing.iter().map(|frame| frame.stored_bytes).sum::<usize>() < LAG_BYTES_MAX).then_some(missing)
     }
 }

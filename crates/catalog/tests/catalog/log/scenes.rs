@@ -174,3 +174,25 @@ async fn transactions_are_judged_over_batches_that_are_still_being_flushed() {
     };
     assert_eq!(tokio::join!(join_all(claims), resume).0, [true, false, false, false]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_frame_whose_flush_failed_is_written_again_though_the_index_has_it() {
+    for seed in 0..60 {
+        let (mut rig, catalog) = Rig::new(seed, 1).await;
+        put(&catalog, "before", "").await;
+        rig.machine.set_faults(&rig.disks[0], Faults { flush_error_share: 0.6, ..Faults::default() });
+        let _ = attempt(&catalog, |t| t.put(bytes("unsure"), bytes(""))).await;
+        // The second start follows one that may have failed half-way.
+        let _ = rig.open(Intent::Existing).await;
+        let catalog = rig.start_on(&[0]).await.unwrap();
+        becomes_whole(&catalog).await;
+        put(&catalog, "after", "").await;
+
+        rig.machine.crash(Crash::PowerCut);
+        for (file, _) in rig.machine.files(&rig.disks[0]).iter().filter(|(file, _)| file.ends_with("rows")) {
+            assert!(rig.machine.lose_file(file));
+        }
+        let catalog = rig.start_on(&[0]).await.unwrap();
+        assert_eq!((get(&catalog, "after").await, catalog.rollback()), (Some(bytes("")), None), "{seed}");
+    }
+}
