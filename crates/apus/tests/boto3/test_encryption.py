@@ -104,3 +104,16 @@ class Encryption(BucketCase):
             self.s3.copy_object(**self.at("copy"), CopySource=self.at() | {"VersionId": version})
         self.assertTrue(self.read(VersionId=version, **CUSTOMER) == BODY)
         self.s3.delete_object(**self.at(), VersionId=version)
+
+    def test_checksums_are_shown_only_with_the_customers_key(self):
+        summed = {"ChecksumAlgorithm": "SHA256", **CUSTOMER}
+        upload = {**self.at(), "UploadId": self.s3.create_multipart_upload(**self.at(), **summed)["UploadId"]}
+        sent = self.s3.upload_part(**upload, PartNumber=1, Body=b"1234", **summed)
+        part = {"PartNumber": 1, "ETag": sent["ETag"], "ChecksumSHA256": sent["ChecksumSHA256"]}
+        self.assertNotIn("ChecksumSHA256", self.s3.list_parts(**upload)["Parts"][0])
+        self.assertIn("ChecksumSHA256", self.s3.list_parts(**upload, **CUSTOMER)["Parts"][0])
+        with self.refused("InvalidArgument"):
+            self.s3.list_parts(**upload, **CUSTOMER | {"SSECustomerKey": "k" * 32})
+        completion = {**upload, "MultipartUpload": {"Parts": [part]}}
+        self.assertIn("ChecksumSHA256", self.s3.complete_multipart_upload(**completion, **CUSTOMER))
+        self.assertNotIn("ChecksumSHA256", self.s3.complete_multipart_upload(**completion))

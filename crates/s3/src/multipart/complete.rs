@@ -2,7 +2,7 @@
 
 use apus_gateway::header::Headers;
 use apus_gateway::{Body, Response};
-use apus_store::{Attributes, Kind, Part, PartChoice, Upload, UploadId};
+use apus_store::{Attributes, Kind, Part, PartChoice, Protection, Upload, UploadId};
 
 use super::{Plan, upload_id};
 use crate::bucket::schedule::Schedule;
@@ -24,6 +24,7 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
     let is_repeat = current
         .is_some_and(|object| matches!(object.kind, Kind::Multipart(assembly) if assembly.upload == id));
     let (customer_key, echo) = (encryption::customer_key(call, encryption::OWN_KEY)?, Echo::of(call));
+    let has_key = customer_key.is_some();
     if !is_repeat {
         let upload = service.upload(&destination, id).await?;
         // As on Amazon, the key may be left out unless the answer is to have a checksum.
@@ -66,12 +67,13 @@ pub async fn complete(call: &Call<'_>, body: Body) -> Result<Response> {
         let wanted = ((id, &choices[..]), precondition.is_set().then_some(&holds as _));
         let completed = service.complete_upload(&destination, wanted, finish);
         let object = completed.await.map_err(|error| precondition.explain(error))?;
+        let shows_checksum = has_key || object.protection() != Some(Protection::Customer);
         let mut response = reply::document("CompleteMultipartUploadResult", |xml| {
             xml.text("Location", location);
             xml.text("Bucket", bucket);
             xml.text("Key", destination.name());
             xml.optional("ETag", etag(&object).to_str().ok());
-            if let Some(checksum) = checksum_of(&object) {
+            if let Some(checksum) = checksum_of(&object).filter(|_| shows_checksum) {
                 checksum.write_with_type(xml);
             }
         });

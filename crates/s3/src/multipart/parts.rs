@@ -3,7 +3,7 @@
 use apus_gateway::{Body, Response, header};
 use apus_service::acl::object_owner;
 use apus_service::{Destination, Operation};
-use apus_store::{Encryption, Etag, Upload};
+use apus_store::{Encryption, Etag, Protection, Upload};
 use http::header::{ETAG, LAST_MODIFIED};
 
 use super::{Plan, upload_id, write_plan};
@@ -87,6 +87,11 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
     let limit = call.query.count("max-parts")?.unwrap_or(usize::MAX).min(limits::LISTING_ENTRIES);
     let marker = call.query.count("part-number-marker")?.unwrap_or(0).try_into().unwrap_or(u16::MAX);
     let (upload, mut parts) = call.service().list_parts(&permit, id, marker, limit + 1).await?;
+    // A checksum confirms a guess at the bytes, so it takes their key.
+    let shows_checksums = match encryption::customer_key(call, encryption::OWN_KEY)? {
+        Some(customer_key) => upload.check_key(Some(&customer_key)).map(|()| true)?,
+        None => upload.protection() != Some(Protection::Customer),
+    };
     let is_truncated = limit > 0 && parts.len() > limit;
     parts.truncate(limit);
     let bucket = call.bucket()?;
@@ -109,7 +114,7 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
                 xml.text("LastModified", time::iso(part.written));
                 xml.text("ETag", format_args!("\"{}\"", part.etag));
                 xml.text("Size", part.size);
-                if let Some(checksum) = Checksum::from_stored(&part.checksum) {
+                if let Some(checksum) = Checksum::from_stored(&part.checksum).filter(|_| shows_checksums) {
                     checksum.write(xml);
                 }
             });
