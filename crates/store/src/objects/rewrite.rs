@@ -24,7 +24,8 @@ impl Upload {
 }
 
 impl Store {
-    /// `old` is an object or a version. If that goes meanwhile, nothing is done.
+    /// `old` is an object or a version. If that goes meanwhile, nothing is done. A bucket's default is for new
+    /// writes, so no object comes to depend on a KMS key here.
     pub(crate) async fn encrypt_object(
         &self,
         container: &Container,
@@ -32,7 +33,7 @@ impl Store {
         old: &Object,
     ) -> Result<()> {
         let Kind::Multipart(assembly) = old.kind else {
-            let staged = self.stage_range((container, old), 0..old.size, &Encryption::default()).await?;
+            let staged = self.stage_range((container, old), 0..old.size, &Encryption::managed()).await?;
             return self
                 .swap(Target::read(self, container, name).await?, old, (staged, old.kind.clone()))
                 .await
@@ -40,7 +41,7 @@ impl Store {
         };
         let mut attributes = Attributes::default();
         attributes.system.set(REWRITE_MARK, Bytes::new());
-        let upload = self.begin_upload(container, name, attributes).await?;
+        let upload = self.begin_upload_with(container, name, attributes, &Encryption::managed()).await?;
         let swapped = async {
             let staged = self.stage_parts((container, name), old, &upload).await?;
             let kind = Kind::Multipart(Assembly { upload: upload.id, ..assembly });

@@ -1,8 +1,8 @@
 //! Encrypting what was stored in clear.
 
 use apus_store::{
-    Condition, Entry, Error, Etag, Job, Kind, NewObject, Object, Properties, Protection, Query, StoredUser,
-    Timestamp, Versioning,
+    BucketEncryption, Condition, Entry, Error, Etag, Job, Kind, NewObject, Object, Properties, Protection,
+    Query, StoredUser, Timestamp, Versioning,
 };
 use apus_volume::fs::simulated::Crash;
 use bytes::Bytes;
@@ -151,4 +151,23 @@ async fn salvage_takes_an_object_that_was_encrypted_for_the_one_that_it_was() {
         fixture.finish_upkeep().await;
         fixture.assert_sound().await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn applying_ties_no_older_object_to_its_buckets_kms_key() {
+    let fixture = Fixture::with_older_objects(false).await;
+    let (store, before) = (&fixture.store, fixture.all_versions(None).await);
+    store.add_kms_key("shop").await.unwrap();
+    let wanted = BucketEncryption { default: Some(Some("shop".into())), ..BucketEncryption::default() };
+    let set = |properties: &mut Properties| {
+        wanted.store(&mut properties.system);
+        Ok::<_, Error>(())
+    };
+    store
+        .update_container(&account(), &fixture.container.name, |properties, _| set(properties))
+        .await
+        .unwrap();
+    store.apply_encryption().await.unwrap();
+    fixture.encrypt_while_it_can().await;
+    assert_eq!(fixture.all_versions(Some(Protection::Managed)).await, before);
 }
