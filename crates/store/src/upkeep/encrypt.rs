@@ -81,10 +81,12 @@ impl Encrypt<'_> {
                 }
                 continue;
             }
-            let ClearRow { stage, is_wanted, found, missed, .. } = *row;
+            let ClearRow { stage, is_wanted, found, missed, left, .. } = *row;
             *row = ClearRow { stage, is_wanted, left: missed, ..ClearRow::default() };
             match stage {
                 Stage::Counting => row.stage = Stage::Counted,
+                // An upload that the last pass left may have become an object behind this one.
+                _ if found[0] == 0 && left[0] > 0 => {}
                 _ if found[0] == 0 => purge.begin(row).await?,
                 // What is left is damaged, or an upload that only its client can end.
                 _ => return Ok((found != missed, false)),

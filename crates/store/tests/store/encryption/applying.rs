@@ -1,14 +1,14 @@
 //! Encrypting what was stored in clear.
 
 use apus_store::{
-    BucketEncryption, Condition, Entry, Error, Etag, Job, Kind, NewObject, Object, Properties, Protection,
-    Query, StoredUser, Timestamp, Versioning,
+    BucketEncryption, Condition, ContainerName, Entry, Error, Etag, Job, Kind, NewObject, Object, Part,
+    PartChoice, Properties, Protection, Query, StoredUser, Timestamp, Upload, Versioning,
 };
 use apus_volume::fs::simulated::Crash;
 use bytes::Bytes;
 
 use super::{MARK, marked, marked_attributes};
-use crate::fixture::{Fixture, account, name};
+use crate::fixture::{Fixture, account, name, stage_part};
 
 /// A version's name, whether it is the latest, and all that a client sees of it.
 type Seen = (String, bool, (Timestamp, bool, Etag, Vec<Etag>, String), Bytes);
@@ -170,4 +170,38 @@ async fn applying_ties_no_older_object_to_its_buckets_kms_key() {
     store.apply_encryption().await.unwrap();
     fixture.encrypt_while_it_can().await;
     assert_eq!(fixture.all_versions(Some(Protection::Managed)).await, before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upload_that_is_completed_behind_a_pass_is_still_encrypted() {
+    // A step takes 16 pages, so with one of these it ends between the container's objects and its uploads.
+    for earlier_containers in 0..16 {
+        let mut fixture = Fixture::new(1).await;
+        for number in 0..earlier_containers {
+            let other = ContainerName::new(&format!("a{number}")).unwrap();
+            fixture.store.put_container(&account(), &other, None, |_, _| Ok::<_, Error>(())).await.unwrap();
+        }
+        fixture.put_marked("later", 10).await;
+        let (container, begun) = (fixture.container.clone(), name("begun"));
+        let upload = fixture.store.begin_upload(&container, &begun, Default::default()).await.unwrap();
+        let staged = stage_part(&fixture.store, (&container, &upload), marked(70)).await.unwrap();
+        let part = fixture.store.put_part(&upload, 1, staged, Bytes::new()).await.unwrap();
+        fixture.node.set_root(1, None);
+        fixture.restart(Crash::PowerCut).await.unwrap();
+        fixture.store.apply_encryption().await.unwrap();
+        fixture.encrypt_while_it_can().await;
+
+        fixture.store.encrypt().await.unwrap();
+        let choices = [PartChoice { number: 1, etag: part.etag }];
+        let finish = |upload: &Upload, _: &[Part]| Ok::<_, Error>(upload.attributes.clone());
+        let chosen = (upload.id, &choices[..]);
+        fixture
+            .store
+            .complete_upload(&container, &begun, chosen, Condition::default(), finish)
+            .await
+            .unwrap();
+        fixture.encrypt_while_it_can().await;
+        let object = fixture.head("begun").await.unwrap();
+        assert_eq!(object.protection(), Some(Protection::Managed), "{earlier_containers}");
+    }
 }
