@@ -33,7 +33,11 @@ impl Store {
         old: &Object,
     ) -> Result<()> {
         let Kind::Multipart(assembly) = old.kind else {
-            let staged = self.stage_range((container, old), 0..old.size, &Encryption::managed()).await?;
+            let staged = match old.seal {
+                // Its bytes are under a customer's key, but its last record shows its metadata.
+                Some(_) => Box::pin(self.stage_duplicate(container, old)).await?,
+                None => self.stage_range((container, old), 0..old.size, &Encryption::managed()).await?,
+            };
             return self
                 .swap(Target::read(self, container, name).await?, old, (staged, old.kind.clone()))
                 .await
@@ -137,6 +141,7 @@ impl Store {
                 }
                 staged.completion.iter().for_each(|completion| completion.join(&mut change.transaction));
                 if target.container.has_moved()
+                    || staged.bytes.policy != target.container.policy_for(&present.attributes)
                     || present.attributes.own_policy() != old.attributes.own_policy()
                 {
                     change.ask_to_move_bytes();

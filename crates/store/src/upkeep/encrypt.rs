@@ -15,7 +15,7 @@ use crate::keyring::{Keyring, has_clear_secrets};
 use crate::model::Body;
 use crate::objects::Target;
 use crate::rows::{self, ClearRow, SealedRow, Stage, keys};
-use crate::{Account, Container, Error, Object, ObjectName, Result, Store, Upload};
+use crate::{Account, Container, Error, Kind, Object, ObjectName, Result, Store, Upload};
 
 const OBJECTS_AT_ONCE: usize = 8;
 /// A step ends after about so much, and its place is kept.
@@ -205,15 +205,20 @@ impl Encrypt<'_> {
         }
         let is_current = key.starts_with(&keys::objects_prefix(container.id));
         let name = ObjectName::new(keys::name_in(&key, keys::objects_prefix(container.id).len())?)?;
-        let object = Object::of_row(key, stored)?;
+        let mut object = Object::of_row(key, stored)?;
         let is_sealed = object.seal.as_ref().is_some_and(|seal| !Keyring::is_public(&seal.envelope));
         if is_sealed || object.body == Body::None || (is_current && object.versioned) {
             return Ok(None);
         }
-        let outcome = match object.seal {
-            _ if !rewrites => return Ok(Some((object.size, false))),
-            Some(_) => self.seal_metadata(container, &name, &object).await,
-            None => Box::pin(store.encrypt_object(container, &name, &object)).await,
+        if !rewrites {
+            return Ok(Some((object.size, false)));
+        }
+        let outcome = match store.keyring().open(&mut object).await {
+            Ok(()) if object.seal.is_some() && matches!(object.kind, Kind::Multipart(_)) => {
+                self.seal_metadata(container, &name, &object).await
+            }
+            Ok(()) => Box::pin(store.encrypt_object(container, &name, &object)).await,
+            failed => failed,
         };
         match outcome {
             Err(Error::Full) => Err(Error::Full),
@@ -225,7 +230,7 @@ impl Encrypt<'_> {
         }
     }
 
-    /// For an object whose bytes a customer's key has always protected.
+    /// For an object whose parts a customer's key has always protected. Their keys go with their content ids.
     async fn seal_metadata(&self, container: &Container, name: &ObjectName, object: &Object) -> Result<()> {
         let target = Target::read(self.store, container, name).await?;
         let version = (!target.is_current(object)).then(|| object.version_id());

@@ -1,8 +1,10 @@
 //! Encrypting what was stored in clear.
 
+use apus_catalog::Catalog;
 use apus_store::{
-    BucketEncryption, Condition, ContainerName, Entry, Error, Etag, Job, Kind, NewObject, Object, Part,
-    PartChoice, Properties, Protection, Query, StoredUser, Timestamp, Upload, Versioning,
+    BucketEncryption, Condition, ContainerName, Encryption, Entry, Error, Etag, Job, Kind, Length, NewObject,
+    Object, Part, PartChoice, Properties, Protection, Query, Secret, StoredUser, Timestamp, Upload,
+    Versioning,
 };
 use apus_volume::fs::simulated::Crash;
 use bytes::Bytes;
@@ -204,4 +206,47 @@ async fn an_upload_that_is_completed_behind_a_pass_is_still_encrypted() {
         let object = fixture.head("begun").await.unwrap();
         assert_eq!(object.protection(), Some(Protection::Managed), "{earlier_containers}");
     }
+}
+
+/// Without a root key, everybody can open its envelope.
+#[tokio::test(start_paused = true)]
+async fn applying_leaves_no_older_envelope_of_a_customers_object() {
+    let (mut fixture, key) = (Fixture::new(1).await, Secret([7; 32]));
+    let (store, container) = (fixture.store.clone(), fixture.container.clone());
+    let data_key = store.data_key(&container, &Encryption::customer(key.clone())).await.unwrap();
+    let body = futures_util::stream::iter([Ok::<_, Error>(marked(9000))]);
+    let staged = store.stage_in((container.policy, data_key), Length::Exactly(9000), body).await.unwrap();
+    let new = NewObject { attributes: marked_attributes(), ..NewObject::default() };
+    store.publish(&container, &name("customers"), staged, new, Condition::default()).await.unwrap();
+    // The envelope ends the row, and its tag the envelope.
+    let (mut export, mut tag) = (fixture.node.catalog.export().await.unwrap(), Bytes::new());
+    while let Some(page) = export.next_page().await.unwrap() {
+        for entry in page {
+            if let apus_catalog::Entry::Row { key, value } = entry
+                && key.ends_with(b"customers")
+            {
+                tag = value.slice(value.len() - 16..);
+            }
+        }
+    }
+    drop(export);
+    assert!(!tag.is_empty() && fixture.disks_hold(&tag));
+
+    fixture.node.set_root(1, None);
+    fixture.restart(Crash::PowerCut).await.unwrap();
+    fixture.store.apply_encryption().await.unwrap();
+    for round in 0.. {
+        fixture.encrypt_while_it_can().await;
+        fixture.finish_upkeep().await;
+        if fixture.clear_objects().await.is_none() {
+            break;
+        }
+        assert!(round < 10, "{:#?}", fixture.store.health().await);
+    }
+    assert!(!fixture.disks_hold(&tag));
+    let mut object = fixture.head("customers").await.unwrap();
+    object.unlock(Some(&key)).unwrap();
+    let download = fixture.store.read(&object, 0..u64::MAX).await.unwrap();
+    assert_eq!(download.into_bytes().await.unwrap(), marked(9000));
+    fixture.assert_sound().await;
 }
