@@ -51,6 +51,19 @@ pub(crate) fn load(settings: &EncryptionSettings, data: &[PathBuf]) -> Result<Op
     Ok(Some(Roots { current, former, service, service_memory: vault.cache_time }))
 }
 
+/// Comes before the port opens, so that no client waits at a server that is itself waiting. Any answer will do.
+pub(crate) async fn await_vault(roots: Option<&Roots>) {
+    let Some(Roots { current: Root::Service(name), service: Some(vault), .. }) = roots else { return };
+    let mut reported = String::new();
+    while let Err(Error::Unavailable(cause)) = vault.unwrap(name, &[]).await {
+        if cause != reported {
+            tracing::warn!("waiting for the root key: {cause}");
+            reported = cause;
+        }
+        tokio::time::sleep(RETRY_INTERVAL).await;
+    }
+}
+
 /// Refuses a wrong or missing root before anything is written. After a power cut, Vault may come up last.
 pub(crate) async fn check(roots: Option<&Roots>, catalog: &dyn Catalog) -> Result<()> {
     let mut reported = String::new();

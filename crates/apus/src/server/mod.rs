@@ -129,6 +129,7 @@ impl Server {
         let mut endpoints = settings.endpoints()?;
         let cluster = backing::find_cluster(&settings, role).await?;
         let is_lone = cluster.is_none();
+        root_keys::await_vault(roots.as_ref()).await;
         let listener = listen(&settings).await?;
         let (store, _sharing) =
             backing::open((&settings, roots.as_ref()), cluster, role, listener.address()).await?;

@@ -115,7 +115,18 @@ fn an_outage_of_vault_holds_up_only_what_its_keys_protect_and_damages_nothing() 
     let base = vault.serving(lone());
     let with_root = |name: &str| base.clone().env("APUS_ENCRYPTION_VAULT_ROOT_KEY", name);
     assert!(with_root("absent").refusal().contains("Vault has no key"));
-    let mut node = with_root("root").start();
+    // A node that starts during an outage waits, whether or not it has a ring.
+    let start_in_outage = |vault: &Vault| {
+        vault.post("sys/seal", json!({}));
+        std::thread::scope(|scope| {
+            let starting = scope.spawn(|| with_root("root").start());
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            assert!(!starting.is_finished());
+            vault.unseal();
+            starting.join().unwrap()
+        })
+    };
+    let mut node = start_in_outage(&vault);
     let s3 = S3::new(&node);
     s3.request("PUT", "/bucket").expect(200);
     s3.with("PUT", "/bucket/plain", &[], MARK).expect(200);
@@ -148,16 +159,8 @@ fn an_outage_of_vault_holds_up_only_what_its_keys_protect_and_damages_nothing() 
     until(200, &read);
     until(200, &write);
 
-    // A node that starts during an outage waits.
     node.stop();
-    vault.post("sys/seal", json!({}));
-    node = std::thread::scope(|scope| {
-        let starting = scope.spawn(|| with_root("root").start());
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        assert!(!starting.is_finished());
-        vault.unseal();
-        starting.join().unwrap()
-    });
+    node = start_in_outage(&vault);
     assert_eq!(S3::new(&node).request("GET", "/bucket/kms").expect(200).text(), MARK);
     node.stop();
 
