@@ -5,6 +5,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use apus_blobs::{Blobs, Context, Uploads, Volumes};
 use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::Roots;
 use super::chain::Chain;
@@ -35,6 +37,8 @@ pub(crate) struct Keyring {
     named: Chain<KnownKey>,
     /// The ring's row as it was last taken in. It is held meanwhile, so that no key is added twice.
     seen: tokio::sync::Mutex<Option<Bytes>>,
+    /// When the root last failed to open the ring, and why.
+    failure: Mutex<Option<(Instant, Error)>>,
     pub(super) service_keys: ServiceKeys,
 }
 
@@ -63,6 +67,7 @@ impl Keyring {
             sealing: Chain::new(),
             named: Chain::new(),
             seen: tokio::sync::Mutex::default(),
+            failure: Mutex::default(),
             service_keys: ServiceKeys::default(),
         }
     }
@@ -94,7 +99,12 @@ impl Keyring {
 
     /// Takes in what other processes have added to the ring, and gives its row.
     pub async fn refresh(&self) -> Result<Option<RingRow>> {
+        let began = Instant::now();
         let mut seen = self.seen.lock().await;
+        // Those who queued behind a key service that hangs share one wait.
+        if let Some((_, error)) = self.failure.lock().as_ref().filter(|(ended, _)| *ended > began) {
+            return Err(error.clone());
+        }
         let Some((row, stored)) =
             rows::get_with_bytes::<RingRow>(self.context.catalog(), keys::ring()).await?
         else {
@@ -109,7 +119,8 @@ impl Keyring {
                 .flat_map(|ring| &ring.ids)
                 .all(|id| self.known().any(|it| it.entry.id == *id))
             {
-                roots.open(&row).await?.entries.into_iter().for_each(|entry| self.learn(entry));
+                let note = |error: &Error| *self.failure.lock() = Some((Instant::now(), error.clone()));
+                roots.open(&row).await.inspect_err(note)?.entries.into_iter().for_each(|entry| self.learn(entry));
             }
             for known in self.known().filter(|known| row.is_saved && is_listed(&known.entry.id)) {
                 known.is_saved.store(true, Ordering::Release);

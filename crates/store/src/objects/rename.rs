@@ -3,6 +3,7 @@
 use apus_catalog::Level;
 
 use super::{Condition, NewObject, Published, Staged, Target, Test};
+use crate::rows::{self, ClearRow, keys};
 use crate::{Attributes, Container, Error, Kind, Object, ObjectName, Result, Store};
 
 impl Store {
@@ -51,8 +52,16 @@ impl Store {
         from: &ObjectName,
         object: &Object,
     ) -> Result<Staged> {
+        // A name that the encrypting pass has left behind mustn't get bytes in clear.
+        let must_encrypt = object.seal.is_none()
+            && self.keyring().is_on()
+            && rows::get::<ClearRow>(self.catalog(), keys::clear()).await?.is_some_and(|row| row.is_wanted);
         // However small a multipart object is, only its own parts keep its ETag.
-        let mut staged = if self.is_worth_sharing(object) || matches!(object.kind, Kind::Multipart(_)) {
+        let has_parts = matches!(object.kind, Kind::Multipart(_));
+        if must_encrypt && has_parts {
+            return Err(Error::Unavailable("this object is about to be encrypted; rename it after that".into()));
+        }
+        let mut staged = if has_parts || (self.is_worth_sharing(object) && !must_encrypt) {
             self.stage_reference(container, object).await?
         } else {
             self.stage_duplicate(container, object).await?

@@ -250,3 +250,18 @@ async fn applying_leaves_no_older_envelope_of_a_customers_object() {
     assert_eq!(download.into_bytes().await.unwrap(), marked(9000));
     fixture.assert_sound().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_rename_takes_bytes_in_clear_behind_a_pass() {
+    let fixture = Fixture::with_older_objects(false).await;
+    fixture.store.apply_encryption().await.unwrap();
+    let rename = async |from, to| {
+        let keep = |object: &Object| Ok::<_, Error>(object.attributes.clone());
+        let renamed = fixture.store.rename_object(&fixture.container, (&name(from), &name(to)), None, keep).await;
+        renamed.map(|published| published.object.protection() == Some(Protection::Managed))
+    };
+    assert!(rename("shared", "a").await.unwrap());
+    assert!(matches!(rename("parts", "b").await, Err(Error::Unavailable(_))));
+    fixture.encrypt_while_it_can().await;
+    assert!(rename("parts", "b").await.unwrap());
+}
