@@ -1,6 +1,6 @@
 //! What refuses a request whatever is granted: a scope that it is outside of, or a Deny.
 
-use apus_iam::{Effect, Fact, Key, Principal, Request};
+use apus_iam::{Action, Effect, Fact, Key, Principal, Request};
 
 use super::facts::{Facts, Rule, Source};
 use super::names::{Nameless, Names};
@@ -44,13 +44,15 @@ impl Scope {
         if operation == Operation::ListBuckets {
             return true;
         }
+        let shows_names = needs.intent == Intent::List
+            || operation == Operation::GetBucketSetting(Action::ListenBucketNotification);
         (facts.account, facts.container) == (account, Some(bucket))
             && operation != Operation::BypassGovernance
             && match facts.object {
                 Some(name) if needs.level == Level::Object || operation.is_about_access() => {
                     name.starts_with(&self.prefix)
                 }
-                _ if needs.intent == Intent::List => match request.facts.get(&Key::Prefix) {
+                _ if shows_names => match request.facts.get(&Key::Prefix) {
                     Fact::One(prefix) => prefix.starts_with(&self.prefix),
                     _ => self.prefix.is_empty(),
                 },

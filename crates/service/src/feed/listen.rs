@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use apus_auth::rights::Operation;
-use apus_iam::Action;
+use apus_iam::{Action, Fact, Key};
 use apus_store::feed::{EventRule, Outbox, Settlement, Subscriber, SubscriptionId};
 use tokio::time::{Instant, sleep};
 
@@ -31,6 +31,8 @@ pub struct Listening {
     outbox: Outbox,
     requester: Requester,
     manner: Manner,
+    /// As the request gave it, since rights may rest on it.
+    prefix: Option<String>,
     checked: Instant,
 }
 
@@ -61,7 +63,11 @@ impl Service {
         let (mut requester, manner) = (requester.clone(), Manner::of(asked));
         // The audit log has the request, and would otherwise wait for its end.
         requester.trail = None;
-        Ok(Listening { subscription, outbox, requester, manner, checked: Instant::now() })
+        let prefix = match asked.get(&Key::Prefix) {
+            Fact::One(prefix) => Some(prefix.into_owned()),
+            _ => None,
+        };
+        Ok(Listening { subscription, outbox, requester, manner, prefix, checked: Instant::now() })
     }
 }
 
@@ -103,7 +109,7 @@ impl Listening {
         (self.checked, self.requester.arrival_seconds) = (Instant::now(), service.now().seconds());
         let (caller, found) = (self.requester.shown.clone(), service.find(path.place()).await?);
         service.imagine(&mut self.requester, caller);
-        let asker = (&self.requester, &Following(&self.manner, None) as Asked<'_>);
+        let asker = (&self.requester, &Following(&self.manner, self.prefix.as_deref()) as Asked<'_>);
         Ok(service.may(asker, LISTEN, path.place(), &found).is_ok())
     }
 }

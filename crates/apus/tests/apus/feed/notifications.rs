@@ -3,9 +3,11 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{Hook, TAGS, ann, drained, health, launch, make_versioned, notification, notify_of_everything};
+use super::{
+    Hook, TAGS, ann, drained, health, launch, make_versioned, notification, notify_of_everything, operator,
+};
 use crate::admin::metrics::{METRICS_TOKEN, figure};
-use crate::harness::{Node, S3, eventually, md5_hex, output_of};
+use crate::harness::{Connection, Node, S3, eventually, md5_hex, output_of};
 use crate::s3::clients::{client, run};
 
 /// The events of one name, as they came.
@@ -159,4 +161,26 @@ fn mc_adds_events_and_watches() {
     eventually("the listener's outbox goes", || (!has_listener(&node)).then_some(()));
     drained(&node);
     assert_eq!(events_of(&hook, "a%20b.jpg").len(), 2);
+}
+
+/// The status of a request to watch `photos`, and the rest of its answer.
+fn listen(s3: &S3, more: &str) -> (u16, Connection) {
+    let request = s3.request("GET", format!("/photos?events=s3:ObjectCreated:Put&ping=1{more}"));
+    let mut connection = request.begin().unwrap();
+    let status = connection.head().unwrap().status;
+    (status, connection)
+}
+
+#[test]
+fn a_key_for_a_prefix_watches_only_that() {
+    let node = launch("").start();
+    S3::new(&node).request("PUT", "/photos").expect(200);
+    let wanted = json!({"user": "test:tester", "bucket": "photos", "prefix": "open/"});
+    let key = operator(&node).post("/keys").body(wanted.to_string()).expect(200).json();
+    let s3 = S3::signed_by(&node, key["id"].as_str().unwrap(), key["secret"].as_str().unwrap());
+    assert_eq!(["", "&prefix=secret/"].map(|more| listen(&s3, more).0), [403, 403]);
+    let (status, mut connection) = listen(&s3, "&prefix=open/");
+    assert_eq!(status, 200);
+    // This takes a third ping, before which its rights have been checked again.
+    connection.read(60).unwrap();
 }
