@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use apus_auth::rights::Operation;
+use apus_auth::rights::{Operation, Rule};
 use apus_iam::{Action, Fact, Key};
 use apus_store::feed::{EventRule, Outbox, Settlement, Subscriber, SubscriptionId};
 use tokio::time::{Instant, sleep};
@@ -13,6 +13,7 @@ use super::subscribe::new_id;
 use crate::Asked;
 use crate::conditions::{Following, Manner};
 use crate::error::Result;
+use crate::judge::Case;
 use crate::path::ContainerPath;
 use crate::permit::Permit;
 use crate::requester::Requester;
@@ -51,6 +52,8 @@ impl Service {
         rule: EventRule,
     ) -> Result<Listening> {
         let (container, store) = (permit.require(&[LISTEN])?.container()?, self.store());
+        // Events show names, and `s3:List*` fits this action too.
+        self.unless_denied((requester, asked), permit, Operation::ListObjects)?;
         self.targets()?;
         let path = ContainerPath { account: container.account.clone(), container: container.name.clone() };
         let id = new_id()?;
@@ -110,7 +113,12 @@ impl Listening {
         let (caller, found) = (self.requester.shown.clone(), service.find(path.place()).await?);
         service.imagine(&mut self.requester, caller);
         let asker = (&self.requester, &Following(&self.manner, self.prefix.as_deref()) as Asked<'_>);
-        Ok(service.may(asker, LISTEN, path.place(), &found).is_ok())
+        let listing =
+            Case { asked: asker.1, ..Case::new(asker.0, Operation::ListObjects, path.place(), &found) };
+        let is_denied = service.weigh(listing, |verdict| {
+            verdict.outcome.is_err() && matches!(verdict.rule, Rule::Statement(..))
+        });
+        Ok(!is_denied && service.may(asker, LISTEN, path.place(), &found).is_ok())
     }
 }
 

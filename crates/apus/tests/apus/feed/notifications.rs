@@ -184,3 +184,19 @@ fn a_key_for_a_prefix_watches_only_that() {
     // This takes a third ping, before which its rights have been checked again.
     connection.read(60).unwrap();
 }
+
+#[test]
+fn a_deny_of_listing_stops_a_listener() {
+    let node = launch("").start();
+    let s3 = S3::new(&node);
+    s3.request("PUT", "/photos").expect(200);
+    let (status, _connection) = listen(&s3, "");
+    assert!(status == 200 && has_listener(&node));
+    let statement = json!({
+        "Effect": "Deny", "Principal": "*", "Action": "s3:ListBucket", "Resource": "arn:aws:s3:::photos",
+        "Condition": {"StringNotLike": {"s3:prefix": "open/*"}}
+    });
+    s3.with("PUT", "/photos?policy", &[], json!({"Statement": statement}).to_string()).expect(204);
+    eventually("the listener is cut off", || (!has_listener(&node)).then_some(()));
+    assert_eq!(["", "&prefix=open/"].map(|more| listen(&s3, more).0), [403, 200]);
+}
