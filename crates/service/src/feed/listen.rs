@@ -34,6 +34,8 @@ pub struct Listening {
     manner: Manner,
     /// As the request gave it, since rights may rest on it.
     prefix: Option<String>,
+    /// That of a user of this store, whose identity would otherwise keep the rights that it came with.
+    secret: Option<apus_auth::Key>,
     checked: Instant,
 }
 
@@ -70,7 +72,15 @@ impl Service {
             Fact::One(prefix) => Some(prefix.into_owned()),
             _ => None,
         };
-        Ok(Listening { subscription, outbox, requester, manner, prefix, checked: Instant::now() })
+        let secret = self.secret_behind(&requester);
+        Ok(Listening { subscription, outbox, requester, manner, prefix, secret, checked: Instant::now() })
+    }
+
+    /// `None` unless a user of this store still signs in as just this caller.
+    fn secret_behind(&self, requester: &Requester) -> Option<apus_auth::Key> {
+        let shown = requester.shown_identity()?;
+        let member = self.auth().member(&shown.name, requester.arrival_seconds)?;
+        (*member.shown == *shown).then(|| member.secret.clone())
     }
 }
 
@@ -111,6 +121,13 @@ impl Listening {
         let Subscribed { service, path, .. } = &self.subscription;
         (self.checked, self.requester.arrival_seconds) = (Instant::now(), service.now().seconds());
         let (caller, found) = (self.requester.shown.clone(), service.find(path.place()).await?);
+        if let Some(secret) = &self.secret
+            && service
+                .secret_behind(&self.requester)
+                .is_none_or(|present| present.reveal() != secret.reveal())
+        {
+            return Ok(false);
+        }
         service.imagine(&mut self.requester, caller);
         let asker = (&self.requester, &Following(&self.manner, self.prefix.as_deref()) as Asked<'_>);
         let listing =

@@ -200,3 +200,18 @@ fn a_deny_of_listing_stops_a_listener() {
     eventually("the listener is cut off", || (!has_listener(&node)).then_some(()));
     assert_eq!(["", "&prefix=open/"].map(|more| listen(&s3, more).0), [403, 200]);
 }
+
+#[test]
+fn a_listener_ends_when_its_user_is_disabled() {
+    let node = launch("").start();
+    S3::new(&node).request("PUT", "/photos").expect(200);
+    let (root, bob) = (operator(&node), json!({"name": "test:bob", "groups": [".admin"]}));
+    let made = root.post("/users").body(bob.to_string()).expect(200).json();
+    let (status, mut connection) =
+        listen(&S3::signed_by(&node, "test:bob", made["key"].as_str().unwrap()), "");
+    assert_eq!(status, 200);
+    // This takes a third ping, before which its rights have been checked again.
+    connection.read(60).unwrap();
+    root.post("/users/test:bob/disable").body("{}").expect(200);
+    eventually("the listener is cut off", || (!has_listener(&node)).then_some(()));
+}
