@@ -28,7 +28,8 @@ impl Target<'_> {
         let Some(id) = object.kept_id() else { return Ok(None) };
         self.store.context().require_level(Level::TWO).await?;
         let has_versions = self.container.versioning != Versioning::Off;
-        if !has_versions && (!id.is_null() || object.kind == Kind::DeleteMarker) {
+        // Without versions, a replica would destroy the object that has its name.
+        if !has_versions && (!id.is_null() || object.kind == Kind::DeleteMarker || object.is_replica()) {
             return Err(Error::Invalid(KeptId::NEEDS_VERSIONING));
         }
         let holder = match &self.current {

@@ -221,3 +221,23 @@ fn within_one_store_a_rule_has_only_its_creators_rights() {
         .body(r#"{"account": "AUTH_test", "container": "plain"}"#)
         .expect(400);
 }
+
+#[test]
+fn a_replica_replaces_nothing_in_a_bucket_without_versioning() {
+    let node = launch("").start();
+    let (s3, ann) = (S3::new(&node), ann(&node));
+    s3.request("PUT", "/copies").expect(200);
+    s3.with("PUT", "/copies/a", &[], "the only copy").expect(200);
+    ann.request("PUT", "/shop").expect(200);
+    ann.with("PUT", "/shop/a", &[], "from before versioning").expect(200);
+    make_versioned(&ann, "shop");
+    // She may not ask for its versioning, so her rule isn't refused at once.
+    let (who, resource) = (json!({"AWS": "arn:aws:iam::shop:user/ann"}), "arn:aws:s3:::copies/*");
+    let statement = json!({"Effect": "Allow", "Principal": who, "Action": "s3:*", "Resource": resource});
+    s3.with("PUT", "/copies?policy", &[], json!({"Statement": statement}).to_string()).expect(204);
+    let link = json!({"name": "copies", "account": "AUTH_test", "bucket": "copies"});
+    operator(&node).post("/accounts/AUTH_shop/links").body(link.to_string()).expect(200);
+    ann.with("PUT", "/shop?replication", &[], replication(LOCAL, "copies")).expect(200);
+    assert!(failure(&node).contains("versioning"));
+    assert_eq!(s3.request("GET", "/copies/a").expect(200).text(), "the only copy");
+}
