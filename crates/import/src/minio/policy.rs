@@ -10,7 +10,7 @@ pub const NOTHING: &str =
     r#"{"Version":"2012-10-17","Statement":[{"Effect":"Deny","Action":"*","Resource":"*"}]}"#;
 const STORED: &str = "arn:aws:s3:::";
 /// An action of Apus's, and another that MinIO takes for it.
-const STAND_INS: [(Action, Action); 14] = [
+const STAND_INS: [(Action, Action); 15] = [
     (Action::GetObject, Action::GetObjectVersion),
     (Action::GetObjectVersion, Action::GetObject),
     (Action::GetObjectVersionAttributes, Action::GetObjectAttributes),
@@ -19,6 +19,7 @@ const STAND_INS: [(Action, Action); 14] = [
     (Action::GetObjectVersionTagging, Action::GetObjectTagging),
     (Action::PutObjectVersionTagging, Action::PutObjectTagging),
     (Action::DeleteObjectVersionTagging, Action::DeleteObjectTagging),
+    (Action::PutBucketAcl, Action::PutBucketPolicy),
     (Action::GetBucketAcl, Action::GetBucketPolicy),
     (Action::GetObjectAcl, Action::GetBucketPolicy),
     (Action::GetObjectVersionAcl, Action::GetBucketPolicy),
@@ -187,6 +188,13 @@ mod tests {
         assert_eq!(translated(&statement("Allow")), (Value::Null, true));
         let wider = json!({"Effect": "Deny", "Action": ["s3:PutObject"], "Resource": ["arn:aws:s3:::a/b"]});
         assert_eq!(translated(&statement("Deny")), (wider, true));
+    }
+
+    #[test]
+    fn whoever_may_not_set_a_policy_may_not_set_a_buckets_acl() {
+        let (statement, _) =
+            translated(&json!({"Effect": "Deny", "Action": "s3:PutBucketPolicy", "Resource": "*"}));
+        assert!(statement["Action"].to_string().contains("s3:PutBucketAcl"), "{statement}");
     }
 
     #[test]
