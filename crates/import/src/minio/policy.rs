@@ -56,13 +56,20 @@ pub fn bucket_policy(policy: &Value, bucket: &str, report: Report<'_>) -> Option
         let mut statement = translate(statement)?;
         statement["Principal"] = "*".into();
         let mut statement = checked(statement, Purpose::Bucket(bucket), (report, number))?;
-        // Without a Deny, whoever has signed in gains only what anyone has.
-        if has_deny {
+        // Otherwise whoever has signed in gains only what anyone has.
+        if has_deny || asks_who_calls(&statement) {
             statement["Condition"]["StringEquals"]["aws:PrincipalType"] = "Anonymous".into();
         }
         Some(statement)
     });
     document(translated.collect())
+}
+
+fn asks_who_calls(statement: &Value) -> bool {
+    let text = statement.to_string().to_ascii_lowercase();
+    ["aws:user", "aws:principal", "jwt:"]
+        .into_iter()
+        .any(|key| text.replace("aws:useragent", "").contains(key))
 }
 
 fn document(statements: Vec<Value>) -> Option<Value> {
@@ -170,7 +177,7 @@ fn fits(pattern: &[u8], name: &[u8]) -> bool {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{Tally, user_policy};
+    use super::{Tally, bucket_policy, user_policy};
 
     fn translated(statement: &Value) -> (Value, bool) {
         let tally = Tally::default();
@@ -195,6 +202,20 @@ mod tests {
         let (statement, _) =
             translated(&json!({"Effect": "Deny", "Action": "s3:PutBucketPolicy", "Resource": "*"}));
         assert!(statement["Action"].to_string().contains("s3:PutBucketAcl"), "{statement}");
+    }
+
+    #[test]
+    fn a_buckets_policy_gives_nothing_to_users_by_their_names() {
+        let condition = |resource: &str| {
+            let statement =
+                json!({"Effect": "Allow", "Principal": "*", "Action": "s3:PutObject", "Resource": resource});
+            let policy =
+                bucket_policy(&json!({"Statement": [statement]}), "home", (&Tally::default(), "home"));
+            policy.unwrap()["Statement"][0]["Condition"].clone()
+        };
+        let anonymous = json!({"StringEquals": {"aws:PrincipalType": "Anonymous"}});
+        assert_eq!(condition("arn:aws:s3:::home/${aws:username}/*"), anonymous);
+        assert_eq!(condition("arn:aws:s3:::home/drop/*"), Value::Null);
     }
 
     #[test]
