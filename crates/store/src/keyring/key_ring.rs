@@ -120,7 +120,13 @@ impl Keyring {
                 .all(|id| self.known().any(|it| it.entry.id == *id))
             {
                 let note = |error: &Error| *self.failure.lock() = Some((Instant::now(), error.clone()));
-                roots.open(&row).await.inspect_err(note)?.entries.into_iter().for_each(|entry| self.learn(entry));
+                roots
+                    .open(&row)
+                    .await
+                    .inspect_err(note)?
+                    .entries
+                    .into_iter()
+                    .for_each(|entry| self.learn(entry));
             }
             for known in self.known().filter(|known| row.is_saved && is_listed(&known.entry.id)) {
                 known.is_saved.store(true, Ordering::Release);

@@ -59,7 +59,9 @@ impl Store {
         // However small a multipart object is, only its own parts keep its ETag.
         let has_parts = matches!(object.kind, Kind::Multipart(_));
         if must_encrypt && has_parts {
-            return Err(Error::Unavailable("this object is about to be encrypted; rename it after that".into()));
+            return Err(Error::Unavailable(
+                "this object is about to be encrypted; rename it after that".into(),
+            ));
         }
         let mut staged = if has_parts || (self.is_worth_sharing(object) && !must_encrypt) {
             self.stage_reference(container, object).await?

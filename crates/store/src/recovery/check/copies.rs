@@ -21,7 +21,9 @@ impl CopyPlace {
 #[derive(PartialEq, Eq)]
 enum Reading {
     /// The records that a row points at are counted only on request.
-    Whole { live_records: u64 },
+    Whole {
+        live_records: u64,
+    },
     Damaged,
     /// Its disk is too slow, or gone, which says nothing of the copy.
     Unanswered,

@@ -257,7 +257,8 @@ async fn no_rename_takes_bytes_in_clear_behind_a_pass() {
     fixture.store.apply_encryption().await.unwrap();
     let rename = async |from, to| {
         let keep = |object: &Object| Ok::<_, Error>(object.attributes.clone());
-        let renamed = fixture.store.rename_object(&fixture.container, (&name(from), &name(to)), None, keep).await;
+        let renamed =
+            fixture.store.rename_object(&fixture.container, (&name(from), &name(to)), None, keep).await;
         renamed.map(|published| published.object.protection() == Some(Protection::Managed))
     };
     assert!(rename("shared", "a").await.unwrap());

@@ -280,7 +280,8 @@ async fn a_check_calls_no_file_damaged_whose_disk_stops_answering() {
             fixture.settle_as(scheme).await;
         }
         fixture.put("second", "bytes").await.unwrap();
-        let hang_all = |_: &_| (0..7).for_each(|it| fixture.set_faults(it, Faults { hung: true, ..Faults::default() }));
+        let hang_all =
+            |_: &_| (0..7).for_each(|it| fixture.set_faults(it, Faults { hung: true, ..Faults::default() }));
         let findings = fixture.store.check(hang_all).await.unwrap();
         assert!(findings.damaged_copies.is_empty() && !findings.absent_disks.is_empty(), "{findings:?}");
     }
