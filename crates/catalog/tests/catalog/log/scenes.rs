@@ -176,6 +176,31 @@ async fn transactions_are_judged_over_batches_that_are_still_being_flushed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_disk_whose_flushes_fail_for_a_while_loses_no_commit_to_a_later_power_cut() {
+    for seed in 0..40 {
+        let (mut rig, mut catalog) = Rig::new(seed, 1).await;
+        let (mut random, mut acknowledged) = (fastrand::Rng::with_seed(seed), Vec::new());
+        for key in (0..16).map(|number| bytes(format!("{number:02}"))) {
+            let flush_error_share = [0.0, 0.1, 0.4, 1.0][random.usize(..4)];
+            let delay_max = Duration::from_millis(5);
+            rig.machine
+                .set_faults(&rig.disks[0], Faults { flush_error_share, delay_max, ..Faults::default() });
+            if random.u8(..8) == 0 {
+                catalog = rig.start_on(&[0]).await.unwrap();
+            }
+            if attempt(&catalog, |t| t.put(key.clone(), bytes(""))).await.is_ok() {
+                acknowledged.push(key);
+            }
+            sleep(Duration::from_millis(random.u64(..1500))).await;
+        }
+        rig.machine.crash(Crash::PowerCut);
+        let catalog = rig.start_on(&[0]).await.unwrap();
+        let kept = keys(&catalog, "").await;
+        assert!(acknowledged.iter().all(|key| kept.contains(key)), "seed {seed} kept only {kept:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_frame_whose_flush_failed_is_written_again_though_the_index_has_it() {
     for seed in 0..60 {
         let (mut rig, catalog) = Rig::new(seed, 1).await;

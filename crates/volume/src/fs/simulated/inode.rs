@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use fastrand::Rng;
 
 const SECTOR_BYTES: usize = 512;
@@ -18,6 +20,19 @@ struct Write {
     forgotten: bool,
 }
 
+impl Write {
+    /// What a power cut can still undo of it, once `covered` has been written again and flushed.
+    fn outside(self, covered: &Range<usize>) -> impl Iterator<Item = Self> + use<> {
+        let within = |offset: usize| offset.saturating_sub(self.offset).min(self.before.len());
+        let parts = [0..within(covered.start), within(covered.end)..self.before.len()];
+        parts.into_iter().filter(|part| !part.is_empty()).map(move |part| Self {
+            offset: self.offset + part.start,
+            before: self.before[part].to_vec(),
+            forgotten: self.forgotten,
+        })
+    }
+}
+
 impl Inode {
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         let end = offset + bytes.len();
@@ -29,7 +44,10 @@ impl Inode {
     }
 
     pub fn flush(&mut self) {
-        self.unflushed.retain(|write| write.forgotten);
+        for flushed in Vec::from_iter(self.unflushed.extract_if(.., |write| !write.forgotten)) {
+            let covered = flushed.offset..flushed.offset + flushed.before.len();
+            self.unflushed = self.unflushed.drain(..).flat_map(|write| write.outside(&covered)).collect();
+        }
         self.durable_length = self.bytes.len();
     }
 
