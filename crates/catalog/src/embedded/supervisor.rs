@@ -230,8 +230,20 @@ impl Supervisor {
         let cursors = std::mem::take(&mut *session.cursors.lock());
         let cursors =
             Vec::from_iter(cursors.iter().filter_map(|cursor| cursor.upgrade()?.try_lock()?.take()));
-        let patience = if blame == Blame::Hang { Duration::ZERO } else { Duration::MAX };
-        let _ = timeout(patience, disks.dispose(&folder, (cursors, session))).await;
+        let is_shared = Arc::strong_count(&session) > 1 && !session.is_simulated;
+        // Closing the index waits for its disk, so the last to let go of it mustn't be a request.
+        let disposal = async move {
+            while is_shared && Arc::strong_count(&session) > 1 {
+                sleep(10 * POLL).await;
+            }
+            disks.dispose(&folder, (cursors, session)).await;
+        };
+        if is_shared {
+            tokio::spawn(disposal);
+        } else {
+            let _ =
+                timeout(if blame == Blame::Hang { Duration::ZERO } else { Duration::MAX }, disposal).await;
+        }
     }
 }
 
