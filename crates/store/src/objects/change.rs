@@ -67,8 +67,7 @@ impl<'a> Target<'a> {
         seen: Option<Object>,
     ) -> Self {
         let key = keys::object(container.id, name);
-        // Only a fresh look tells whether an expiry holds.
-        let current = seen.filter(|object| object.key == key && !store.has_surely_expired(object));
+        let current = seen.filter(|object| object.key == key);
         let is_frozen = container.has_lock();
         let (container, attempts) = (Cow::Borrowed(container), store.0.conflicts.attempts());
         Self {
@@ -83,6 +82,17 @@ impl<'a> Target<'a> {
             key,
             attempts,
         }
+    }
+
+    /// From what a client's lookup saw. An expired object is left out, so that it is met in a fresh look, which
+    /// alone tells whether its expiry holds.
+    pub fn as_seen(
+        store: &'a Store,
+        container: &'a Container,
+        name: &'a ObjectName,
+        seen: Option<Object>,
+    ) -> Self {
+        Self::guessed(store, container, name, seen.filter(|object| !store.has_surely_expired(object)))
     }
 
     pub async fn read(store: &'a Store, container: &'a Container, name: &'a ObjectName) -> Result<Self> {

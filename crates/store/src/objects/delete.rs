@@ -39,7 +39,7 @@ impl Store {
         condition: Condition<'_>,
         time: Option<Timestamp>,
     ) -> Result<Deleted> {
-        let mut target = Target::guessed(self, container, name, condition.seen);
+        let mut target = Target::as_seen(self, container, name, condition.seen);
         if let Some(archive) = container.archive() {
             return Box::pin(self.delete_archiving(archive, target, condition.test)).await;
         }

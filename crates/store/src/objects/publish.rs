@@ -16,7 +16,7 @@ impl Store {
         if !policies.contains(&staged.bytes.policy) || new.kind == Kind::DeleteMarker {
             return Err(Error::Invalid("these bytes weren't staged to be an object of this container"));
         }
-        let mut target = Target::guessed(self, container, name, condition.seen);
+        let mut target = Target::as_seen(self, container, name, condition.seen);
         if let Some(archive) = container.archive() {
             return Box::pin(self.publish_archiving(archive, target, staged, new, condition.test)).await;
         }

@@ -234,3 +234,15 @@ async fn a_catalog_that_went_backwards_keeps_an_expired_object_as_a_version() {
         assert_eq!(kept.is_some(), is_rolled_back);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rename_ends_though_its_source_expires_meanwhile() {
+    let fixture = Fixture::new(1).await;
+    fixture.put_shared_and_expiring("from").await;
+    let keep = |object: &apus_store::Object| {
+        fixture.node.clock.jump(700);
+        Ok::<_, Error>(Attributes { expires: None, ..object.attributes.clone() })
+    };
+    fixture.store.rename_object(&fixture.container, (&name("from"), &name("to")), None, keep).await.unwrap();
+    assert_eq!(fixture.get("to").await.unwrap(), "bytes");
+}
