@@ -22,6 +22,12 @@ def key_of(kind, prefix=""):
     return {prefix + name: value for name, value in CUSTOMER.items()} if kind == "customer" else {}
 
 
+def encoded(key):
+    """For the one call in which boto3 leaves that to its caller."""
+    text, md5 = (base64.b64encode(it).decode() for it in (key, hashlib.md5(key).digest()))
+    return CUSTOMER | {"SSECustomerKey": text, "SSECustomerKeyMD5": md5}
+
+
 class Encryption(BucketCase):
     def assert_holds(self, key, kind, body):
         got = self.s3.get_object(**self.at(key), **key_of(kind))
@@ -111,9 +117,10 @@ class Encryption(BucketCase):
         sent = self.s3.upload_part(**upload, PartNumber=1, Body=b"1234", **summed)
         part = {"PartNumber": 1, "ETag": sent["ETag"], "ChecksumSHA256": sent["ChecksumSHA256"]}
         self.assertNotIn("ChecksumSHA256", self.s3.list_parts(**upload)["Parts"][0])
-        self.assertIn("ChecksumSHA256", self.s3.list_parts(**upload, **CUSTOMER)["Parts"][0])
+        right = encoded(CUSTOMER["SSECustomerKey"].encode())
+        self.assertIn("ChecksumSHA256", self.s3.list_parts(**upload, **right)["Parts"][0])
         with self.refused("InvalidArgument"):
-            self.s3.list_parts(**upload, **CUSTOMER | {"SSECustomerKey": "k" * 32})
+            self.s3.list_parts(**upload, **encoded(b"k" * 32))
         completion = {**upload, "MultipartUpload": {"Parts": [part]}}
         self.assertIn("ChecksumSHA256", self.s3.complete_multipart_upload(**completion, **CUSTOMER))
         self.assertNotIn("ChecksumSHA256", self.s3.complete_multipart_upload(**completion))

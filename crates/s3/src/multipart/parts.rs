@@ -88,7 +88,8 @@ pub async fn list_parts(call: &Call<'_>) -> Result<Response> {
     let marker = call.query.count("part-number-marker")?.unwrap_or(0).try_into().unwrap_or(u16::MAX);
     let (upload, mut parts) = call.service().list_parts(&permit, id, marker, limit + 1).await?;
     // A checksum confirms a guess at the bytes, so it takes their key.
-    let shows_checksums = match encryption::customer_key(call, encryption::OWN_KEY)? {
+    // Here boto3 sends a key without encoding it, so a malformed one counts as none.
+    let shows_checksums = match encryption::customer_key(call, encryption::OWN_KEY).ok().flatten() {
         Some(customer_key) => upload.check_key(Some(&customer_key)).map(|()| true)?,
         None => upload.protection() != Some(Protection::Customer),
     };
