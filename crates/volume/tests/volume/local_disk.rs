@@ -63,7 +63,17 @@ async fn a_folder_has_one_user_and_keeps_its_highest_epoch() {
     disk.stamp(9).await.unwrap();
     disk.stamp(5).await.unwrap();
     drop(disk);
-    assert_eq!(claim(scratch.path()).await.unwrap().label(), Some(Label { epoch: 9, ..LABEL }));
+    // The thread that wrote the label lets go of the folder only after it has answered.
+    let reclaim = async {
+        loop {
+            match claim(scratch.path()).await {
+                Ok(folder) => break folder,
+                Err(_) => tokio::time::sleep(std::time::Duration::from_millis(10)).await,
+            }
+        }
+    };
+    let folder = tokio::time::timeout(std::time::Duration::from_mins(1), reclaim).await.unwrap();
+    assert_eq!(folder.label(), Some(Label { epoch: 9, ..LABEL }));
 }
 
 #[tokio::test]

@@ -73,6 +73,11 @@ fn ten_thousand_stalled_connections_of_any_kind_fit_in_a_gibibyte_and_hold_up_no
     });
     assert!(!cases.is_empty(), "no kind is named {wanted:?}");
     let count = count.unwrap_or(CONNECTIONS_BY_DEFAULT);
-    let too_large = cases.into_iter().filter(|&(kind, over)| peak_bytes(kind, over, count) >= PROMISED_BYTES);
+    // A projection multiplies the noise of its measurement, so only the full number can fail a kind.
+    let too_large = cases.into_iter().filter(|&(kind, over)| {
+        peak_bytes(kind, over, count) >= PROMISED_BYTES
+            && (count >= PROMISED_CONNECTIONS
+                || peak_bytes(kind, over, PROMISED_CONNECTIONS) >= PROMISED_BYTES)
+    });
     assert_eq!(Vec::from_iter(too_large.map(|(kind, _)| kind.name)), [""; 0]);
 }

@@ -202,6 +202,8 @@ async fn an_upload_that_is_completed_behind_a_pass_is_still_encrypted() {
             .complete_upload(&container, &begun, chosen, Condition::default(), finish)
             .await
             .unwrap();
+        // A pass that has met the upload ends with a pause.
+        fixture.encrypt_while_it_can().await;
         fixture.encrypt_while_it_can().await;
         let object = fixture.head("begun").await.unwrap();
         assert_eq!(object.protection(), Some(Protection::Managed), "{earlier_containers}");
