@@ -169,11 +169,7 @@ def ingest_steadily(site: Site, objects: Objects, scheme: coding.Scheme) -> None
         SwiftEndpoint(node.port).put(CONTAINER)
         show_speed("Uploads while volumes are coded", objects.send_all("PUT", node))
         written = written_bytes(node)
-    # Each stop closes the last volumes: those of the uploads, and then those that they were compacted into.
-    for _ in range(2):
-        with site.running() as node:
-            node.wait_until_idle()
-            written += written_bytes(node)
+    # Stopping has closed the last volumes.
     with site.running() as node:
         site.seconds_until("coding", coding.is_coded)
         written += written_bytes(node)

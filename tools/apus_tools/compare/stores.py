@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from .. import apus, coding, peers
@@ -50,7 +51,8 @@ def start_apus(setup: Setup) -> Iterator[Running]:
         if setup.erasure:
             options += ["--config", setup.erasure.write_settings(folder)]
         serve = (setup.binary, "serve", *options, "--user", f"{SWIFT_USER}:{SWIFT_KEY}")
-        node, peak_mib = process.enter_context(apus.running(*serve, log=folder / "log")), 0.0
+        running = partial(apus.running, *serve, log=folder / "log", stops_cleanly=bool(setup.erasure))
+        node, peak_mib = process.enter_context(running()), 0.0
 
         def peak_memory_mib() -> float:
             return max(peak_mib, node.peak_memory_mib())
@@ -59,28 +61,27 @@ def start_apus(setup: Setup) -> Iterator[Running]:
             nonlocal node, peak_mib
             peak_mib = peak_memory_mib()
             process.close()
-            node = process.enter_context(apus.running(*serve, log=folder / "log", env=env, port=node.port))
+            node = process.enter_context(running(env=env, port=node.port))
 
         def code_volumes() -> None:
-            if setup.erasure:
-                restart(coding.HURRIED)
-                wait_until_coded(setup.binary, coding.data_folders(folder, 1)[0])
-                restart()
+            """Or the reads would be of copies. A stop closes the open volumes at once."""
+            if not setup.erasure:
+                return
+            print("Waiting until Apus has coded what it holds", file=sys.stderr)
+            deadline = time.monotonic() + CODING_SECONDS_MAX
+            while not is_coded(setup.binary, coding.data_folders(folder, 1)[0]):
+                if time.monotonic() > deadline:
+                    fail(f"Apus did not code its volumes within {CODING_SECONDS_MAX} s")
+                restart({"APUS_STORE_UPKEEP_INTERVAL": "500ms"})
                 node.wait_until_idle(30)
+            restart()
+            node.wait_until_idle(30)
 
         yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), folder, peak_memory_mib, code_volumes)
 
 
-def wait_until_coded(binary: Path, data: Path) -> None:
-    """Or the reads would be of copies, where the other stores' are of shards."""
-    print("Waiting until Apus has coded what it holds", file=sys.stderr)
-    deadline = time.monotonic() + CODING_SECONDS_MAX
-    while not coding.is_coded(
-        json.loads(output_of(binary, "status", "--json", "--data", data, worst_status=3))
-    ):
-        if time.monotonic() > deadline:
-            fail(f"Apus did not code its volumes within {CODING_SECONDS_MAX} s")
-        time.sleep(2)
+def is_coded(binary: Path, data: Path) -> bool:
+    return coding.is_coded(json.loads(output_of(binary, "status", "--json", "--data", data, worst_status=3)))
 
 
 Starter = Callable[[Setup], AbstractContextManager[Running]]
