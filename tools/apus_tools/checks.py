@@ -10,6 +10,7 @@ cargo        every Rust test, those that drive the binary with real clients amon
 console      the web console, in Chromium
 conformance  Swift's own test suites
 moving       Keystone, the WSGI host and the import, with a real Keystone, Swift and MinIO
+manual       the commands on the manual's pages, with real clients
 package      the Debian package, unpacked and run
 
 It needs Python 3.11, Rust by rustup, micromamba, Go and Node.js. Debian packages are installed with sudo.
@@ -95,6 +96,11 @@ def moving() -> bool:
     return passes("tools/moving", "test", "--apus", apus.build("--workspace", "--all-features", "--tests"))
 
 
+def manual() -> bool:
+    prepare_rust()
+    return passes("tools/manual", "--apus", apus.build("--workspace", "--all-features", "--tests"))
+
+
 def package() -> bool:
     prepare_rust()
     return passes("tools/deb", "--try", "--apus", apus.build("--workspace", "--all-features", "--tests"))
@@ -102,7 +108,7 @@ def package() -> bool:
 
 STAGES: dict[str, Callable[[], bool]] = {
     stage.__name__: stage
-    for stage in (python, rustfmt, layers, clippy, cargo, console, conformance, moving, package)
+    for stage in (python, rustfmt, layers, clippy, cargo, console, conformance, moving, manual, package)
 }
 
 

@@ -1,0 +1,54 @@
+"""The walks: for each page, the order of its blocks, and what its reader does between them."""
+
+import importlib
+import pkgutil
+
+from ..reader import WALKS, Walk
+
+# Pages whose commands may still be neither run nor marked.
+NOT_YET_COVERED = {
+    "docs/bench.md",
+    "docs/cluster.md",
+    "docs/console.md",
+    "docs/containers.md",
+    "docs/install.md",
+    "docs/kubernetes.md",
+    "docs/operating.md",
+    "docs/settings.md",
+}
+NOT_YET_COVERED |= {
+    f"docs/{name}.md"
+    for name in [
+        "audit",
+        "brakes",
+        "catalog",
+        "copies",
+        "design",
+        "durability",
+        "encryption",
+        "erasure",
+        "events",
+        "format",
+        "keys",
+        "keystone",
+        "middleware",
+        "moving",
+        "object-lock",
+        "performance",
+        "policies",
+        "recovery",
+        "replication",
+        "s3",
+        "sharing",
+        "testing",
+        "upgrading",
+        "websites",
+        "wsgi",
+    ]
+} | {"README.md"}
+
+
+def load() -> dict[str, Walk]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return WALKS
