@@ -45,6 +45,10 @@ class Pages(unittest.TestCase):
         others = [page for page in pages.every_page() if page not in walked]
         self.assertEqual([it.place for page in others for it in pages.blocks(page) if it.must_run], [])
 
+    def test_the_readme_lists_every_page(self):
+        readme = (ROOT / "README.md").read_text()
+        self.assertEqual([page for page in pages.every_page() if f"({page})" not in readme], ["README.md"])
+
     def test_every_link_leads_somewhere(self):
         broken = [(page, link) for page in pages.every_page() for link in pages.broken_links(ROOT / page)]
         self.assertEqual(broken, [])

@@ -13,6 +13,11 @@ from .transcript import Command
 LISTENING = "listening on"
 
 
+def expect(text: str, output: str, what: str) -> None:
+    if text not in output:
+        raise MismatchError(f"{what}\ndid not print {text!r}, but:\n{output}")
+
+
 class Reader:
     """Somebody who follows a page at a terminal.
 
@@ -52,10 +57,11 @@ class Reader:
         with open(path, "a") as opened:
             opened.write(content)
 
-    def run(self, text: str, page: str = "") -> str:
+    def run(self, text: str, page: str = "", prints: str = "") -> str:
         """Types the commands of a block, compares any output that it shows, and returns the real output."""
         block = self.find(text, page)
         output = "".join(self.type(command, block.place) for command in transcript.commands(block.text))
+        expect(prints, output, block.place)
         self.used.add(block.place)
         return output
 
@@ -79,8 +85,7 @@ class Reader:
     def do(self, script: str, prints: str = "") -> str:
         """Commands that are not on the page: what its prose asks for, or a check of what it promises."""
         output = "".join(self.type(command, "the walk") for command in transcript.commands(f"{script}\n"))
-        if prints not in output:
-            raise MismatchError(f"{script}\ndid not print {prints!r}, but:\n{output}")
+        expect(prints, output, script)
         return output.strip()
 
     def spawn(self, command: str, ready: str = LISTENING) -> Server:

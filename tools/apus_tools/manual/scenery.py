@@ -18,6 +18,22 @@ def first_steps(reader: Reader) -> Server:
     return server
 
 
+def notes(reader: Reader) -> Server:
+    """The same, with the object notes/hello.txt."""
+    server = first_steps(reader)
+    reader.do("echo hello > hello.txt\nswift upload notes hello.txt")
+    return server
+
+
+def add_user(reader: Reader, name: str) -> str:
+    """Returns its key."""
+    return reader.do(f"apus user add {name} --json | jq -r .key")
+
+
+def act_as(reader: Reader, name: str, key: str) -> None:
+    reader.do(f"export AWS_ACCESS_KEY_ID={name} AWS_SECRET_ACCESS_KEY={key} ST_USER={name} ST_KEY={key}")
+
+
 def restart(reader: Reader, server: Server) -> Server:
     server.stop()
     return reader.spawn(server.command)

@@ -9,6 +9,7 @@ PROMPT = "$ "
 DRAWN = [r"APUS[A-Z0-9]{16}", r"[0-9a-f]{16,}", r"\d{10}\.\d{5}"]
 TIMES = [r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?", r"\d{4}-\d\d-\d\d", r"\d{4}-\d\d"]
 VARYING = [*DRAWN, *TIMES]
+LOG_LINE = re.compile(r"\S+Z (INFO|WARN) ")
 PIECE = re.compile("|".join(f"({pattern})" for pattern in [*VARYING, "…"]))
 
 
@@ -52,9 +53,9 @@ def commands(block: str) -> list[Command]:
 
 
 def tidy_lines(text: str) -> list[str]:
-    """As a terminal leaves them after progress lines, and with no regard to spacing."""
+    """As a terminal leaves them after progress lines, without Apus's log, and with no regard to spacing."""
     lines = (" ".join(line.rstrip("\r").rpartition("\r")[2].split()) for line in text.split("\n"))
-    return [line for line in lines if line]
+    return [line for line in lines if line and not LOG_LINE.match(line)]
 
 
 def compare(shown: str, actual: str) -> dict[str, str] | None:

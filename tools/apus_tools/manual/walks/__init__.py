@@ -16,36 +16,7 @@ NOT_YET_COVERED = {
     "docs/operating.md",
     "docs/settings.md",
 }
-NOT_YET_COVERED |= {
-    f"docs/{name}.md"
-    for name in [
-        "audit",
-        "brakes",
-        "catalog",
-        "copies",
-        "design",
-        "durability",
-        "encryption",
-        "erasure",
-        "events",
-        "format",
-        "keys",
-        "keystone",
-        "middleware",
-        "moving",
-        "object-lock",
-        "performance",
-        "policies",
-        "recovery",
-        "replication",
-        "s3",
-        "sharing",
-        "testing",
-        "upgrading",
-        "websites",
-        "wsgi",
-    ]
-} | {"README.md"}
+NOT_YET_COVERED |= {"docs/events.md", "docs/replication.md"}
 
 
 def load() -> dict[str, Walk]:

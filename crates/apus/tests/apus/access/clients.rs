@@ -53,7 +53,7 @@ fn restic_backs_up_with_a_key_that_can_delete_no_version() {
     key.swift.post("/backups").header("X-Versions-Enabled", "false").expect(403);
 }
 
-/// The recipe in `docs/object-lock.md`.
+/// The recipe in `docs/recipes/immutable-backups.md`.
 #[test]
 fn an_owners_key_cannot_destroy_a_locked_backup_of_restics() {
     let scene = Scene::start();
