@@ -34,7 +34,9 @@ def moving_from_minio(reader: Reader) -> None:
     reader.do(f"export MC_HOST_before=http://{root}:{password}@minio:9000")
     eventually(lambda: reader.do("mc mb --ignore-existing before/photos"))
     reader.do("echo picture > a.jpg\nmc cp a.jpg before/photos/a.jpg\nmc cp a.jpg before/photos/b.jpg")
-    reader.do("mc admin user add before ann anns-secret\nmc admin policy attach before readwrite --user ann")
+    # MinIO takes users only some time after it takes buckets.
+    eventually(lambda: reader.do("mc admin user add before ann anns-secret"))
+    reader.do("mc admin policy attach before readwrite --user ann")
 
     reader.save("list_every_bucket", "apus.toml")
     reader.spawn("apus serve --config apus.toml")

@@ -46,7 +46,8 @@ def a_backup_outlasts_a_thief(reader: Reader) -> None:
     # S3's times are whole seconds, so the moment to go back to needs one on each side.
     reader.values["2030-01-07T03:00:00Z"] = reader.do("sleep 1.1; date -u +%FT%TZ; sleep 1.1")
     reader.do("mc rm --recursive --force apus/vault\nrm -r Documents")
-    reader.do("mc rm --recursive --force --versions --bypass apus/vault/config || true")
+    oldest = reader.do("mc ls --versions --json apus/vault/config | tail -1 | jq -r .versionId")
+    reader.do(f"mc rm --bypass --version-id {oldest} apus/vault/config  # fails", prints="lock")
     reader.run("--s3-version-at")
     reader.do("cat restored/Documents/letter.txt", prints="Dear Bob")
 
