@@ -31,6 +31,9 @@ pub struct LogStatus {
     /// Since this process began.
     pub checkpoints: u64,
     pub rebuilds: u64,
+    /// The file of the newest checkpoint, in a copy that is up to date.
+    #[serde(skip)]
+    pub newest_checkpoint: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use rustls::{
     SignatureScheme,
 };
 
-use super::read_pem;
+use super::{old_forms, read_pem};
 
 /// Believes a certificate that is within its dates, names the server, and is trusted itself or signed by one that is.
 #[derive(Debug)]
@@ -24,6 +24,7 @@ pub struct Verifier {
     trusted: Option<Vec<CertificateDer<'static>>>,
     authorities: RootCertStore,
     checks_name: bool,
+    takes_old_forms: bool,
 }
 
 impl Verifier {
@@ -31,7 +32,8 @@ impl Verifier {
     pub fn accepting_any() -> Self {
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        Self { provider, trusted: None, authorities: RootCertStore::empty(), checks_name: false }
+        let authorities = RootCertStore::empty();
+        Self { provider, trusted: None, authorities, checks_name: false, takes_old_forms: false }
     }
 
     /// Trusts the certificates in a PEM file, or else the system's.
@@ -49,6 +51,32 @@ impl Verifier {
 
     pub fn for_any_name(self) -> Self {
         Self { checks_name: false, ..self }
+    }
+
+    /// Also takes certificates of version 1, and names that are only common names, as libpq does.
+    pub fn taking_old_forms(self) -> Self {
+        Self { takes_old_forms: true, ..self }
+    }
+
+    fn has_common_name(&self, chain: (&[u8], &[CertificateDer<'_>]), name: &ServerName<'_>) -> bool {
+        let authorities = chain.1.iter().map(|it| &**it).chain(self.trusted.iter().flatten().map(|it| &**it));
+        self.takes_old_forms && old_forms::has_common_name(chain.0, authorities, name)
+    }
+
+    /// `None` unless the certificate is of version 1, whose key webpki doesn't read.
+    fn verify_old_signature(
+        &self,
+        message: &[u8],
+        certificate: &[u8],
+        signature: &DigitallySignedStruct,
+    ) -> Option<Result<HandshakeSignatureValid, Error>> {
+        let signer = self.takes_old_forms.then(|| old_forms::of_version_1(certificate))??;
+        let mut schemes = self.provider.signature_verification_algorithms.mapping.iter();
+        let is_valid = schemes.any(|(scheme, algorithms)| {
+            *scheme == signature.scheme
+                && old_forms::has_signed(&signer, algorithms, message, signature.signature())
+        });
+        Some(is_valid.then(HandshakeSignatureValid::assertion).ok_or(CertificateError::BadSignature.into()))
     }
 
     /// A client's configuration, up to the choice of its own certificate.
@@ -71,8 +99,17 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
-        let parsed = ParsedCertificate::try_from(certificate)?;
         let algorithms = self.provider.signature_verification_algorithms.all;
+        if let Some(old) = self.takes_old_forms.then(|| old_forms::of_version_1(certificate)).flatten() {
+            if !old_forms::is_vouched_for(&old, (intermediates, trusted), algorithms, now) {
+                return Err(CertificateError::UnknownIssuer.into());
+            }
+            if self.checks_name && !self.has_common_name((certificate, intermediates), name) {
+                return Err(CertificateError::NotValidForName.into());
+            }
+            return Ok(ServerCertVerified::assertion());
+        }
+        let parsed = ParsedCertificate::try_from(certificate)?;
         match verify_server_cert_signed_by_trust_anchor(
             &parsed,
             &self.authorities,
@@ -86,7 +123,7 @@ impl ServerCertVerifier for Verifier {
                 if trusted.contains(certificate) => {}
             verdict => verdict?,
         }
-        if self.checks_name {
+        if self.checks_name && !self.has_common_name((certificate, intermediates), name) {
             verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
@@ -98,6 +135,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
+        if let Some(verdict) = self.verify_old_signature(message, certificate, signature) {
+            return verdict;
+        }
         verify_tls12_signature(
             message,
             certificate,
@@ -112,6 +152,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
+        if let Some(verdict) = self.verify_old_signature(message, certificate, signature) {
+            return verdict;
+        }
         verify_tls13_signature(
             message,
             certificate,

@@ -31,6 +31,11 @@ impl Shared {
                 None if replica.waited() >= session.disks.limits.patience / 5 => CopyState::Behind,
                 None => CopyState::InStep,
             };
+            if state == CopyState::InStep {
+                let files = replica.files.lock();
+                status.newest_checkpoint =
+                    files.checkpoints.last().map(|it| files.checkpoint_path(&it.position));
+            }
             let (bytes, lag_bytes) = (replica.files.lock().bytes(), replica.lag_bytes() as u64);
             status.copies.push(LogCopy { folder: replica.home.clone(), state, bytes, lag_bytes });
         }

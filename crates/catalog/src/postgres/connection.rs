@@ -4,10 +4,11 @@ use std::ops::Deref;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::task::AbortHandle;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::address::Address;
-use super::failure::{failed, within};
+use super::failure::{failed, is_from_tls, within};
 use crate::{Error, Result};
 
 /// Set on every connection, whatever the server's defaults are.
@@ -65,8 +66,23 @@ impl Connection {
     }
 
     async fn open_patiently(address: &Address) -> Result<Self> {
-        let (client, mut socket) =
-            address.config.connect(address.tls.connector().await).await.map_err(failed)?;
+        let (mut config, tls) = (address.config.clone(), address.tls.connector().await);
+        if let Some(file) = address.password_file.clone() {
+            let read = tokio::task::spawn_blocking(move || file.password()).await;
+            if let Some(password) = read.map_err(|error| Error::Unavailable(error.to_string()))?? {
+                config.password(password);
+            }
+        }
+        let (client, mut socket) = match (config.connect(tls.clone()).await, address.second_mode) {
+            (Err(first), Some(mode)) if is_from_tls(&first) || is_shut_out(&first) => {
+                // Only an answer to the password says more than the first refusal did.
+                let is_further =
+                    |second: &tokio_postgres::Error| second.code().is_some() && !is_shut_out(second);
+                let connected = config.ssl_mode(mode).connect(tls).await;
+                connected.map_err(|second| failed(if is_further(&second) { second } else { first }))?
+            }
+            (connected, _) => connected.map_err(failed)?,
+        };
         let driver = tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
                 // When the wait for a standby is cancelled, PostgreSQL warns and then reports success.
@@ -88,6 +104,11 @@ impl Connection {
             _ => connection.batch_execute(SETTINGS).await.map_err(failed).map(|()| connection),
         }
     }
+}
+
+/// By pg_hba.conf, which may take only connections with TLS, or only those without.
+fn is_shut_out(error: &tokio_postgres::Error) -> bool {
+    error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }
 
 impl Deref for Connection {

@@ -10,10 +10,6 @@ use crate::{Error, Result};
 /// For a call that changes nothing.
 pub fn failed(error: tokio_postgres::Error) -> Error {
     let text = describe(&error);
-    let is_certificate = || {
-        let cause = error.source()?.downcast_ref::<std::io::Error>()?.get_ref()?;
-        cause.downcast_ref::<rustls::Error>().map(|_| true)
-    };
     match error.code() {
         Some(&SqlState::DISK_FULL) => Error::Full,
         // Bad credentials, a missing database, missing rights or tables, and damaged data.
@@ -22,9 +18,14 @@ pub fn failed(error: tokio_postgres::Error) -> Error {
         }
         // Bad values, and a key given twice.
         Some(code) if ["22", "23"].iter().any(|class| code.code().starts_with(class)) => Error::Refused(text),
-        None if is_certificate().is_some() => Error::Unusable(text),
+        None if is_from_tls(&error) => Error::Unusable(text),
         _ => Error::Unavailable(text),
     }
+}
+
+pub fn is_from_tls(error: &tokio_postgres::Error) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref());
+    cause.is_some_and(|cause| cause.is::<rustls::Error>())
 }
 
 /// For a call that commits. Only a plain error proves that it didn't: the server can end a session,

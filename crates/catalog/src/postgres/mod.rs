@@ -7,6 +7,7 @@ mod connection;
 mod failure;
 mod fold;
 mod level;
+mod password_file;
 mod processes;
 mod progress;
 mod readers;

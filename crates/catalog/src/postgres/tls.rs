@@ -6,6 +6,7 @@ use std::sync::Arc;
 use apus_trust::{Verifier, read_pem};
 use parking_lot::Mutex;
 use rustls::pki_types::PrivateKeyDer;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -21,12 +22,19 @@ pub struct TlsOptions {
     pub key: Option<String>,
 }
 
+/// How to connect, and how to try once more if the server or its certificate won't have that.
+#[derive(Clone, Copy)]
+pub struct Modes {
+    pub first: SslMode,
+    pub second: Option<SslMode>,
+}
+
 /// Reads the files for each new connection, so that certificates can be replaced while a process runs.
 #[derive(Clone)]
 pub struct Tls(Arc<(TlsOptions, Mutex<MakeRustlsConnect>)>);
 
 impl Tls {
-    pub fn new(options: TlsOptions) -> Result<(SslMode, Self)> {
+    pub fn new(options: TlsOptions) -> Result<(Modes, Self)> {
         let (mode, connector) = options.build()?;
         Ok((mode, Self(Arc::new((options, Mutex::new(connector))))))
     }
@@ -47,7 +55,7 @@ impl Tls {
 }
 
 impl TlsOptions {
-    fn build(&self) -> Result<(SslMode, MakeRustlsConnect)> {
+    fn build(&self) -> Result<(Modes, MakeRustlsConnect)> {
         let roots = self.roots.as_deref();
         let mode =
             self.mode.as_deref().unwrap_or(if roots == Some("system") { "verify-full" } else { "prefer" });
@@ -61,25 +69,36 @@ impl TlsOptions {
             ("allow" | "prefer" | "require" | "verify-ca", Some(file)) => {
                 Verifier::trusting(Some(Path::new(file))).map(Verifier::for_any_name)
             }
-            _ => return Err(invalid("sslmode must be disable, prefer, require, verify-ca or verify-full")),
+            _ => {
+                return Err(invalid(
+                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
+                ));
+            }
         };
         let unsuitable = |error| invalid(&format!("its TLS options can't be used: {error}"));
-        let builder = verifier.map_err(unreadable)?.into_builder().map_err(unsuitable)?;
+        let builder = verifier.map_err(unreadable)?.taking_old_forms().into_builder().map_err(unsuitable)?;
         let mut config = match (&self.certificate, &self.key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
                 let key = read_pem::<PrivateKeyDer>(Path::new(key)).map_err(unreadable)?.swap_remove(0);
                 let chain = read_pem(Path::new(certificate)).map_err(unreadable)?;
-                builder.with_client_auth_cert(chain, key).map_err(unsuitable)?
+                let key = builder.crypto_provider().key_provider.load_private_key(key).map_err(unsuitable)?;
+                let pair = CertifiedKey::new(chain, key);
+                // Any other fault is that webpki can't read the certificate, which is for the server to judge.
+                if let Err(error @ rustls::Error::InconsistentKeys(_)) = pair.keys_match() {
+                    return Err(unsuitable(error));
+                }
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair)))
             }
             _ => return Err(invalid("sslcert and sslkey go together")),
         };
         config.alpn_protocols = vec![b"postgresql".to_vec()];
-        let mode = match mode {
-            "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
-            _ => SslMode::Require,
+        let (first, second) = match mode {
+            "disable" => (SslMode::Disable, None),
+            "allow" => (SslMode::Disable, Some(SslMode::Require)),
+            "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
+            _ => (SslMode::Require, None),
         };
-        Ok((mode, MakeRustlsConnect::new(config)))
+        Ok((Modes { first, second }, MakeRustlsConnect::new(config)))
     }
 }

@@ -33,6 +33,9 @@ async fn a_wrong_url_is_explained_and_its_password_never_shown() {
         (format!("postgres://apus:s3cret@{place}?sslmod=require"), "unknown option `sslmod`"),
         (format!("postgres://apus:s3cret@{place}?sslmode=yes"), "sslmode must be"),
         (format!("postgres://apus:s3cret@{place}?sslrootcert=/missing.pem"), "can't read /missing.pem"),
+        (format!("postgres://apus:s3cret@{place}?target_session_attrs=standby"), "only the primary"),
+        (format!("postgres://apus:s3cret@{place}?gssencmode=require"), "no GSSAPI"),
+        (format!("postgres://apus@{place}?passfile=/missing"), "can't read the passfile /missing"),
         (format!("mysql://apus:s3cret@{place}"), "postgres://"),
         ("postgres://apus:s3cret@/apus".into(), "no host"),
         ("postgres://apus:s3cret".into(), "port"),
@@ -247,6 +250,90 @@ async fn tls_is_as_strict_as_sslmode_says() {
         assert_eq!(attempt(&catalog, |_| {}).await.unwrap(), Outcome::Committed);
         let query = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)";
         assert_eq!(sql(&by_address, &format!("{query} WHERE application_name = 'case{number}'")), encrypted);
+    }
+}
+
+#[tokio::test]
+async fn libpqs_options_are_taken_and_its_password_file_is_read() {
+    let (url, dir) = (SERVER.new_database(), tempfile::tempdir().unwrap());
+    let (credentials, place) = url.split_once('@').unwrap();
+    let (password, file) = (credentials.rsplit(':').next().unwrap(), dir.path().join("pgpass"));
+    let lines = format!(
+        "# ours\r\nother:*:*:*:no\r\n*:*:*:other:no\r\n127.0.0.1:*:*:apus:\\{password}\r\n*:*:*:*:no"
+    );
+    std::fs::write(&file, lines).unwrap();
+    let options = "target_session_attrs=primary&keepalives=1&keepalives_count=3&gssencmode=disable";
+    let url = format!("postgres://apus@{place}?{options}&passfile={}", file.display());
+    put(&Postgres::connect(&url).await.unwrap(), "a", "1").await;
+}
+
+/// As the recipe in PostgreSQL's manual does, with no extension. Before OpenSSL 3.2 that is version 1.
+fn certify_plainly(dir: &Path, name: &str, common_name: &str, issuer: &str) {
+    for options in [
+        format!(
+            "req -new -nodes -newkey rsa:2048 -subj /CN={common_name} -out {name}.csr -keyout {name}.key"
+        ),
+        format!(
+            "x509 -req -in {name}.csr -CA {issuer}.pem -CAkey {issuer}.key -set_serial 7 -out {name}.pem"
+        ),
+    ] {
+        let made = Command::new("openssl").current_dir(dir).args(options.split(' ')).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+    }
+}
+
+#[tokio::test]
+async fn old_forms_of_certificate_and_a_server_that_refuses_tls_are_judged_as_libpq_does() {
+    let (server, dir) = (Server::start(), tempfile::tempdir().unwrap());
+    let by_address = server.url();
+    let by_name = by_address.replace("127.0.0.1", "localhost");
+    let [root, stranger] = ["root", "stranger"].map(|name| certify(dir.path(), name, None));
+    let openssl = |options: &str| {
+        let options = format!("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 {options}");
+        let made = Command::new("openssl").current_dir(dir.path()).args(options.split(' ')).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+    };
+    openssl("-subj /CN=middle -CA root.pem -CAkey root.key -out middle.pem -keyout middle.key");
+    openssl(
+        "-subj /CN=localhost -CA root.pem -CAkey root.key -addext basicConstraints=CA:FALSE \
+         -out named.pem -keyout named.key",
+    );
+    certify_plainly(dir.path(), "old", "localhost", "middle");
+    certify_plainly(dir.path(), "forged", "localhost", "named");
+    certify_plainly(dir.path(), "client", "apus", "root");
+    let client = format!("sslcert={0}/client.pem&sslkey={0}/client.key", dir.path().display());
+    let read = |name: &str| std::fs::read(dir.path().join(name)).unwrap();
+
+    for (name, issuer, protocol, kind, is_sound) in [
+        ("old", "middle", "TLSv1.3", "host", true),
+        ("old", "middle", "TLSv1.2", "hostssl", true),
+        ("named", "root", "TLSv1.3", "host", true),
+        ("forged", "named", "TLSv1.3", "host", false),
+        ("old", "middle", "TLSv1.3", "hostnossl", false),
+    ] {
+        let chain = [read(&format!("{name}.pem")), read(&format!("{issuer}.pem"))].concat();
+        for (setting, contents) in [
+            ("ssl_cert_file", chain),
+            ("ssl_key_file", read(&format!("{name}.key"))),
+            ("hba_file", format!("{kind} all all 127.0.0.1/32 password\n").into_bytes()),
+        ] {
+            server.configure(&format!("{setting} = '{}'", server.write_file(setting, &contents).display()));
+        }
+        server.configure(&format!("ssl = on\nssl_max_protocol_version = '{protocol}'"));
+        server.stop();
+        server.start_again();
+        for (url, connects) in [
+            (format!("{by_address}?sslmode=prefer"), true),
+            (format!("{by_address}?sslmode=allow"), true),
+            (format!("{by_address}?sslmode=require&{client}"), kind != "hostnossl"),
+            (format!("{by_address}?sslmode=verify-ca&sslrootcert={root}"), is_sound),
+            (format!("{by_name}?sslmode=verify-full&sslrootcert={root}"), is_sound),
+            (format!("{by_address}?sslmode=verify-full&sslrootcert={root}"), false),
+            (format!("{by_name}?sslmode=verify-ca&sslrootcert={stranger}"), false),
+        ] {
+            let failure = Postgres::connect(&url).await.err();
+            assert_eq!(failure.is_none(), connects, "{name}, {protocol}, {kind}, {url}: {failure:?}");
+        }
     }
 }
 
