@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::engine::{interrupted, watch_for_interrupts};
 use crate::progress::silence;
 use crate::report;
-use crate::results::{Run, save};
+use crate::results::{Run, load, save};
 use crate::values;
 
 const SOME_REQUESTS_FAILED: u8 = 3;
@@ -64,7 +64,14 @@ impl Output {
     }
 
     /// A path that can't be written is better found before an hour of load than after.
-    fn check_paths(&self) -> Result<()> {
+    pub fn check_paths(&self) -> Result<()> {
+        if let Some(page) = self.html.as_ref().filter(|page| page.is_file()) {
+            ensure!(
+                load(page).is_err(),
+                "{} holds results, which --html would overwrite; name the page after it, as in --html report.html",
+                page.display()
+            );
+        }
         for path in self.stats_file.iter().chain(&self.html) {
             let existed = path.symlink_metadata().is_ok();
             let opened = File::options().append(true).create(true).open(path);

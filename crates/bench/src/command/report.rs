@@ -24,6 +24,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
+        self.output.check_paths()?;
         let files = self.files.iter().map(|path| Ok((path.display().to_string(), load(path)?)));
         let runs = merge(files.collect::<Result<_>>()?, self.merge);
         ensure!(!runs.is_empty(), "the files hold no run");

@@ -39,6 +39,7 @@ const KEYS: &[&str] = &[
     "account",
     "devices",
     "bench_clients",
+    "log-level",
     "log_level",
     "log_name",
 ];
@@ -190,7 +191,7 @@ mod tests {
 
     const FILE: &str = "# nightly\n[DEFAULT]\nnum_gets = 5\nnum_objects = 6\n\n [Bench]\n\
         auth: \"http://host/auth/v1.0\"\n\tKey = a #b=%%\nput_concurrency=3\nnum_objects = 70 ; was 7\n\
-        lower_object_size = 1k\nupper_object_size = 2k\nurl =\ndelete = No\n[other]\nanything";
+        lower_object_size = 1k\nupper_object_size = 2k\nurl =\ndelete = No\nlog-level = INFO\n[other]\nanything";
 
     #[test]
     fn a_conf_reads_as_people_write_it() {

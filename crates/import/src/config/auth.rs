@@ -72,7 +72,7 @@ impl Translator {
         }
         self.set("auth.keystone.service_token_roles", section.take_list("service_token_roles"));
         // With -1, keystonemiddleware caches nothing.
-        if let Some(time) = section.options.get_mut("token_cache_time").filter(|time| *time == "-1") {
+        if let Some(time) = section.bare.get_mut("token_cache_time").filter(|time| *time == "-1") {
             *time = "0".into();
         }
         self.seconds(section, "token_cache_time", "auth.keystone.cache_time")?;

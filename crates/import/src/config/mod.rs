@@ -62,6 +62,7 @@ impl Translator {
                 (None, Some(_)) => Section {
                     name: format!("filter:{}", name.rsplit('#').next().unwrap_or(name)),
                     options: [("use".into(), name.to_string())].into(),
+                    ..Section::default()
                 },
                 (section, _) => {
                     section.with_context(|| format!("the pipeline names {name}, which has no section"))?

@@ -9,8 +9,23 @@ use ini::{Ini, ParseOption};
 #[derive(Clone, Debug, Default)]
 pub struct Section {
     pub name: String,
+    /// As Swift reads them, which is with any comment that follows a value.
     pub options: BTreeMap<String, String>,
+    /// The same without those comments.
+    pub bare: BTreeMap<String, String>,
 }
+
+/// A value whose option's name has one of these may well hold what looks like a comment.
+const VERBATIM: [&str; 3] = ["password", "secret", "cross_domain_policy"];
+
+/// A comment starts with `#` or `;` after a space.
+fn uncommented(text: &str) -> &str {
+    let comment = [" #", " ;", "\t#", "\t;"].iter().filter_map(|mark| text.find(mark)).min();
+    text[..comment.unwrap_or(text.len())].trim_end()
+}
+
+/// Stands between the lines of one value while the INI parser has them.
+const LINE_BREAK: char = '\u{1}';
 
 /// Reads a file, or as Swift does every `.conf` of a folder, into `sections`.
 pub fn read(path: &Path, sections: &mut Vec<Section>) -> Result<()> {
@@ -28,13 +43,12 @@ pub fn read(path: &Path, sections: &mut Vec<Section>) -> Result<()> {
 pub fn parse(text: &str, sections: &mut Vec<Section>) -> Result<()> {
     // Python skips comments and blank lines even within a value that goes on over several lines.
     let is_content = |line: &&str| !line.trim_start().starts_with(['#', ';']) && !line.trim().is_empty();
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let (mut clean, mut indent) = (String::new(), None);
-    for (index, line) in
-        text.trim_start_matches('\u{feff}').lines().enumerate().filter(|(_, it)| is_content(it))
-    {
+    for (index, line) in text.lines().enumerate().filter(|(_, it)| is_content(it)) {
         let depth = line.len() - line.trim_start().len();
         if indent.is_some_and(|indent| depth > indent) {
-            clean += " ";
+            clean.push(LINE_BREAK);
         } else if let Some((name, _)) = line.trim().strip_prefix('[').and_then(|it| it.split_once(']')) {
             // Python ignores what follows a section's name, such as a comment.
             clean += &format!("\n[{name}]");
@@ -50,10 +64,16 @@ pub fn parse(text: &str, sections: &mut Vec<Section>) -> Result<()> {
     let options = ParseOption { enabled_quote: false, enabled_escape: false, ..ParseOption::default() };
     for (name, properties) in &Ini::load_from_str_opt(&clean, options).map_err(|error| anyhow!(error.msg))? {
         let Some(name) = name else { continue };
-        let options = properties.iter().map(|(key, value)| (key.to_owned(), value.replace("%%", "%")));
-        match sections.iter_mut().find(|section| section.name == name) {
-            Some(section) => section.options.extend(options),
-            None => sections.push(Section { name: name.to_owned(), options: options.collect() }),
+        let position = sections.iter().position(|section| section.name == name).unwrap_or_else(|| {
+            sections.push(Section { name: name.to_owned(), ..Section::default() });
+            sections.len() - 1
+        });
+        for (key, value) in properties {
+            let (section, value) = (&mut sections[position], value.replace("%%", "%"));
+            let lines = Vec::from_iter(value.split(LINE_BREAK));
+            section.options.insert(key.to_owned(), lines.join(" ").trim().to_owned());
+            let bare = Vec::from_iter(lines.into_iter().map(uncommented));
+            section.bare.insert(key.to_owned(), bare.join(" ").trim().to_owned());
         }
     }
     Ok(())
@@ -62,14 +82,22 @@ pub fn parse(text: &str, sections: &mut Vec<Section>) -> Result<()> {
 impl Section {
     /// An option's value, unless it is empty.
     pub fn take(&mut self, key: &str) -> Option<String> {
-        let plain = self.options.remove(key);
-        self.options.remove(&format!("set {key}")).or(plain).filter(|value| !value.is_empty())
+        let plain = self.remove(key);
+        self.remove(&format!("set {key}")).or(plain).filter(|value| !value.is_empty())
+    }
+
+    fn remove(&mut self, key: &str) -> Option<String> {
+        let whole = self.options.remove(key)?;
+        let is_verbatim = VERBATIM.iter().any(|word| key.contains(word));
+        Some(self.bare.remove(key).filter(|_| !is_verbatim).unwrap_or(whole))
     }
 
     /// Every option whose name starts so, with the rest of its name.
     pub fn take_prefixed(&mut self, prefix: &str) -> Vec<(String, String)> {
         let taken = self.options.extract_if(.., |key, _| key.starts_with(prefix));
-        taken.map(|(key, value)| (key[prefix.len()..].to_owned(), value)).collect()
+        taken
+            .map(|(key, whole)| (key[prefix.len()..].to_owned(), self.bare.remove(&key).unwrap_or(whole)))
+            .collect()
     }
 
     /// A list that is separated by commas.
@@ -98,7 +126,7 @@ impl Section {
         let loader = ["use", "paste.filter_factory", "paste.app_factory"]
             .iter()
             .find_map(|it| self.options.get(*it))?;
-        let loader = loader.to_lowercase().replace('-', "_");
+        let loader = uncommented(loader).to_lowercase().replace('-', "_");
         if loader.contains("keystonemiddleware") && loader.contains("auth_token") {
             return Some("authtoken".into());
         }

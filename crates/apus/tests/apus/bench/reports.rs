@@ -46,6 +46,7 @@ fn load_machines_add_up_and_foreign_text_stays_text() {
     let page = fs::read_to_string(report.path("page.html")).unwrap();
     assert!(page.contains("=&lt;script&gt;") && !page.contains("<script") && !page.contains("<i>"));
 
+    assert!(bench("report --html").args(&files).refusal().contains("--html would overwrite"));
     assert_eq!(measure(&bench("report").args(&files), 0).each("/total/count"), [7, 5]);
 }
 
