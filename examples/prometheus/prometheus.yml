@@ -11,5 +11,5 @@ scrape_configs:
       # Holds the value of metrics.token.
       credentials_file: apus-token
     static_configs:
-      # Every proxy, each at its own address and not through a load balancer.
+      # Every proxy and storage node, each at its own address and not through a load balancer.
       - targets: ["127.0.0.1:8080"]

@@ -27,12 +27,11 @@ pub struct Admin(pub(crate) Arc<Shared>);
 impl Admin {
     /// Opens the access log, and adds the catalog's users to `node.auth`.
     pub async fn open(node: Node, deliveries: Deliveries) -> io::Result<Self> {
-        if node.metrics.token.as_ref().is_some_and(|token| token.reveal().trim().is_empty()) {
-            return Err(io::Error::other(
-                "metrics.token is empty; give it a long random string, or remove it",
-            ));
+        node.metrics.check()?;
+        let mut directory = Directory::new(node.store.clone(), node.auth.clone(), &node.configured_users);
+        if let Some((name, user)) = &node.alias {
+            directory = directory.with_alias(name, user);
         }
-        let directory = Directory::new(node.store.clone(), node.auth.clone(), &node.configured_users);
         directory.refresh().await.map_err(io::Error::other)?;
         let audit_log =
             AccessLog::open("audit_log", node.audit_log.path.as_deref(), LogFormat::Json)?.map(Arc::new);

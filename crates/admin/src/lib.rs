@@ -17,6 +17,7 @@ mod routes;
 mod settings;
 mod shared;
 mod status;
+mod storage_probes;
 mod traffic;
 
 pub use admin::Admin;
@@ -24,6 +25,8 @@ pub use client::{Client, ClientError};
 pub use front::Front;
 pub use node::{Deliveries, Node};
 pub use settings::{AccessLogSettings, AuditLogSettings, ConsoleSettings, LogFormat, MetricsSettings};
+
+pub use storage_probes::StorageProbes;
 
 /// Starts every path that this crate answers.
 const ROOT: &str = "/_apus/";

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use apus_auth::{Auth, User};
 use apus_feed::Endpoints;
@@ -14,6 +15,12 @@ pub struct Node {
     pub auth: Arc<Auth>,
     /// The users of the settings, which the API can't change.
     pub configured_users: Vec<User>,
+    /// An access key of the settings, and the one of those users whose key it signs in with.
+    pub alias: Option<(String, String)>,
+    /// In a cluster, a token that has an admin's rights for commands on this machine.
+    pub cluster_token: Option<String>,
+    /// With HTTPS, when the certificate expires, in Unix seconds.
+    pub certificate_expiry: Option<Arc<AtomicU64>>,
     pub connections: Arc<Connections>,
     /// A host under one of these names a container, and every path there is an object's.
     pub storage_domains: Vec<String>,

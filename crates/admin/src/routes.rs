@@ -1,6 +1,7 @@
 //! Which requests are for this crate, and who answers each.
 
 use apus_gateway::{Api, Caller, Context, Request, Response};
+use apus_store::Problem;
 use futures_util::future::Either;
 use http::header::{ACCEPT, AUTHORIZATION, HOST};
 use http::{Method, StatusCode};
@@ -58,7 +59,9 @@ impl<A: Api> Front<A> {
         let visit = admin.observer.begin(&mut request, &context);
         let outcome = match route {
             "live" => Ok(api::text(StatusCode::OK, "live\n")),
-            "ready" => Ok(readiness(admin).await),
+            "ready" => Ok(readiness(admin, |_| true).await),
+            // A store that takes no writes still serves reads and deletes.
+            "serving" => Ok(readiness(admin, |problem| problem.kind == "catalog").await),
             "metrics" => metrics::answer(self, request, &mut context).await,
             _ => match route.strip_prefix("v1/") {
                 Some(route) => api::answer(self, route, request, &mut context).await,
@@ -86,8 +89,8 @@ fn is_browsing(request: &Request) -> bool {
 }
 
 /// Anyone may ask, so it gives no cause that could name a host or a path.
-async fn readiness(admin: &Shared) -> Response {
-    match admin.node.store.readiness().await.problems.first() {
+async fn readiness(admin: &Shared, counts: fn(&&Problem) -> bool) -> Response {
+    match admin.node.store.readiness().await.problems.iter().find(counts) {
         Some(problem) => {
             api::text(StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", problem.summary))
         }

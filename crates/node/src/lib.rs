@@ -10,5 +10,5 @@ mod wire;
 
 pub use crate::client::{Peers, RemoteDisk};
 pub use crate::network::{Network, Stream, Tcp};
-pub use crate::server::Server;
+pub use crate::server::{HttpHandler, Server};
 pub use crate::wire::{ConnectError, Credentials, Offer, Traffic};

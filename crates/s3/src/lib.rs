@@ -37,5 +37,7 @@ mod unsupported;
 mod website;
 mod xml;
 
+#[doc(hidden)]
+pub use address::is_bucket_name;
 pub use api::{Beside, Foundation, S3};
 pub use settings::Settings;

@@ -34,6 +34,12 @@ impl Store {
         self.context().disks.all().iter().any(|member| !member.is_shunned())
     }
 
+    /// How many of this process's own disks it isn't avoiding. It asks none of them.
+    #[doc(hidden)]
+    pub fn working_local_disks(&self) -> usize {
+        self.context().disks.all().iter().filter(|member| member.is_local() && !member.is_shunned()).count()
+    }
+
     /// Takes one more data folder into use until the store closes, and gives its disk. A blank one becomes a disk.
     #[doc(hidden)]
     pub async fn add_disk(&self, folder: &Path) -> Result<DiskId> {

@@ -1,4 +1,4 @@
-//! The user that a lone node makes for itself.
+//! The user that a lone node makes for itself, and that a cluster has if it grew from that node.
 
 use apus_catalog::Transaction;
 use apus_volume::DiskId;
@@ -26,15 +26,15 @@ impl Store {
     }
 
     pub async fn first_user(&self) -> Result<Option<FirstUserNote>> {
-        if !self.is_lone() {
-            return Ok(None);
-        }
         let stored = rows::get_raw(self.catalog(), keys::first_user()).await?;
         self.keyring().read_secret(&keys::first_user(), stored.as_deref()).await
     }
 
+    /// In a cluster, only the disk that has the note's file changes it.
     pub async fn note_first_user(&self, note: &FirstUserNote) -> Result<()> {
-        if self.is_lone() && self.first_user().await?.as_ref() != Some(note) {
+        let noted = self.first_user().await?;
+        let may_change = self.is_lone() || noted.as_ref().is_some_and(|noted| noted.disk == note.disk);
+        if may_change && noted.as_ref() != Some(note) {
             let mut transaction = Transaction::freeing_space();
             self.keyring().put_secret(&mut transaction, keys::first_user(), note)?;
             self.commit(transaction).await?;

@@ -101,17 +101,16 @@ pub(crate) async fn authorize(
     context: &mut Context,
     right: Right,
 ) -> Result<Requester> {
-    let local_token = front.admin.local_token.as_bytes();
-    // The token lies on the data disks, and where they are encrypted, one that is pulled must open nothing.
     let client = context.client.ip().to_canonical();
-    let may_be_local = !front.admin.node.store.is_encrypted()
-        || client.is_loopback()
-        || client == context.server.ip().to_canonical();
-    context.caller = match request
-        .headers()
-        .get(TOKEN)
-        .map(|token| may_be_local && token.as_bytes().ct_eq(local_token).into())
-    {
+    let is_own_machine = client.is_loopback() || client == context.server.ip().to_canonical();
+    // The local token lies on the data disks, and where they are encrypted, one that is pulled must open nothing.
+    let local_token =
+        Some(&front.admin.local_token).filter(|_| is_own_machine || !front.admin.node.store.is_encrypted());
+    let cluster_token = front.admin.node.cluster_token.as_ref().filter(|_| is_own_machine);
+    let is_local = |token: &http::HeaderValue| {
+        local_token.into_iter().chain(cluster_token).any(|own| token.as_bytes().ct_eq(own.as_bytes()).into())
+    };
+    context.caller = match request.headers().get(TOKEN).map(is_local) {
         None => Caller::Anonymous,
         Some(true) => {
             let local =

@@ -1,8 +1,23 @@
 //! Metrics of a lone node's catalog.
 
+use std::time::Duration;
+
 use apus_store::{CopyState, LogCopy, LogStatus};
 
 use super::exposition::Exposition;
+
+/// A disk that hangs must not hold up the page.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// It goes by the file's time, which outlasts a restart.
+pub(super) async fn checkpoint_age(page: &mut Exposition, log: LogStatus) {
+    let Some(file) = log.newest_checkpoint else { return };
+    let Ok(Ok(file)) = tokio::time::timeout(PATIENCE, tokio::fs::metadata(file)).await else { return };
+    if let Ok(written) = file.modified() {
+        page.gauge("apus_catalog_checkpoint_age_seconds", "How long ago the last checkpoint was written.")
+            .value(written.elapsed().unwrap_or_default().as_secs());
+    }
+}
 
 pub(super) fn describe(page: &mut Exposition, log: &LogStatus) {
     for (name, help, value) in [

@@ -2,13 +2,12 @@
 
 mod catalog_log;
 mod exposition;
+mod resources;
 mod status;
 
 use apus_gateway::{Api, Context, Request, Response};
-use apus_store::{Activity, CodingActivity};
+use apus_store::{Activity, CodingActivity, Store};
 use http::StatusCode;
-use http::header::AUTHORIZATION;
-use subtle::ConstantTimeEq;
 
 use self::exposition::{CONTENT_TYPE, Exposition};
 use crate::Front;
@@ -22,33 +21,24 @@ pub(crate) async fn answer(
     context: &mut Context,
 ) -> Result<Response> {
     let admin = &*front.admin;
-    let offered = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    match offered
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .zip(admin.node.metrics.token.as_ref())
-    {
-        Some(((_, offered), token))
-            if offered.trim().as_bytes().ct_eq(token.reveal().trim().as_bytes()).into() => {}
-        _ if request.headers().contains_key(api::TOKEN) => {
-            api::authorize(front, &mut request, context, Right::Admin).await?;
-        }
-        _ => {
+    if !admin.node.metrics.admits(request.headers()) {
+        if !request.headers().contains_key(api::TOKEN) {
             let ways = "send metrics.token as a bearer token, or an admin's token as X-Auth-Token";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, ways));
         }
+        api::authorize(front, &mut request, context, Right::Admin).await?;
     }
     let mut page = Exposition::default();
     requests(&mut page, admin.observer.traffic.as_ref().ok_or_else(Refusal::no_metrics)?);
     process(&mut page, admin);
-    store(&mut page, admin.node.store.activity());
-    coding(&mut page, admin.node.store.coding_activity());
-    for (counter, count) in admin.node.store.upkeep_progress() {
-        page.counter(&format!("apus_upkeep_{}_total", counter.name()), counter.help()).value(count);
-    }
+    of_any_role(&mut page, &admin.node.store).await;
     let (readiness, health) = tokio::join!(admin.node.store.readiness(), admin.status.get(&admin.node.store));
     page.gauge("apus_catalog_up", "Whether the catalog has just taken a commit.")
         .value(u8::from(readiness.catalog_commits));
-    admin.node.store.catalog_log().inspect(|log| catalog_log::describe(&mut page, log));
+    if let Some(log) = admin.node.store.catalog_log() {
+        catalog_log::describe(&mut page, &log);
+        catalog_log::checkpoint_age(&mut page, log).await;
+    }
     page.gauge("apus_ready", "Whether this process can take a write.").value(u8::from(readiness.is_ready()));
     let survey = health.as_deref().and_then(|health| Some((health, health.status.as_ref()?)));
     page.gauge("apus_status_up", "Whether the disks and volumes could be surveyed.")
@@ -68,6 +58,27 @@ pub(crate) async fn answer(
         status::disks(&mut page, &status.disks);
     }
     Ok(api::content(StatusCode::OK, CONTENT_TYPE, page.text))
+}
+
+pub(crate) async fn of_storage_node(store: &Store) -> Response {
+    let mut page = Exposition::default();
+    of_any_role(&mut page, store).await;
+    page.gauge("apus_ready", "Whether one of this node's disks works.")
+        .value(u8::from(store.working_local_disks() > 0));
+    api::content(StatusCode::OK, CONTENT_TYPE, page.text)
+}
+
+async fn of_any_role(page: &mut Exposition, node: &Store) {
+    page.gauge("apus_build_info", "The version of Apus.")
+        .sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
+    page.gauge("apus_feature_level", "The store's feature level.").value(node.level());
+    page.gauge("apus_working_disks", "This process's own disks that work.").value(node.working_local_disks());
+    resources::describe(page).await;
+    store(page, node.activity());
+    coding(page, node.coding_activity());
+    for (counter, count) in node.upkeep_progress() {
+        page.counter(&format!("apus_upkeep_{}_total", counter.name()), counter.help()).value(count);
+    }
 }
 
 fn requests(page: &mut Exposition, traffic: &Traffic) {
@@ -92,9 +103,11 @@ fn requests(page: &mut Exposition, traffic: &Traffic) {
 
 fn process(page: &mut Exposition, admin: &Shared) {
     let Shared { node, observer, .. } = admin;
-    page.gauge("apus_build_info", "The version of Apus.")
-        .sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
-    page.gauge("apus_feature_level", "The store's feature level.").value(node.store.level());
+    let expiry = node.certificate_expiry.as_ref().map(|it| it.load(std::sync::atomic::Ordering::Relaxed));
+    if let Some(seconds) = expiry.filter(|&seconds| seconds > 0) {
+        page.gauge("apus_certificate_expiry_timestamp_seconds", "When the TLS certificate in use expires.")
+            .value(seconds);
+    }
     page.gauge("apus_connections", "Clients' open connections.").value(node.connections.open());
     page.gauge("apus_connections_limit", "The most connections at once.").value(node.connections.limit());
     page.counter("apus_failed_sign_ins_total", "Wrong keys and S3 signatures.")

@@ -38,6 +38,14 @@ pub(crate) async fn visit(settings: &Settings) -> Result<Store> {
     Cluster::connect(settings).await?.join(NodeRole::Visitor, "").await
 }
 
+/// Gives commands on a proxy's machine an admin's rights. It takes both the catalog and the cluster's secret, so
+/// neither a backup of the one nor a guess at the other yields it.
+pub(crate) fn admin_token(settings: &Settings, store: &Store) -> Option<String> {
+    let secret = catalog_url(settings).and(settings.cluster.secret.as_ref())?.reveal().trim();
+    let key = blake3::derive_key("Apus commands on a proxy's machine, version 1", &store.token_secret());
+    Some(blake3::keyed_hash(&key, secret.as_bytes()).to_hex().to_string())
+}
+
 /// How `apus status` lists this process. The host comes last, as a long name is cut short.
 fn process_name(command: &str) -> String {
     format!("{command} {} on {}", std::process::id(), sharing::host_name().unwrap_or_default())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use apus_admin::StorageProbes;
 use apus_node::Offer;
 use apus_store::Store;
 use apus_volume::Folder;
@@ -20,6 +21,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 /// A storage server, which stops when this is dropped.
 pub(crate) struct Sharing {
     server: apus_node::Server,
+    probes: StorageProbes,
     pub bound: SocketAddr,
     /// How the other nodes reach it, which is also the node's name.
     pub advertised: String,
@@ -29,22 +31,26 @@ pub(crate) struct Sharing {
 impl Sharing {
     /// Listens, with no disks yet. `way_out` names the setting that chose the address.
     pub async fn start(settings: &Configuration, listen: SocketAddr, way_out: &str) -> Result<Self> {
+        let probes = StorageProbes::new(settings.metrics.clone())?;
         let accepted = settings.added.cluster.accepted_secret.as_ref().map(|secret| secret.reveal().trim());
         let credentials =
             super::credentials(settings)?.also_accepting(accepted.filter(|secret| !secret.is_empty()));
         let server = apus_node::Server::new(credentials, settings.store.disk_timeout);
+        let answering = probes.clone();
+        server.answer_http(Box::new(move |stream| Box::pin(answering.clone().serve(stream))));
         let listener = TcpListener::bind(listen).await;
         let listener = listener.map_err(|error| address::refused(listen, &error, way_out))?;
         let bound = listener.local_addr()?;
         let advertised = advertised(settings.advertise.as_deref(), bound)?;
         let tasks = JoinSet::from_iter([server.clone().listen(listener)]);
-        Ok(Self { server, bound, advertised, tasks })
+        Ok(Self { server, probes, bound, advertised, tasks })
     }
 
     /// Follows the store, whose disks can be replaced while it runs.
     pub fn share_disks_of(&mut self, store: &Store) {
         let (server, store) = (self.server.clone(), store.clone());
         server.set_disks(store.local_disks());
+        self.probes.watch(&store);
         self.tasks.spawn(async move {
             loop {
                 tokio::time::sleep(FOLLOW_INTERVAL).await;

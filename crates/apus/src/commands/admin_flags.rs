@@ -7,12 +7,12 @@ use apus_client::{Site, Trust, Url};
 
 use super::flags::SettingsFlags;
 use super::output::OutputFlags;
-use crate::Settings;
-use crate::address;
 use crate::server::local_access;
+use crate::settings::given_or_in_file;
+use crate::{Settings, address, cluster};
 
 /// A certificate names the public host, and nobody stands between a machine and itself.
-const ON_THIS_MACHINE: Trust = Trust { cacert: None, insecure: true };
+pub(super) const ON_THIS_MACHINE: Trust = Trust { cacert: None, insecure: true };
 
 /// For a command that makes one call and prints its answer.
 #[derive(clap::Args)]
@@ -57,7 +57,8 @@ impl AdminFlags {
 
 impl NodeFlags {
     pub async fn connect(self, settings: &Settings) -> Result<Client> {
-        let [url, admin] = [self.url, self.admin].map(|flag| flag.filter(|text| !text.is_empty()));
+        let (url, admin) =
+            (self.url.filter(|it| !it.is_empty()), given_or_in_file(self.admin, "APUS_ADMIN")?);
         let admin = admin.map(|text| credentials(&text)).transpose().context("--admin or APUS_ADMIN")?;
         let (url, admin, trust) = match (url, admin, local_access::find(&settings.data)) {
             (None, None, Some((url, token))) => return client(&url, &ON_THIS_MACHINE, token),
@@ -65,7 +66,8 @@ impl NodeFlags {
             (url, admin, _) => (url, admin, self.trust),
         };
         let is_admin = |user: &&User| user.groups.iter().any(|group| group == ".reseller_admin");
-        let Some(admin) = admin.or_else(|| settings.users.iter().find(is_admin).cloned()) else {
+        let admin = admin.or_else(|| settings.users.iter().find(is_admin).cloned());
+        if admin.is_none() && cluster::catalog_url(settings).is_none() {
             if url.is_some() {
                 bail!("name a user in .reseller_admin, with --admin or APUS_ADMIN");
             }
@@ -75,7 +77,7 @@ impl NodeFlags {
                  or its --url and an --admin",
                 folders.join(", ")
             );
-        };
+        }
         let (url, trust) = match url {
             Some(url) => (url, trust),
             None => {
@@ -84,8 +86,21 @@ impl NodeFlags {
                 (format!("{}://{address}", settings.tls.scheme()), trust)
             }
         };
-        Ok(client(&url, &trust, String::new())?.sign_in(admin.name, admin.key).await?)
+        match admin {
+            Some(admin) => Ok(client(&url, &trust, String::new())?.sign_in(admin.name, admin.key).await?),
+            None => as_the_cluster(settings, &url, &trust).await,
+        }
     }
+}
+
+/// On a proxy's machine, whoever has the catalog and the cluster's secret is an admin.
+async fn as_the_cluster(settings: &Settings, url: &str, trust: &Trust) -> Result<Client> {
+    let token = cluster::admin_token(settings, &cluster::visit(settings).await?);
+    let client = client(url, trust, token.unwrap_or_default())?;
+    client.get::<serde::de::IgnoredAny>(&["upgrade"]).await.context(
+        "without --admin or APUS_ADMIN, this must run on a proxy's machine, with that proxy's settings",
+    )?;
+    Ok(client)
 }
 
 fn credentials(text: &str) -> Result<User, SettingsError> {

@@ -1,6 +1,7 @@
 //! `apus catalog`, and its verb `move`.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +11,8 @@ use super::flags::SettingsFlags;
 use super::hold;
 use crate::server::folders;
 use crate::{Settings, cluster, process};
+
+const LOG_FOLDER: &str = "catalog-log";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,9 +47,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Verb::Review(arguments) => return hold::review(arguments),
         Verb::Release(arguments) => return hold::release(arguments),
     };
+    let folder_in_file = settings.catalog_in_file()?.filter(|catalog| !Postgres::is_url(catalog));
     let mut settings = settings.load()?.settings;
     let set_url = cluster::catalog_url(&settings).map(str::to_owned);
-    settings.catalog = from.or(settings.catalog.filter(|_| set_url.is_none()));
+    settings.catalog = from.or(settings.catalog.filter(|_| set_url.is_none())).or(folder_in_file);
     let url =
         to.or(set_url).context("name the database to move to, with --to postgres://USER@HOST/DATABASE")?;
     process::block_on(move_catalog(&settings, &url))?;
@@ -56,7 +60,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
     folders::refuse_any_in_use(settings).await?;
     let source = folders::open_catalog(settings, Intent::Existing).await;
-    let source = source.context("give the node's --data, and with --from its catalog's folder")?;
+    let source =
+        source.context("give the node's --config, or its --data and with --from its catalog's folder")?;
+    refuse_disks_left_out(settings, &source).await?;
     let folder = source.folder().await?.canonicalize()?;
     if let Some(rollback) = source.rollback() {
         bail!("{rollback}; run `apus check` on the node before moving its catalog");
@@ -93,6 +99,22 @@ async fn move_catalog(settings: &Settings, url: &str) -> Result<()> {
     for log in logs.iter().filter(|log| log.exists()) {
         println!("The same goes for {}.", log.display());
     }
+    Ok(())
+}
+
+/// Such a disk would keep its copy of the old catalog's log, on which a lone node could start by mistake.
+async fn refuse_disks_left_out(settings: &Settings, catalog: &dyn Catalog) -> Result<()> {
+    let given = Vec::from_iter(settings.data.iter().filter_map(|folder| folder.canonicalize().ok()));
+    let is_left_out = |path: &String| {
+        Path::new(path).canonicalize().is_ok_and(|it| !given.contains(&it) && it.join(LOG_FOLDER).is_dir())
+    };
+    let listed = apus_store::listed_disks(catalog).await?.into_iter().map(|disk| disk.path);
+    let left_out = Vec::from_iter(listed.filter(is_left_out));
+    ensure!(
+        left_out.is_empty(),
+        "the node also has its catalog in {}; give its --config, or every one of its --data folders",
+        left_out.join(" and ")
+    );
     Ok(())
 }
 

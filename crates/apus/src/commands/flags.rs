@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use apus_auth::User;
 
 use crate::server::added_folders;
-use crate::{Configuration, Settings};
+use crate::{Configuration, Settings, settings};
 
 #[derive(clap::Args)]
 pub struct SettingsFlags {
@@ -63,6 +63,11 @@ pub struct PlaceFlags {
 }
 
 impl SettingsFlags {
+    /// The `catalog` of the settings file, which a flag or a variable may hide.
+    pub fn catalog_in_file(&self) -> Result<Option<String>> {
+        settings::catalog_in(self.rest.file())
+    }
+
     pub fn load(self) -> Result<Configuration> {
         let mut settings = self.rest.load()?;
         if !self.data.is_empty() {
@@ -74,9 +79,12 @@ impl SettingsFlags {
 }
 
 impl CatalogFlags {
+    fn file(&self) -> Option<&Path> {
+        self.config.as_deref().filter(|name| !name.is_empty()).map(Path::new)
+    }
+
     pub fn load(self) -> Result<Configuration> {
-        let file = self.config.as_deref().filter(|name| !name.is_empty());
-        let mut settings = Configuration::load(file.map(Path::new))?;
+        let mut settings = Configuration::load(self.file())?;
         settings.catalog = self.catalog.or(settings.catalog.take());
         Ok(settings)
     }
@@ -89,7 +97,9 @@ impl ApiFlags {
         }
         settings.tls.cert = self.tls_cert.or(settings.tls.cert.take());
         settings.tls.key = self.tls_key.or(settings.tls.key.take());
-        let users = self.user.iter().filter(|text| !text.is_empty()).map(|text| text.parse());
+        let mut given = self.user.into_iter().filter(|text| !text.is_empty());
+        let first = settings::given_or_in_file(given.next(), "APUS_USER")?;
+        let users = first.into_iter().chain(given).map(|text| text.parse());
         let users: Vec<User> = users.collect::<Result<_, _>>().context("--user or APUS_USER")?;
         settings.users.retain(|known| users.iter().all(|user| user.name != known.name));
         settings.users.extend(users);

@@ -91,6 +91,8 @@ pub struct Arguments {
 }
 
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.from_key = crate::settings::given_or_in_file(arguments.from_key, "APUS_FROM_KEY")?;
+    arguments.to_key = crate::settings::given_or_in_file(arguments.to_key, "APUS_TO_KEY")?;
     let summary = match arguments.s3.take() {
         Some(url) => crate::process::block_on(over_s3(url, arguments))?,
         None => over_swift(arguments)?,

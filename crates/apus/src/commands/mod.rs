@@ -13,6 +13,7 @@ mod doctor;
 mod drain;
 mod encryption;
 mod flags;
+mod health;
 mod hold;
 mod import;
 mod import_config;
@@ -58,6 +59,8 @@ enum Command {
     Storage(storage::Arguments),
     /// Show whether writes work and every volume has its copies, and what to do if not
     Status(status::Arguments),
+    /// Exit with 0 if the node on this machine is ready, as a container's check does
+    Health(health::Arguments),
     /// Add a disk to a running node
     Disk(disk::Arguments),
     /// Release the brakes on repair, or limit its rate
@@ -114,6 +117,7 @@ pub fn main() -> ExitCode {
         Command::Proxy(arguments) => proxy::run(arguments),
         Command::Storage(arguments) => storage::run(arguments),
         Command::Status(arguments) => status::run(arguments),
+        Command::Health(arguments) => health::run(arguments),
         Command::Disk(arguments) => disk::run(arguments),
         Command::Repair(arguments) => repair::run(arguments),
         Command::Clock(arguments) => clock::run(arguments),

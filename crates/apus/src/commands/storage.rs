@@ -30,12 +30,14 @@ pub struct Arguments {
     salvage: bool,
 }
 
+/// Where a storage node with these settings listens.
+pub(super) fn listen_of(settings: &Settings) -> &str {
+    if settings.listen == Settings::default().listen { LISTEN_BY_DEFAULT } else { &settings.listen }
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut settings = arguments.settings.load()?;
-    if settings.listen == Settings::default().listen {
-        LISTEN_BY_DEFAULT.clone_into(&mut settings.listen);
-    }
-    settings.listen = arguments.listen.unwrap_or_else(|| settings.listen.clone());
+    settings.listen = arguments.listen.unwrap_or_else(|| listen_of(&settings).to_owned());
     settings.advertise = arguments.advertise.or(settings.advertise.take());
     arguments.place.apply(&mut settings);
     crate::server::serve_disks(settings, arguments.salvage)?;

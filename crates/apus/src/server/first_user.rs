@@ -10,8 +10,9 @@ use apus_auth::User;
 use apus_store::{FirstUserNote, Store};
 use apus_volume::DiskId;
 
+use crate::settings::ADMIN;
+
 const FILE_NAME: &str = "first-user";
-const NAME: &str = "admin:admin";
 /// What the file holds in an encrypted store, whose data disks must have no key.
 const IN_CATALOG: &str = "This user's key is encrypted in the catalog. Delete this file for a new one.";
 
@@ -48,9 +49,9 @@ impl FirstUser {
                 Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
             }
         }
+        // A cluster has a note only if it grew from a lone node. Otherwise its nodes keep their files.
+        let is_in_file = !(store.is_encrypted() && (store.keeps_first_user() || noted.is_some()));
         let kept = noted.map(|noted| noted.line).filter(|_| !is_withdrawn);
-        // A cluster keeps no such note, and so its nodes keep their files.
-        let is_in_file = !(store.is_encrypted() && store.keeps_first_user());
         let is_new = found.as_ref().is_none_or(|(text, ..)| text == IN_CATALOG) && kept.is_none();
         let is_replaced = !is_in_file && found.as_ref().is_some_and(|(text, ..)| text != IN_CATALOG);
         let (line, file, disk) = match found {
@@ -80,16 +81,20 @@ impl FirstUser {
         Ok(user)
     }
 
+    /// For a proxy, which has no file: the user of the lone node that its cluster grew from.
+    pub async fn inherited(store: &Store) -> Result<Option<User>> {
+        store.first_user().await?.map(|noted| admin_of(&noted.line)).transpose()
+    }
+
     fn parse(text: &str, file: PathBuf, is_new: bool) -> Result<FirstUser> {
-        let mut user: User = text.parse().with_context(|| {
+        let user = admin_of(text).with_context(|| {
             format!("{} holds no user; mend it, or delete it for a new key", file.display())
         })?;
-        user.groups.push(".reseller_admin".to_owned());
         Ok(FirstUser { user, file: std::path::absolute(file)?, is_new, is_in_file: true })
     }
 
     /// Lines to paste into a shell. Only the first start shows the key, and not to systemd's journal.
-    pub fn instructions(&self, scheme: &str, address: SocketAddr) -> String {
+    pub fn instructions(&self, scheme: &str, address: SocketAddr, region: &str) -> String {
         let address = crate::address::from_this_machine(address);
         let (name, file) = (shell_word(&self.user.name), shell_word(&self.file.to_string_lossy()));
         let news = if self.is_new { "made one" } else { "uses the one that it made" };
@@ -106,7 +111,13 @@ impl FirstUser {
         let place = if self.is_in_file { format!("is in {file}") } else { "is shown only this once".into() };
         format!(
             "
-No user is set, so Apus {news}. Its key {place}. To try it:
+No user is set, so Apus {news}. Its key {place}. To try it with S3:
+
+  export AWS_ENDPOINT_URL={scheme}://{address} AWS_REGION={region}
+  export AWS_ACCESS_KEY_ID={name} AWS_SECRET_ACCESS_KEY={key}
+  aws s3 ls
+
+Or with Swift:
 
   export ST_AUTH={scheme}://{address}/auth/v1.0 ST_USER={name} ST_KEY={key}
   swift stat
@@ -118,10 +129,16 @@ Or sign in to the console, at {scheme}://{address}/
     }
 }
 
+fn admin_of(line: &str) -> Result<User> {
+    let mut user: User = line.parse()?;
+    user.groups.push(".reseller_admin".to_owned());
+    Ok(user)
+}
+
 fn new_line() -> Result<String> {
     let mut key = [0; 16];
     getrandom::fill(&mut key)?;
-    Ok(format!("{NAME}:{}", hex::encode(key)))
+    Ok(format!("{ADMIN}:{}", hex::encode(key)))
 }
 
 /// The file appears whole or not at all, and a temporary file is its owner's alone from the start.

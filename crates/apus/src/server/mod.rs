@@ -2,6 +2,7 @@
 
 pub(crate) mod added_folders;
 mod backing;
+mod buckets;
 mod first_user;
 pub(crate) mod folders;
 pub(crate) mod local_access;
@@ -30,10 +31,15 @@ use self::first_user::FirstUser;
 use self::local_access::LocalAccess;
 pub(crate) use self::storage::serve_disks;
 use crate::address;
-use crate::cluster::Sharing;
+use crate::cluster::{self, Sharing};
 use crate::{Configuration, Settings, process, root_keys};
 
 const LAST_SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
+const NO_USER: &str = "
+There is no user yet. To make an admin, run this on this machine, with the same settings:
+
+  apus user add ops:root --group .admin,.reseller_admin
+";
 
 /// As [`Configuration::serve`], with the newer settings at their defaults.
 pub fn serve(settings: Settings, middleware: Middleware) -> Result<()> {
@@ -93,7 +99,8 @@ pub struct Server {
     admin: Admin,
     _local_access: LocalAccess,
     wsgi: Option<Wsgi>,
-    first_user: Option<FirstUser>,
+    /// How to sign in, for the greeting.
+    instructions: String,
     /// Empty in a proxy.
     data: Vec<PathBuf>,
     shutdown_timeout: Duration,
@@ -119,6 +126,7 @@ impl Server {
         let trial = Auth::new(&settings.auth, [0; 32], &settings.users)?;
         let providers =
             Providers::new(&settings.added.oidc, trial.resellers()).map_err(anyhow::Error::msg)?;
+        let buckets = buckets::check(&settings.added.buckets)?;
         let (tls, scheme) = (settings.tls.open()?, settings.tls.scheme());
         let (wsgi, erasure) = (Wsgi::open(&settings.wsgi)?, settings.erasure()?);
         let roots = tokio::task::spawn_blocking({
@@ -142,6 +150,7 @@ impl Server {
             store.follow_erasure_settings(&policy, change).await?;
         }
 
+        let (alias, cluster_token) = (settings.alias(), cluster::admin_token(&settings, &store));
         let Configuration { settings, added } = settings;
         let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;
         // A folder whose disk is away is left untouched, and keeps no node from starting.
@@ -150,7 +159,20 @@ impl Server {
         let first_user =
             if makes_user { Some(FirstUser::find_or_create(&store, &folders).await?) } else { None };
         users.extend(first_user.iter().map(|first| first.user.clone()));
+        if users.is_empty() && !is_lone {
+            users.extend(FirstUser::inherited(&store).await?);
+        }
         let auth = Arc::new(Auth::new(&auth, store.token_secret(), &users)?);
+        let home = users.first().map(|user| auth.identity_of(user)).transpose()?.map(|it| it.home);
+        buckets::create(&store, home, &buckets, s3.global_bucket_names).await?;
+        let instructions = match (&first_user, &added.access_key) {
+            (Some(first), _) => first.instructions(scheme, listener.address(), &s3.region),
+            (None, Some(id)) => {
+                format!("\nS3, Swift and the console take the access key {id}, with its secret.\n")
+            }
+            (None, None) if users.is_empty() && store.users().await?.is_empty() => NO_USER.to_owned(),
+            (None, None) => String::new(),
+        };
         auth.trust(providers);
         let (storage_domains, upload_bytes_max) =
             ([&swift.storage_domains[..], &s3.domains].concat(), swift.max_file_size.as_u64());
@@ -160,6 +182,9 @@ impl Server {
             store: store.clone(),
             auth: auth.clone(),
             configured_users: users,
+            alias,
+            cluster_token,
+            certificate_expiry: tls.as_ref().map(Tls::expiry),
             connections: listener.connections(),
             storage_domains,
             metrics: settings.metrics,
@@ -182,7 +207,7 @@ impl Server {
             admin,
             _local_access,
             wsgi,
-            first_user,
+            instructions,
             data,
             shutdown_timeout,
             is_lone,
@@ -201,8 +226,7 @@ impl Server {
     /// Where the node listens and, if it made its own user, how to sign in.
     pub fn greeting(&self) -> String {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
-        let instructions = self.first_user.as_ref().map(|first| first.instructions(scheme, self.address()));
-        format!("Apus is listening on {scheme}://{}\n{}", self.address(), instructions.unwrap_or_default())
+        format!("Apus is listening on {scheme}://{}\n{}", self.address(), self.instructions)
     }
 
     /// A function that reopens the access log and reads the TLS certificate again.

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use apus_store::ErasureChange;
 use serde::Deserialize;
 
-use super::{EncryptionSettings, Settings};
+use super::{EncryptionSettings, Settings, first_access};
 
 /// [`Settings`], and those that came after them.
 #[derive(Clone, Default)]
@@ -22,6 +22,9 @@ pub struct Configuration {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Added {
+    pub access_key: Option<String>,
+    pub secret_key: Option<apus_auth::Key>,
+    pub buckets: Vec<String>,
     pub audit_log: apus_admin::AuditLogSettings,
     pub cluster: AddedCluster,
     pub encryption: EncryptionSettings,
@@ -55,7 +58,11 @@ pub(crate) struct AddedCluster {
 impl Configuration {
     /// The defaults, overlaid with the file and then with the process's `APUS_*` variables.
     pub fn load(file: Option<&Path>) -> Result<Self> {
-        super::read(file).map(|split| Self { settings: split.first, added: split.second })
+        let super::Split { first: mut settings, second: added, .. } = super::read(file)?;
+        if let Some(admin) = first_access::admin(&added, &settings.users)? {
+            settings.users.insert(0, admin);
+        }
+        Ok(Self { settings, added })
     }
 
     pub(crate) fn endpoints(&self) -> Result<apus_feed::Endpoints> {

@@ -163,8 +163,7 @@ impl Layers<'_> {
         Ok(())
     }
 
-    /// A variable that resembles none of ours may be another program's: Kubernetes, for one, sets
-    /// `APUS_PORT` wherever a service is named apus.
+    /// A variable that resembles none of ours may be another program's.
     fn unknown_variable(&self, name: &str, other_variables: &[String]) -> Result<()> {
         let known: Vec<_> = self.settings.iter().map(|it| variable_for(&it.0)).collect();
         let known = known.iter().chain(other_variables).filter_map(|it| it.strip_prefix(VARIABLE_PREFIX));

@@ -4,11 +4,13 @@
 mod cluster;
 mod configuration;
 mod encryption;
+mod first_access;
 mod layers;
 mod shape;
 mod spelling;
 mod store;
 mod tls;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -20,9 +22,11 @@ pub use self::cluster::ClusterSettings;
 use self::configuration::Added;
 pub use self::configuration::Configuration;
 pub(crate) use self::encryption::{EncryptionSettings, VaultSettings};
-use self::layers::{Split, VARIABLE_PREFIX};
+pub(crate) use self::first_access::ADMIN;
+use self::layers::Split;
 pub use self::store::StoreSettings;
 pub use self::tls::TlsSettings;
+pub(crate) use self::variables::given_or_in_file;
 
 /// These stand for a flag of some command, and are no misspelt settings.
 pub(crate) const FLAG_VARIABLES: [&str; 6] =
@@ -118,25 +122,23 @@ impl Settings {
     }
 }
 
+/// The `catalog` that a file sets, whatever the variables say.
+pub(crate) fn catalog_in(file: Option<&Path>) -> Result<Option<String>> {
+    Ok(read_with(file, &[])?.first.catalog)
+}
+
 fn read(file: Option<&Path>) -> Result<Split<Settings, Added>> {
+    read_with(file, &variables::read()?)
+}
+
+fn read_with(file: Option<&Path>, variables: &[(String, String)]) -> Result<Split<Settings, Added>> {
     let read = |path: &Path| {
         std::fs::read_to_string(path)
             .with_context(|| format!("cannot read the settings in {}", path.display()))
     };
     let text = file.map(read).transpose()?;
-    layers::read(file.zip(text.as_deref()), &variables()?, &FLAG_VARIABLES.map(String::from))
-}
-
-/// An empty variable counts as unset, since that is what a template or `VAR=$OTHER` makes of one.
-fn variables() -> Result<Vec<(String, String)>> {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
-        .filter(|(name, value)| name.starts_with(VARIABLE_PREFIX) && !value.is_empty())
-        .map(|(name, value)| match value.into_string() {
-            Ok(value) => Ok((name, value)),
-            Err(_) => Err(anyhow!("{name} is not UTF-8")),
-        })
-        .collect()
+    let others = Vec::from_iter(FLAG_VARIABLES.map(String::from).into_iter().chain(variables::file_forms()));
+    layers::read(file.zip(text.as_deref()), variables, &others)
 }
 
 #[cfg(test)]
@@ -186,6 +188,19 @@ mod tests {
         let settings =
             layers::read::<Settings, Added>(Some(("apus.toml".as_ref(), file)), &[], &[]).unwrap().first;
         assert_eq!((&*settings.listen, &*settings.zone), ("0.0.0.0:8080", "rack-1"));
+    }
+
+    #[test]
+    fn the_manual_lists_each_variable_that_names_a_secrets_file() {
+        let settings = Vec::from_iter(names().iter().map(|name| variable_for(name)));
+        for variable in super::variables::file_forms() {
+            let plain = variable.trim_end_matches("_FILE");
+            assert!(
+                settings.iter().any(|it| it == plain) || super::FLAG_VARIABLES.contains(&plain),
+                "{plain}"
+            );
+            assert!(MANUAL.contains(&format!("`{variable}`")), "docs/settings.md lacks {variable}");
+        }
     }
 
     #[test]

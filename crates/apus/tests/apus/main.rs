@@ -15,6 +15,7 @@ mod bench;
 mod brakes;
 mod clients;
 mod cluster;
+mod containers;
 mod crash;
 mod descriptors;
 mod disk_faults;

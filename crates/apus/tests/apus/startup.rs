@@ -21,7 +21,8 @@ fn assert_refused(launch: &Launch, parts: &[&str]) {
 fn paste_instructions(node: &Node) -> String {
     let output = node.output();
     let lines: Vec<_> = output.lines().filter(|line| line.starts_with("  ")).collect();
-    let path = format!("{}:/usr/bin:/bin", installed("swift").parent().unwrap().display());
+    let [swift, aws] = ["swift", "aws"].map(|name| installed(name).parent().unwrap().display().to_string());
+    let path = format!("{swift}:{aws}:/usr/bin:/bin");
     output_of(Command::new("sh").args(["-ec", &lines.join("\n")]).env_clear().env("PATH", path))
 }
 
@@ -35,7 +36,9 @@ fn the_first_start_makes_a_user_and_prints_lines_that_work() {
     assert!(key.len() >= 32 && node.output().contains(key));
 
     for _ in 0..2 {
+        node.anonymous().sign_in("admin:admin", key).put("/seen-by-s3").send();
         let printed = paste_instructions(&node);
+        assert!(printed.contains(" seen-by-s3\n"), "{printed}");
         assert!(printed.contains("Account: AUTH_admin") && printed.contains("X-Auth-Token: "), "{printed}");
         node.restart();
         assert!(!node.output().contains(key));

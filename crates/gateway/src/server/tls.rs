@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -31,6 +32,7 @@ const UNDECODED_BYTES_MAX: u64 = 20 * 1024;
 pub struct Tls {
     acceptor: Arc<RwLock<TlsAcceptor>>,
     reload: Arc<Notify>,
+    expiry: Arc<AtomicU64>,
 }
 
 type BoundedStream = TlsStream<Join<Take<OwnedReadHalf>, OwnedWriteHalf>>;
@@ -47,10 +49,18 @@ impl Tls {
     pub fn open(certificate: &Path, key: &Path) -> io::Result<Self> {
         let files = Pair { certificate: certificate.to_owned(), key: key.to_owned() };
         let contents = files.read().map_err(io::Error::other)?;
-        let acceptor = Arc::new(RwLock::new(files.acceptor(&contents).map_err(io::Error::other)?));
+        let (acceptor, expiry) = files.acceptor(&contents).map_err(io::Error::other)?;
+        let (acceptor, expiry) = (Arc::new(RwLock::new(acceptor)), Arc::new(AtomicU64::new(expiry)));
         let reload = Arc::new(Notify::new());
-        tokio::spawn(follow(files, contents, Arc::downgrade(&acceptor), Arc::clone(&reload)));
-        Ok(Self { acceptor, reload })
+        let in_use = (Arc::downgrade(&acceptor), Arc::clone(&expiry));
+        tokio::spawn(follow(files, contents, in_use, Arc::clone(&reload)));
+        Ok(Self { acceptor, reload, expiry })
+    }
+
+    /// When the certificate that is in use expires, in Unix seconds, or 0 if that can't be read.
+    #[doc(hidden)]
+    pub fn expiry(&self) -> Arc<AtomicU64> {
+        Arc::clone(&self.expiry)
     }
 
     /// A function that has the files read at once, and the outcome logged even if they have not changed.
@@ -117,7 +127,7 @@ fn allow_another_record(stream: &mut BoundedStream) {
 async fn follow(
     files: Pair<PathBuf>,
     contents: Pair<Vec<u8>>,
-    acceptor: Weak<RwLock<TlsAcceptor>>,
+    (acceptor, expiry): (Weak<RwLock<TlsAcceptor>>, Arc<AtomicU64>),
     reload: Arc<Notify>,
 ) {
     let mut seen = Ok(contents);
@@ -131,7 +141,8 @@ async fn follow(
         }
         seen = contents;
         match seen.as_ref().map_err(String::clone).and_then(|contents| files.acceptor(contents)) {
-            Ok(renewed) => {
+            Ok((renewed, expiry_seconds)) => {
+                expiry.store(expiry_seconds, Relaxed);
                 *acceptor.write() = renewed;
                 tracing::info!(
                     "new connections use the TLS certificate that is now in {}",
@@ -153,13 +164,15 @@ impl Pair<PathBuf> {
         Ok(Pair { certificate: read("certificate", &self.certificate)?, key: read("key", &self.key)? })
     }
 
-    fn acceptor(&self, contents: &Pair<Vec<u8>>) -> Result<TlsAcceptor, String> {
+    /// With the certificate's expiry.
+    fn acceptor(&self, contents: &Pair<Vec<u8>>) -> Result<(TlsAcceptor, u64), String> {
         let (certificate_file, key_file) = (self.certificate.display(), self.key.display());
         let chain = CertificateDer::pem_slice_iter(&contents.certificate).collect::<Result<Vec<_>, _>>();
         let chain = chain
             .ok()
             .filter(|chain| !chain.is_empty())
             .ok_or_else(|| format!("{certificate_file} holds no certificate in PEM form"))?;
+        let expiry = apus_trust::expiry_unix_seconds(&chain[0]).unwrap_or(0);
         let key = PrivateKeyDer::from_pem_slice(&contents.key)
             .map_err(|_| format!("{key_file} holds no private key in PEM form, or an encrypted one"))?;
 
@@ -170,6 +183,6 @@ impl Pair<PathBuf> {
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
             .map_err(|error| format!("{key_file} is not a usable key for {certificate_file}: {error}"))?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        Ok((Arc::new(config).into(), expiry))
     }
 }

@@ -4,13 +4,14 @@ mod connection;
 mod disks;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use apus_volume::Disk;
 use apus_volume::fs::descriptor_limit;
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -25,6 +26,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Whoever is refused tries again and again.
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 
+/// Answers a connection that began with an HTTP request, and ends within a bounded time.
+pub type HttpHandler = Box<dyn Fn(TcpStream) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
+
 /// A handle on a storage server. Clones share it.
 #[derive(Clone)]
 pub struct Server(Arc<Shared>);
@@ -34,13 +38,20 @@ struct Shared {
     disks: Arc<Disks>,
     memory: Memory,
     complained: Mutex<Option<Instant>>,
+    http: OnceLock<HttpHandler>,
 }
 
 impl Server {
     /// A request that its disk hasn't finished within `disk_timeout` fails.
     pub fn new(credentials: Credentials, disk_timeout: Duration) -> Self {
         let disks = Arc::new(Disks::new(disk_timeout));
-        Self(Arc::new(Shared { credentials, disks, memory: Memory::new(), complained: Mutex::default() }))
+        let (complained, http) = Default::default();
+        Self(Arc::new(Shared { credentials, disks, memory: Memory::new(), complained, http }))
+    }
+
+    /// Lets probes and scrapes share the port. Only the first call counts.
+    pub fn answer_http(&self, handler: HttpHandler) {
+        self.0.http.get_or_init(|| handler);
     }
 
     pub fn add_disk(&self, disk: Arc<dyn Disk>) {
@@ -63,9 +74,7 @@ impl Server {
         let strangers = Arc::new(Semaphore::new((descriptor_limit() / 16).clamp(4, HANDSHAKES_MAX)));
         while let Ok(turn) = strangers.clone().acquire_owned().await {
             match listener.accept().await.and_then(|client| client.0.set_nodelay(true).map(|()| client)) {
-                Ok((stream, from)) => {
-                    drop(connections.spawn(self.clone().serve_holding(turn, Box::new(stream), from)))
-                }
+                Ok((stream, from)) => drop(connections.spawn(self.clone().sort_out(turn, stream, from))),
                 Err(error) => {
                     self.complain(format_args!("cannot accept a connection: {error}"));
                     tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -73,6 +82,20 @@ impl Server {
             }
             while connections.try_join_next().is_some() {}
         }
+    }
+
+    /// A node's greeting begins with another letter than GET and HEAD do. Whoever speaks HTTP keeps its `turn`.
+    async fn sort_out(self, turn: impl Send, stream: TcpStream, from: impl Display) {
+        if let Some(answer) = self.0.http.get() {
+            let mut first = [0];
+            if within_patience(async { Ok(stream.peek(&mut first).await?) }).await.is_err() {
+                return;
+            }
+            if matches!(first, [b'G' | b'H']) {
+                return answer(stream).await;
+            }
+        }
+        self.serve_holding(turn, Box::new(stream), from).await;
     }
 
     /// Serves one connection until it ends.

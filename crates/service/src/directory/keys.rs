@@ -62,7 +62,7 @@ impl Directory {
             if roster.user(name)?.user.groups != user.groups {
                 self.authorize_keys(roster, caller, Action::CreateAccessKey, name)?;
             }
-            if roster.keys.contains_key(&id) {
+            if roster.keys.contains_key(&id) || roster.is_alias(&id) {
                 return Err(Refusal::Exists(format!("the access key {id} exists; remove it first")));
             }
             if roster.keys_of(name).count() >= KEYS_MAX {

@@ -17,8 +17,8 @@ use tokio::sync::{Mutex, MutexGuard};
 
 pub use self::keys::{KeySummary, NewKey};
 pub use self::refusal::{Refusal, Result};
-use self::roster::Roster;
 pub use self::roster::UserRecord;
+use self::roster::{Alias, Roster};
 pub use self::users::UserChange;
 
 const TEXT_BYTES_MAX: usize = 200;
@@ -39,6 +39,15 @@ impl Directory {
     /// `auth` has the users of the settings already, and gets the others at each [`Directory::refresh`].
     pub fn new(store: Store, auth: Arc<Auth>, configured: &[User]) -> Self {
         Self { store, auth, roster: Mutex::new(Roster::new(configured)) }
+    }
+
+    /// Lets a user of the settings sign in as `name` too, which hides any access key of that id. It comes before
+    /// the first [`Directory::refresh`].
+    pub fn with_alias(mut self, name: &str, user: &str) -> Self {
+        let roster = self.roster.get_mut();
+        roster.alias = Some(Alias { name: name.into(), user: user.into() });
+        self.auth.change_members(Some(&[]), roster.members_of(user, &self.auth));
+        self
     }
 
     pub async fn refresh(&self) -> apus_store::Result<()> {

@@ -35,6 +35,13 @@ pub(super) struct Roster {
     owned: BTreeSet<(String, String)>,
     removed: HashMap<String, Timestamp>,
     pub suspended: BTreeMap<String, Timestamp>,
+    pub alias: Option<Alias>,
+}
+
+/// A second name by which a user of the settings signs in with its own key.
+pub(super) struct Alias {
+    pub name: String,
+    pub user: String,
 }
 
 impl UserRecord {
@@ -69,6 +76,10 @@ impl Roster {
         self.keys.get(id).ok_or_else(missing)
     }
 
+    pub fn is_alias(&self, id: &str) -> bool {
+        self.alias.as_ref().is_some_and(|alias| alias.name == id)
+    }
+
     pub fn keys_of<'a>(&'a self, user: &'a str) -> impl Iterator<Item = &'a String> {
         self.owned
             .range((user.to_owned(), String::new())..)
@@ -97,6 +108,7 @@ impl Roster {
                     }));
                     touched.insert(name);
                 }
+                Entry::Key(id, _) if self.is_alias(&id) => {}
                 Entry::Key(id, key) => {
                     let former = self.keys.remove(&id).or_else(|| former_keys.remove(&id));
                     former
@@ -144,7 +156,7 @@ impl Roster {
     }
 
     /// A user with its own key, and its access keys. What can't be read doesn't sign in.
-    fn members_of(&self, name: &str, auth: &Auth) -> Vec<Member> {
+    pub fn members_of(&self, name: &str, auth: &Auth) -> Vec<Member> {
         let Some(record) = self.users.get(name).filter(|record| !record.profile.is_disabled) else {
             return Vec::new();
         };
@@ -174,7 +186,10 @@ impl Roster {
             };
             Some(auth.enrol((&used.id, Key::new(&key.secret)), key.created.ticks(), delegation))
         }));
-        members.push(auth.enrol((name, record.user.key.clone()), own.namesake_removed.unwrap_or(0), own));
+        let alias = self.alias.iter().filter(|alias| alias.user == name).map(|alias| &*alias.name);
+        members.extend(alias.chain([name]).map(|name| {
+            auth.enrol((name, record.user.key.clone()), own.namesake_removed.unwrap_or(0), own.clone())
+        }));
         members
     }
 
