@@ -17,9 +17,9 @@ from .process import Word, fail, words
 LISTENING = re.compile(r"listening on \w+://\S+:(\d+)\n")
 
 
-def build(*cargo_options: str, source: Path = ROOT, target: str = "--bin=apus") -> Path:
+def build(*cargo_options: str, source: Path = ROOT, target: str = "--bin=apus", verb: str = "build") -> Path:
     """Builds the binary and returns its path, wherever cargo is set to put it."""
-    command = ["cargo", "build", "--locked", target, "--message-format=json-render-diagnostics"]
+    command = ["cargo", verb, "--locked", target, "--message-format=json-render-diagnostics"]
     done = subprocess.run([*command, *cargo_options], cwd=source, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         fail("cargo could not build Apus")

@@ -11,9 +11,9 @@ console      the web console, in Chromium
 conformance  Swift's own test suites
 moving       Keystone, the WSGI host and the import, with a real Keystone, Swift and MinIO
 manual       the commands on the manual's pages, with real clients
-package      the Debian package, unpacked and run
+package      the Debian package, unpacked and run, and the Helm chart's pods as plain processes
 
-It needs Python 3.11, Rust by rustup, micromamba, Go and Node.js. Debian packages are installed with sudo.
+It needs Debian 12, and Rust by rustup. It installs Debian packages with sudo, and the rest in $PEERS_HOME.
 """
 
 import shutil
@@ -71,7 +71,7 @@ def clippy() -> bool:
 
 def cargo() -> bool:
     prepare_rust()
-    install.debian("postgresql", "strace", "util-linux-extra")
+    install.debian("curl", "openssl", "postgresql", "procps", "strace", "util-linux-extra")
     install.conda("aws", "mc", "rclone", "restic", "s5cmd", "tofu", "vault")
     for client in ("swift", "promtool", "data-python", "javascript-round", "go-round"):
         install.program(client)
@@ -103,7 +103,10 @@ def manual() -> bool:
 
 def package() -> bool:
     prepare_rust()
-    return passes("tools/deb", "--try", "--apus", apus.build("--workspace", "--all-features", "--tests"))
+    binary = apus.build("--workspace", "--all-features", "--tests")
+    return all(
+        [passes("tools/deb", "--try", "--apus", binary), passes("tools/deploy", "chart", "--apus", binary)]
+    )
 
 
 STAGES: dict[str, Callable[[], bool]] = {

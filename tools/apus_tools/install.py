@@ -4,6 +4,7 @@ All but Debian's goes in $PEERS_HOME.
 """
 
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import PEERS_HOME, ROOT
-from .process import as_root, fail, output_of
+from .process import Word, as_root, fail, output_of
 
 SWIFT_VERSION = "2.38.3"
 SWIFT_CLIENTS = [
@@ -28,7 +29,12 @@ SWIFT_CLIENTS = [
 ]
 CONDA_PACKAGES = {
     "aws": "awscli",
+    "docker-compose": "docker-compose",
+    "etcd": "etcd",
     "garage": "garage",
+    "helm": "kubernetes-helm",
+    "kube-apiserver": "kubernetes-server",
+    "kubectl": "kubernetes-client",
     "mc": "minio-client",
     "minio": "minio-server",
     "rclone": "rclone",
@@ -38,6 +44,17 @@ CONDA_PACKAGES = {
     "vault": "vault",
     "weed": "seaweedfs",
 }
+# Does what micromamba would, with conda's own library.
+RATTLER = """
+import asyncio, pathlib, sys, rattler
+prefix, *wanted = sys.argv[1:]
+present = [path.name.rsplit("-", 2)[0] for path in pathlib.Path(prefix).glob("conda-meta/*.json")]
+async def main():
+    system = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], present + wanted, virtual_packages=system)
+    await rattler.install(records, prefix, show_progress=False)
+asyncio.run(main())
+"""
 SDK_ROUNDS = ROOT / "crates/apus/tests/sdks"
 
 
@@ -111,15 +128,29 @@ def conda(*programs: str) -> Path:
     prefix = PEERS_HOME / "conda"
     with exclusively("conda"):
         if missing := [CONDA_PACKAGES[name] for name in programs if not (prefix / "bin" / name).exists()]:
-            if not shutil.which("micromamba"):
-                fail(
-                    f"{missing[0]} comes from conda-forge, and micromamba, which installs it, is not on the "
-                    "PATH. It is a single file: see https://mamba.readthedocs.io, under Installation."
-                )
-            print(f"Installing conda-forge's {', '.join(missing)}", file=sys.stderr)
-            verb = "install" if (prefix / "bin").exists() else "create"
-            output_of("micromamba", verb, "-y", "-p", prefix, "-c", "conda-forge", *missing)
+            from_conda_forge(prefix, missing)
     return prefix / "bin"
+
+
+def from_conda_forge(prefix: Path, packages: list[str]) -> None:
+    print(f"Installing conda-forge's {', '.join(packages)}", file=sys.stderr)
+    if shutil.which("micromamba"):
+        verb = "install" if (prefix / "bin").exists() else "create"
+        output_of("micromamba", verb, "-y", "-p", prefix, "-c", "conda-forge", *packages)
+    else:
+        python = python_environment("rattler", "py-rattler==0.30.0") / "python"
+        output_of(python, "-c", RATTLER, prefix, *packages)
+
+
+def toolchain(program: str, package: str) -> list[Word]:
+    """How to run the machine's own `go`, `node` or `npm`, or else conda-forge's."""
+    if shutil.which(program):
+        return [program]
+    prefix = PEERS_HOME / package
+    with exclusively(package):
+        if not (prefix / "bin" / program).exists():
+            from_conda_forge(prefix, [package])
+    return ["env", f"PATH={prefix}/bin:{os.environ['PATH']}", "CGO_ENABLED=0", program]
 
 
 def data_python() -> Path:
@@ -135,7 +166,8 @@ def npm_project(name: str, source: Path) -> Path:
         shutil.copytree(source, folder, dirs_exist_ok=True)
         if not record.exists() or record.read_text() != wanted:
             print(f"Installing npm's packages for {name}", file=sys.stderr)
-            output_of("npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
+            options = ["--ignore-scripts", "--no-audit", "--no-fund"]
+            output_of(*toolchain("npm", "nodejs"), "install", "--prefix", folder, *options)
             record.write_text(wanted)
     return folder
 
@@ -150,13 +182,13 @@ def go_round() -> Path:
     path = PEERS_HOME / "go-round"
     with exclusively(path.name):
         options = ["-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"]
-        output_of("go", "-C", SDK_ROUNDS / "go", "build", *options, "-o", path)
+        output_of(*toolchain("go", "go"), "-C", SDK_ROUNDS / "go", "build", *options, "-o", path)
     return path
 
 
 def node() -> Path:
     """Node.js itself, and not a version manager's script, which needs the caller's environment."""
-    return Path(output_of("node", "--print", "process.execPath").strip())
+    return Path(output_of(*toolchain("node", "nodejs"), "--print", "process.execPath").strip())
 
 
 def promtool() -> Path:

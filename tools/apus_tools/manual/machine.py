@@ -30,7 +30,7 @@ def is_allowed() -> bool:
 
 def install_programs() -> list[Path]:
     """The folders for the PATH. Nothing can be installed from inside."""
-    install.debian("curl", "iproute2", "jq", "memcached", "openssl")
+    install.debian("curl", "iproute2", "jq", "memcached", "nginx-light", "openssl", "sudo")
     s3cmd = install.python_environment("s3cmd", "s3cmd==2.4.0")
     return [install.swift(), install.conda(*CONDA_PROGRAMS), s3cmd, keystone.programs(), postgres.programs()]
 

@@ -7,14 +7,7 @@ from ..reader import WALKS, Walk
 
 # Pages whose commands may still be neither run nor marked.
 NOT_YET_COVERED = {
-    "docs/bench.md",
-    "docs/cluster.md",
     "docs/console.md",
-    "docs/containers.md",
-    "docs/install.md",
-    "docs/kubernetes.md",
-    "docs/operating.md",
-    "docs/settings.md",
 }
 NOT_YET_COVERED |= {"docs/events.md", "docs/replication.md"}
 

@@ -1,0 +1,3 @@
+\getenv password CATALOG_PASSWORD
+CREATE ROLE apus LOGIN PASSWORD :'password';
+CREATE DATABASE apus OWNER apus;
