@@ -1,12 +1,15 @@
 """The peers that are one program each."""
 
 import getpass
+import http.client
 import json
 import os
+import time
+from contextlib import closing
 
 from .. import install
 from ..endpoint import S3_ACCESS_KEY, S3_SECRET
-from ..process import Word, output_of
+from ..process import Word, fail, output_of
 from .peer import Peer
 
 
@@ -24,6 +27,16 @@ def start_minio(peer: Peer) -> None:
         # MINIO_CI_CD is MinIO's switch for drives that share the root file system.
         env |= {"MINIO_STORAGE_CLASS_STANDARD": f"EC:{peer.erasure.parity}", "MINIO_CI_CD": "1"}
     peer.spawn(install.program("minio"), "server", *options, drives, port=peer.port, env=env)
+    # It opens its port before it serves, and answers 503 until then.
+    deadline = time.monotonic() + 90
+    while True:
+        with closing(http.client.HTTPConnection("127.0.0.1", peer.port)) as connection:
+            connection.request("GET", "/minio/health/cluster")
+            if connection.getresponse().status == 200:
+                return
+        if time.monotonic() > deadline:
+            fail("MinIO did not become ready")
+        time.sleep(0.1)
 
 
 def start_seaweedfs(peer: Peer) -> None:
