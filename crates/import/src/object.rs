@@ -100,17 +100,19 @@ impl Object<'_> {
             Some(crossing) => crossing.copy(&found, self.version_of(row).unwrap_or(modified)).await?,
             None => None,
         };
+        // No write of a link or a manifest takes tags or an ACL. It gets its own time only once it has those, so that
+        // the next pass sees it if this one ends in between.
+        let unamended =
+            crossing.filter(|_| crossed.is_none() && (is_indirect(&found) || found.text(LARGE).is_some()));
+        let written = if unamended.is_some() { modified.previous() } else { modified };
         let size = match crossed {
             Some(size) => size,
-            None => self.write(row, &found, answer).await?,
+            None => self.write((row, written), &found, answer).await?,
         };
-        // No write of a link or a manifest takes tags or an ACL.
-        if let Some(crossing) = crossing.filter(|_| crossed.is_none())
-            && (is_indirect(&found) || found.text(LARGE).is_some())
-        {
+        if let Some(crossing) = unamended {
             crossing.amend(&found).await?;
         }
-        if self.version_of(row).is_some_and(|id| id < modified) {
+        if self.version_of(row).unwrap_or(written) < modified {
             self.post(row, &found).await?;
         }
         if !is_in_force {
@@ -128,7 +130,7 @@ impl Object<'_> {
     }
 
     /// Writes the source's `answer` in Swift's API, and gives the number of bytes that this moved.
-    async fn write(&self, row: &Row, found: &Headers, mut answer: Answer) -> Result<u64> {
+    async fn write(&self, (row, time): (&Row, Time), found: &Headers, mut answer: Answer) -> Result<u64> {
         let Run { source, destination, tally, is_to_apus, .. } = self.run;
         let (mut path, mut manifest, mut size) =
             (self.path.to_owned(), None, answer.length().unwrap_or(row.bytes));
@@ -156,9 +158,7 @@ impl Object<'_> {
         }
 
         let content = manifest.as_deref().map_or(Content::Relayed(&mut answer), Content::Bytes);
-        let mut written = destination
-            .send("PUT", &path, &self.stamped(headers, row, modified(row, found)), content)
-            .await?;
+        let mut written = destination.send("PUT", &path, &self.stamped(headers, row, time), content).await?;
         written.bytes(1 << 20).await?;
         Ok(size)
     }

@@ -1,5 +1,6 @@
 //! What an import has done, and what it couldn't.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -31,6 +32,8 @@ pub struct Tally {
     gone: Mutex<List>,
     failures: Mutex<List>,
     notes: Mutex<List>,
+    /// The notes that are made once for a bucket, with its path.
+    pub(crate) said: Mutex<BTreeSet<(String, String)>>,
 }
 
 #[derive(Default)]

@@ -33,6 +33,10 @@ impl Time {
         Self(self.0 + 1)
     }
 
+    pub fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
     pub fn rounded_up(self) -> Self {
         Self(self.0.next_multiple_of(TICKS_PER_SECOND))
     }

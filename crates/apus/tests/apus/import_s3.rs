@@ -1,5 +1,7 @@
 //! What S3 knows of an account, imported from another Apus in either API. `tools/moving` tests it with a real MinIO.
 
+use serde_json::json;
+
 use crate::harness::mock::{Mock, answer};
 use crate::harness::{Connection, KEY, Launch, Node, S3, noise};
 
@@ -187,7 +189,70 @@ fn verifying_finds_other_bytes_under_the_same_id() {
 }
 
 #[test]
-fn a_store_that_lists_no_versions_gives_its_current_objects() {
+fn metadata_that_is_changed_in_place_catches_up() {
+    let it = Move::new();
+    let source = it.nodes[0].client();
+    source.put("/plain/a%20b").header("X-Object-Meta-A", "b").expect(201);
+    it.run(true, "", 0);
+    source.post("/plain/shared").header("X-Object-Meta-C", "d").expect(202);
+    source.post("/plain/a%20b").expect(202);
+    assert!(
+        it.run(true, "--quick --verify --dry-run", 1)
+            .contains("a b: the two sides differ in its x-amz-meta-a")
+    );
+    assert!(it.run(true, "--dry-run", 0).contains("0 copied (0 B), 2 updated"));
+    assert!(it.run(true, "--verify", 0).contains("0 copied (0 B), 2 updated"));
+    it.assert_equal();
+    assert!(it.run(true, "", 0).contains("0 copied (0 B), 0 updated"));
+}
+
+fn deny(s3: &S3, bucket: &str, action: &str) {
+    let resource = format!("arn:aws:s3:::{bucket}/*");
+    let statement = json!({"Effect": "Deny", "Principal": "*", "Action": action, "Resource": resource});
+    s3.with("PUT", format!("/{bucket}?policy"), &[], json!({"Statement": statement}).to_string()).expect(204);
+}
+
+#[test]
+fn a_key_that_cannot_see_tags_or_locks_copies_nothing_without_them() {
+    let it = Move::new();
+    deny(&it.sides[0], "plain", "s3:GetObjectTagging");
+    deny(&it.sides[0], "locked", "s3:GetObjectRetention");
+    let said = it.run(true, "", 1);
+    assert!(["0 copied", "read ?tagging", "read ?retention"].iter().all(|it| said.contains(it)), "{said}");
+}
+
+#[test]
+fn a_link_whose_tags_did_not_arrive_gets_them_in_the_next_pass() {
+    let it = Move::new();
+    let [source, destination] = &it.sides;
+    source.request("PUT", "/links").expect(200);
+    it.nodes[0].client().put("/links/a").header("X-Symlink-Target", "plain/open").expect(201);
+    source.with("PUT", "/links/a?tagging", &[], SETTINGS[1].1).expect(200);
+    deny(source, "links", "s3:GetObjectTagging");
+    it.run(false, "", 1);
+    [source, destination]
+        .into_iter()
+        .for_each(|side| drop(side.request("DELETE", "/links?policy").expect(204)));
+    it.run(false, "", 0);
+    assert_eq!(destination.request("GET", "/links/a?tagging").expect(200).element("Key"), "a");
+    assert!(it.run(false, "", 0).contains("0 copied (0 B), 0 updated"));
+}
+
+#[test]
+fn names_that_only_swift_allows_cross_with_their_parts() {
+    let it = Move::new();
+    let paths = ["/Odd%20%C3%A9/a/../b", "/Odd%20%C3%A9//c%20+%25"];
+    it.nodes[0].client().put("/Odd%20%C3%A9").expect(201);
+    paths.iter().for_each(|path| drop(it.sides[0].upload_part(path, "part").1.expect(200)));
+    it.run(false, "", 0);
+    for path in paths {
+        let [there, here] = it.sides.each_ref().map(|side| side.request("HEAD", path).expect(200));
+        assert_eq!(there.header("etag"), here.header("etag"));
+    }
+}
+
+#[test]
+fn a_store_that_lists_no_versions_gives_its_current_objects_and_takes_no_version_away() {
     let it = Move::new();
     let address = it.nodes[0].address();
     let front = Mock::start(move |request| {
@@ -196,7 +261,9 @@ fn a_store_that_lists_no_versions_gives_its_current_objects() {
         }
         let mut connection = Connection::open(address).unwrap();
         connection.write(&request.head).unwrap();
-        let response = connection.response().unwrap();
+        let response =
+            if request.head.starts_with("HEAD") { connection.head() } else { connection.response() };
+        let response = response.unwrap();
         answer(response.status, "", &response.text())
     });
     let sides = format!("--s3={} --to={} --from-key={KEY} --to-key={KEY}", front.url, it.nodes[1].auth_url());
@@ -208,6 +275,12 @@ fn a_store_that_lists_no_versions_gives_its_current_objects() {
         "{output:?}"
     );
     assert_eq!(it.sides[1].request("GET", "/locked/key").expect(200).text(), "second");
+
+    it.run(true, "--bucket=locked", 0);
+    let deleting = Launch::new("import").args(sides.split(' ').chain(flags).chain(["--delete", "--quick"]));
+    let output = deleting.command().output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("versions now, so it is left"), "{output:?}");
+    it.sides[1].request("HEAD", format!("/locked/key?versionId={FOREIGN}")).expect(200);
 }
 
 #[test]

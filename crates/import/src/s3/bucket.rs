@@ -1,13 +1,11 @@
 //! One bucket on both sides.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use apus_client::s3::{At, Client, Node};
-use parking_lot::Mutex;
 
 use crate::remote::{Content, Failure, Headers, Result, insistently, quote};
 use crate::tally::Tally;
@@ -44,7 +42,6 @@ pub struct Bucket {
     pub options: Options,
     pub tally: Arc<Tally>,
     has_failed: AtomicBool,
-    said: Mutex<BTreeSet<String>>,
 }
 
 impl Bucket {
@@ -55,8 +52,8 @@ impl Bucket {
         options: Options,
         tally: Arc<Tally>,
     ) -> Self {
-        let (kind, has_acls, has_failed, said) = (Kind::Apus, true, AtomicBool::default(), Mutex::default());
-        Self { source, destination, name, path, user, kind, has_acls, options, tally, has_failed, said }
+        let (kind, has_acls, has_failed) = (Kind::Apus, true, AtomicBool::default());
+        Self { source, destination, name, path, user, kind, has_acls, options, tally, has_failed }
     }
 
     pub fn at<'a>(&'a self, key: &'a str, version: Option<&'a str>) -> At<'a> {
@@ -83,13 +80,13 @@ impl Bucket {
 
     /// For what may hold of every object.
     pub fn note_once(&self, what: String) {
-        if self.said.lock().insert(what.clone()) {
+        if self.tally.said.lock().insert((self.path.clone(), what.clone())) {
             self.note("", what);
         }
     }
 
     pub fn has_noted(&self, what: &str) -> bool {
-        self.said.lock().contains(what)
+        self.tally.said.lock().contains(&(self.path.clone(), what.into()))
     }
 
     /// A setting's document. `None` if it isn't set, or the store lacks the feature.

@@ -159,7 +159,9 @@ impl Key {
                 tally.miss(&self.bucket.path_of(&self.name));
                 return Ok(());
             };
-            is_changed = self.bucket.match_extras(places, Some([&found, &present?])).await?;
+            let heads = [&found, &present?];
+            is_changed = self.bucket.match_metadata((places, old.time), heads).await?;
+            is_changed |= self.bucket.match_extras(places, Some(heads)).await?;
         }
         if is_changed { &tally.updated } else { &tally.unchanged }.fetch_add(1, Relaxed);
         if options.verifies && !row.is_marker { self.bucket.verify(places).await } else { Ok(()) }
@@ -168,6 +170,11 @@ impl Key {
     /// The source is asked by name first, since a listing can leave things out.
     async fn remove(&self, old: &Row) -> Result<()> {
         let Bucket { source, destination, options, tally, .. } = &*self.bucket;
+        if !self.sides.source_lists_versions && old.is_kept && old.id != NULL {
+            return Err(Failure::Other(
+                "the source can't list its versions now, so it is left as it is".into(),
+            ));
+        }
         if self.sides.source_has_versions || old.id == NULL {
             match head(source, self.there(old), &[]).await {
                 Err(failure) if failure.status() == Some(404) => {}

@@ -160,6 +160,7 @@ impl Connected {
         let clients = [self.from.in_region(&self.clients[0], name).await, self.clients[1].clone()];
         let mut bucket = Bucket::new(clients, names, self.options, self.tally.clone());
         let source_lists_versions = survey(&mut bucket).await?;
+        bucket.require_sight().await?;
         let is_new = open(&bucket).await?;
         let (statuses, is_switched) = match_versioning(&bucket).await?;
         if statuses[0].is_some() && !source_lists_versions {

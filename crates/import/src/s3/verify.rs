@@ -30,6 +30,18 @@ pub async fn md5_of(mut answer: Answer) -> Result<String> {
     Ok(hex::encode(md5.finalize()))
 }
 
+/// The first header of an object's metadata in which the source's and the destination's differ.
+pub fn differing_header([found, present]: [&Headers; 2]) -> Option<String> {
+    let [wanted, mut present] = [found, present].map(|headers| {
+        let mut items = headers.only(&METADATA).0;
+        items.retain(|_, value| !value.is_empty());
+        items
+    });
+    // The destination gives every object a type.
+    present.retain(|name, _| name != "content-type" || wanted.contains_key(name));
+    wanted.keys().chain(present.keys()).find(|name| wanted.get(*name) != present.get(*name)).cloned()
+}
+
 async fn read(side: &Client, at: At<'_>) -> Result<(Headers, String)> {
     patiently(|| async {
         let answer = side.get(at, Headers::default()).await?;
@@ -42,11 +54,9 @@ impl Bucket {
     pub(super) async fn verify(&self, [there, here]: [At<'_>; 2]) -> Result<()> {
         let ((wanted, md5), (present, own_md5)) =
             tokio::try_join!(read(&self.source, there), read(&self.destination, here))?;
-        let is_lost =
-            |(name, value): &(&String, &Vec<u8>)| !value.is_empty() && present.0.get(*name) != Some(value);
-        let what = match wanted.0.iter().find(is_lost) {
-            _ if md5 != own_md5 => "bytes",
-            Some((name, _)) => name,
+        let what = match differing_header([&wanted, &present]) {
+            _ if md5 != own_md5 => "bytes".into(),
+            Some(name) => name,
             None => {
                 self.tally.verified.fetch_add(1, Relaxed);
                 return Ok(());
