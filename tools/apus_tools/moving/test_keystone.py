@@ -1,5 +1,6 @@
 """Apus under a real Keystone."""
 
+import http.client
 import json
 import os
 import resource
@@ -7,23 +8,29 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import ClassVar
 from urllib.error import HTTPError
+from urllib.parse import quote
 
 from .. import install
 from ..endpoint import S3Endpoint
+from ..feed import VERSIONING
 from ..peers import keystone
 from ..process import Word, words
 from . import rig
 from .client import Client, Reply
+from .s3 import S3
 
 TEMPAUTH = """\
 users = [{ name = "test:tester", key = "testing", groups = [".admin"] }]
 [auth]
 resellers = [{ prefix = "LOCAL" }]
 """
+TO_COPIES = b"""<ReplicationConfiguration><Role>arn:aws:iam:::role/any</Role><Rule><Status>Enabled</Status>
+<Prefix/><Destination><Bucket>arn:aws:s3:::copies</Bucket></Destination></Rule></ReplicationConfiguration>"""
+EVENTS = "s3:ObjectCreated:Put"
 
 
 class UnderKeystone(rig.Case):
@@ -245,6 +252,56 @@ class UnderKeystone(rig.Case):
                 ("wrong", "/ec2/b", 403),
             ]:
                 self.assertEqual(self.put(key["access"], secret, path, node.port), status, path)
+            # Keystone can't be asked about this caller again, so nothing may go on with its rights.
+            s3 = self.with_versioned_buckets(node.port, key)
+            for reply in (
+                s3.call("PUT", "/photos", TO_COPIES, replication=""),
+                s3.call("GET", "/photos", events=EVENTS),
+            ):
+                self.assertEqual((reply.status, b"looked up again" in reply.body), (400, True))
+
+    def with_versioned_buckets(self, port: int, key: dict[str, str]) -> S3:
+        s3 = S3(port, key["access"], key["secret"])
+        for bucket in "/photos", "/copies":
+            s3.ok("PUT", bucket)
+            s3.ok("PUT", bucket, VERSIONING, versioning="")
+        return s3
+
+    def test_a_rule_and_a_listener_have_their_users_present_roles(self) -> None:
+        ids = self.keystone.ids
+        self.keystone.add_user("leaver", "leaving", "test", "Default", "admin")
+        roles = f"/projects/{ids['project', 'test']}/users/{ids['user', 'leaver']}/roles"
+        self.keystone.call("PUT", f"{roles}/{ids['role', '_member_']}")
+        key, brief = self.ec2("leaver"), {"APUS_AUTH_KEYSTONE_CACHE_TIME": "1s"}
+        with rig.node(self.binary, "", self.keystone.variables() | brief) as node:
+            s3, user = self.with_versioned_buckets(node.port, key), self.user(1)
+            owner, operator = Client(node.port, user.root, user.token), self.user(6).token
+
+            def targets() -> dict[str, bool]:
+                health = Client(node.port, "/_apus/v1", operator).ok("GET", "/health").json()
+                return {it["kind"]: it["is_failing"] for it in health["targets"]}
+
+            s3.ok("PUT", "/photos", TO_COPIES, replication="")
+            endpoint = S3Endpoint(node.port, key["access"], key["secret"])
+            endpoint.query += f"&events={quote(EVENTS)}"
+            with closing(http.client.HTTPConnection(endpoint.host)) as listener:
+                listener.request("GET", endpoint.url("GET", "/photos"))
+                answer = listener.getresponse()
+                owner.ok("PUT", "/photos/before")
+                self.assertTrue(any(b'"before"' in line for line in answer))
+                rig.eventually("it is replicated", lambda: owner.status("HEAD", "/copies/before") == 200)
+                self.keystone.call("DELETE", f"{roles}/{ids['role', 'admin']}")
+                rig.eventually("the listener is cut off", lambda: "listener" not in targets())
+            owner.ok("PUT", "/photos/after")
+            owners_key = self.ec2("tester")
+            owner_s3 = S3(node.port, owners_key["access"], owners_key["secret"])
+            rig.eventually(
+                "the rule may not read it",
+                lambda: owner_s3.ok("HEAD", "/photos/after").headers["x-amz-replication-status"] == "FAILED",
+            )
+            self.assertEqual(owner.status("HEAD", "/copies/after"), 404)
+            self.keystone.call("DELETE", f"/users/{ids['user', 'leaver']}")
+            rig.eventually("the rule stops", lambda: owner.ok("PUT", "/photos/last") and targets()["local"])
 
     def test_a_trust_works_until_its_trustor_loses_the_role(self) -> None:
         ids, owner = self.keystone.ids, self.user(1)

@@ -106,8 +106,10 @@ impl Replicator {
     }
 
     async fn begin<'a>(&self, name: &'a ObjectName) -> Result<Job<'a>> {
-        let creator = self.source.service.as_creator(&self.replication.creator).ok_or_else(|| {
-            Failure::Retry("the user or key that set the rules is gone; set them again as another".into())
+        let creator = self.source.service.as_creator(&self.replication.creator).await?.ok_or_else(|| {
+            let cause =
+                "the user or key that set the rules is gone or has no roles; set them again as another";
+            Failure::Retry(cause.into())
         })?;
         Ok(Job { name, found: self.source.find(name).await?, creator })
     }
@@ -134,23 +136,28 @@ impl Replicator {
             copy = None;
         }
         let digest = outgoing.digest();
-        // Elsewhere only a new version has new metadata.
-        let copy =
-            match copy.filter(|copy| self.keeps_ids() || copy.digest == digest || !job.is_current(version)) {
-                Some(copy) => self.amend(job, &outgoing, &copy).await.map(|()| copy)?,
-                None => {
-                    let id = match &self.bucket {
-                        Bucket::Remote(bucket) => bucket.put(&self.source, &outgoing).await?,
-                        Bucket::Local(bucket) => Box::pin(bucket.put(&job.creator, &outgoing)).await?,
-                    };
-                    let copy = RemoteCopy { id, digest };
-                    // If an earlier attempt got there, this one has changed nothing.
-                    if self.keeps_ids() && outgoing.version.stamp() > outgoing.version.created {
-                        self.amend(job, &outgoing, &copy).await?;
-                    }
-                    copy
+        // Elsewhere only a new version has new metadata, and that mustn't bury what was written there since.
+        if let (Some(old), Bucket::Remote(bucket)) = (&copy, &self.bucket)
+            && (!bucket.is_apus && old.digest != digest && job.is_current(version))
+            && (is_mend || Box::pin(bucket.is_current(&outgoing, &old.id)).await?)
+        {
+            copy = None;
+        }
+        let copy = match copy {
+            Some(copy) => self.amend(job, &outgoing, &copy).await.map(|()| copy)?,
+            None => {
+                let id = match &self.bucket {
+                    Bucket::Remote(bucket) => bucket.put(&self.source, &outgoing).await?,
+                    Bucket::Local(bucket) => Box::pin(bucket.put(&job.creator, &outgoing)).await?,
+                };
+                let copy = RemoteCopy { id, digest };
+                // If an earlier attempt got there, this one has changed nothing.
+                if self.keeps_ids() && outgoing.version.stamp() > outgoing.version.created {
+                    self.amend(job, &outgoing, &copy).await?;
                 }
-            };
+                copy
+            }
+        };
         Ok(Receipt::new(&outgoing.version, Some(copy), false))
     }
 

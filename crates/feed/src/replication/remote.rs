@@ -119,6 +119,13 @@ impl RemoteBucket {
         })
     }
 
+    /// Whether the current object is the copy with this id, or a second one that a crash has left.
+    pub(super) async fn is_current(&self, outgoing: &Outgoing<'_>, id: &str) -> Result<bool> {
+        let current = self.endpoint.link.head(At::key(&self.name, outgoing.name)).await?.unwrap_or_default();
+        let etag = current.text("etag").unwrap_or_default().trim_matches('"');
+        Ok(current.text("x-amz-version-id") == Some(id) || etag == outgoing.version.s3_etag())
+    }
+
     /// Only if it `may_be_current` does it find out whether it is.
     pub(super) async fn look(&self, name: &str, id: &str, may_be_current: bool) -> Result<Option<Likeness>> {
         let (client, key) = (&self.endpoint.link, At::key(&self.name, name));

@@ -17,7 +17,7 @@ use crate::call::Call;
 use crate::document::Element;
 use crate::error::{INVALID_ARGUMENT, MALFORMED_XML, Result, invalid_argument};
 use crate::payload::Payload;
-use crate::{limits, reply};
+use crate::{limits, reply, signature};
 
 /// The key of the document in a bucket's system metadata.
 const STORED: &str = "s3-notification";
@@ -131,7 +131,8 @@ pub async fn listen(call: &Call<'_>) -> Result<Response> {
     }
     let seconds = call.query.count("ping")?.unwrap_or(PING_SECONDS_MAX).clamp(1, PING_SECONDS_MAX);
     let rule = EventRule { id: "listener".into(), kinds, prefix, suffix };
-    let listening = call.service().listen((&call.requester, call), &permit, rule).await?;
+    let access_key = signature::access_key(&call.headers, &call.query);
+    let listening = call.service().listen((&call.requester, access_key, call), &permit, rule).await?;
     let lines = stream::try_unfold(listening, move |mut listening| async move {
         let lines = listening.next(Duration::from_secs(seconds as u64)).await.map_err(io::Error::other)?;
         Ok(lines.map(|lines| (if lines.is_empty() { Bytes::from(PING) } else { lines.into() }, listening)))

@@ -15,7 +15,7 @@ use crate::error::{
     invalid_argument,
 };
 use crate::payload::Payload;
-use crate::{limits, reply};
+use crate::{limits, reply, signature};
 
 /// The key of the document in a bucket's system metadata.
 const STORED: &str = "s3-replication";
@@ -69,14 +69,15 @@ pub async fn put(call: &Call<'_>, body: Body) -> Result<Response> {
         }
     }
     let keep = |system: &mut Metadata| system.set(STORED, document.to_document());
-    call.service().set_replication((&call.requester, &permit), destinations, keep).await?;
+    let access_key = signature::access_key(&call.headers, &call.query);
+    call.service().set_replication((&call.requester, access_key, &permit), destinations, keep).await?;
     Ok(reply::ok())
 }
 
 pub async fn delete(call: &Call<'_>) -> Result<Response> {
     let permit = call.admit_setting(Action::PutReplicationConfiguration).await?;
     let forget = |system: &mut Metadata| drop(system.remove(STORED));
-    call.service().set_replication((&call.requester, &permit), Vec::new(), forget).await?;
+    call.service().set_replication((&call.requester, None, &permit), Vec::new(), forget).await?;
     Ok(reply::no_content())
 }
 

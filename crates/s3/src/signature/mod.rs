@@ -10,7 +10,7 @@ use std::sync::Arc;
 use apus_gateway::header::{self, Headers};
 use apus_gateway::{Caller, Context, Request};
 use http::header::AUTHORIZATION;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use sha2::{Digest, Sha256};
 
 pub use self::keys::{Claim, Keys};
@@ -46,6 +46,17 @@ pub fn is_offered(request: &Request) -> bool {
 pub fn presigner(query: &Query) -> Option<&str> {
     let credential = query.get("X-Amz-Credential").and_then(Credential::parse);
     credential.map(|credential| credential.access_key).or_else(|| query.get("AWSAccessKeyId"))
+}
+
+/// The access key that a request names, unchecked.
+pub fn access_key<'a>(headers: &'a HeaderMap, query: &'a Query) -> Option<&'a str> {
+    presigner(query).or_else(|| match headers.text(AUTHORIZATION)?.split_once(' ')? {
+        (ALGORITHM, fields) => {
+            let credential = fields.split(',').find_map(|field| field.trim().strip_prefix("Credential="))?;
+            Some(Credential::parse(credential)?.access_key)
+        }
+        (_, fields) => Some(fields.rsplit_once(':')?.0),
+    })
 }
 
 pub async fn verify(

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use apus_auth::Identity;
-use apus_store::Error::Invalid;
+use apus_store::Error::{Invalid, Unavailable};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -23,13 +23,48 @@ struct Creator {
 #[derive(Serialize, Deserialize)]
 enum Who {
     /// A user or an access key of this store, and the id that tells its user from a later namesake.
-    Member { name: String, user: Option<String> },
-    /// Keystone or middleware vouched for it, and can't be asked again without its token.
-    Vouched(Identity),
+    Member {
+        name: String,
+        user: Option<String>,
+    },
+    Keystone(Ec2User),
+}
+
+/// A user of Keystone's, and the EC2 credential by which Keystone tells its present roles.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ec2User {
+    access_key: String,
+    id: String,
 }
 
 impl Service {
-    pub(super) fn describe_creator(&self, requester: &Requester) -> Result<String> {
+    /// For a caller who is none of this store's users, and signed with `access_key`. One whom nobody can be asked about
+    /// later is refused, since it would keep its rights for good.
+    pub(super) async fn ec2_user(&self, identity: &Identity, access_key: Option<&str>) -> Result<Ec2User> {
+        if let Some((principal, access_key)) = identity.keystone.as_ref().zip(access_key) {
+            let user = Ec2User { access_key: access_key.into(), id: principal.user.id.clone() };
+            if self.present_identity(&user).await?.as_deref() == Some(identity) {
+                return Ok(user);
+            }
+        }
+        let refusal = "This goes on with the caller's rights, which can't be looked up again. Sign as one of this \
+                       store's users, or with an EC2 credential whose secret Keystone shows to this store.";
+        Err(Invalid(refusal).into())
+    }
+
+    /// `None` if the credential is gone, or its user is disabled or has no role left.
+    pub(super) async fn present_identity(&self, user: &Ec2User) -> Result<Option<Arc<Identity>>> {
+        let Some(keystone) = self.auth().keystone() else { return Ok(None) };
+        let found = Box::pin(keystone.ec2_credential(&user.access_key)).await;
+        let found = found.map_err(|cause| Unavailable(cause.to_string()))?.map(|(_, identity)| identity);
+        Ok(found.filter(|it| it.keystone.as_ref().is_some_and(|principal| principal.user.id == user.id)))
+    }
+
+    pub(super) async fn describe_creator(
+        &self,
+        requester: &Requester,
+        access_key: Option<&str>,
+    ) -> Result<String> {
         let delegation = requester.delegation.as_deref();
         let identity = requester.identity().filter(|_| delegation.is_none_or(|it| it.session.is_none()));
         let identity = identity.ok_or(Invalid(
@@ -42,7 +77,7 @@ impl Service {
             Some(member) if requester.shown_identity() == Some(&*member.shown) => {
                 Who::Member { name: name.clone(), user: requester.user_id() }
             }
-            None if delegation.is_none() => Who::Vouched(identity.clone()),
+            None if delegation.is_none() => Who::Keystone(self.ec2_user(identity, access_key).await?),
             _ => {
                 return Err(
                     Invalid("Set the rule as one user alone, whose rights can be looked up later.").into()
@@ -54,17 +89,17 @@ impl Service {
     }
 
     /// `None` if the user or key that made the rule is gone.
-    pub fn as_creator(&self, described: &str) -> Option<Requester> {
-        let Creator { who, client, is_secure } = serde_json::from_str(described).ok()?;
+    pub async fn as_creator(&self, described: &str) -> Result<Option<Requester>> {
+        let Ok(Creator { who, client, is_secure }) = serde_json::from_str(described) else { return Ok(None) };
         let origin = Origin { client, is_secure, ..self.own_origin(Protocol::S3) };
-        match who {
-            Who::Vouched(identity) => Some(self.requester(Caller::Known(Arc::new(identity)), origin)),
+        let requester = |identity| self.requester(Caller::Known(identity), origin);
+        Ok(match who {
+            Who::Keystone(user) => self.present_identity(&user).await?.map(requester),
             Who::Member { name, user } => {
-                let member = self.auth().member(&name, origin.arrival_seconds)?;
-                Some(self.requester(Caller::Known(member.shown.clone()), origin))
-                    .filter(|it| it.user_id() == user)
+                let member = self.auth().member(&name, origin.arrival_seconds);
+                member.map(|it| requester(it.shown.clone())).filter(|it| it.user_id() == user)
             }
-        }
+        })
     }
 
     /// Container sync reads as the holder of a key to the container does.

@@ -8,6 +8,7 @@ use apus_iam::{Action, Fact, Key};
 use apus_store::feed::{EventRule, Outbox, Settlement, Subscriber, SubscriptionId};
 use tokio::time::{Instant, sleep};
 
+use super::creator::Ec2User;
 use super::record::{Dialect, Source};
 use super::subscribe::new_id;
 use crate::Asked;
@@ -16,7 +17,7 @@ use crate::error::Result;
 use crate::judge::Case;
 use crate::path::ContainerPath;
 use crate::permit::Permit;
-use crate::requester::Requester;
+use crate::requester::{Caller, Requester};
 use crate::service::Service;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -36,6 +37,7 @@ pub struct Listening {
     prefix: Option<String>,
     /// That of a user of this store, whose identity would otherwise keep the rights that it came with.
     secret: Option<apus_auth::Key>,
+    ec2_user: Option<Ec2User>,
     checked: Instant,
 }
 
@@ -49,7 +51,7 @@ impl Service {
     /// It hears of every change that commits once this has returned.
     pub async fn listen(
         &self,
-        (requester, asked): (&Requester, Asked<'_>),
+        (requester, access_key, asked): (&Requester, Option<&str>, Asked<'_>),
         permit: &Permit,
         rule: EventRule,
     ) -> Result<Listening> {
@@ -57,6 +59,12 @@ impl Service {
         // Events show names, and `s3:List*` fits this action too.
         self.unless_denied((requester, asked), permit, Operation::ListObjects)?;
         self.targets()?;
+        let secret = self.secret_behind(requester);
+        let ec2_user =
+            match requester.identity().filter(|_| secret.is_none() && requester.delegation.is_none()) {
+                Some(identity) => Some(self.ec2_user(identity, access_key).await?),
+                None => None,
+            };
         let path = ContainerPath { account: container.account.clone(), container: container.name.clone() };
         let id = new_id()?;
         store
@@ -72,8 +80,16 @@ impl Service {
             Fact::One(prefix) => Some(prefix.into_owned()),
             _ => None,
         };
-        let secret = self.secret_behind(&requester);
-        Ok(Listening { subscription, outbox, requester, manner, prefix, secret, checked: Instant::now() })
+        Ok(Listening {
+            subscription,
+            outbox,
+            requester,
+            manner,
+            prefix,
+            secret,
+            ec2_user,
+            checked: Instant::now(),
+        })
     }
 
     /// `None` unless a user of this store still signs in as just this caller.
@@ -120,7 +136,11 @@ impl Listening {
         }
         let Subscribed { service, path, .. } = &self.subscription;
         (self.checked, self.requester.arrival_seconds) = (Instant::now(), service.now().seconds());
-        let (caller, found) = (self.requester.shown.clone(), service.find(path.place()).await?);
+        let (mut caller, found) = (self.requester.shown.clone(), service.find(path.place()).await?);
+        if let Some(user) = &self.ec2_user {
+            let Some(identity) = service.present_identity(user).await? else { return Ok(false) };
+            caller = Caller::Known(identity);
+        }
         if let Some(secret) = &self.secret
             && service
                 .secret_behind(&self.requester)

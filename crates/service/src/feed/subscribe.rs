@@ -43,10 +43,11 @@ impl Service {
         self.update_container(permit, change).await.map(drop)
     }
 
-    /// Replaces the rules of each destination. From then on they work with the requester's rights.
+    /// Replaces the rules of each destination. From then on they work with the rights of the requester, who signed with
+    /// `access_key`.
     pub async fn set_replication(
         &self,
-        (requester, permit): (&Requester, &Permit),
+        (requester, access_key, permit): (&Requester, Option<&str>, &Permit),
         destinations: Vec<(ReplicaBucket, Vec<ReplicationRule>)>,
         keep: impl Fn(&mut Metadata),
     ) -> Result<()> {
@@ -76,7 +77,7 @@ impl Service {
                 let same = rules.iter_mut().filter(|rule| rule.id == old.id && rule.since.is_some());
                 same.for_each(|rule| rule.since = old.since);
             }
-            let creator = self.describe_creator(requester)?;
+            let creator = self.describe_creator(requester, access_key).await?;
             wanted.push(Subscriber::Replication(Box::new(Replication { bucket, rules, creator })));
         }
         let change = |properties: &mut Properties, _: &mut Versioning| {
