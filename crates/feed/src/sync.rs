@@ -1,4 +1,5 @@
-//! Container sync: sending a name's present state as Swift does, with its time, so that the later write wins.
+//! Container sync: sending a name's present state in Swift's protocol. Its bytes and its metadata each go with their own
+//! time, so the later bytes win, whatever was done to the metadata of older ones.
 
 use std::sync::Arc;
 
@@ -38,23 +39,40 @@ impl Syncer {
             let answer = self.send("DELETE", (name, &key, time), Headers::default(), Content::None).await?;
             return require(answer, &[404, 409]).await.map(drop);
         };
-        let own = events.filter(|it| it.created == object.created && !it.kind.is_removal());
-        let time = own.map(|it| it.time).fold(object.modified, Timestamp::max);
-        if object.size > UNASKED_BYTES_MAX
-            && self
-                .look(name, &key, time)
-                .await?
-                .and_then(|there| time_in(&there))
-                .is_some_and(|there| there >= time)
-        {
-            return Ok(());
+        let is_amended = object.modified > object.created;
+        let asks = is_amended || object.size > UNASKED_BYTES_MAX;
+        let there =
+            if asks { self.look(name, &key, object.created).await? } else { None }.unwrap_or_default();
+        // Apus shows the time of its bytes, and Swift that of its metadata.
+        let (time, etag) = (time_in(&there), etag_in(&there));
+        let mut has_bytes = time == Some(object.created) || etag == object.etag.to_string();
+        if !has_bytes || time < Some(object.created) {
+            // The ETag of parts is lost on the way.
+            has_bytes |= matches!(object.kind, Kind::Multipart(_))
+                && there.text("content-length") == Some(&object.size.to_string());
+            has_bytes |= self.put((name, &key), object, &found).await?;
         }
-        let (service, headers) = (&self.source.service, describe(object));
+        if is_amended && has_bytes {
+            let mut headers = describe(object);
+            headers.0.retain(|name, _| !name.starts_with("x-symlink-") && name != "x-static-large-object");
+            headers.set("x-backend-data-timestamp", object.created);
+            let answer =
+                self.send("POST", (name, &key, object.modified), headers, Content::Bytes(&[])).await?;
+            // Swift changes a link, and then points to its target.
+            require(answer, &[307, 404, 409]).await?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the bytes were taken, which they aren't unless they are the later.
+    async fn put(&self, (name, key): (&ObjectName, &[u8]), object: &Object, found: &Found) -> Result<bool> {
+        let service = &self.source.service;
         let requester = service.as_container_sync(self.source.path.clone());
         let mut permit = self.source.admit_reading(&requester, (name, None), found.clone()).await?;
         let opened = service.open(&requester, &mut permit, AS_STORED).await?;
         let content = self.source.content(&opened, 0..opened.size).await?;
-        require(self.send("PUT", (name, &key, time), headers, content).await?, &[409]).await.map(drop)
+        let answer = self.send("PUT", (name, key, object.created), describe(object), content).await?;
+        Ok(require(answer, &[409]).await?.status == 201)
     }
 
     pub async fn compare(&self, name: &ObjectName, object: &Object) -> Result<Option<Difference>> {
@@ -63,18 +81,17 @@ impl Syncer {
             return Ok(Some(Difference::Missing));
         };
         let is_plain = object.kind == Kind::Plain && object.attributes.system.get(SEGMENT_PREFIX).is_none();
-        let etag = there.text("etag").unwrap_or_default().trim_matches('"');
         let metadata = |headers: &Headers| {
             let mut items = headers.only(&["x-object-meta-"]).0;
             items.retain(|_, value| !value.is_empty());
             items
         };
-        Ok(if is_plain && etag != object.etag.to_string() {
+        Ok(if is_plain && etag_in(&there) != object.etag.to_string() {
             Some(Difference::Bytes)
         } else if metadata(&there) != metadata(&describe(object)) {
             Some(Difference::Attributes)
         } else {
-            time_in(&there).is_none_or(|time| time < object.modified).then_some(Difference::NotCurrent)
+            time_in(&there).is_none_or(|time| time < object.created).then_some(Difference::NotCurrent)
         })
     }
 
@@ -108,6 +125,10 @@ impl Syncer {
 fn key_in(found: &Found) -> Result<Bytes> {
     let key = container_in(found)?.properties.system.get(acl::SYNC_KEY).cloned();
     key.ok_or_else(|| Failure::Retry("the container has no X-Container-Sync-Key".into()))
+}
+
+fn etag_in(headers: &Headers) -> &str {
+    headers.text("etag").unwrap_or_default().trim_matches('"')
 }
 
 fn time_in(headers: &Headers) -> Option<Timestamp> {

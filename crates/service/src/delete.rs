@@ -59,7 +59,7 @@ impl Service {
         if requester.is_syncing {
             self.bind_archive(&mut container, permit.ruled.as_deref()).await?;
         }
-        let follows = |current: Option<&Object>| is_older(current, &container, time);
+        let follows = |current: Option<&Object>| is_older(current, time);
         let condition = Condition { test: Some(&follows), seen: None };
         match self.store().delete_object_at(&container, name, condition, Some(time)).await {
             Err(apus_store::Error::ConditionFailed) => Err(Error::Stale),

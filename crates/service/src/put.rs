@@ -221,7 +221,7 @@ impl Service {
         if container.cause() != Cause::Sync {
             container.bind(Rules { archive: None, ..container.rules().cloned().unwrap_or_default() });
         }
-        let follows = |current: Option<&Object>| is_older(current, &container, time);
+        let follows = |current: Option<&Object>| is_older(current, time);
         let condition = Condition { test: Some(&follows), seen: current };
         match self.store().publish(&container, &name, staged, upload.new, condition).await {
             Err(apus_store::Error::ConditionFailed) => Err(Error::Stale),
@@ -259,9 +259,9 @@ impl Service {
     }
 }
 
-/// Whether a write that another store made at `time` is the later. Container sync sends each change as a whole object.
-pub(crate) fn is_older(current: Option<&Object>, container: &Container, time: Timestamp) -> bool {
-    current.is_none_or(|it| time > if container.cause() == Cause::Sync { it.modified } else { it.created })
+/// Whether a write or a deletion that another store made at `time` is the later. A change of metadata doesn't count.
+pub(crate) fn is_older(current: Option<&Object>, time: Timestamp) -> bool {
+    current.is_none_or(|it| time > it.created)
 }
 
 pub(crate) fn bind_null_writes(container: &mut Container, null_writes: NullWrites) {

@@ -23,11 +23,38 @@ impl Service {
         time: Option<Timestamp>,
         change: impl Fn(&Object) -> Attributes,
     ) -> Result<Object> {
-        use Operation::{DeleteObjectTagging, PutObjectAcl, PutObjectTagging, UpdateObject};
-        permit.require(&[UpdateObject, PutObjectTagging, DeleteObjectTagging, PutObjectAcl])?;
         if time.is_some() && !requester.is_reseller_admin() {
             return Err(Denial::Forbidden.into());
         }
+        self.try_update((requester, asked), permit, time, |old| Ok(change(old))).await
+    }
+
+    /// Repeats a change that container sync's other site made at `time`. It is stale if the object has a later one, or
+    /// if `is_meant` says that the change was about other bytes.
+    pub async fn sync_update(
+        &self,
+        (requester, asked): (&Requester, Asked<'_>),
+        permit: &Permit,
+        (time, is_meant): (Timestamp, impl Fn(&Object) -> bool),
+        change: impl Fn(&Object) -> Attributes,
+    ) -> Result<Object> {
+        if !requester.is_syncing {
+            return Err(Denial::Forbidden.into());
+        }
+        let change =
+            |old: &Object| (time > old.modified && is_meant(old)).then(|| change(old)).ok_or(Error::Stale);
+        self.try_update((requester, asked), permit, Some(time), change).await
+    }
+
+    async fn try_update(
+        &self,
+        (requester, asked): (&Requester, Asked<'_>),
+        permit: &Permit,
+        time: Option<Timestamp>,
+        change: impl Fn(&Object) -> Result<Attributes>,
+    ) -> Result<Object> {
+        use Operation::{DeleteObjectTagging, PutObjectAcl, PutObjectTagging, UpdateObject};
+        permit.require(&[UpdateObject, PutObjectTagging, DeleteObjectTagging, PutObjectAcl])?;
         let container = permit.container()?;
         let checked = |old: &Object| {
             if self.is_gone(requester, old) {
@@ -37,7 +64,7 @@ impl Service {
             let case = Case::new(requester, permit.operation, permit.place(), &permit.found);
             let case = Case { object: Some(old), version: permit.version, asked, ..case };
             self.judge(case).or_else(|_| self.decide(case).map(|decision| decision.0))?;
-            let new = change(old);
+            let new = change(old)?;
             // When it expires, an object from before versioning leaves no version, and none leaves an archive copy.
             let keeps_history = container.versioning == Versioning::Enabled
                 || container.properties.system.get(archive::HISTORY).is_some();

@@ -13,6 +13,12 @@ pub fn time(call: &Call) -> Result<Option<Timestamp>> {
     stated(call, header::TIMESTAMP.as_str())
 }
 
+/// When an object's bytes were written. Container sync states it beside the time of its metadata, as Swift's does.
+pub fn data_time(call: &Call) -> Result<Option<Timestamp>> {
+    let own = if call.requester.is_syncing { stated(call, "x-backend-data-timestamp")? } else { None };
+    Ok(time(call)?.map(|time| own.map_or(time, |own| own.min(time))))
+}
+
 /// When a container was last changed.
 pub fn change_time(call: &Call) -> Result<Option<Timestamp>> {
     stated(call, "x-put-timestamp")

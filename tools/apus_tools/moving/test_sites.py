@@ -82,6 +82,13 @@ class Sites(rig.Case):
         self.drain()
         self.assertEqual((self.verify("photos"), history(there)), ([], history(here)))
 
+        there.ok("PUT", f"/photos/{NAMES[1]}", b"written there")
+        for name in NAMES[1:3]:
+            Client.sign_in(port).ok("POST", f"/photos/{name}", {"X-Object-Meta-Bird": "martin"})
+        self.drain()
+        self.assertEqual(there.ok("GET", f"/photos/{NAMES[1]}").body, b"written there")
+        self.assertEqual(there.ok("HEAD", f"/photos/{NAMES[2]}").headers["x-amz-meta-bird"], "martin")
+
     def test_a_container_syncs_to_and_from_swift(self) -> None:
         offset = free_ports(5) - 6200
         cluster = f"http://127.0.0.1:{Swift('swift', offset).port}/v1/"
@@ -118,6 +125,24 @@ class Sites(rig.Case):
         self.assertEqual(sides["apus"].ok("GET", "/c/both").body, b"swift")
         for other, side in zip(reversed(sides), sides.values(), strict=True):
             side.ok("DELETE", f"/c/{other}/plain")
-            side.ok("POST", f"/c/{other}/{NAMES[1]}", {"X-Object-Meta-Bird": "changed"})
+            for name in NAMES[1], "large":
+                side.ok("POST", f"/c/{other}/{name}", {"X-Object-Meta-Bird": "changed"})
         agree(13)
         self.assertEqual(self.verify("c"), [])
+        for side in sides.values():
+            for own in sides:
+                self.assertEqual(side.ok("HEAD", f"/c/{own}/large").headers["x-object-meta-bird"], "changed")
+
+        # Apus can't deliver with another key, so each side has stale copies when their metadata changes.
+        sides["apus"].ok("POST", "/c", {"X-Container-Sync-Key": "another"})
+        news = {}
+        for (own, side), stale in zip(sides.items(), reversed(sides.values()), strict=True):
+            for name, body in (f"{own}/{NAMES[2]}", b"new"), (f"{own}/huge", os.urandom(100_000)):
+                stale.ok("PUT", f"/c/{name}", body=b"old")
+                side.ok("PUT", f"/c/{name}", body=body)
+                stale.ok("POST", f"/c/{name}", {"X-Object-Meta-Bird": "stale"})
+                news[name] = body
+        sides["apus"].ok("POST", "/c", KEY)
+        agree(15)
+        for name, body in news.items():
+            self.assertEqual(sides["apus"].ok("GET", f"/c/{name}").body, body, name)

@@ -41,6 +41,20 @@ impl Target<'_> {
         rows::get_raw(self.store.catalog(), feed::trace(self.container.id, self.name)).await
     }
 
+    /// Under container sync, the time for bytes that are `written` here. The other site takes them only if they are
+    /// later than the last change that it got, whatever the clocks say.
+    pub(super) fn synced_time(&self, written: Timestamp) -> Result<Option<Timestamp>> {
+        let Self { container, current, .. } = self;
+        if !container.has_subscriptions()
+            || container.cause == Cause::Sync
+            || !container.subscriptions()?.has(&[TargetKind::Sync])
+        {
+            return Ok(None);
+        }
+        let last: Trace = self.trace.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
+        Ok(Some(current.iter().map(|it| it.modified).chain(last.deleted).fold(written, Timestamp::after)))
+    }
+
     /// Passes a version's receipts on to the same version in other bytes. A delivery that is under way takes it for
     /// gone, so it also gets an event.
     pub(super) async fn carry_receipts(&self, old: &Object, content: ContentId) -> Result<Transaction> {
@@ -75,9 +89,7 @@ impl Change<'_> {
             (Kind::Multipart(_), _) => EventKind::Completion,
             _ => EventKind::Put,
         };
-        // A renamed object keeps its time, and is news under this name all the same.
-        let time = if is_renamed { self.now.max(object.modified) } else { object.modified };
-        self.announce(Happening { kind, object, time, is_current, names_version: true })
+        self.announce(Happening { kind, object, time: object.modified, is_current, names_version: true })
     }
 
     /// For the end of a current object, whose version stays if it has one. A `time` comes from another store.
@@ -192,7 +204,10 @@ impl Change<'_> {
         let Target { container, name, current, .. } = self.target;
         let (key, stored) = (feed::trace(container.id, name), self.trace.clone());
         let last: Trace = stored.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
-        if container.cause != Cause::Sync {
+        if kind == EventKind::Expiry {
+            // It ends these bytes, and not newer ones that the other site has yet to send.
+            time = object.created.after(object.created);
+        } else if container.cause != Cause::Sync {
             // The other site takes a change only if it is later than the last that it got.
             time = current.iter().map(|it| it.modified).chain(last.deleted).fold(time, Timestamp::after);
         } else if is_current && last.deleted.is_some_and(|deleted| time <= deleted) {

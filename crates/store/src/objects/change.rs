@@ -25,7 +25,7 @@ pub(crate) struct Target<'a> {
     /// Whether `current` has surely expired, and no lost commit can have lifted its expiry.
     is_spent: bool,
     /// The row of the name's trace, as it was read with `current`. Until then it is taken to have none.
-    trace: Option<Bytes>,
+    pub(super) trace: Option<Bytes>,
     pub key: Bytes,
     pub attempts: Attempts<'a>,
 }

@@ -111,9 +111,7 @@ impl Store {
             let is_due = |current: &&Object| current.created == created && self.has_surely_expired(current);
             let Some(expired) = target.current.as_ref().filter(is_due) else { return Ok(()) };
             let mut change = target.change();
-            // It has been gone since then, and another site may have written to the name meanwhile.
-            let end = Timestamp::from_seconds(expired.attributes.expires.unwrap_or_default());
-            change.announce_removal(expired, Some(end.after(expired.modified)))?;
+            change.announce_removal(expired, None)?;
             change.displace_current(false);
             if self.commit(change.finish(None)).await? {
                 return Ok(());

@@ -94,14 +94,15 @@ pub(super) async fn publication(
     tail: &Placed,
 ) -> Result<Transaction> {
     let keep = target.container.versioning == Versioning::Enabled;
-    // A renamed object keeps its time, unless that is a version's id. Its record has the present one, by which
-    // salvage orders writes.
+    // A renamed object keeps its time, unless that is a version's id or container sync goes by it. Its record has the
+    // present one, by which salvage orders writes.
     let renamed = staged.vacated.as_deref().filter(|_| target.container.versioning == Versioning::Off);
     let mut arrival = None;
     if object.kept_id().is_some() {
         arrival = Box::pin(target.arrival(object)).await?;
     } else {
-        object.created = target.next_id(renamed.map_or(written, |(_, source)| source.created)).await?;
+        let usual = renamed.map_or(written, |(_, source)| source.created);
+        object.created = target.next_id(target.synced_time(written)?.unwrap_or(usual)).await?;
     }
     if target.container.rules().is_some_and(|rules| rules.is_id_promised)
         && (object.created != written || !keep)

@@ -14,7 +14,7 @@ pub const AUTH: &str = "x-container-sync-auth";
 /// The signature covers none of these, and each would change what the request does.
 const IGNORED_HEADERS: [&str; 3] = ["x-copy-from", "x-import-versioned", "x-open-expired"];
 
-/// Gives the call the rights of its signature: to look at, write and delete the objects of one container.
+/// Gives the call the rights of its signature: to look at, write, change and delete the objects of one container.
 pub async fn admit(call: &mut Call, target: &Target) -> Result<()> {
     let invalid = || {
         let message = "X-Container-Sync-Auth header not valid; contact cluster operator for support.";
@@ -36,7 +36,7 @@ pub async fn admit(call: &mut Call, target: &Target) -> Result<()> {
             .and_then(|it| it.properties.system.get(acl::SYNC_KEY))
             .ok_or_else(invalid)?,
     };
-    if !matches!(call.method, Method::HEAD | Method::PUT | Method::DELETE)
+    if !matches!(call.method, Method::HEAD | Method::PUT | Method::POST | Method::DELETE)
         || !realm.has_signed(&request, signature)
     {
         call.requester.note_sign_in(Some(&realm.name), Some(&"a container sync's signature is wrong"));

@@ -115,7 +115,9 @@ fn describe(call: &Call, reading: &mut Reading, etag: HeaderValue) -> HeaderMap 
     sysmeta::show(call, &object.attributes.system, &mut headers);
     headers.insert(ETAG, etag);
     headers.insert(LAST_MODIFIED, header::last_modified(object.modified));
-    headers.insert(header::TIMESTAMP, header::timestamp(object.modified));
+    // Container sync keeps back what is no later than this, and later metadata mustn't keep newer bytes out.
+    let time = if call.requester.is_syncing { object.created } else { object.modified };
+    headers.insert(header::TIMESTAMP, header::timestamp(time));
     headers.insert(ACCEPT_RANGES, const { HeaderValue::from_static("bytes") });
     if !reading.headers.is_empty() {
         headers.extend(std::mem::take(&mut reading.headers));

@@ -40,7 +40,7 @@ pub async fn store(
 
 /// What the call's own headers say of a new object.
 pub fn requested(call: &Call, name: &str) -> Result<Upload> {
-    let (attributes, created) = (new_attributes(call, &call.headers, name)?, imported::time(call)?);
+    let (attributes, created) = (new_attributes(call, &call.headers, name)?, imported::data_time(call)?);
     let versioning = created.and_then(|_| imported::versioning(call));
     Ok(Upload {
         new: NewObject { attributes, created, ..NewObject::default() },
@@ -100,7 +100,7 @@ pub fn reserved_header() -> Refusal {
     )
 }
 
-fn expected_etag(call: &Call) -> Result<Option<Etag>> {
+pub fn expected_etag(call: &Call) -> Result<Option<Etag>> {
     let digits = call.headers.get(ETAG).map(|value| unquote_etag(value.as_bytes()));
     let Some(digits) = digits.filter(|digits| !digits.is_empty()) else { return Ok(None) };
     let mut etag = Etag([0; 16]);

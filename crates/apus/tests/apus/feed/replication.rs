@@ -97,6 +97,27 @@ fn two_sites_that_replicate_to_each_other_agree_and_then_fall_silent() {
 }
 
 #[test]
+fn a_change_of_a_stale_versions_metadata_stays_with_that_version() {
+    let [(here, to_here), (there, _)] = two_sites("");
+    [&here, &there].into_iter().for_each(|node| make_versioned(&S3::new(node), "photos"));
+    replicate(&here, "photos");
+    let old = S3::new(&here).with("PUT", "/photos/a", &[], "old").expect(200);
+    drained(&here);
+    to_here.lead_to(None);
+    replicate(&there, "photos");
+    S3::new(&there).with("PUT", "/photos/a", &[], "new").expect(200);
+    here.client().post("/photos/a").header("X-Object-Meta-Bird", "martin").expect(202);
+    drained(&here);
+    to_here.lead_to(Some(&here));
+    drained(&there);
+    for s3 in [&here, &there].map(S3::new) {
+        assert_eq!(s3.request("GET", "/photos/a").expect(200).text(), "new");
+        let stale = s3.request("HEAD", format!("/photos/a?versionId={}", old.header("x-amz-version-id")));
+        assert_eq!(stale.expect(200).header("x-amz-meta-bird"), "martin");
+    }
+}
+
+#[test]
 fn a_backlog_that_overflows_is_replaced_by_a_listing() {
     let [(here, _), (there, relay)] = two_sites("feed.backlog_max = 20");
     relay.lead_to(None);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{drained, failure, launch, make_synced, two_sites, verify};
-use crate::harness::noise;
+use crate::harness::{S3, eventually, noise};
 
 #[test]
 fn two_containers_that_sync_both_ways_agree() {
@@ -30,6 +30,66 @@ fn two_containers_that_sync_both_ways_agree() {
         assert_eq!(texts, ["segment", "segment", "later"]);
         client.head("/c/gone").expect(404);
         assert_eq!(verify(node, "c", &[]), json!({"compared": 5, "differing": 0, "mismatches": []}));
+    }
+}
+
+#[test]
+fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
+    let mut sites = two_sites("store = { upkeep_interval = '100ms', grace = '3s' }");
+    sites.iter().for_each(|(node, _)| make_synced(node, "c", true));
+    let (large, names) = (noise(1, 200_000), ["small", "large", "gone", "expiring"]);
+    names.iter().for_each(|name| drop(sites[0].0.client().put(format!("/c/{name}")).body("old").expect(201)));
+    for site in [0, 1] {
+        drained(&sites[site].0);
+    }
+    // A restart ends the connections that are open.
+    for (node, relay) in &mut sites {
+        relay.lead_to(None);
+        node.restart();
+    }
+    let [stale, fresh] = sites.each_ref().map(|(node, _)| node.client());
+    for (name, body) in [("small", &b"new"[..]), ("large", &large), ("expiring", b"new")] {
+        fresh.put(format!("/c/{name}")).body(body).expect(201);
+    }
+    fresh.delete("/c/gone").expect(204);
+    for name in names {
+        let life = if name == "expiring" { "1" } else { "9999" };
+        let post = stale.post(format!("/c/{name}")).header("X-Delete-After", life);
+        post.header("X-Object-Meta-Bird", "martin").expect(202);
+    }
+    let count = || stale.head("/c").expect(204).header("X-Container-Object-Count").to_owned();
+    eventually("one has expired and is removed", || (count() == "3").then_some(()));
+    // The stale site's changes get there first.
+    for site in [0, 1, 0] {
+        sites[1 - site].1.lead_to(Some(&sites[1 - site].0));
+        drained(&sites[site].0);
+    }
+    for client in [&stale, &fresh] {
+        for (name, body) in [("small", &b"new"[..]), ("large", &large), ("expiring", b"new")] {
+            let read = client.get(format!("/c/{name}")).expect(200);
+            assert!(read.body == body && read.find_header("X-Delete-At").is_none(), "{name}: {read:?}");
+        }
+        client.head("/c/gone").expect(404);
+    }
+}
+
+#[test]
+fn metadata_follows_bytes_that_were_renamed_or_came_in_parts() {
+    let [(here, _), (there, _)] = two_sites("");
+    make_synced(&there, "photos", false);
+    make_synced(&here, "photos", true);
+    let (s3, near, far) = (S3::new(&here), here.client(), there.client());
+    near.put("/photos/a").body("older").expect(201);
+    near.put("/photos/b").body("newer").expect(201);
+    s3.upload_part("/photos/parts", "part").1.expect(200);
+    drained(&here);
+    s3.with("PUT", "/photos/b?renameObject", &[("x-amz-rename-source", "/photos/a")], "").expect(200);
+    drained(&here);
+    for (path, text) in [("/photos/b", "older"), ("/photos/parts", "part")] {
+        near.post(path).header("X-Object-Meta-Bird", "martin").expect(202);
+        drained(&here);
+        let read = far.get(path).expect(200);
+        assert_eq!((&*read.text(), read.header("X-Object-Meta-Bird")), (text, "martin"));
     }
 }
 
