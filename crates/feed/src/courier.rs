@@ -7,12 +7,12 @@ use apus_service::targets::Offer;
 use apus_service::{ContainerPath, Service};
 use apus_store::feed::{Queued, ReplicaBucket, Subscriber, SubscriptionId};
 use apus_store::{ObjectName, Store};
-use tokio::sync::Semaphore;
 
 use crate::endpoints::Endpoints;
 use crate::lanes::Lane;
 use crate::outcome::{Failure, Progress, Result};
 use crate::replication::{Bucket, LocalBucket, RemoteBucket, Replicator};
+use crate::slots::Slots;
 use crate::source::Source;
 use crate::sync::Syncer;
 use crate::webhook::Poster;
@@ -78,7 +78,7 @@ impl Depot {
         }
     }
 
-    pub fn slots_of(&self, courier: &Courier) -> Arc<Semaphore> {
+    pub fn slots_of(&self, courier: &Courier) -> Arc<Slots> {
         Arc::clone(match courier {
             Courier::Webhook(poster) => &poster.endpoint.slots,
             Courier::Sync(syncer) => &syncer.endpoint.slots,
@@ -103,6 +103,11 @@ impl Courier {
             Self::Webhook(poster) => poster.endpoint.link.batch * REQUESTS_IN_A_JOB,
             _ => EVENTS_OF_A_NAME,
         }
+    }
+
+    /// The most events that one failed request is about.
+    pub fn request_size(&self) -> usize {
+        if let Self::Webhook(poster) = self { poster.endpoint.link.batch } else { EVENTS_OF_A_NAME }
     }
 
     /// The events are all of one lane.

@@ -1,20 +1,19 @@
 //! One turn at one outbox: reading its events, sending many at once, and removing those that have arrived.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use apus_store::feed::{Outbox, Queued, Settlement};
 use apus_store::{Container, Error, Result};
 use bytes::Bytes;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
 use crate::courier::Courier;
 use crate::lanes::{Lane, Lanes};
 use crate::outcome::{Failure, Progress};
+use crate::retries::{REWIND_SHARE, Retries, SHORT_PAGE};
+use crate::slots::Slots;
 
 /// Events gather for this long once all have been read, so that a steady stream goes in batches.
 const POLL: Duration = Duration::from_millis(50);
@@ -24,92 +23,77 @@ const HELD_MAX: usize = 4 * PAGE;
 const JOBS_MAX: usize = 512;
 const SETTLEMENT_EVENTS: usize = 250;
 const RESYNC_PAGES: usize = 4;
-/// Reading from the start passes all that was lately removed, so it takes only one part of the time in this many.
-const REWIND_SHARE: u32 = 30;
 const REWIND_PAUSE_MIN: Duration = Duration::from_secs(1);
-const RETRY_PAUSE_MIN: Duration = Duration::from_millis(100);
-const RETRY_PAUSE_MAX: Duration = Duration::from_secs(5);
+/// Once this many jobs of new events have failed in a row, the next are expected to.
+const STREAK_MAX: usize = 16;
 const IDLE_MAX: Duration = Duration::from_secs(3);
 /// After failing for so long it gives the turn up, in case another process can reach the target.
 const FAILING_MAX: Duration = Duration::from_secs(30);
+
+/// It goes on after all if a job, such as a long upload, hasn't ended by then.
+const ENDING_MAX: Duration = Duration::from_mins(5);
 
 pub(crate) struct Delivery {
     outbox: Outbox,
     /// `None` for a webhook, whose events outlast their container.
     container: Option<Container>,
     courier: Arc<Courier>,
-    slots: Arc<Semaphore>,
+    slots: Arc<Slots>,
     backlog_max: u64,
     lanes: Lanes,
     jobs: JoinSet<Finished>,
     reading: Reading,
+    retries: Retries,
     settlement: Settlement,
     /// They stay busy until their receipts are stored, or the next job would send the same versions again.
     settling_lanes: Vec<Lane>,
     settled: Instant,
-    outage: Option<Outage>,
-    /// Keeps the jobs that have been started, and wait for a slot, from failing one by one.
-    is_paused: Arc<AtomicBool>,
+    /// Since the last job that succeeded: when one first failed, and how many with new events have.
+    failing_since: Option<Instant>,
+    streak: usize,
 }
 
-/// Where in the outbox the next page begins. It is only a hint: reading goes back to the start again and again, for
-/// the events that committed late and those that failed.
+/// Where the next page of new events begins. It is only a hint: reading goes back to the last failure again and again,
+/// for the events that committed late. [`Retries`] reads those before it.
 struct Reading {
     after: Bytes,
     is_at_end: bool,
-    wants_rewind: bool,
     backlog: u64,
     next_poll: Instant,
     next_rewind: Instant,
 }
 
-/// Nothing has arrived since a job failed. Jobs go one at a time until one succeeds.
-struct Outage {
-    since: Instant,
-    pause: Duration,
-    /// `None` while a trial is under way.
-    next_trial: Option<Instant>,
-}
-
 struct Finished {
     lane: Lane,
     events: Vec<Queued>,
-    is_trial: bool,
-    /// `None` if it was never begun.
-    outcome: Option<(Progress, Result<(), Failure>)>,
+    is_retry: bool,
+    progress: Progress,
+    outcome: Result<(), Failure>,
 }
 
 impl Delivery {
     pub fn new(
         (outbox, container): (Outbox, Option<Container>),
-        (courier, slots): (Courier, Arc<Semaphore>),
+        (courier, slots): (Courier, Arc<Slots>),
         backlog_max: u64,
     ) -> Self {
-        let (now, (lanes, jobs, settlement, settling_lanes, is_paused)) =
-            (Instant::now(), Default::default());
-        let reading = Reading {
-            after: Bytes::new(),
-            is_at_end: false,
-            wants_rewind: false,
-            backlog: 0,
-            next_poll: now,
-            next_rewind: now + REWIND_PAUSE_MIN,
-        };
-        let (courier, settled, outage) = (Arc::new(courier), now, None);
+        let (now, after) = (Instant::now(), outbox.failures().last.clone());
+        let next_rewind = now + REWIND_PAUSE_MIN;
         Self {
             outbox,
             container,
-            courier,
+            courier: Arc::new(courier),
             slots,
             backlog_max,
-            lanes,
-            jobs,
-            reading,
-            settlement,
-            settling_lanes,
-            settled,
-            outage,
-            is_paused,
+            lanes: Lanes::default(),
+            jobs: JoinSet::new(),
+            streak: if after.is_empty() { 0 } else { STREAK_MAX },
+            reading: Reading { after, is_at_end: false, backlog: 0, next_poll: now, next_rewind },
+            retries: Retries::new(),
+            settlement: Settlement::default(),
+            settling_lanes: Vec::new(),
+            settled: now,
+            failing_since: None,
         }
     }
 
@@ -118,83 +102,112 @@ impl Delivery {
         let mut busy = Instant::now();
         loop {
             self.outbox.keep().await?;
-            self.read().await?;
+            self.failing_since.take_if(|since| since.elapsed() > ENDING_MAX);
+            let is_hopeless = self.failing_since.is_some_and(|since| since.elapsed() > FAILING_MAX);
+            let is_due = Instant::now() >= self.reading.next_poll;
+            if is_due {
+                self.poll().await?;
+            }
+            if !is_hopeless {
+                self.retries.read(&mut self.outbox, &mut self.lanes).await?;
+            }
+            if !is_hopeless || !self.is_doubtful() {
+                self.read(is_due).await?;
+            }
             self.start_jobs();
             self.collect_jobs().await?;
             self.settle().await?;
             if self.reading.backlog > 0 || self.lanes.count() > 0 || self.outbox.is_resyncing() {
                 busy = Instant::now();
             } else {
-                self.end_outage();
+                (self.failing_since, self.streak) = (None, 0);
+                self.outbox.forget_failures();
             }
-            let is_hopeless = self.outage.as_ref().is_some_and(|outage| outage.since.elapsed() > FAILING_MAX);
+            let is_hopeless = is_hopeless && self.failing_since.is_some();
             if self.jobs.is_empty() && (is_hopeless || busy.elapsed() > IDLE_MAX) {
                 return self.outbox.release().await.map(|()| !is_hopeless);
             }
         }
     }
 
-    async fn read(&mut self) -> Result<()> {
-        let is_due = Instant::now() >= self.reading.next_poll;
-        if is_due {
-            self.poll().await?;
-            self.reading.next_poll = Instant::now() + POLL;
-        }
-        let (reading, held) = (&mut self.reading, self.lanes.count());
-        if held + PAGE > HELD_MAX || (reading.is_at_end && (!is_due || reading.backlog <= held as u64)) {
+    /// A target that is away can't be told from a long run of names that fail. So new events still go then, but slowly.
+    fn is_doubtful(&self) -> bool {
+        self.streak >= STREAK_MAX
+    }
+
+    async fn read(&mut self, is_due: bool) -> Result<()> {
+        let (is_doubtful, held) = (self.is_doubtful(), self.lanes.count());
+        let (size, most) = if is_doubtful { (SHORT_PAGE, 2 * SHORT_PAGE) } else { (PAGE, HELD_MAX) };
+        let reading = &mut self.reading;
+        if held - self.retries.count() + size > most
+            || (reading.is_at_end && (!is_due || reading.backlog <= held as u64))
+        {
             return Ok(());
         }
         let began = Instant::now();
-        let rewinds = began >= reading.next_rewind && (reading.is_at_end || reading.wants_rewind);
+        let rewinds = began >= reading.next_rewind && reading.is_at_end;
         if rewinds {
-            (reading.after, reading.wants_rewind) = (Bytes::new(), false);
+            reading.after = self.outbox.failures().last.clone();
         }
-        let page = self.outbox.read(&reading.after, PAGE).await?;
+        let page = self.outbox.read(&reading.after, size).await?;
         if rewinds {
             reading.next_rewind = Instant::now() + REWIND_PAUSE_MIN.max(began.elapsed() * REWIND_SHARE);
         }
-        reading.is_at_end = page.len() < PAGE;
+        reading.is_at_end = page.len() < size;
         for queued in page {
+            let name = &queued.event.name;
+            let lane = if is_doubtful { Lane::Name(name.clone()) } else { self.courier.lane_of(name) };
             reading.after = queued.key.clone();
-            self.lanes.add(self.courier.lane_of(&queued.event.name), queued);
+            self.lanes.add(lane, queued);
         }
         Ok(())
     }
 
-    /// Holds the backlog to its limit, and feeds a resync while there is room.
+    /// Leaves the events that no job has yet to be read again.
+    fn forget_waiting(&mut self) {
+        self.lanes.forget_waiting();
+        self.retries.follow(&self.lanes);
+        (self.reading.after, self.reading.is_at_end) = (self.outbox.failures().last.clone(), false);
+    }
+
+    /// Holds the backlog to its limit, and feeds a resync while few events are untried.
     async fn poll(&mut self) -> Result<()> {
-        let mut backlog = self.outbox.backlog().await?;
-        if backlog > self.backlog_max {
-            self.lanes.forget_waiting();
-            (self.reading.after, self.reading.is_at_end) = (Bytes::new(), false);
+        let (mut backlog, batch) = (self.outbox.backlog().await?, (self.backlog_max / 4).min(PAGE as u64));
+        let has_few = match self.outbox.failures().last.is_empty() {
+            true => backlog <= 2 * batch,
+            false => self.reading.is_at_end && !self.lanes.has_ready(),
+        };
+        let lists = self.outbox.is_resyncing() && has_few;
+        // Room is made first, or each listing would lose the same names untried.
+        if backlog + if lists { batch } else { 0 } > self.backlog_max {
+            self.forget_waiting();
             let lanes = &self.lanes;
             trim(&mut self.outbox, self.backlog_max, |key| lanes.holds(key)).await?;
-        } else if let Some(container) = self.container.as_ref().filter(|_| self.outbox.is_resyncing()) {
-            let room = (self.backlog_max / 2).min(HELD_MAX as u64 / 2);
-            for _ in 0..if backlog <= room { RESYNC_PAGES } else { 0 } {
-                self.outbox.resync(container, room as usize / 2 / RESYNC_PAGES).await?;
-            }
             backlog = self.outbox.backlog().await?;
         }
-        self.reading.backlog = backlog;
+        if let Some(container) =
+            self.container.as_ref().filter(|_| lists && backlog + batch <= self.backlog_max)
+        {
+            for _ in 0..RESYNC_PAGES {
+                self.outbox.resync(container, batch as usize / RESYNC_PAGES).await?;
+            }
+            (backlog, self.reading.is_at_end) = (self.outbox.backlog().await?, false);
+        }
+        (self.reading.backlog, self.reading.next_poll) = (backlog, Instant::now() + POLL);
         Ok(())
     }
 
     fn start_jobs(&mut self) {
         while self.jobs.len() < JOBS_MAX
-            && self.outage.as_ref().is_none_or(|it| it.next_trial.is_some_and(|time| time <= Instant::now()))
             && let Some((lane, events)) = self.lanes.start(self.courier.job_size())
         {
-            let is_trial = self.outage.as_mut().and_then(|outage| outage.next_trial.take()).is_some();
-            let (courier, slots, is_paused) =
-                (self.courier.clone(), self.slots.clone(), self.is_paused.clone());
+            let (courier, slots) = (self.courier.clone(), self.slots.clone());
+            let is_retry = self.retries.holds(&events[0].key);
+            let is_doubtful = is_retry || self.is_doubtful();
             self.jobs.spawn(async move {
-                let (_slot, mut progress) = (slots.acquire().await, Progress::default());
-                if !is_trial && is_paused.load(Relaxed) {
-                    return Finished { lane, events, is_trial, outcome: None };
-                }
-                let outcome = courier.deliver(&events, &mut progress).await;
-                Finished { lane, events, is_trial, outcome: Some((progress, outcome)) }
+                let mut progress = Progress::default();
+                let outcome = slots.run(is_doubtful, courier.deliver(&events, &mut progress)).await;
+                Finished { lane, events, is_retry, progress, outcome }
             });
         }
     }
@@ -211,12 +224,10 @@ impl Delivery {
         Ok(())
     }
 
-    fn conclude(&mut self, Finished { lane, mut events, is_trial, outcome }: Finished) {
-        let Some((Progress { done, receipts, refusal }, outcome)) = outcome else {
-            self.lanes.put_back(&lane, events);
-            return self.lanes.free(lane);
-        };
-        let (name, rest) = (events[0].event.name.clone(), events.split_off(done));
+    fn conclude(&mut self, Finished { lane, mut events, is_retry, progress, outcome }: Finished) {
+        let Progress { done, receipts, refusal } = progress;
+        events.iter().for_each(|queued| self.retries.forget(&queued.key));
+        let (name, mut rest) = (events[0].event.name.clone(), events.split_off(done));
         self.settlement.receipts.extend(receipts.into_iter().map(|receipt| (name.clone(), receipt)));
         let keys =
             if refusal.is_some() { &mut self.settlement.given_up } else { &mut self.settlement.delivered };
@@ -230,46 +241,45 @@ impl Delivery {
             );
             self.outbox.note_error(&format!("{name}: {cause}"));
         }
-        match (&lane, &outcome) {
-            // Names that keep failing would fill the lanes, so they wait in the outbox for the next rewind.
-            (Lane::Name(_), Err(_)) => rest.iter().for_each(|queued| self.lanes.forget(&queued.key)),
-            _ => self.lanes.put_back(&lane, rest),
+        if outcome.is_err() {
+            // They would fill the lanes, so they wait in the outbox.
+            let count =
+                if matches!(lane, Lane::Shared(_)) { self.courier.request_size() } else { usize::MAX };
+            let failed = Vec::from_iter(rest.drain(..count.min(rest.len())));
+            failed.iter().for_each(|queued| self.lanes.forget(&queued.key));
+            self.retries.postpone(&mut self.outbox, &failed);
         }
+        self.lanes.put_back(&lane, rest);
         match lane {
             Lane::Name(_) => self.settling_lanes.push(lane),
             Lane::Shared(_) => self.lanes.free(lane),
         }
         match outcome {
-            Ok(()) => self.end_outage(),
-            Err(failure) => self.note_failure(&failure, is_trial),
+            Ok(()) => self.note_success(is_retry),
+            Err(failure) => self.note_failure(&failure, is_retry),
         }
     }
 
-    fn note_failure(&mut self, failure: &Failure, is_trial: bool) {
-        let now = Instant::now();
-        match &mut self.outage {
-            None => {
-                self.outage = Some(Outage {
-                    since: now,
-                    pause: RETRY_PAUSE_MIN,
-                    next_trial: Some(now + RETRY_PAUSE_MIN),
-                })
-            }
-            Some(outage) if is_trial => {
-                outage.pause = RETRY_PAUSE_MAX.min(outage.pause * 2);
-                outage.next_trial = Some(now + outage.pause);
-                fail(&mut self.outbox, failure);
-            }
-            Some(_) => {}
+    fn note_failure(&mut self, failure: &Failure, is_retry: bool) {
+        self.failing_since.get_or_insert_with(Instant::now);
+        if is_retry {
+            return fail(&mut self.outbox, failure);
         }
-        self.is_paused.store(true, Relaxed);
         self.outbox.note_error(&failure.to_string());
+        self.streak += 1;
+        if self.streak == STREAK_MAX {
+            self.forget_waiting();
+        }
     }
 
-    fn end_outage(&mut self) {
-        self.reading.wants_rewind |= self.outage.take().is_some();
-        self.is_paused.store(false, Relaxed);
-        self.outbox.set_failing(false);
+    fn note_success(&mut self, is_retry: bool) {
+        if is_retry || self.streak > 0 {
+            self.retries.hurry();
+        }
+        (self.failing_since, self.streak) = (None, 0);
+        if self.outbox.failures().last.is_empty() {
+            self.outbox.forget_failures();
+        }
     }
 
     async fn settle(&mut self) -> Result<()> {
@@ -300,7 +310,7 @@ pub(crate) fn fail(outbox: &mut Outbox, failure: &Failure) {
         );
     }
     outbox.note_error(&failure.to_string());
-    outbox.set_failing(true);
+    outbox.set_failing();
 }
 
 pub(crate) async fn trim(outbox: &mut Outbox, most: u64, in_hand: impl Fn(&Bytes) -> bool) -> Result<()> {

@@ -10,12 +10,10 @@ use apus_client::{Headers, Pool, Site, Trust, header_value, s3};
 use apus_service::feed::Dialect;
 use apus_service::targets::{Offer, Realm, Targets};
 use serde_json::{Map, Value, json};
-use tokio::sync::Semaphore;
 
 use crate::settings::{FeedSettings, RealmSettings, RemoteSettings, WebhookSettings};
+use crate::slots::Slots;
 
-/// For each target, whatever the number of containers that use it.
-const REQUESTS_AT_ONCE: usize = 64;
 const BATCH_DEFAULT: usize = 100;
 const BATCH_MAX: usize = 1000;
 const BACKLOG_MIN: u64 = 16;
@@ -30,12 +28,12 @@ pub struct Endpoints {
     pub(crate) remotes: BTreeMap<String, Arc<Endpoint<s3::Client>>>,
     /// By `REALM/CLUSTER`.
     pub(crate) clusters: BTreeMap<String, Arc<Endpoint<Pool>>>,
-    pub(crate) local: Arc<Semaphore>,
+    pub(crate) local: Arc<Slots>,
 }
 
 pub(crate) struct Endpoint<T> {
     pub link: T,
-    pub slots: Arc<Semaphore>,
+    pub slots: Arc<Slots>,
 }
 
 pub(crate) struct Webhook {
@@ -60,7 +58,7 @@ impl Endpoints {
             webhooks: BTreeMap::new(),
             remotes: BTreeMap::new(),
             clusters: BTreeMap::new(),
-            local: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
+            local: Arc::new(Slots::new()),
         };
         for webhook in webhooks {
             all.add_webhook(webhook).with_context(|| format!("in the webhook {:?}", webhook.name))?;
@@ -142,7 +140,7 @@ fn site(url: &str, ca_file: Option<&Path>) -> Result<Arc<Site>> {
 }
 
 fn add<T>(endpoints: &mut BTreeMap<String, Arc<Endpoint<T>>>, name: &str, link: T) -> Result<()> {
-    let endpoint = Arc::new(Endpoint { link, slots: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) });
+    let endpoint = Arc::new(Endpoint { link, slots: Arc::new(Slots::new()) });
     ensure!(endpoints.insert(name.into(), endpoint).is_none(), "another has the name {name}");
     Ok(())
 }

@@ -32,6 +32,11 @@ impl Lanes {
         self.held.contains(key)
     }
 
+    /// Whether any events wait only for a job to be started.
+    pub fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     /// One that is held already is passed over.
     pub fn add(&mut self, lane: Lane, queued: Queued) {
         if self.held.insert(queued.key.clone()) {

@@ -109,6 +109,7 @@ pub mod feed {
     pub use crate::outbox::{
         LastError, Outbox, OutboxState, Queued, ReplicationStatus, Settlement, TargetStatus, Unsent,
     };
+    pub use crate::rows::feed::Failures;
 }
 
 /// For the object service. It is no part of the supported API.

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::OutboxState;
 use crate::model::{Event, EventKind, FeedTarget, Receipt, Subscriber, SubscriptionId, TargetKind};
-use crate::rows::feed::{self, OutboxRow};
+use crate::rows::feed::{self, Failures, OutboxRow};
 use crate::rows::{self, keys};
 use crate::{AccountName, Container, ContainerName, Error, Object, ObjectName, Result, Store, Timestamp};
 
@@ -138,14 +138,26 @@ impl Outbox {
         }
     }
 
-    /// It shows in status from the next renewal on, as the next does too.
+    /// It is stored by the next renewal, as are the changes of failures below.
     pub fn note_error(&mut self, error: &str) {
         let text = error.chars().map(|it| if it.is_control() { ' ' } else { it });
         self.row.last_error = Some((self.store.now(), text.take(ERROR_CHARACTERS_MAX).collect()));
     }
 
-    pub fn set_failing(&mut self, is_failing: bool) {
-        self.row.is_failing = is_failing;
+    pub fn set_failing(&mut self) {
+        self.row.is_failing = true;
+    }
+
+    pub fn failures(&self) -> &Failures {
+        &self.row.failures
+    }
+
+    pub fn failures_mut(&mut self) -> &mut Failures {
+        &mut self.row.failures
+    }
+
+    pub fn forget_failures(&mut self) {
+        (self.row.is_failing, self.row.failures) = (false, Failures::default());
     }
 
     pub async fn release(mut self) -> Result<()> {
@@ -176,7 +188,11 @@ impl Outbox {
             }
             last = Some(name);
         }
-        self.row.resync = if is_last { (!is_of_versions).then_some(versions) } else { next };
+        self.row.resync = match (is_last, is_of_versions) {
+            (false, _) => next,
+            (true, false) => Some(versions),
+            (true, true) => std::mem::take(&mut self.row.resyncs_again).then(Bytes::new),
+        };
         self.write(transaction).await
     }
 
@@ -185,7 +201,8 @@ impl Outbox {
     pub async fn trim(&mut self, most: u64, in_hand: impl Fn(&Bytes) -> bool) -> Result<u64> {
         let kind = self.row.target.kind;
         if kind.can_resync() {
-            self.row.resync = Some(Bytes::new());
+            // Beginning again at once would never reach the names behind a backlog's worth of failing ones.
+            self.row.resyncs_again = !self.row.resync.get_or_insert_default().is_empty();
             self.write(Transaction::freeing_space()).await?;
             // No listing shows what was deleted.
             let is_deletion = |stored: &Bytes| {

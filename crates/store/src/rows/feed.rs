@@ -33,6 +33,18 @@ pub(crate) struct OutboxRow {
     pub ended: Option<Timestamp>,
     pub last_error: Option<(Timestamp, String)>,
     pub is_failing: bool,
+    /// Whether events were dropped during this resync, so that another has to follow it.
+    pub resyncs_again: bool,
+    pub failures: Failures,
+}
+
+/// Where in an outbox the events lie that have failed. It only says in which order events are tried, and hides none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Failures {
+    /// The greatest of their keys, or nothing.
+    pub last: Bytes,
+    /// Set during a round of trying them again: the key that it has reached, and the one at which it ends.
+    pub round: Option<(Bytes, Bytes)>,
 }
 
 /// What the next change of a name has to know of the last, where the current row doesn't show it.
@@ -151,6 +163,8 @@ impl Container {
                 ended,
                 last_error: None,
                 is_failing: false,
+                resyncs_again: false,
+                failures: Failures::default(),
             };
             transaction.put_row(outbox(*id), &row);
         }

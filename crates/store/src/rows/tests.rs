@@ -191,11 +191,13 @@ fn rows_of_the_feed_need_level_two() {
         ended: Some(at),
         last_error: Some((at, "e".into())),
         is_failing: true,
+        resyncs_again: true,
+        failures: Failures { last: "l".into(), round: Some(("a".into(), "b".into())) },
     };
     check_at(
         Level::TWO,
         &outbox,
-        &spelled("01 0161 0163 04 0174 00 0101010101010101 01016b 01 T 01 T 0165 01"),
+        &spelled("01 0161 0163 04 0174 00 0101010101010101 01016b 01 T 01 T 0165 01 01 016c 01 0161 0162"),
     );
 
     let kinds = EventKinds::named("s3:ObjectCreated:Put").unwrap();

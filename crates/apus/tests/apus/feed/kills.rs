@@ -1,8 +1,11 @@
-//! `kill -9` under load, of the sender and of the receiver. `KILLS=200` makes it a soak.
+//! `kill -9` under load, of every process that sends and of the receiver. `KILLS=200` makes it a soak, and with
+//! `AWAY=180` the targets are once away for that many seconds.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use super::replication::history;
 use super::{
@@ -15,18 +18,34 @@ const WRITES_BETWEEN_KILLS: usize = 40;
 
 #[test]
 fn a_lone_node_that_is_killed_under_load_tells_and_sends_every_acknowledged_change() {
-    under_kills(|more| vec![launch(more).start()]);
+    under_kills(|more| vec![launch(more).start()], |_| {});
 }
 
 #[test]
-fn proxies_that_are_killed_under_load_tell_and_send_every_acknowledged_change() {
+fn a_cluster_that_is_killed_under_load_tells_and_sends_every_acknowledged_change() {
     let cluster = Cluster::empty(&[]);
-    let _storage = [0, 1].map(|zone| cluster.storage_in(zone).start());
+    let mut storage = [0, 1].map(|zone| cluster.storage_in(zone).start());
     let proxy = |more: &str| Launch::new("proxy").args(["--listen", "127.0.0.1:0"]).settings(&settings(more));
-    under_kills(|more| Vec::from([(); 2].map(|()| cluster.member(proxy(more)).start())));
+    let crash = |kill: usize| match storage.get_mut(kill % 4) {
+        Some(node) => {
+            node.kill();
+            node.restart();
+        }
+        None if kill % 4 == 2 => {
+            cluster.postgres.stop();
+            cluster.postgres.start_again();
+        }
+        None => {}
+    };
+    under_kills(|more| Vec::from([(); 2].map(|()| cluster.member(proxy(more)).start())), crash);
 }
 
-fn under_kills(start: impl FnOnce(&str) -> Vec<Node>) {
+fn number_in(variable: &str) -> Option<usize> {
+    std::env::var(variable).ok().map(|text| text.parse().unwrap())
+}
+
+/// Before each kill of a sender, it has the other processes `crash` in turn.
+fn under_kills(start: impl FnOnce(&str) -> Vec<Node>, mut crash: impl FnMut(usize)) {
     let (hook, relay) = (Hook::start(), Relay::start());
     let mut senders = start(&(hook.settings() + &relay.settings()));
     let mut receiver = launch(&relay.settings()).start();
@@ -39,7 +58,9 @@ fn under_kills(start: impl FnOnce(&str) -> Vec<Node>) {
     notify_of_everything(&S3::new(&senders[0]), "photos");
 
     let clients = Mutex::new(Vec::from_iter(senders.iter().map(Node::client)));
-    let acknowledged = Mutex::new(Vec::new());
+    let (acknowledged, kills) = (Mutex::new(Vec::new()), number_in("KILLS").unwrap_or(4));
+    // Through a long wait the writers go slowly.
+    let is_waiting = &AtomicBool::new(false);
     thread::scope(|scope| {
         // The writers stop when this is dropped, by a panic too.
         let running = Arc::new(());
@@ -50,13 +71,16 @@ fn under_kills(start: impl FnOnce(&str) -> Vec<Node>) {
                     let client = clients.lock().unwrap().iter().cycle().nth(writer).cloned().unwrap();
                     match write(&client, format!("{writer} {round}"), round) {
                         Some(version) => acknowledged.lock().unwrap().push(version),
-                        None => thread::sleep(std::time::Duration::from_millis(20)),
+                        None => thread::sleep(Duration::from_millis(20)),
+                    }
+                    if is_waiting.load(SeqCst) {
+                        thread::sleep(Duration::from_millis(400));
                     }
                 }
             });
         }
-        let kills = std::env::var("KILLS").map_or(4, |count| count.parse().unwrap());
         for kill in 0..kills {
+            crash(kill);
             let wanted = acknowledged.lock().unwrap().len() + WRITES_BETWEEN_KILLS;
             eventually("more is written", || (acknowledged.lock().unwrap().len() >= wanted).then_some(()));
             // The targets are away through every other kill.
@@ -68,6 +92,16 @@ fn under_kills(start: impl FnOnce(&str) -> Vec<Node>) {
                 receiver.restart();
                 relay.lead_to(Some(&receiver));
             }
+            is_waiting.store(true, SeqCst);
+            if let Some(seconds) = number_in("AWAY").filter(|_| kill == kills / 4 * 2) {
+                thread::sleep(Duration::from_secs(seconds as u64));
+            } else if kill % 10 == 9 {
+                // A dead proxy's turn lasts longer than a round, so now and then a kill waits for deliveries.
+                let told = || hook.records.lock().unwrap().len();
+                let earlier = told();
+                eventually("deliveries go on", || (told() > earlier).then_some(()));
+            }
+            is_waiting.store(false, SeqCst);
             let victim = kill % senders.len();
             senders[victim].kill();
             senders[victim].restart();
@@ -85,7 +119,10 @@ fn under_kills(start: impl FnOnce(&str) -> Vec<Node>) {
         BTreeMap::from_iter(told.map(|it| ((text(&it["key"]), text(&it["versionId"])), text(&it["eTag"]))));
     let kept = history(&senders[0], "photos");
     assert_eq!(told, BTreeMap::from_iter(kept.iter().map(|it| ((text(&it[0]), text(&it[1])), text(&it[2])))));
-    for (version, etag) in acknowledged.into_inner().unwrap() {
+    let acknowledged = acknowledged.into_inner().unwrap();
+    let counts = [acknowledged.len(), kept.len(), hook.records().len()];
+    println!("{kills} kills; versions acknowledged, versions kept and events told: {counts:?}");
+    for (version, etag) in acknowledged {
         assert_eq!(told.get(&version), Some(&etag), "{version:?}");
     }
     assert_eq!(history(&receiver, "photos"), kept);

@@ -1,6 +1,7 @@
 //! Notifications, replication and container sync.
 
 mod encrypted;
+mod failing;
 mod kills;
 mod notifications;
 mod replication;
@@ -20,27 +21,32 @@ use crate::harness::{Client, Launch, Node, S3, eventually};
 const ROOT: (&str, &str) = ("ops:root", "root-key");
 const TAGS: &str = "<Tagging><TagSet><Tag><Key>a</Key><Value>b</Value></Tag></TagSet></Tagging>";
 const TOKEN: &str = "the webhook's token";
+/// A webhook that is picky refuses each request that holds this.
+const POISON: &str = "poison";
 
 /// A webhook that keeps what it is sent.
 struct Hook {
     url: String,
     records: Arc<Mutex<Vec<Value>>>,
     is_down: Arc<AtomicBool>,
+    is_picky: Arc<AtomicBool>,
 }
 
 impl Hook {
     fn start() -> Hook {
         let (records, is_down) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
-        let (kept, refuses) = (records.clone(), is_down.clone());
+        let is_picky = Arc::<AtomicBool>::default();
+        let (kept, refuses, picks) = (records.clone(), is_down.clone(), is_picky.clone());
         let mock = Mock::start(move |request| {
-            if refuses.load(SeqCst) || !request.head.contains(&format!("Bearer {TOKEN}\r\n")) {
+            let is_poisoned = picks.load(SeqCst) && String::from_utf8_lossy(&request.body).contains(POISON);
+            if refuses.load(SeqCst) || is_poisoned || !request.head.contains(&format!("Bearer {TOKEN}\r\n")) {
                 return answer(503, "", "");
             }
             let message: Value = serde_json::from_slice(&request.body).unwrap();
             kept.lock().unwrap().extend_from_slice(message["Records"].as_array().unwrap());
             answer(200, "", "")
         });
-        Hook { url: mock.url, records, is_down }
+        Hook { url: mock.url, records, is_down, is_picky }
     }
 
     fn settings(&self) -> String {
@@ -49,6 +55,10 @@ impl Hook {
 
     fn set_down(&self, is_down: bool) {
         self.is_down.store(is_down, SeqCst);
+    }
+
+    fn set_picky(&self, is_picky: bool) {
+        self.is_picky.store(is_picky, SeqCst);
     }
 
     fn records(&self) -> Vec<Value> {
