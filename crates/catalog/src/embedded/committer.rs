@@ -107,8 +107,9 @@ impl Committer {
             let commits = session.commits.take_ready(BATCH_BYTES.saturating_sub(self.open.weight));
             let mut is_busy = commits.as_ref().is_some_and(|commits| !commits.is_empty());
             if let Some(commits) = commits.filter(|_| is_busy) {
-                self.prepare_for(&commits).await;
-                pulse.during(|| self.judge(commits));
+                self.prefetch_for(&commits).await;
+                let room = self.await_room_for(&commits).await;
+                pulse.during(|| self.judge(commits, room));
             }
             self.begin_log();
             if let Some(log) = session.log.get().filter(|log| self.needs_generation(log)) {
@@ -133,12 +134,8 @@ impl Committer {
         }
     }
 
-    async fn prepare_for(&mut self, commits: &[Commit]) {
+    async fn prefetch_for(&mut self, commits: &[Commit]) {
         let session = &self.session;
-        let deadline = Instant::now() + session.disks.limits.patience / 4;
-        while session.vitals.pulses[0].during(|| session.index.is_congested()) && Instant::now() < deadline {
-            tokio::time::sleep(CONGESTION_PAUSE).await;
-        }
         if self.prefetching_rounds > 0 && commits.len() > 1 {
             self.prefetching_rounds -= 1;
             let keys =
@@ -152,15 +149,31 @@ impl Committer {
         }
     }
 
-    fn judge(&mut self, commits: Vec<Commit>) {
+    /// Gives the index some time to catch up with its merging, or to make room.
+    async fn await_room_for(&self, commits: &[Commit]) -> Room {
+        let Session { index, vitals, disks, lacks_room, .. } = &*self.session;
         let waiting = self.sealed.iter().map(|sealed| sealed.batch.weight).chain([self.open.weight]);
         let bytes = commits.iter().map(|commit| commit.weight).chain(waiting).sum();
         let is_urgent = |it: &Transaction| !it.writes.is_empty() && (deletes(it) || it.amends);
         let any_urgent = commits.iter().any(|commit| is_urgent(&commit.transaction));
-        let room = self.session.index.room(bytes, any_urgent);
-        if any_urgent && matches!(room, Room::Last | Room::None) {
-            self.session.lacks_room.store(true, Ordering::Relaxed);
+        let deadline = Instant::now() + disks.limits.patience / 4;
+        let must_wait = || vitals.pulses[0].during(|| index.is_congested()) && Instant::now() < deadline;
+        loop {
+            while must_wait() {
+                tokio::time::sleep(CONGESTION_PAUSE).await;
+            }
+            let room = vitals.pulses[0].during(|| index.room(bytes, any_urgent));
+            if any_urgent && matches!(room, Room::Last | Room::None) {
+                lacks_room.store(true, Ordering::Relaxed);
+            }
+            // Asking may have set the index to work.
+            if room != Room::Stuck || !must_wait() {
+                return room;
+            }
         }
+    }
+
+    fn judge(&mut self, commits: Vec<Commit>, room: Room) {
         if room <= Room::Reserve {
             self.amended_bytes = 0;
         }

@@ -52,7 +52,8 @@ pub trait Index: Send + Sync {
     /// Notes an acknowledged epoch outside the index, so that a loss of its latest writes is noticed.
     fn witness(&self, epoch: Epoch, flush: bool) -> io::Result<()>;
 
-    /// What a batch of this size may hold. The last room is spent only on one that `is_urgent`.
+    /// What a batch of this size may hold. The last room is spent only on one that `is_urgent`, and such a
+    /// batch hears of no room only once the index has given back all that it can.
     fn room(&self, batch_bytes: usize, is_urgent: bool) -> Room;
 
     /// Whether writes should wait a little, for merging to catch up or to make room.

@@ -2,18 +2,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use fjall::AbstractTree;
 use lsm_tree::compaction::{Choice, CompactionStrategy, Leveled, PullDown};
-use parking_lot::{Condvar, Mutex};
 
 use super::failure::describe;
+use super::signals::{SQUEEZE_BYTES, Signals};
 use super::space::RESERVE_BYTES;
 use super::view::is_shortage;
 use super::{Inner, MEMTABLE_BYTES, journal};
-use crate::embedded::log::frame::Write;
 
 const TICK: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
@@ -32,84 +31,6 @@ const PURGE_DELAY_MAX: Duration = Duration::from_secs(120);
 const RETRY_PAUSE_MIN: Duration = Duration::from_secs(1);
 const RETRY_PAUSE_MAX: Duration = Duration::from_mins(10);
 const JOURNAL_BYTES_TOLERATED: u64 = 16 << 20;
-/// On a full disk, tombstones of this size are purged while deletes wait.
-const SQUEEZE_BYTES: u64 = 4 << 20;
-const TOMBSTONE_BYTES: u64 = 16;
-
-/// What other threads tell the compactor.
-#[derive(Default)]
-pub struct Signals {
-    stopped: Mutex<bool>,
-    wake: Condvar,
-    /// Time that scans took beyond what their rows explain, since the last purge.
-    wasted_nanos: AtomicU64,
-    /// Rows deleted since the last purge.
-    deletes: AtomicU64,
-    tombstone_bytes: AtomicU64,
-    /// A merge holds room that it will give back.
-    is_merging: AtomicBool,
-    /// What commits may still take of the disk before they take the room that a merge counted on.
-    /// It has a value from a merge's start until what that replaced is freed.
-    spare_bytes: Mutex<Option<u64>>,
-}
-
-impl Signals {
-    pub fn note_scan(&self, took: Duration, rows: usize) {
-        let explained = Duration::from_micros(1000 + 2 * rows as u64);
-        self.wasted_nanos.fetch_add(took.saturating_sub(explained).as_nanos() as u64, Ordering::Relaxed);
-    }
-
-    pub fn note_deletes(&self, writes: &[Write]) {
-        // The catalog's own rows are few, however often they change.
-        let keys = writes.iter().filter(|(key, value)| value.is_none() && key[0] != 0).map(|(key, _)| key);
-        let (rows, bytes) = keys.fold((0, 0), |(rows, bytes), key| (rows + 1, bytes + key.len() as u64));
-        self.deletes.fetch_add(rows, Ordering::Relaxed);
-        self.tombstone_bytes.fetch_add(bytes + rows * TOMBSTONE_BYTES, Ordering::Relaxed);
-    }
-
-    pub fn note_writes(&self, writes: &[Write]) {
-        self.note_deletes(writes);
-        if let Some(spare_bytes) = &mut *self.spare_bytes.lock() {
-            let sizes = writes.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, |it| it.len()));
-            // Once in the journal or the log, and once in a table.
-            *spare_bytes = spare_bytes.saturating_sub(2 * sizes.sum::<usize>() as u64);
-        }
-    }
-
-    pub(super) fn begin_merge(&self, free_bytes: u64, output_bytes: u64) {
-        self.is_merging.store(true, Ordering::Relaxed);
-        *self.spare_bytes.lock() = Some(free_bytes.saturating_sub(output_bytes + RESERVE_BYTES / 2));
-    }
-
-    pub fn merge_holds_room(&self) -> bool {
-        self.spare_bytes.lock().is_some()
-    }
-
-    pub fn merge_needs_the_rest(&self) -> bool {
-        *self.spare_bytes.lock() == Some(0)
-    }
-
-    pub fn is_making_room(&self) -> bool {
-        self.is_merging.load(Ordering::Relaxed)
-            || self.tombstone_bytes.load(Ordering::Relaxed) > 2 * SQUEEZE_BYTES
-    }
-
-    pub fn is_stopped(&self) -> bool {
-        *self.stopped.lock()
-    }
-
-    pub fn stop(&self) {
-        *self.stopped.lock() = true;
-        self.wake.notify_all();
-    }
-
-    /// Whether to go on.
-    fn sleep(&self, duration: Duration) -> bool {
-        let mut stopped = self.stopped.lock();
-        self.wake.wait_while_for(&mut stopped, |stopped| !*stopped, duration);
-        !*stopped
-    }
-}
 
 pub struct Compactor<'a> {
     pub(super) tree: &'a Inner,
@@ -146,10 +67,14 @@ impl<'a> Compactor<'a> {
         };
         let mut pause = TICK;
         while signals.sleep(pause) && tree.failure.require_none().is_ok() {
+            let is_asked = signals.is_asked_for_room();
             // fjall asserts on some kinds of damage.
-            let step = catch_unwind(AssertUnwindSafe(|| compactor.step()));
-            signals.is_merging.store(false, Ordering::Relaxed);
-            *signals.spare_bytes.lock() = None;
+            let step = || if is_asked { compactor.give_back_all() } else { compactor.step() };
+            let step = catch_unwind(AssertUnwindSafe(step));
+            signals.end_merge();
+            if is_asked {
+                signals.answer();
+            }
             pause = step.unwrap_or(Err(fjall::Error::Unrecoverable)).unwrap_or_else(|error| {
                 let cause = format!("its files can't be merged ({})", describe(&error));
                 match error {
@@ -186,6 +111,13 @@ impl<'a> Compactor<'a> {
             self.settle()?;
         }
         tree.space.restore_ballast();
+        Ok(TICK)
+    }
+
+    /// Frees what flushes, replaced tables and tombstones hold.
+    fn give_back_all(&mut self) -> fjall::Result<Duration> {
+        self.tree.await_memtables()?;
+        self.make_room(RETRY_PAUSE_MIN)?;
         Ok(TICK)
     }
 

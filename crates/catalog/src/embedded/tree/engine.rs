@@ -16,7 +16,8 @@ use crate::embedded::index::{Engine, Index, Sighting};
 
 pub const TREE_FOLDER: &str = "tree";
 const BLOCK_CACHE_BYTES: u64 = 32 << 20;
-const OPEN_TABLES_MAX: usize = 256;
+/// Enough for 64 GiB. Beyond that, a lookup may have to open a table first.
+const OPEN_TABLES_MAX: usize = 4096;
 
 pub struct Fjall;
 

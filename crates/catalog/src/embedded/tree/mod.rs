@@ -7,6 +7,7 @@ mod compactor;
 mod engine;
 mod failure;
 mod journal;
+mod signals;
 mod space;
 mod squeeze;
 mod view;
@@ -22,9 +23,10 @@ use std::time::Duration;
 use fjall::{AbstractTree, Database, Keyspace, PersistMode};
 use parking_lot::{Mutex, RwLock};
 
-use self::compactor::{Compactor, Signals};
+use self::compactor::Compactor;
 pub use self::engine::{Fjall, TREE_FOLDER};
 use self::failure::Failure;
+use self::signals::Signals;
 use self::space::Space;
 use self::view::TreeView;
 pub use self::witness::Witness;
@@ -231,14 +233,16 @@ impl Index for Tree {
             room if room < Room::None && self.backlog_reaches(STUCK) => Room::Stuck,
             // The disk is full only until the merge ends, so the caller may try again.
             Room::None if self.inner.signals.merge_holds_room() => Room::Stuck,
+            Room::None if is_urgent && self.inner.signals.ask_for_room() => Room::Stuck,
             room => room,
         }
     }
 
     fn is_congested(&self) -> bool {
         let Inner { signals, space, .. } = &*self.inner;
-        let is_squeezed =
-            signals.merge_needs_the_rest() || (signals.is_making_room() && space.is_pressing(&self.inner));
+        let is_squeezed = signals.is_asked_for_room()
+            || signals.merge_needs_the_rest()
+            || (signals.is_making_room() && space.is_pressing(&self.inner));
         is_squeezed || (self.backlog_reaches(CONGESTED) && self.damage().is_none())
     }
 

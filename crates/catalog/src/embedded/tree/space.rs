@@ -32,8 +32,12 @@ pub struct Space {
     pub journal_bytes: AtomicU64,
 }
 
+/// It counts the memtables, since a flush both takes room and adds to what a purge must copy.
 fn purge_bytes(inner: &Inner) -> u64 {
-    inner.keyspace.disk_space().min(PURGE_BYTES_MAX)
+    let tree = &inner.keyspace.tree;
+    let unflushed_bytes =
+        tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES + tree.active_memtable().size();
+    (tree.disk_space() + unflushed_bytes).min(PURGE_BYTES_MAX)
 }
 
 impl Space {
