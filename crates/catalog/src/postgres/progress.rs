@@ -115,17 +115,21 @@ impl Seen {
 }
 
 async fn read(guard: &Guard) -> Result<Seen> {
-    let query = format!(
-        "SELECT id, epoch_base + total, rollback_kept, rollback_reached, slots, counts,
+    let query = || {
+        format!(
+            "SELECT id, epoch_base + total, rollback_kept, rollback_reached, slots, counts,
             format, current_setting('transaction_read_only')::boolean
         FROM apus.catalog, (
             SELECT coalesce(sum(batches), 0)::bigint AS total,
                 coalesce(array_agg(slot), '{{}}') AS slots, coalesce(array_agg(batches), '{{}}') AS counts
             FROM {}
         ) s",
-        guard.revision().slots()
-    );
-    let row = guard.client().query_typed_one(&query, &[]).await.map_err(failed)?;
+            guard.revision().slots()
+        )
+    };
+    // Planning it twice a second would be much of what an idle cluster costs PostgreSQL.
+    let statement = guard.progress.get_or_try_init(async || guard.client().prepare(&query()).await).await;
+    let row = guard.client().query_one(statement.map_err(failed)?, &[]).await.map_err(failed)?;
     guard.vouch().await?;
     let decode = || {
         let epoch = |column| row.try_get::<_, Option<i64>>(column).map(|epoch| epoch.map(i64::cast_unsigned));

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Statement};
 
@@ -46,6 +47,8 @@ pub struct Guard {
     replication: Arc<Replication>,
     connection: Arc<Connection>,
     writerless: Statement,
+    /// The statement that reads the catalog's progress, once this connection has needed it.
+    pub progress: Arc<OnceCell<Statement>>,
 }
 
 impl Replication {
@@ -102,7 +105,7 @@ impl Replication {
             self.revision.slots()
         );
         let writerless = connection.prepare(&query).await.map_err(failed)?;
-        Ok(Guard { replication: self.clone(), connection, writerless })
+        Ok(Guard { replication: self.clone(), connection, writerless, progress: Arc::default() })
     }
 
     async fn confirm(&self, shown: Batches) -> Result<()> {
