@@ -4,11 +4,14 @@
 
 The first objects, and those that are measured, are real. The rest are their rows under more names, written
 straight into the catalog in the same scattered order. So the catalog has its full size, and the volumes
-don't. Costs are the CPU time of Apus and PostgreSQL. It fails if one grows by more than half.
+don't. The two stores run side by side, and take turns. Costs are the CPU time of Apus and PostgreSQL, with
+the merging that follows a round of writes. It fails if the mean of one grows by more than half.
 """
 
 import math
-from contextlib import ExitStack
+import statistics
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +19,10 @@ from . import apus, install
 from .cluster import postgres
 from .cluster.measure import USER, bytes_in, database_cpu_seconds
 from .process import argument_parser, fail, output_of
-from .scale import CONTAINER, Cost, Driver, within
+from .scale import CONTAINER, Driver, within
 
 SLOWDOWN_MAX = 1.5
+ROUNDS = 5
 
 # The table stays in the order of arrival. The index is built afresh, which is much faster than growing it,
 # and as full as scattered inserts leave one.
@@ -52,28 +56,94 @@ class NodeAndDatabase(apus.Apus):
         return super().cpu_seconds() + database_cpu_seconds(self.database)
 
 
-def costs_at(driver: Driver, objects: int, sample: int) -> dict[str, Cost]:
-    """Writes the last objects. The first half of them warms the node up."""
-    driver.send_all("PUT", range(objects - 2 * sample, objects - sample))
-    costs = {"PUT": driver.send_all("PUT", range(objects - sample, objects))}
-    driver.require_count(objects)
-    driver.node.wait_until_idle()
-    # A step that shares a factor with the names' pattern would read only some of the container.
-    step = next(step for step in range(objects // sample, 0, -1) if math.gcd(step, 10) == 1)
-    costs["GET"] = driver.send_all("GET", range(0, objects, step))
-    costs["page"] = driver.page_cost()
-    print(f"At {objects:,} objects", *(f"  a {name}: {cost}" for name, cost in costs.items()), sep="\n")
-    return costs
+@dataclass(frozen=True)
+class Store:
+    binary: Path
+    folder: Path
+    database: postgres.Postgres | None
+    # How many it holds once all rounds have been written, and how many those are.
+    objects: int
+    sample: int
+
+    @contextmanager
+    def running(self) -> Iterator[Driver]:
+        # A snapshot would fall into one measurement and not the other.
+        env = {"APUS_STORE_SNAPSHOT_INTERVAL": "0s"}
+        if self.database:
+            env |= {"APUS_CATALOG": self.database.url, "APUS_CLUSTER_SECRET": "of a cluster on loopback"}
+        serve, log = (self.binary, "serve", "--data", self.folder / "data", *USER), self.folder / "log"
+        with apus.running(*serve, log=log, env=env) as node:
+            try:
+                yield Driver(NodeAndDatabase(node.pid, node.port, self.database) if self.database else node)
+            except SystemExit:
+                print(log.read_text()[-1500:])
+                raise
+
+    def fill(self, real: int, cloner: Callable[[], Path]) -> None:
+        """Leaves out twice the sample, of which the first half warms the node up."""
+        end = self.objects - 2 * self.sample
+        with self.running() as driver:
+            driver.endpoint.put(CONTAINER)
+            driver.send_all("PUT", range(min(real, end)))
+        if real < end and self.database:
+            self.database.sql(CLONE_ROWS.format(first=real, end=end))
+        elif real < end:
+            output_of(cloner(), self.folder / "data", real, end)
+
+    def put_cost(self, driver: Driver, turn: int) -> float:
+        count, cpu = self.sample // ROUNDS, driver.node.cpu_seconds()
+        first = self.objects - self.sample + turn * count
+        driver.send_all("PUT", range(first, first + count))
+        driver.node.wait_until_idle()
+        return (driver.node.cpu_seconds() - cpu) / count * 1e6
+
+    def get_cost(self, driver: Driver, turn: int) -> float:
+        # A step that shares a factor with the names' pattern would read only some of the container.
+        widest = self.objects // (self.sample // ROUNDS)
+        step = next(step for step in range(widest, 0, -1) if math.gcd(step, 10) == 1)
+        return driver.send_all("GET", range(turn, self.objects, step)).cpu_micros
+
+    def page_cost(self, driver: Driver, _: int) -> float:
+        return driver.page_cost().cpu_micros
+
+    def print_sizes(self, driver: Driver) -> None:
+        print(f"At {self.objects:,} objects, memory peaked at {driver.node.peak_memory_mib():.0f} MiB")
+        if self.database:
+            parts = {"table": "pg_table_size", "index": "pg_indexes_size"}
+            sizes = {part: int(self.database.sql(f"SELECT {it}('apus.rows')")) for part, it in parts.items()}
+        else:
+            parts = {"index": "catalog", "log": "catalog-log"}
+            sizes = {part: bytes_in(self.folder / "data" / name) for part, name in parts.items()}
+        for part, size in sizes.items():
+            print(f"  the catalog's {part}: {size / self.objects:.0f} bytes for each object", flush=True)
 
 
-def print_sizes(data: Path, database: postgres.Postgres | None, objects: int) -> None:
-    if database:
-        parts = {"table": "pg_table_size", "index": "pg_indexes_size"}
-        sizes = {part: int(database.sql(f"SELECT {size}('apus.rows')")) for part, size in parts.items()}
-    else:
-        sizes = {"index": bytes_in(data / "catalog"), "log": bytes_in(data / "catalog-log")}
-    for part, size in sizes.items():
-        print(f"  the catalog's {part}: {size / objects:.0f} bytes for each object", flush=True)
+def compare(what: str, cost: Callable[[Store, Driver, int], float], pair: list[tuple[Store, Driver]]) -> bool:
+    costs: tuple[list[float], list[float]] = ([], [])
+    small, large = costs
+    for turn in range(ROUNDS):
+        for side in (0, 1) if turn % 2 else (1, 0):
+            costs[side].append(cost(*pair[side], turn))
+    ratios = [it / base for base, it in zip(small, large, strict=True)]
+    print(
+        f"{what}: {statistics.mean(small):,.0f} µs, and {statistics.mean(large):,.0f} µs. The rounds' median is"
+        f" {statistics.median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
+    )
+    return within("  The mean, as a multiple", sum(large) / sum(small), SLOWDOWN_MAX)
+
+
+def measure(stores: list[Store]) -> bool:
+    with ExitStack() as stack:
+        pair = [(store, stack.enter_context(store.running())) for store in stores]
+        for store, driver in pair:
+            driver.send_all("PUT", range(store.objects - 2 * store.sample, store.objects - store.sample))
+            driver.node.wait_until_idle()
+        costs = {"A PUT": Store.put_cost, "A GET": Store.get_cost, "A page": Store.page_cost}
+        verdicts = [compare(what, cost, pair) for what, cost in costs.items()]
+        for store, driver in pair:
+            driver.require_count(store.objects)
+            store.print_sizes(driver)
+    return all(verdicts)
 
 
 def main() -> None:
@@ -88,34 +158,17 @@ def main() -> None:
     if not 10_000 <= base <= objects // 2 or objects > 1_000_000_000:
         parser.error("--base is at least 10,000, and --objects from twice that to 1,000,000,000")
     install.debian("wrk")
-    binary, sample = args.apus.resolve() if args.apus else apus.build("--release"), base * 2 // 5
-    # A snapshot would fall into one measurement and not the other.
-    env, costs = {"APUS_STORE_SNAPSHOT_INTERVAL": "0s"}, []
+    binary = args.apus.resolve() if args.apus else apus.build("--release")
+
+    def cloner() -> Path:
+        return args.cloner or apus.build("--release", "-papus-catalog", target="--example=clone_rows")
+
     with ExitStack() as stack:
-        folder = stack.enter_context(apus.scratch_folder())
-        data, database = folder / "data", stack.enter_context(postgres.running()) if args.postgres else None
-        if database:
-            env |= {"APUS_CATALOG": database.url, "APUS_CLUSTER_SECRET": "of a cluster on loopback"}
+        stores = []
         for count in (base, objects):
-            if count == objects and database:
-                database.sql(CLONE_ROWS.format(first=base, end=objects - 2 * sample))
-            elif count == objects:
-                cloner = args.cloner or apus.build(
-                    "--release", "-papus-catalog", target="--example=clone_rows"
-                )
-                output_of(cloner, data, base, objects - 2 * sample)
-            with apus.running(binary, "serve", "--data", data, *USER, log=folder / "log", env=env) as node:
-                driver = Driver(NodeAndDatabase(node.pid, node.port, database) if database else node)
-                if count == base:
-                    driver.endpoint.put(CONTAINER)
-                    driver.send_all("PUT", range(base - 2 * sample))
-                driver.node.wait_until_idle()
-                costs.append(costs_at(driver, count, sample))
-                print(f"  peak memory: {node.peak_memory_mib():.0f} MiB")
-                print_sizes(data, database, count)
-    ratios = {name: large.cpu_micros / costs[0][name].cpu_micros for name, large in costs[1].items()}
-    verdicts = [
-        within(f"A {name}'s cost, as a multiple", ratio, SLOWDOWN_MAX) for name, ratio in ratios.items()
-    ]
-    if not all(verdicts):
-        fail("a figure is past its limit")
+            database = stack.enter_context(postgres.running()) if args.postgres else None
+            folder = stack.enter_context(apus.scratch_folder())
+            stores.append(Store(binary, folder, database, count, base * 2 // 25 * ROUNDS))
+            stores[-1].fill(base, cloner)
+        if not measure(stores):
+            fail("a figure is past its limit")
