@@ -1,14 +1,21 @@
 """Compares what requests cost in a container of 500,000 objects, and in a far larger one.
 
-    growth [--objects N] [--postgres] [--apus BINARY]
+    growth [--objects N] [--postgres] [--locked] [--apus BINARY]
 
 The first objects, and those that are measured, are real. The rest are their rows under more names, written
 straight into the catalog in the same scattered order. So the catalog has its full size, and the volumes
 don't. The two stores run side by side, and take turns. Costs are the CPU time of Apus and PostgreSQL, with
 the merging that follows a round of writes. It fails if the mean of one grows by more than half.
+
+Some virtual machines take idle pages back within a minute, however much memory is free, so that only the
+large catalog is read from the disk. `--locked` also measures reads with both held in the page cache, and
+judges those.
 """
 
 import math
+import os
+import random
+import signal
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -67,8 +74,8 @@ class Store:
 
     @contextmanager
     def running(self) -> Iterator[Driver]:
-        # A snapshot would fall into one measurement and not the other.
-        env = {"APUS_STORE_SNAPSHOT_INTERVAL": "0s"}
+        # A snapshot or an audit would fall into one measurement and not the other.
+        env = {"APUS_STORE_SNAPSHOT_INTERVAL": "0s", "APUS_STORE_AUDIT_RATE": "0"}
         if self.database:
             env |= {"APUS_CATALOG": self.database.url, "APUS_CLUSTER_SECRET": "of a cluster on loopback"}
         serve, log = (self.binary, "serve", "--data", self.folder / "data", *USER), self.folder / "log"
@@ -90,6 +97,18 @@ class Store:
         elif real < end:
             output_of(cloner(), self.folder / "data", real, end)
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        files = self.folder / "data/catalog"
+        if self.database:
+            files = Path(self.database.sql("SHOW data_directory").strip()) / "base"
+        pid = self.folder / "vmtouch.pid"
+        output_of("vmtouch", "-dlw", "-m", "2G", "-P", pid, files)
+        try:
+            yield
+        finally:
+            os.kill(int(pid.read_text()), signal.SIGTERM)
+
     def put_cost(self, driver: Driver, turn: int) -> float:
         count, cpu = self.sample // ROUNDS, driver.node.cpu_seconds()
         first = self.objects - self.sample + turn * count
@@ -97,11 +116,11 @@ class Store:
         driver.node.wait_until_idle()
         return (driver.node.cpu_seconds() - cpu) / count * 1e6
 
-    def get_cost(self, driver: Driver, turn: int) -> float:
+    def get_cost(self, driver: Driver, _: int) -> float:
         # A step that shares a factor with the names' pattern would read only some of the container.
         widest = self.objects // (self.sample // ROUNDS)
         step = next(step for step in range(widest, 0, -1) if math.gcd(step, 10) == 1)
-        return driver.send_all("GET", range(turn, self.objects, step)).cpu_micros
+        return driver.send_all("GET", range(random.randrange(step), self.objects, step)).cpu_micros
 
     def page_cost(self, driver: Driver, _: int) -> float:
         return driver.page_cost().cpu_micros
@@ -132,18 +151,26 @@ def compare(what: str, cost: Callable[[Store, Driver, int], float], pair: list[t
     return within("  The mean, as a multiple", sum(large) / sum(small), SLOWDOWN_MAX)
 
 
-def measure(stores: list[Store]) -> bool:
+def compare_reads(pair: list[tuple[Store, Driver]]) -> list[bool]:
+    return [compare("A GET", Store.get_cost, pair), compare("A page", Store.page_cost, pair)]
+
+
+def measure(stores: list[Store], locks: bool) -> bool:
     with ExitStack() as stack:
         pair = [(store, stack.enter_context(store.running())) for store in stores]
         for store, driver in pair:
             driver.send_all("PUT", range(store.objects - 2 * store.sample, store.objects - store.sample))
             driver.node.wait_until_idle()
-        costs = {"A PUT": Store.put_cost, "A GET": Store.get_cost, "A page": Store.page_cost}
-        verdicts = [compare(what, cost, pair) for what, cost in costs.items()]
+        writes, reads = compare("A PUT", Store.put_cost, pair), compare_reads(pair)
+        if locks:
+            print("With the catalogs held in the page cache:")
+            for store in stores:
+                stack.enter_context(store.locked())
+            reads = compare_reads(pair)
         for store, driver in pair:
             driver.require_count(store.objects)
             store.print_sizes(driver)
-    return all(verdicts)
+    return writes and all(reads)
 
 
 def main() -> None:
@@ -151,13 +178,14 @@ def main() -> None:
     parser.add_argument("--objects", type=int, help="default: 50 million, or 20 million with --postgres")
     parser.add_argument("--base", type=int, default=500_000, help="the number of objects to compare with")
     parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--locked", action="store_true")
     parser.add_argument("--apus", type=Path, help="default: a release build of this source")
     parser.add_argument("--cloner", type=Path, help="default: a release build of the example clone_rows")
     args = parser.parse_args()
     base, objects = args.base, args.objects or (20_000_000 if args.postgres else 50_000_000)
     if not 10_000 <= base <= objects // 2 or objects > 1_000_000_000:
         parser.error("--base is at least 10,000, and --objects from twice that to 1,000,000,000")
-    install.debian("wrk")
+    install.debian("wrk", "vmtouch")
     binary = args.apus.resolve() if args.apus else apus.build("--release")
 
     def cloner() -> Path:
@@ -170,5 +198,5 @@ def main() -> None:
             folder = stack.enter_context(apus.scratch_folder())
             stores.append(Store(binary, folder, database, count, base * 2 // 25 * ROUNDS))
             stores[-1].fill(base, cloner)
-        if not measure(stores):
+        if not measure(stores, args.locked):
             fail("a figure is past its limit")
