@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::replication::history;
 use super::{
-    Hook, Relay, drained, launch, make_synced, make_versioned, notify_of_everything, replicate, settings,
+    Hook, Relay, drained, health, launch, make_synced, make_versioned, notify_of_everything, replicate,
+    settings,
 };
 use crate::harness::{Client, Cluster, Launch, Node, S3, eventually, md5_hex};
 
@@ -111,6 +112,7 @@ fn under_kills(start: impl FnOnce(&str) -> Vec<Node>, mut crash: impl FnMut(usiz
     hook.set_down(false);
     receiver.restart();
     relay.lead_to(Some(&receiver));
+    catch_up(&senders[0], &receiver);
     assert!(drained(&senders[0]).iter().all(|target| target["given_up"] == 0));
 
     let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
@@ -131,6 +133,22 @@ fn under_kills(start: impl FnOnce(&str) -> Vec<Node>, mut crash: impl FnMut(usiz
         Vec::from_iter(listing.as_array().unwrap().iter().map(|it| (text(&it["name"]), text(&it["hash"]))))
     };
     assert_eq!(synced(&senders[0]), synced(&receiver));
+}
+
+/// A soak's backlog may take longer than one wait, so this waits for as long as deliveries get on.
+fn catch_up(sender: &Node, receiver: &Node) {
+    let (began, client) = (Instant::now(), receiver.client());
+    let state = || {
+        thread::sleep(Duration::from_millis(500));
+        let targets = health(sender)["targets"].take();
+        let backlogs = Vec::from_iter(targets.as_array()?.iter().filter_map(|it| it["backlog"].as_u64()));
+        Some((backlogs, client.head("/photos").expect(204).header("X-Container-Bytes-Used").to_owned()))
+    };
+    let mut last = eventually("the status shows", state);
+    while last.0.iter().any(|&backlog| backlog > 0) {
+        println!("after {:.0?}, the backlogs and the bytes replicated are {last:?}", began.elapsed());
+        last = eventually("deliveries get on", || state().filter(|now| *now != last));
+    }
 }
 
 /// Changes both containers, and gives the name, id and ETag of the version if that was acknowledged.
