@@ -41,7 +41,7 @@ class Pages(unittest.TestCase):
         self.assertEqual(to_run, ["indented\n", "in a list\n", "fenced\n\ntwice\n", "unknown\n"])
 
     def test_every_page_with_commands_has_a_walk(self):
-        walked = {walk.page for walk in walks.load().values()} | walks.NOT_YET_COVERED
+        walked = {walk.page for walk in walks.load().values()}
         others = [page for page in pages.every_page() if page not in walked]
         self.assertEqual([it.place for page in others for it in pages.blocks(page) if it.must_run], [])
 

@@ -66,8 +66,7 @@ def main() -> None:
     ran = {place for outcome in outcomes for place in outcome or ()}
     if args.pattern:
         sys.exit(0 if names else f"no walk's name holds {args.pattern}")
-    covered = [page for page in args.pages if page not in walks.NOT_YET_COVERED]
-    blocks = [block for page in covered for block in pages.blocks(page)]
+    blocks = [block for page in args.pages for block in pages.blocks(page)]
     if missed := [block.place for block in blocks if block.must_run and block.place not in ran]:
         fail(f"no walk runs these blocks, and they aren't marked as not run: {', '.join(missed)}")
     marked = sum(bool(block.why_not_run) for block in blocks)

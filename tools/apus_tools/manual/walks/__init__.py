@@ -5,12 +5,6 @@ import pkgutil
 
 from ..reader import WALKS, Walk
 
-# Pages whose commands may still be neither run nor marked.
-NOT_YET_COVERED = {
-    "docs/console.md",
-}
-NOT_YET_COVERED |= {"docs/events.md", "docs/replication.md"}
-
 
 def load() -> dict[str, Walk]:
     for module in pkgutil.iter_modules(__path__):

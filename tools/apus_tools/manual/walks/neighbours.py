@@ -1,4 +1,4 @@
-"""Apus beside other servers: a second site, MinIO, Swift, Keystone and the WSGI host."""
+"""Apus beside other servers: MinIO, Swift, Keystone and the WSGI host."""
 
 import secrets
 from contextlib import AbstractContextManager
@@ -10,18 +10,6 @@ from ...peers.peer import Peer
 from ..reader import Reader, walk
 from ..scenery import hosts, notes
 from ..terminal import eventually
-
-
-@walk("docs/recipes/second-site.md")
-def a_second_site(reader: Reader) -> None:
-    notes(reader).stop()
-    reader.start("north-data")
-    reader.save("[[remotes]]", "apus.toml")
-    reader.spawn("apus serve --config apus.toml")
-    reader.run("put-bucket-versioning")
-    reader.run("put-bucket-replication")
-    eventually(lambda: reader.do("apus replication verify AUTH_shop/notes"))
-    reader.run("apus replication verify")
 
 
 @walk("docs/recipes/from-minio.md")
