@@ -13,6 +13,7 @@ mod delete;
 mod disk_monitor;
 mod disk_states;
 mod drain;
+mod file_systems;
 mod file_writer;
 mod fold;
 mod inventory;

@@ -1,6 +1,5 @@
 //! What a policy's volumes take on the disks, and how they are coded.
 
-use apus_volume::Purpose;
 use serde::{Deserialize, Serialize};
 
 use super::disk_states::DiskStates;
@@ -38,14 +37,13 @@ impl PolicySpace {
         policy: &Policy,
         rule: Option<ErasureRule>,
         actual_copies: u8,
-        states: &DiskStates,
+        (states, free_bytes): (&DiskStates, u64),
         sums: &Sums,
     ) -> Self {
         let (asked, domains) = (rule.map(|rule| rule.erasure), states.domains(&[]));
         let scheme = domains.scheme_for(asked, policy.copies, None);
         let serving = states.0.values().filter(|disk| disk.member.is_some() && disk.departure.is_none());
-        let places = Vec::from_iter(serving.clone().map(|disk| &disk.row.place));
-        let free_bytes: u64 = serving.map(|disk| disk.space.usable_bytes(Purpose::Client)).sum();
+        let places = Vec::from_iter(serving.map(|disk| &disk.row.place));
         let (domain, margin) = scheme.and_then(|scheme| domains.margin_after_a_loss(scheme, &places)).unzip();
         let mut space = Self {
             erasure: asked.unwrap_or(Erasure::Off).to_string(),

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use apus_volume::DiskId;
+use apus_volume::{DiskId, Purpose};
 use serde::{Deserialize, Serialize};
 
 use super::disk_monitor::DiskMonitor;
 use super::disk_states::DiskHealth;
 use super::status_sums::Sums;
-use super::{DiskState, PolicySpace, RepairBrakes};
+use super::{DiskState, PolicySpace, RepairBrakes, file_systems};
 use crate::rows::{self, DamagedObject, Departure, Policy, UnknownFiles, index_keys, keys};
 use crate::{Context, Owners, PointerRows, Result, VolumeSummary, policy};
 
@@ -172,9 +172,23 @@ impl StatusReport {
         let (serving, mut policies) =
             (status.disks.iter().filter(|disk| disk.is_serving()).count(), Vec::new());
         let (rules, _) = policy::erasure_rules(self.context.catalog()).await?;
+        let shared = self.shared_file_systems(status.disks.iter().filter(|disk| disk.is_serving())).await?;
+        let counted_already = BTreeSet::from_iter(shared.iter().flat_map(|disks| &disks[1..]));
+        let free_bytes = (states.0.iter())
+            .filter(|(id, disk)| {
+                disk.member.is_some() && disk.departure.is_none() && !counted_already.contains(id)
+            })
+            .map(|(_, disk)| disk.space.usable_bytes(Purpose::Client))
+            .sum();
         for policy in self.context.policies.all() {
             let copies = PolicyStatus::new(policy, serving, &sums);
-            let space = PolicySpace::new(policy, rules.get(policy.id), copies.actual_copies, &states, &sums);
+            let space = PolicySpace::new(
+                policy,
+                rules.get(policy.id),
+                copies.actual_copies,
+                (&states, free_bytes),
+                &sums,
+            );
             policies.push(PolicyStatus { space, ..copies });
             status.unreadable_volumes += sums.get(&index_keys::total_with(policy.id, 0))[0];
         }
@@ -196,6 +210,16 @@ impl StatusReport {
         let holds_copies = |disk| status.short_volumes > 0 && sums.get(&index_keys::total_on(disk))[0] > 0;
         let brakes = states.brakes(&self.monitor.pace, holds_copies);
         Ok((status, policies, brakes))
+    }
+
+    /// The groups of those disks that are up and on one file system.
+    pub async fn shared_file_systems(
+        &self,
+        disks: impl Iterator<Item = &DiskStatus>,
+    ) -> Result<Vec<Vec<DiskId>>> {
+        let up = disks.filter(|disk| disk.state == DiskState::Up);
+        file_systems::shared(&self.context, up.map(|disk| (disk.id, &*disk.node, &*disk.path)).collect())
+            .await
     }
 
     /// Leaves out the objects that were deleted or written again since they were found damaged.

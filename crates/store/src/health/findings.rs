@@ -1,11 +1,7 @@
 //! What a scan of the disks and volumes means to an operator.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use apus_volume::DiskId;
 
-use apus_blobs::rows::DataFolderRow;
-
-use crate::rows::{self, keys};
 use crate::{DiskState, DiskStatus, PolicyStatus, Problem, Result, Status, Store};
 
 const MOVING_NAMED_MAX: usize = 5;
@@ -114,8 +110,8 @@ fn is_in_use(policy: &PolicyStatus) -> bool {
 
 impl Store {
     /// What takes more than the scan to know: other processes' stalled uploads, and the warnings.
-    pub(super) async fn further_findings(&self, status: &Status) -> Result<(Option<Problem>, Vec<Problem>)> {
-        let mut warnings = self.shared_file_systems(&status.disks).await?;
+    pub(super) async fn further_findings(&self) -> Result<(Option<Problem>, Vec<Problem>)> {
+        let mut warnings = Vec::new();
         let scope = self.0.read_only.scope().await?;
         if scope.awaits_review {
             warnings.push(Problem::new(
@@ -147,34 +143,16 @@ impl Store {
         }
         Ok((self.0.blobs.upkeep.stalls.is_any_posted().await?.then(Problem::uploads_stalled), warnings))
     }
+}
 
-    /// Another process's folders are known by their mount points, which miss a file system that is mounted twice.
-    async fn shared_file_systems(&self, disks: &[DiskStatus]) -> Result<Vec<Problem>> {
-        let up: Vec<_> = disks.iter().filter(|disk| disk.state == DiskState::Up).collect();
-        let data_folders: Vec<_> =
-            up.iter().map(|disk| keys::data_folder(&disk.node, Path::new(&disk.path))).collect();
-        let mut file_systems = BTreeMap::<_, Vec<&str>>::new();
-        for (disk, data_folder) in up.into_iter().zip(self.catalog().get(&data_folders).await?) {
-            let device = self.context().disks.get(disk.id).and_then(|member| member.disk.device());
-            let data_folder: Option<DataFolderRow> = data_folder.as_deref().map(rows::decode).transpose()?;
-            let mount_point =
-                data_folder.map(|data_folder| data_folder.mount_point).filter(|_| device.is_none());
-            if device.is_some() || mount_point.is_some() {
-                file_systems.entry((&disk.node, device, mount_point)).or_default().push(&disk.path);
-            }
-        }
-        file_systems.retain(|_, folders| folders.len() > 1);
-        let warnings = file_systems.into_iter().map(|((node, ..), folders)| {
-            let place = if node.is_empty() { String::new() } else { format!(" on {node}") };
-            Problem::new(
-                "shared_file_system",
-                format!(
-                    "The folders {}{place} share a file system, so their copies are lost together.",
-                    folders.join(", ")
-                ),
-                "Give each data folder a disk of its own.",
-            )
-        });
-        Ok(warnings.collect())
-    }
+pub(super) fn of_shared_file_system(disks: &[DiskStatus], sharing: &[DiskId]) -> Problem {
+    let sharing = Vec::from_iter(disks.iter().filter(|disk| sharing.contains(&disk.id)));
+    let node = sharing.first().map(|disk| &disk.node).filter(|node| !node.is_empty());
+    let place = node.map(|node| format!(" on {node}")).unwrap_or_default();
+    let folders = Vec::from_iter(sharing.iter().map(|disk| &*disk.path)).join(", ");
+    Problem::new(
+        "shared_file_system",
+        format!("The folders {folders}{place} share a file system, so their copies are lost together."),
+        "Give each data folder a disk of its own.",
+    )
 }

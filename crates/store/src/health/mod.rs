@@ -5,6 +5,7 @@ mod catalog_log;
 mod findings;
 
 use apus_catalog::LogStatus;
+use apus_volume::DiskId;
 use serde::{Deserialize, Serialize};
 
 use crate::encryption::EncryptionStatus;
@@ -46,6 +47,10 @@ pub struct Health {
     #[doc(hidden)]
     #[serde(default)]
     pub targets: Vec<TargetStatus>,
+    /// Each group of disks that are on one file system, and so report the same room.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub shared_file_systems: Vec<Vec<DiskId>>,
     /// `None` if the catalog couldn't be read.
     #[serde(flatten)]
     pub status: Option<Status>,
@@ -88,6 +93,7 @@ impl Health {
             lock_containers: 0,
             encryption: None,
             targets: Vec::new(),
+            shared_file_systems: Vec::new(),
             status: None,
         }
     }
@@ -107,7 +113,11 @@ impl Store {
         let Readiness { catalog_commits, mut problems } = self.readiness().await;
         let scan = async {
             let (status, policies, repair) = self.0.blobs.upkeep.status.count().await?;
-            let (stalls, mut warnings) = self.further_findings(&status).await?;
+            let shared = self.0.blobs.upkeep.status.shared_file_systems(status.disks.iter()).await?;
+            let mut warnings =
+                Vec::from_iter(shared.iter().map(|ids| findings::of_shared_file_system(&status.disks, ids)));
+            let (stalls, further) = self.further_findings().await?;
+            warnings.extend(further);
             warnings.extend(brakes::of_repair(repair));
             warnings.extend(self.0.clock.doubted().await?.into_iter().map(brakes::of_clock));
             let targets = self.target_statuses().await?;
@@ -116,14 +126,14 @@ impl Store {
                 self.encryption_status(status.stored_bytes.saturating_sub(status.live_bytes)).await?;
             warnings.extend(self.encryption_warning(encryption.as_ref()).await);
             let figures = (repair.bytes_per_second, self.count_lock_containers().await?, encryption, targets);
-            Ok(((stalls, warnings), status, policies, self.processes().await?, figures))
+            Ok(((stalls, warnings), (status, shared), policies, self.processes().await?, figures))
         };
         // A scan of many volumes takes its time, but a catalog that hangs would never let it end.
         let patience = 2 * self.context().settings.disk_timeout.min(readiness::PATIENCE);
         let scanned = if catalog_commits { scan.await } else { readiness::within(patience, scan).await };
         let (
             (stalls, mut warnings),
-            status,
+            (status, shared_file_systems),
             policies,
             processes,
             (repair_bytes_per_second, lock_containers, encryption, targets),
@@ -151,6 +161,7 @@ impl Store {
             lock_containers,
             encryption,
             targets,
+            shared_file_systems,
             status,
             ..Health::without_status(problems)
         })
