@@ -89,11 +89,12 @@ impl Traffic {
         let (received_bytes, sent_bytes) = (self.received_bytes.total(), self.sent_bytes.total());
         let mut totals = Totals { received_bytes, sent_bytes, ..Totals::default() };
         for series in self.series().filter(|series| series.protocol != Protocol::Admin) {
-            let is_read = matches!(series.method, "GET" | "HEAD");
-            let latency = if is_read { &mut totals.reads } else { &mut totals.writes };
-            *latency = [*latency, series.latency].into_iter().sum();
-            let [.., (_, failures)] = series.answers;
-            totals.failures += failures;
+            let [served, redirected, refused, failed] = series.answers.map(|(_, count)| count);
+            let is_write = matches!(series.method, "PUT" | "POST" | "DELETE" | "COPY");
+            *(if is_write { &mut totals.writes } else { &mut totals.reads }) += served + redirected;
+            totals.refusals += refused;
+            totals.failures += failed;
+            totals.latency = [totals.latency, series.latency].into_iter().sum();
         }
         self.history.lock().add(time, totals);
     }
