@@ -47,6 +47,8 @@ impl<A: Api> Front<A> {
         let mut response = match route.as_str() {
             _ if request.method() == Method::OPTIONS => console::preflight(&request),
             "swift" if has_console => console::relay(self, request, context).await,
+            "s3" if has_console => console::relay_to_s3(self, request, context).await,
+            "attributes" if has_console => console::attributes(self, request, context).await,
             "download" if has_console => console::download(self, request, context).await,
             _ => self.answer_observed(&route, request, context).await,
         };

@@ -17,7 +17,8 @@ const REST_MAX: Duration = Duration::from_mins(1);
 pub(crate) struct RecentStatus {
     /// When the next survey is due. It is locked while one runs.
     due: Arc<Mutex<Option<Instant>>>,
-    latest: parking_lot::Mutex<Option<Arc<Health>>>,
+    /// With the time at which it ended.
+    latest: parking_lot::Mutex<Option<(Arc<Health>, Instant)>>,
 }
 
 impl RecentStatus {
@@ -36,12 +37,17 @@ impl RecentStatus {
                 // Waiting for a catalog that is down is no work to rest from.
                 let is_working = health.problems.iter().all(|problem| problem.kind != "catalog");
                 let rest = if is_working { started.elapsed() * REST_FACTOR } else { REST_MIN };
-                *recent.latest.lock() = Some(Arc::new(health));
+                *recent.latest.lock() = Some((Arc::new(health), Instant::now()));
                 *due = Some(Instant::now() + rest.clamp(REST_MIN, REST_MAX));
             });
             let _ = survey.await;
         };
         let _ = tokio::time::timeout(PATIENCE, refreshed).await;
-        self.latest.lock().clone()
+        self.latest.lock().as_ref().map(|(health, _)| Arc::clone(health))
+    }
+
+    /// Of the latest survey. It keeps growing if the next one hangs.
+    pub fn age(&self) -> Duration {
+        self.latest.lock().as_ref().map(|(_, ended)| ended.elapsed()).unwrap_or_default()
     }
 }

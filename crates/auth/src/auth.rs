@@ -37,6 +37,8 @@ pub struct Auth {
     pub(crate) sessions: Cache<blake3::Hash, (u64, Arc<Member>)>,
     suspended: RwLock<HashSet<String>>,
     has_suspended: AtomicBool,
+    /// The hashes of the tokens whose holders have signed out.
+    pub(crate) ended: RwLock<HashSet<blake3::Hash>>,
     pub(crate) throttle: Throttle,
 }
 
@@ -61,6 +63,7 @@ impl Auth {
             sessions: Cache::new(SESSIONS_CACHED),
             suspended: RwLock::default(),
             has_suspended: AtomicBool::new(false),
+            ended: RwLock::default(),
             throttle: Throttle::new(settings.failed_sign_ins_per_minute),
         };
         auth.replace_users(users)?;

@@ -151,8 +151,10 @@ impl Auth {
         self.cached_session(token, Use::Token, now_seconds)
     }
 
-    pub(crate) fn check_bearer(&self, token: &[u8], now_seconds: u64) -> Option<Arc<Identity>> {
-        self.cached_session(token, Use::Bearer, now_seconds).ok().map(|session| Arc::clone(&session.shown))
+    /// With its expiry.
+    pub(crate) fn check_bearer(&self, token: &[u8], now_seconds: u64) -> Option<(Arc<Identity>, u64)> {
+        let session = self.cached_session(token, Use::Bearer, now_seconds).ok()?;
+        Some((Arc::clone(&session.shown), session.delegation.as_ref()?.expires?))
     }
 
     fn member_behind(&self, shown: &Identity, now_seconds: u64) -> Result<Option<Arc<Member>>, NoSession> {

@@ -3,7 +3,11 @@
 //! A token is the first reseller prefix, `tk`, and in URL-safe base64: a version byte, the member's id
 //! (8 bytes), the expiry in Unix seconds (8 bytes, big-endian), and a MAC of those three (16 bytes). The
 //! MAC's key is derived from the secret, the member's name and its key, so changing any ends the token.
+//!
+//! An *endable* token, of version 3, has 8 random bytes more before its MAC. No other is like it, so it can be ended
+//! alone. Only these longer tokens are looked up among those that have ended.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +17,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use subtle::ConstantTimeEq;
 
 use crate::auth::{MemberId, mac};
+use crate::member::Member;
 use crate::{Auth, Identity, Throttled};
 
 const VERSION: u8 = 1;
+const ENDABLE_VERSION: u8 = 3;
 const CLAIM_BYTES: usize = 17;
+const ENDABLE_CLAIM_BYTES: usize = CLAIM_BYTES + 8;
 const MAC_BYTES: usize = 16;
 
 /// What a user gets for signing in.
@@ -64,10 +71,13 @@ impl Auth {
         let key_left = member.delegation.as_ref().and_then(|it| it.expires).map(|end| end - now_seconds);
         let life = self.token_life.min(key_left.map_or(Duration::MAX, Duration::from_secs));
         let expiry = now_seconds.saturating_add(life.as_secs());
-        let mut bytes = [&[VERSION][..], &id.to_be_bytes(), &expiry.to_be_bytes()].concat();
-        bytes.extend(mac(&member.signing_key, &bytes).to_be_bytes());
-        let token = format!("{}{}", self.token_prefix, URL_SAFE_NO_PAD.encode(bytes));
-        Some(Session { token, life, identity: Arc::clone(&member.shown) })
+        let claim = [&[VERSION][..], &id.to_be_bytes(), &expiry.to_be_bytes()].concat();
+        Some(Session { token: self.sign(&member, claim), life, identity: Arc::clone(&member.shown) })
+    }
+
+    fn sign(&self, member: &Member, mut claim: Vec<u8>) -> String {
+        claim.extend(mac(&member.signing_key, &claim).to_be_bytes());
+        format!("{}{}", self.token_prefix, URL_SAFE_NO_PAD.encode(claim))
     }
 
     /// Whether a token claims to come from here, as opposed to another identity service.
@@ -80,17 +90,64 @@ impl Auth {
         let encoded = token.strip_prefix(self.token_prefix.as_bytes())?;
         let mut bytes = [0; CLAIM_BYTES + MAC_BYTES];
         let Ok(length) = URL_SAFE_NO_PAD.decode_slice(encoded, &mut bytes) else {
-            return self.check_bearer(encoded, now_seconds);
+            return self.check_endable(token, now_seconds).map(|(identity, _)| identity);
         };
-        let (claim, offered) = bytes[..length].split_at_checked(CLAIM_BYTES)?;
-        let (id, expiry) = claim.strip_prefix(&[VERSION])?.split_first_chunk()?;
-        if u64::from_be_bytes(expiry.try_into().ok()?) <= now_seconds {
+        self.verify(VERSION, bytes[..length].split_at_checked(CLAIM_BYTES)?, now_seconds, |member, _| {
+            Arc::clone(&member.shown)
+        })
+    }
+
+    /// Gives what `take` makes of a valid token's member and expiry.
+    #[inline]
+    fn verify<T>(
+        &self,
+        version: u8,
+        (claim, offered): (&[u8], &[u8]),
+        now_seconds: u64,
+        take: impl FnOnce(&Member, u64) -> T,
+    ) -> Option<T> {
+        let (id, rest) = claim.strip_prefix(&[version])?.split_first_chunk()?;
+        let expiry = u64::from_be_bytes(*rest.first_chunk()?);
+        if expiry <= now_seconds {
             return None;
         }
         let offered = u128::from_be_bytes(offered.try_into().ok()?);
         let members = self.members.read();
         let member = members.get(&MemberId::from_be_bytes(*id))?;
-        bool::from(mac(&member.signing_key, claim).ct_eq(&offered)).then(|| Arc::clone(&member.shown))
+        bool::from(mac(&member.signing_key, claim).ct_eq(&offered)).then(|| take(member, expiry))
+    }
+}
+
+#[doc(hidden)]
+impl Auth {
+    /// An endable token in place of a valid, ordinary one. The first release doesn't know these.
+    pub fn make_endable(&self, token: &str, nonce: u64, now_seconds: u64) -> Option<String> {
+        let bytes = URL_SAFE_NO_PAD.decode(token.strip_prefix(&self.token_prefix)?).ok()?;
+        let (claim, offered) = bytes.split_at_checked(CLAIM_BYTES)?;
+        self.verify(VERSION, (claim, offered), now_seconds, |member, _| {
+            self.sign(member, [&[ENDABLE_VERSION][..], &claim[1..], &nonce.to_be_bytes()].concat())
+        })
+    }
+
+    /// The caller and the expiry of an endable token or a session's, unless it is not valid or has ended.
+    pub fn check_endable(&self, token: &[u8], now_seconds: u64) -> Option<(Arc<Identity>, u64)> {
+        let encoded = token.strip_prefix(self.token_prefix.as_bytes()).filter(|_| !self.has_ended(token))?;
+        let mut bytes = [0; ENDABLE_CLAIM_BYTES + MAC_BYTES];
+        let Ok(length) = URL_SAFE_NO_PAD.decode_slice(encoded, &mut bytes) else {
+            return self.check_bearer(encoded, now_seconds);
+        };
+        let parts = bytes[..length].split_at_checked(ENDABLE_CLAIM_BYTES)?;
+        self.verify(ENDABLE_VERSION, parts, now_seconds, |member, expiry| (Arc::clone(&member.shown), expiry))
+    }
+
+    pub fn has_ended(&self, token: &[u8]) -> bool {
+        let ended = self.ended.read();
+        !ended.is_empty() && ended.contains(&blake3::hash(token))
+    }
+
+    /// Replaces the hashes of the tokens that were ended before their time.
+    pub fn set_ended(&self, hashes: HashSet<blake3::Hash>) {
+        *self.ended.write() = hashes;
     }
 }
 

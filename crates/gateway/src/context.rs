@@ -28,6 +28,12 @@ pub struct Context {
     pub caller: Caller,
 }
 
+/// In a request's extensions, it says that the console has sent it to S3's API, in path style, for a caller whose
+/// token was checked.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Relayed(pub Caller);
+
 impl Context {
     /// The context of an anonymous request that arrives now.
     pub fn new(client: SocketAddr, server: SocketAddr, secure: bool, headers: &HeaderMap) -> Self {

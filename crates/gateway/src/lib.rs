@@ -26,7 +26,7 @@ pub use apus_service::{
 };
 pub use body::Body;
 pub use condition::{Conditions, Precedence, Validators, Verdict, unquote_etag};
-pub use context::{Context, TransactionId};
+pub use context::{Context, Relayed, TransactionId};
 pub use expiry::requested_expiry;
 pub use form::{Form, FormPart};
 

@@ -32,6 +32,10 @@ impl Address {
         Self::read(request, bucket_in_host(request, domains.iter().map(String::as_str).chain([LOCAL_DOMAIN])))
     }
 
+    pub fn in_path(request: &Request) -> Result<Self> {
+        Self::read(request, None)
+    }
+
     pub fn on_website(request: &Request, bucket: &str) -> Result<Self> {
         Ok(Self { is_website: true, ..Self::read(request, Some(bucket))? })
     }

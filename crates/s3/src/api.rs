@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use apus_auth::Auth;
 use apus_gateway::header::Headers;
-use apus_gateway::{Api, Caller, Context, Request, Response, Restrictions, web};
+use apus_gateway::{Api, Caller, Context, Relayed, Request, Response, Restrictions, web};
 use apus_service::{Office, Protocol, Service};
 use apus_store::{PARTS_MAX, Store};
 use futures_util::FutureExt;
@@ -92,6 +92,7 @@ impl S3 {
     fn open(&self, request: &Request) -> Result<Envelope> {
         let address = match website_bucket(request) {
             Some(bucket) => Address::on_website(request, bucket)?,
+            None if relayed(request).is_some() => Address::in_path(request)?,
             None => Address::of(request, &self.0.settings.domains)?,
         };
         let query = Query::parse(request.uri().query().unwrap_or_default());
@@ -117,6 +118,8 @@ impl S3 {
         let mut caller = Caller::Anonymous;
         if envelope.address.bucket.is_none() && iam::is_wanted(request) {
             caller = Box::pin(self.open_form(request, &mut envelope, context)).await?;
+        } else if let Some(Relayed(known)) = relayed(request).filter(|_| !signature::is_offered(request)) {
+            (caller, envelope.proof) = (known.clone(), Proof::Simple);
         // A preflight carries the signature of the request that is to follow.
         } else if request.method() != Method::OPTIONS && !envelope.address.is_website {
             let Envelope { address, query, .. } = &envelope;
@@ -184,6 +187,10 @@ impl S3 {
     }
 }
 
+fn relayed(request: &Request) -> Option<&Relayed> {
+    request.extensions().get()
+}
+
 /// A signed request is never a visitor's, so a bucket can have any name in the host.
 fn website_bucket(request: &Request) -> Option<&str> {
     web::bucket_in(request.headers().text(HOST)?).filter(|_| !signature::is_offered(request))
@@ -207,6 +214,7 @@ impl<A> Beside<A> {
 
     pub fn is_for_s3(&self, request: &Request) -> bool {
         signature::is_offered(request)
+            || relayed(request).is_some()
             || address::is_in_domain(request, &self.s3.0.settings.domains)
             || website_bucket(request).is_some()
             || (!(self.recognises)(&self.other, request)

@@ -30,6 +30,8 @@ pub enum Entry {
     Removed(String, Option<Timestamp>),
     /// Since when this account is suspended.
     Suspended(String, Option<Timestamp>),
+    /// When the token of this name, whose holder has signed out, would have expired.
+    Ended(String, Option<Timestamp>),
     /// What signs tokens, once that isn't [`Store::token_secret`].
     SigningSecret(Option<Secret>),
 }
@@ -56,6 +58,7 @@ impl Entry {
                 keyring.read_secret(key, stored).await?.map(|SigningSecretRow(secret)| secret),
             ),
             keys::REMOVED => Self::Removed(name, time()?),
+            keys::ENDED => Self::Ended(name, time()?),
             _ => Self::Suspended(name, time()?),
         })
     }
@@ -88,6 +91,9 @@ impl Entry {
             }
             Self::Removed(name, time) => {
                 put(None, transaction, keys::directory(keys::REMOVED, &name), time.map(UserMark))
+            }
+            Self::Ended(name, time) => {
+                put(None, transaction, keys::directory(keys::ENDED, &name), time.map(UserMark))
             }
             Self::Suspended(name, time) => {
                 put(None, transaction, keys::directory(keys::SUSPENDED, &name), time.map(UserMark))

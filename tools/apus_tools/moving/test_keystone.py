@@ -347,6 +347,10 @@ class UnderKeystone(rig.Case):
                 "POST", "/_apus/console/", body=f"token={session['token']}".encode()
             )
             self.assertIn(session["account"].removeprefix("AUTH_").encode(), page.body)
+        leaving = self.user(number).holding(session["token"])
+        self.assertEqual(leaving.status("HEAD"), 204)
+        Client(self.port, token=leaving.token).ok("DELETE", "/_apus/v1/session")
+        self.assertEqual([leaving.status("HEAD"), self.user(number).status("HEAD")], [401, 204])
 
     def test_s3_takes_ec2_credentials(self) -> None:
         put, owner, member = self.put, self.ec2("tester"), self.ec2("tester3")

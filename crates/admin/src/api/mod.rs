@@ -4,6 +4,7 @@ mod accounts;
 mod billing;
 mod brakes;
 mod bucket_links;
+mod choices;
 mod disks;
 mod encryption;
 mod explain;
@@ -18,7 +19,7 @@ mod users;
 
 use apus_gateway::{Api, Body, Context, Request, Response};
 use apus_service::Requester;
-use http::header::CONTENT_TYPE;
+use http::header::{AGE, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
@@ -34,7 +35,7 @@ pub use self::explain::{Explanation, Question};
 pub use self::keys::{AccessKeySummary, NewAccessKey};
 pub use self::policies::{ContainerMove, NewPolicy, PolicyCopies, PolicyErasure};
 pub(crate) use self::refusal::{Complaint, Refusal, Result};
-pub(crate) use self::session::{Right, TOKEN, authorize, requester, resume};
+pub(crate) use self::session::{Right, TOKEN, authorize, requester, resume, sign_out};
 pub use self::session::{Session, SignIn};
 pub use self::users::{Credentials, NewGroups, NewKey, NewUser, NewUserPolicy, UserSource, UserSummary};
 use crate::Front;
@@ -59,6 +60,14 @@ pub(crate) async fn answer(
     let is_for_users = segments.first().is_some_and(|root| people::ROOTS.contains(root));
     let caller = match route {
         ("POST", ["session"]) => return json(session::sign_in(front, read(request).await?, context).await),
+        ("DELETE", ["session"]) => {
+            let token = request.headers_mut().remove(TOKEN).unwrap_or(HeaderValue::from_static(""));
+            return json(sign_out(front, token.as_bytes(), context).await);
+        }
+        ("GET", ["accounts", account, "choices"]) => {
+            let caller = authorize(front, &mut request, context, Right::User).await?;
+            return json(choices::of(admin, &caller, account));
+        }
         ("POST", ["link"]) => {
             authorize(front, &mut request, context, Right::User).await?;
             return json(link::sign(read(request).await?, context.arrival));
@@ -123,7 +132,10 @@ async fn administer(
         ("GET", ["recent-status"]) => {
             let unfinished =
                 || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the disks are still being surveyed");
-            json(disks::surveyed(&*admin.status.get(&node.store).await.ok_or_else(unfinished)?))
+            let health = admin.status.get(&node.store).await.ok_or_else(unfinished)?;
+            let mut response = json(disks::surveyed(&health))?;
+            response.headers_mut().insert(AGE, admin.status.age().as_secs().into());
+            Ok(response)
         }
         ("POST", ["drain"]) => json(disks::drain(node, actor, read(request).await?).await),
         ("POST", ["checks"]) => {
@@ -182,7 +194,7 @@ fn parameter(request: &Request, wanted: &str) -> Option<String> {
     query.find(|(name, value)| name == wanted && !value.is_empty()).map(|(_, value)| value.into_owned())
 }
 
-async fn read<T: DeserializeOwned>(request: Request) -> Result<T> {
+pub(crate) async fn read<T: DeserializeOwned>(request: Request) -> Result<T> {
     let body = request.into_body().read_to_end(BODY_BYTES_MAX).await.map_err(Refusal::unreadable)?;
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
     serde_json::from_slice(if body.is_empty() { b"{}" } else { body })

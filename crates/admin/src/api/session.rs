@@ -1,11 +1,13 @@
 //! Who is calling the admin API.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use apus_auth::{Identity, Key, Proof, ResellerRole, SignInError};
+use apus_auth::{Auth, Identity, Key, Proof, ResellerRole, SignInError, Unavailable};
 use apus_gateway::{Api, Body, Caller, Context, Request};
-use apus_service::{Protocol, Requester};
-use http::{HeaderName, Method, StatusCode, Uri};
+use apus_service::{Protocol, Requester, directory};
+use apus_store::Timestamp;
+use http::{HeaderName, HeaderValue, Method, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use subtle::ConstantTimeEq;
@@ -33,12 +35,26 @@ pub struct Session {
     pub user: String,
     pub account: String,
     pub is_admin: bool,
+    /// Whether it may manage its account's users.
+    #[serde(default)]
+    pub is_owner: bool,
+    /// Whether it is one of Apus's own users, who can have access keys.
+    #[serde(default)]
+    pub has_keys: bool,
 }
 
 impl Session {
-    fn new(token: String, caller: &Requester) -> Self {
+    fn new(token: String, caller: &Requester, auth: &Auth) -> Self {
         let account = caller.identity().map(|identity| identity.home.clone()).unwrap_or_default();
-        Self { token, user: caller.name().into(), account, is_admin: caller.is_reseller_admin() }
+        let own = caller.identity().filter(|identity| identity.keystone.is_none() && !caller.is_scoped());
+        Self {
+            token,
+            user: caller.name().into(),
+            is_admin: caller.is_reseller_admin(),
+            is_owner: own.is_some_and(|identity| identity.accounts.contains(&account)),
+            has_keys: own.is_some_and(|identity| auth.credentials(&identity.name).is_some()),
+            account,
+        }
     }
 }
 
@@ -70,13 +86,16 @@ async fn token_for(
     let domain = domain.as_deref().filter(|name| !name.is_empty());
     let Some(keystone) = auth.keystone().filter(|_| domain.is_some() || auth.credentials(user).is_none())
     else {
-        return Ok(auth.sign_in_from(client, user, key.reveal().as_bytes(), now)?.token);
+        let token = auth.sign_in_from(client, user, key.reveal().as_bytes(), now)?.token;
+        // Until then, a proxy of the first release may have to check it.
+        if !admin.node.store.is_upgraded() {
+            return Ok(token);
+        }
+        let nonce = getrandom::u64().map_err(Refusal::internal)?;
+        return Ok(auth.make_endable(&token, nonce, now.as_secs()).ok_or(SignInError::Wrong)?);
     };
     auth.allow_attempt(client, user, now).map_err(SignInError::from)?;
-    let token = keystone.sign_in(user, domain, key).await.map_err(|cause| {
-        tracing::error!("{cause}");
-        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "Keystone can't be asked now; try again later")
-    })?;
+    let token = keystone.sign_in(user, domain, key).await.map_err(keystone_is_away)?;
     token.and_then(|token| token.to_str().ok().map(String::from)).ok_or_else(|| {
         auth.note_failure(client, user, Proof::Key, now);
         SignInError::Wrong.into()
@@ -85,9 +104,57 @@ async fn token_for(
 
 /// The session of whoever has this token.
 pub(crate) async fn resume(front: &Front<impl Api>, token: String, context: &mut Context) -> Result<Session> {
+    let caller = holder(front, token.parse().map_err(Refusal::bad_request)?, context).await?;
+    Ok(Session::new(token, &caller, &front.admin.node.auth))
+}
+
+async fn holder(front: &Front<impl Api>, token: HeaderValue, context: &mut Context) -> Result<Requester> {
     let mut request = Request::new(Body::empty());
-    request.headers_mut().insert(TOKEN, token.parse().map_err(Refusal::bad_request)?);
-    Ok(Session::new(token, &authorize(front, &mut request, context, Right::User).await?))
+    request.headers_mut().insert(TOKEN, token);
+    authorize(front, &mut request, context, Right::User).await
+}
+
+/// Ends a token that signing in here, or at a provider, has given.
+pub(crate) async fn sign_out(front: &Front<impl Api>, token: &[u8], context: &mut Context) -> Result<()> {
+    let token = HeaderValue::from_bytes(token).map_err(Refusal::bad_request)?;
+    let caller = holder(front, token.clone(), context).await?;
+    let outcome = end(&front.admin, &caller, &token, context.arrival).await;
+    caller.note(|| json!({"action": "apus:SignOut", "allowed": true}));
+    caller.conclude(outcome.as_ref().map_or_else(Refusal::status, |()| StatusCode::OK).as_u16());
+    outcome
+}
+
+async fn end(admin: &Shared, caller: &Requester, token: &HeaderValue, now: Duration) -> Result<()> {
+    let auth = &admin.node.auth;
+    let keystone = auth.keystone().filter(|_| caller.identity().is_some_and(|it| it.keystone.is_some()));
+    let expiry_seconds = match (auth.check_endable(token.as_bytes(), now.as_secs()), keystone) {
+        (Some((_, expiry_seconds)), _) => expiry_seconds,
+        (None, Some(keystone)) => (now + keystone.sign_out(token).await.map_err(keystone_is_away)?).as_secs(),
+        (None, None) if !admin.node.store.is_upgraded() => {
+            return Err(apus_store::Error::NEEDS_UPGRADE.into());
+        }
+        (None, None) => {
+            return Err(Refusal::bad_request(
+                "only a token from POST /_apus/v1/session ends by itself; a new key ends all of a user's",
+            ));
+        }
+    };
+    let expiry = Timestamp::from_seconds(expiry_seconds);
+    admin.office.directory.end_token(caller, token.as_bytes(), expiry).await.map_err(
+        |refusal| match refusal {
+            // A fault's cause can name hosts and paths, which only admins may learn.
+            directory::Refusal::Store(error) if !caller.is_reseller_admin() && !error.needs_upgrade() => {
+                tracing::error!(%error, "a token can't be ended");
+                Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "storage is unavailable; try again later")
+            }
+            refusal => refusal.into(),
+        },
+    )
+}
+
+fn keystone_is_away(cause: Unavailable) -> Refusal {
+    tracing::error!("{cause}");
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "Keystone can't be asked now; try again later")
 }
 
 pub(crate) fn requester(admin: &Shared, context: &Context) -> Requester {
@@ -116,6 +183,10 @@ pub(crate) async fn authorize(
             let local =
                 Identity { name: "(local)".into(), reseller: ResellerRole::Admin, ..Identity::default() };
             Caller::Known(Arc::new(local))
+        }
+        // This proxy may still remember a token of Keystone's as valid.
+        Some(false) if front.admin.node.auth.has_ended(request.headers()[TOKEN].as_bytes()) => {
+            Caller::Rejected
         }
         Some(false) => {
             let mut bare = with_tokens_alone(request)?;

@@ -21,10 +21,17 @@ pub(super) fn set(
     Ok(())
 }
 
-/// The values of the cookies of this name.
-pub(super) fn all<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
+/// The cookies whose names start so, the oldest first: the rest of each name, and the value.
+pub(super) fn starting<'a>(
+    headers: &'a HeaderMap,
+    start: &'a str,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
     let cookies =
         headers.get_all(COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    cookies
-        .filter_map(move |cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(name)?.strip_prefix('='))
+    cookies.filter_map(move |cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(start)?.split_once('='))
+}
+
+/// The values of the cookies of this name.
+pub(super) fn all<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
+    starting(headers, name).filter(|(rest, _)| rest.is_empty()).map(|(_, value)| value)
 }

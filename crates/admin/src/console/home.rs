@@ -1,7 +1,7 @@
 //! The console's page, with the session written into it so that a reload doesn't sign the user out.
 //!
-//! The token is kept in a cookie that opens this page and nothing else, and only for a navigation, whose
-//! answer lands in the sandbox. A script that fetches the page gets none. The cookie also has to match a
+//! Each tab's token is kept in a cookie that opens this page and nothing else, and only for a navigation, whose
+//! answer lands in the sandbox. A script that fetches the page gets none. The cookie's name also has to match a
 //! random id in the page's URL, so one that another page planted signs nobody in to a stranger's account.
 
 use apus_gateway::{Api, Context, Request, Response};
@@ -14,50 +14,93 @@ use crate::Front;
 use crate::api::{self, BODY_BYTES_MAX, Refusal, Result};
 
 const PAGE: &str = include_str!("../../console/index.html");
-const COOKIE_NAME: &str = "apus-console";
+/// The tab's id follows.
+const COOKIE_START: &str = "apus-console-";
+/// Reverse proxies refuse long headers, so older tabs lose their cookies beyond this.
+const COOKIES_BYTES_MAX: usize = 3000;
+const COOKIES_READ_MAX: usize = 64;
 
-/// A POST brings a token to keep, or an empty one to sign out.
+/// A POST to `?tab=ID` brings a token to keep. With `stay`, the browser keeps the page that it has. `?leave=ID`
+/// signs all of the browser's tabs out. That is a GET, since a POST from the sandbox comes without cookies.
 pub(super) async fn answer(
     front: &Front<impl Api>,
     request: Request,
     context: &mut Context,
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
-    let tab = head.uri.query().and_then(|query| query.strip_prefix("tab="));
     // No script can set this header. Browsers send it only under HTTPS, or to localhost.
     let is_navigation = head.headers.get("sec-fetch-dest").is_some_and(|place| place == "document");
-    let tab = tab.filter(|tab| is_navigation && tab.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    let admin = &*front.admin;
-    let way_back = head.uri.query().filter(|query| query.split('&').any(|pair| pair.starts_with("state=")));
-    let mut refusal = None;
-    let token = if let Some(query) = way_back {
-        let arrival = single_sign_on::arrive(admin, query, &head.headers, context).await;
-        arrival.map_err(|cause| refusal = Some(cause)).ok()
+    let query = head.uri.query().unwrap_or_default();
+    let tab_after = |start| query.strip_prefix(start).filter(|tab| is_navigation && is_tab(tab));
+    let kept = cookie::starting(&head.headers, COOKIE_START).filter(|(tab, _)| is_tab(tab));
+    let kept = Vec::from_iter(kept.take(COOKIES_READ_MAX));
+    let kept_for = |wanted: Option<&str>| kept.iter().find(|(tab, _)| Some(*tab) == wanted).map(|it| it.1);
+
+    let is_way_back = query.split('&').any(|pair| pair.starts_with("state="));
+    let is_leaving = kept_for(tab_after("leave=")).is_some();
+    let (mut refusal, mut stays) = (None, false);
+    let token = if is_way_back {
+        let arrival = single_sign_on::arrive(&front.admin, query, &head.headers, context).await;
+        arrival.map_err(|cause| refusal = Some(cause.message().to_owned())).ok()
     } else if head.method == Method::POST {
         let form = body.read_to_end(BODY_BYTES_MAX).await.map_err(Refusal::unreadable)?;
+        stays = form_urlencoded::parse(&form).any(|(name, _)| name == "stay");
         form_urlencoded::parse(&form).find(|(name, _)| name == "token").map(|(_, token)| token.into_owned())
+    } else if is_leaving {
+        refusal = end_all(front, &kept, context).await;
+        None
     } else {
-        let mut kept = cookie::all(&head.headers, COOKIE_NAME).filter_map(|value| value.split_once('.'));
-        kept.find(|(its_tab, _)| Some(*its_tab) == tab).map(|(_, token)| token.to_owned())
+        kept_for(tab_after("tab=")).map(String::from)
     };
     let session = match token.filter(|token| !token.is_empty()) {
         Some(token) => api::resume(front, token, context).await.ok(),
         None => None,
     };
+
+    let mut response = match stays {
+        true => api::text(StatusCode::NO_CONTENT, ""),
+        false => page(front, json!(session), refusal),
+    };
+    let mut set = |tab, token| cookie::set(&mut response, (&format!("{COOKIE_START}{tab}"), token), context);
+    let mut bytes = 0;
+    for (tab, token) in kept.iter().rev() {
+        bytes += COOKIE_START.len() + tab.len() + token.len();
+        if is_leaving || (bytes > COOKIES_BYTES_MAX && Some(*tab) != tab_after("tab=")) {
+            set(*tab, None)?;
+        }
+    }
+    if is_way_back {
+        cookie::set(&mut response, (single_sign_on::COOKIE, None), context)?;
+    } else if let Some(tab) = tab_after("tab=").filter(|_| head.method == Method::POST) {
+        set(tab, session.as_ref().map(|session| &*session.token))?;
+    }
+    Ok(response)
+}
+
+fn is_tab(id: &str) -> bool {
+    (1..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Says why, if a token is still good.
+async fn end_all(front: &Front<impl Api>, kept: &[(&str, &str)], context: &mut Context) -> Option<String> {
+    let mut complaint = None;
+    for (_, token) in kept {
+        let ended = api::sign_out(front, token.as_bytes(), context).await;
+        if let Some(cause) = ended.err().filter(|cause| cause.status() != StatusCode::UNAUTHORIZED) {
+            complaint = Some(format!("a session of this browser could not be ended: {}", cause.message()));
+        }
+    }
+    complaint
+}
+
+fn page(front: &Front<impl Api>, session: Value, refusal: Option<String>) -> Response {
+    let admin = &*front.admin;
     let ways = json!({
         "providers": Vec::from_iter(single_sign_on::offered(admin).map(|provider| &provider.settings.name)),
         "has_keystone": admin.node.auth.keystone().is_some(),
-        "refusal": refusal.as_ref().map(Refusal::message),
+        "refusal": refusal,
     });
-
     let encoded = |json: Value| utf8_percent_encode(&json.to_string(), NON_ALPHANUMERIC).to_string();
-    let page = PAGE.replace("{session}", &encoded(json!(session))).replace("{ways}", &encoded(ways));
-    let mut response = api::content(StatusCode::OK, "text/html; charset=utf-8", page);
-    if way_back.is_some() {
-        cookie::set(&mut response, (single_sign_on::COOKIE, None), context)?;
-    } else if head.method == Method::POST {
-        let value = tab.zip(session).map(|(tab, session)| format!("{tab}.{}", session.token));
-        cookie::set(&mut response, (COOKIE_NAME, value.as_deref()), context)?;
-    }
-    Ok(response)
+    let page = PAGE.replace("{session}", &encoded(session)).replace("{ways}", &encoded(ways));
+    api::content(StatusCode::OK, "text/html; charset=utf-8", page)
 }

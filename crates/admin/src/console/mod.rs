@@ -4,6 +4,7 @@
 //! own, which no other page can script and which shares no storage with any. It calls the server as any
 //! foreign origin does, with a token in a header, and no API takes a cookie that another page could ride on.
 
+mod attributes;
 mod cookie;
 mod files;
 mod home;
@@ -19,11 +20,13 @@ use http::header::{
 };
 use http::{HeaderValue, StatusCode};
 
+pub(crate) use self::attributes::attributes;
 use self::cookie::HOME;
-pub(crate) use self::relay::{download, relay};
+pub(crate) use self::relay::{download, relay, relay_to_s3};
 use crate::api::{self, Refusal, Result};
 
-const PAGE_POLICY: &str = "sandbox allow-scripts allow-forms allow-downloads; default-src 'none'; \
+/// Without `allow-modals`, a browser wouldn't ask before it leaves a page that is uploading.
+const PAGE_POLICY: &str = "sandbox allow-scripts allow-forms allow-downloads allow-modals; default-src 'none'; \
     script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; \
     base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 const INERT_POLICY: &str = "sandbox allow-downloads; default-src 'none'; frame-ancestors 'none'";

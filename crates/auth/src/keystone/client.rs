@@ -88,6 +88,17 @@ impl Client {
         }
     }
 
+    /// A token may revoke itself, so the service user needs no right to that.
+    pub async fn revoke(&self, token: &HeaderValue) -> Result<(), Unavailable> {
+        let question = Question { path: "/auth/tokens", subject: Some(token), ..Question::default() };
+        match self.in_turn(self.send_as("DELETE", &question, Some(token))).await?.status {
+            status if status.is_server_error() => {
+                Err(Unavailable::new(format!("{} answered {status}", self.url)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn in_turn(
         &self,
         asking: impl Future<Output = Result<Answer, Unavailable>>,
@@ -190,6 +201,15 @@ impl Client {
         question: &Question<'_>,
         token: Option<&HeaderValue>,
     ) -> Result<Answer, Unavailable> {
+        self.send_as(if question.body.is_empty() { "GET" } else { "POST" }, question, token).await
+    }
+
+    async fn send_as(
+        &self,
+        method: &str,
+        question: &Question<'_>,
+        token: Option<&HeaderValue>,
+    ) -> Result<Answer, Unavailable> {
         let mut headers = Headers::default();
         if let Some(token) = token {
             headers.0.insert("x-auth-token".into(), token.as_bytes().into());
@@ -199,11 +219,11 @@ impl Client {
             // Keystone confirms a token with access rules only to those who say that they enforce them.
             headers.set("openstack-identity-access-rules", "1");
         }
-        let (method, content) = if question.body.is_empty() {
-            ("GET", Content::None)
+        let content = if question.body.is_empty() {
+            Content::None
         } else {
             headers.set("content-type", "application/json");
-            ("POST", Content::Bytes(&question.body))
+            Content::Bytes(&question.body)
         };
         let failed = |error| Unavailable::new(format!("{}: {error}", self.url));
         let target = format!("{}{}", self.url.base_path(), question.path);

@@ -108,6 +108,14 @@ impl Keystone {
         self.client.sign_in([domain, project.into(), user.into()], password).await
     }
 
+    /// Has Keystone end a token. Gives how long other proxies may still remember it as valid.
+    #[doc(hidden)]
+    pub async fn sign_out(&self, token: &HeaderValue) -> Result<Duration, Unavailable> {
+        self.client.revoke(token).await?;
+        self.tokens.forget(token.as_bytes(), |_| true);
+        Ok(CACHE_TIME_MAX)
+    }
+
     async fn validate(&self, token: &HeaderValue, may_have_expired: bool) -> Verdict<Arc<Token>> {
         if !(1..=TOKEN_BYTES_MAX).contains(&token.len()) || !token.as_bytes().iter().all(u8::is_ascii_graphic)
         {

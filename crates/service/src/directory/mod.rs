@@ -2,6 +2,7 @@
 //!
 //! Each process keeps all of it in memory and in step with the catalog, so that no request reads a user from there.
 
+mod ended;
 mod keys;
 mod refusal;
 mod rights;
@@ -11,8 +12,8 @@ mod users;
 use std::sync::Arc;
 
 use apus_auth::{Auth, Key, User};
-use apus_store::Store;
 use apus_store::users::Entry;
+use apus_store::{Store, Timestamp};
 use tokio::sync::{Mutex, MutexGuard};
 
 pub use self::keys::{KeySummary, NewKey};
@@ -20,6 +21,7 @@ pub use self::refusal::{Refusal, Result};
 pub use self::roster::UserRecord;
 use self::roster::{Alias, Roster};
 pub use self::users::UserChange;
+use crate::requester::Requester;
 
 const TEXT_BYTES_MAX: usize = 200;
 /// Changes from all processes take turns.
@@ -52,6 +54,14 @@ impl Directory {
 
     pub async fn refresh(&self) -> apus_store::Result<()> {
         self.current().await.map(drop)
+    }
+
+    /// Ends the caller's own token on every proxy.
+    pub async fn end_token(&self, caller: &Requester, token: &[u8], expiry: Timestamp) -> Result<()> {
+        let key = caller.delegation.as_ref().and_then(|delegation| delegation.key.as_ref());
+        let holder = key.map_or(caller.name(), |key| &key.id);
+        let now = self.store.trusted_time().earliest;
+        self.edit(|roster| Ok(((roster.ended.adding(holder, (token, expiry), now)?, true), ()))).await
     }
 
     async fn current(&self) -> apus_store::Result<MutexGuard<'_, Roster>> {

@@ -9,6 +9,7 @@ use apus_iam::{Policy, Purpose};
 use apus_store::users::{AccessKey, Entry, News, Profile};
 use apus_store::{StoredUser, Timestamp, UsersRevision};
 
+use super::ended::EndedTokens;
 use super::refusal::{Refusal, Result};
 
 #[derive(Clone)]
@@ -35,6 +36,7 @@ pub(super) struct Roster {
     owned: BTreeSet<(String, String)>,
     removed: HashMap<String, Timestamp>,
     pub suspended: BTreeMap<String, Timestamp>,
+    pub ended: EndedTokens,
     pub alias: Option<Alias>,
 }
 
@@ -93,8 +95,9 @@ impl Roster {
         if is_whole {
             self.users.retain(|_, user| user.key_set.is_none());
             former_keys = std::mem::take(&mut self.keys);
-            (self.owned, self.removed, self.suspended) = Default::default();
+            (self.owned, self.removed, self.suspended, self.ended) = Default::default();
         }
+        let mut touches_tokens = is_whole;
         let (mut touched, mut gone, mut touches_all) = (BTreeSet::new(), Vec::new(), is_whole);
         for entry in entries {
             match entry {
@@ -130,6 +133,10 @@ impl Roster {
                     self.removed.extend(time.map(|time| (name.clone(), time)));
                     touched.insert(name);
                 }
+                Entry::Ended(name, expiry) => {
+                    self.ended.set(name, expiry);
+                    touches_tokens = true;
+                }
                 Entry::SigningSecret(secret) => {
                     secret.iter().for_each(|secret| auth.set_signing_secret(secret.0));
                     touches_all = true;
@@ -140,6 +147,9 @@ impl Roster {
                     touches_all = true;
                 }
             }
+        }
+        if touches_tokens {
+            auth.set_ended(self.ended.hashes());
         }
         if touches_all {
             auth.set_suspended(self.suspended.keys().cloned().collect());

@@ -3,8 +3,8 @@
 
 use apus_blobs::rows::keys::{END, damaged, key};
 pub use apus_blobs::rows::keys::{
-    all_strays, content, data_folder, disks, identity, job_lease, last_id, policies, probe, stray, volume,
-    volume_length, volume_usage,
+    all_strays, content, disks, identity, job_lease, last_id, policies, probe, stray, volume, volume_length,
+    volume_usage,
 };
 use apus_blobs::rows::{ContentId, ProcessId};
 use apus_catalog::Range;
@@ -75,9 +75,10 @@ pub const USER: &[u8] = b"iuser/";
 pub const ACCESS_KEY: &[u8] = b"ikey/";
 pub const REMOVED: &[u8] = b"iremoved/";
 pub const SUSPENDED: &[u8] = b"isuspended/";
+pub const ENDED: &[u8] = b"iended/";
 /// The one row of this kind has no name.
 pub const SIGNING: &[u8] = b"isigning";
-pub const DIRECTORY: [&[u8]; 5] = [USER, ACCESS_KEY, REMOVED, SUSPENDED, SIGNING];
+pub const DIRECTORY: [&[u8]; 6] = [USER, ACCESS_KEY, REMOVED, SUSPENDED, ENDED, SIGNING];
 
 pub fn directory(kind: &[u8], name: &str) -> Bytes {
     key(&[kind, name.as_bytes()])

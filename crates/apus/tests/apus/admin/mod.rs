@@ -1,6 +1,7 @@
-//! Running a node: its users, what it says of itself, and its edge. tools/browser has the console's tests.
+//! Running a node: its users, what it says of itself, and its edge. tools/browser tests the console's pages.
 
 mod access_log;
+mod console;
 mod edge;
 pub mod metrics;
 mod users;
