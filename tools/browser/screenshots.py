@@ -1,125 +1,172 @@
 """Takes every page of the console in light, dark and narrow, from a cluster under light load."""
 
+import json
 import math
-import os
 import random
-import secrets
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from playwright.sync_api import Page
 
-from apus_tools import apus
-from apus_tools.cluster import postgres
 from apus_tools.endpoint import SwiftEndpoint
+from apus_tools.moving.s3 import S3
 from apus_tools.process import output_of
 
-from . import chromium
-from .chromium import BINARY, confirm, press, row, sign_in, visit
+from . import driver, site
+from .driver import card, choose, fill_in, line, press, row, sign_in, submit, visit
+from .site import ADMIN, BINARY
 
-USER, KEY = "ops:admin", secrets.token_hex(16)
-PLACES = [("north", "a"), ("north", "a"), ("north", "b"), ("south", "a")]
-LOOKS = {"light": ("light", 1280, 760), "dark": ("dark", 1280, 760), "narrow": ("light", 390, 800)}
+ZONES = [("north", "a"), ("north", "b"), ("south", "a")]
+NODES = [
+    (region, zone, [f"{region}-{zone}/disk{disk}" for disk in range(1, 4 - bool(number))])
+    for number, (region, zone) in enumerate(ZONES)
+]
+LOOKS = {"light": ("light", 1280, 800), "dark": ("dark", 1280, 800), "narrow": ("light", 390, 800)}
 LOAD_SECONDS = 55
+COMMANDS = [
+    "user add builds:ci --group .admin",
+    "user add ops:audit --group .reseller_reader",
+    "user add ops:deploy --group web",
+    "key add ops:deploy --bucket website --expires 90d",
+    "key add ops:root --bucket photos --prefix coast/ --read-only",
+    "account quota AUTH_ops --bytes 1GiB",
+    "account quota AUTH_builds --bytes 2TB",
+    "policy add scratch --copies 1",
+    "policy set Policy-0 --erasure 2+2",
+    "encryption key add payroll",
+]
+ON = "<Status>Enabled</Status>"
+PUBLIC = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
+SETTINGS = {
+    "versioning": f"<VersioningConfiguration>{ON}</VersioningConfiguration>",
+    "object-lock": "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled>"
+    "</ObjectLockConfiguration>",
+    "policy": json.dumps({"Statement": PUBLIC | {"Resource": "arn:aws:s3:::photos/public/*"}}),
+    "lifecycle": f"<LifecycleConfiguration><Rule>{ON}<Prefix>coast/raw/</Prefix>"
+    "<Expiration><Days>90</Days></Expiration></Rule></LifecycleConfiguration>",
+    "notification": "<NotificationConfiguration><QueueConfiguration><Queue>arn:aws:sqs:::thumbnails</Queue>"
+    "<Event>s3:ObjectCreated:*</Event></QueueConfiguration></NotificationConfiguration>",
+}
 
 
-@contextmanager
-def cluster() -> Iterator[tuple[int, ExitStack]]:
-    """The proxy's port, and what keeps the last storage node running."""
-    with ExitStack() as stack:
-        database, folder = stack.enter_context(postgres.running()), stack.enter_context(apus.scratch_folder())
-        os.chdir(folder)
-        users = f'[{{ name = "{USER}", key = "{KEY}", groups = [".admin", ".reseller_admin"] }}]'
-        env = {
-            "APUS_CATALOG": database.url,
-            "APUS_CLUSTER_SECRET": secrets.token_hex(16),
-            "APUS_USERS": users,
-        }
-        for number, (region, zone) in enumerate(PLACES):
-            disks = [f"node{number}/disk{disk}" for disk in (1, 2)]
-            command = ["storage", "--region", region, "--zone", zone, "--data", *disks]
-            node = stack.enter_context(ExitStack())
-            node.enter_context(apus.running(BINARY, *command, log=folder / f"{number}.log", env=env))
-        yield stack.enter_context(apus.running(BINARY, "proxy", log=folder / "log", env=env)).port, node
-
-
-def fill(swift: SwiftEndpoint) -> None:
+def fill(port: int, swift: SwiftEndpoint) -> None:
     for container in ("backups", "build-artifacts", "logs", "photos", "website"):
         swift.put(f"/{container}")
-    swift.call("POST", swift.url("POST", "/photos"), b"", swift.headers | {"X-Versions-Enabled": "true"})
-    names = ["raw/0001.dng", "thumbnails/0001.jpg", "index.csv", "notes.txt", *["cliffs.jpg"] * 3]
+    for name, document in SETTINGS.items():
+        S3(port, *ADMIN).ok("PUT", "/photos", document.encode(), None, **{name: ""})
+    names = [
+        "raw/0001.dng",
+        "thumbnails/0001.jpg",
+        "index.csv",
+        "notes.txt",
+        "draft.jpg",
+        *["cliffs.jpg"] * 3,
+    ]
     for name in names + [f"harbour-{number:02}.jpg" for number in range(1, 20)]:
         headers = swift.headers | {"X-Object-Meta-Lens": "35 mm", "X-Object-Meta-Place": "North coast"}
         swift.call(
-            "PUT", swift.url("PUT", f"/photos/coast/{name}"), bytes(random.randrange(2 << 20)), headers
+            "PUT", swift.url("PUT", f"/photos/coast/{name}"), bytes(random.randrange(1 << 20)), headers
         )
-    node = ["--url", f"http://{swift.host}", "--admin", f"{USER}:{KEY}"]
-    for name, group in [("builds:ci", ".admin"), ("ops:audit", ".reseller_reader"), ("web:deploy", ".admin")]:
-        output_of(BINARY, "user", "add", name, "--group", group, *node)
-    for account, size in [("AUTH_ops", "1GiB"), ("AUTH_builds", "500GiB")]:
-        output_of(BINARY, "account", "quota", account, "--bytes", size, *node)
+    swift.call("DELETE", swift.url("DELETE", "/photos/coast/draft.jpg"), b"", swift.headers)
+    for command in COMMANDS:
+        output_of(BINARY, *command.split(), "--url", f"http://{swift.host}", "--admin", ":".join(ADMIN))
 
 
 def load(swift: SwiftEndpoint, stop: threading.Event) -> None:
-    while not stop.wait(0.02 + 0.01 * math.sin(time.monotonic() / 5)):
+    while not stop.wait(0.1 + 0.05 * math.sin(time.monotonic() / 5)):
         swift.put(f"/logs/{random.randrange(5000)}", bytes(16 << 10))
         for _ in range(3):
             swift.call("GET", swift.url("GET", "/logs/hot"), b"", swift.headers)
 
 
+def show(page: Page, fragment: str, part: str) -> None:
+    visit(page, fragment)
+    page.locator(part).first.wait_for()
+    driver.settled(page)
+
+
 def tour(page: Page) -> Iterator[str]:
     """Stops wherever there is something to see."""
     yield "sign-in"
-    sign_in(page, USER, KEY)
-    for name, part in [("overview", ".figure"), ("disks", ".disk"), ("users", ".quota"), ("files", ".tick")]:
-        page.locator(".frame").wait_for()
-        visit(page, name)
-        page.locator(part).first.wait_for()
+    sign_in(page, *ADMIN)
+    page.locator(".frame").wait_for()
+    pages = {
+        "overview": ".figure",
+        "disks": ".disk",
+        "keys": "tbody",
+        "storage": ".setting",
+        "users": ".quota",
+    }
+    for name, part in pages.items():
+        show(page, name, part)
         yield name
-    row(page, "website").click()
-    page.get_by_text("Nothing here yet").wait_for()
-    yield "empty"
-    visit(page, "files?container=photos&prefix=coast/")
+    line(page, "ops:deploy").get_by_role("button").click()
+    yield "menu"
+    press(page, "Add policy")
+    fill_in(page, {"Start from": "Read one container"})
+    yield "policy"
+    show(page, "keys", ".keys tbody")
+    press(page, "New key")
+    page.get_by_label("Read-only").wait_for()
+    yield "new-key"
+    show(page, "files", ".tick")
+    yield "containers"
+    show(page, "files?container=photos&view=settings", "h2.group")
+    yield "settings"
+    choose(page, card(page, "Lifecycle"), "Edit")
+    yield "lifecycle"
+    show(page, "files?container=photos&prefix=coast/&view=versions", ".row .badge")
+    yield "versions"
+    show(page, "files?container=photos&prefix=coast/", "[aria-label=Objects] .tick")
     row(page, "harbour-01.jpg").locator(".tick").click()
     yield "objects"
     row(page, "cliffs.jpg").click()
     page.locator(".versions").wait_for()
     yield "details"
+    press(page, "Edit metadata")
+    page.locator(".pairs").wait_for()
+    yield "metadata"
+    submit(page, "Cancel")
     press(page, "Temporary link")
-    confirm(page, "Make link")
-    page.get_by_role("textbox", name="Link").wait_for()
+    submit(page, "Make link")
     yield "link"
-    visit(page, "users")
-    press(page, "Add user")
-    yield "add-user"
-    visit(page, "files?container=backups")
-    slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 1 << 20}
-    page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", slow)
+    show(page, "files?container=website", ".emptiness")
+    yield "empty"
+    show(page, "files?container=photos&prefix=coast/", "[aria-label=Objects] .tick")
     files = [
-        {"name": f"backup-{day}.tar", "mimeType": "", "buffer": bytes(day << 20)} for day in (1, 2, 3, 4)
+        {"name": name, "mimeType": "", "buffer": b"x"} for name in ("index.csv", "notes.txt", "x" * 1100)
     ]
     page.locator("input[multiple]").set_input_files(files)
-    page.wait_for_timeout(1000)
-    yield "uploading"
+    page.get_by_text("2 files exist already").wait_for()
+    yield "uploads"
+
+
+def shoot(page: Page, path: Path) -> None:
+    """The window grows to the length of the page, which scrolls inside its frame."""
+    window = page.viewport_size
+    hidden = page.locator("main").evaluate("it => it.scrollHeight - it.clientHeight")
+    if hidden and not page.get_by_role("dialog").count():
+        page.set_viewport_size(window | {"height": window["height"] + hidden})
+    page.screenshot(path=path)
+    page.set_viewport_size(window)
 
 
 def main(folder: Path) -> None:
-    with cluster() as (port, last_node), chromium.running() as browser, ExitStack() as stack:
+    with site.running(["cluster"], NODES) as cluster, driver.running() as browser, ExitStack() as stack:
 
         def open_console(look: str) -> Page:
             scheme, width, height = LOOKS[look]
-            page = browser.new_page(
-                color_scheme=scheme, viewport={"width": width, "height": height}, locale="en-US"
-            )
-            page.goto(f"http://127.0.0.1:{port}/")
+            window = {"width": width, "height": height}
+            page = driver.new_context(browser, color_scheme=scheme, viewport=window).new_page()
+            page.goto(cluster.origin)
             return page
 
-        swift, stop = SwiftEndpoint(port, USER, KEY), threading.Event()
-        fill(swift)
+        swift, stop = SwiftEndpoint(cluster.server.port, *ADMIN), threading.Event()
+        fill(cluster.server.port, swift)
         swift.put("/logs/hot", bytes(32 << 10))
         stack.callback(stop.set)
         threading.Thread(target=load, args=(swift, stop), daemon=True).start()
@@ -127,15 +174,22 @@ def main(folder: Path) -> None:
         for look in LOOKS:
             with open_console(look) as page:
                 for name in tour(page):
-                    page.screenshot(path=folder / f"{name}-{look}.png")
-        last_node.close()
+                    shoot(page, folder / f"{name}-{look}.png")
+        stop.set()
         with open_console("light") as page:
-            sign_in(page, USER, KEY)
-            page.get_by_text("Degraded").wait_for()
-            page.screenshot(path=folder / "overview-degraded.png")
-            visit(page, "disks")
-            page.locator(".disk").first.wait_for()
-            page.screenshot(path=folder / "disks-degraded.png")
+            sign_in(page, *ADMIN)
+            page.locator(".frame").wait_for()
+            visit(page, "files?container=photos&view=settings")
+            press(card(page, "Replication"), "Add rule")
+            fill_in(page, {"Site": "north", "Container there": "photos"})
+            shoot(page, folder / "replication.png")
+            submit(page)
+            cluster.lose_a_disk()
+            show(page, "overview", ".note.error")
+            page.get_by_role("link", name="Go to Disks").wait_for()
+            shoot(page, folder / "overview-degraded.png")
+            show(page, "disks", ".advice")
+            shoot(page, folder / "disks-degraded.png")
 
 
 if __name__ == "__main__":

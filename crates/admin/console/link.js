@@ -3,7 +3,7 @@
 import { ask, reveal } from "./dialogs.js";
 import { field, h, select } from "./dom.js";
 import { moment } from "./format.js";
-import { admin, headerText, pathOf, swift, targetOf } from "./server.js";
+import { admin, attributes, pathOf, swift, targetOf } from "./server.js";
 import { randomHex } from "./session.js";
 
 const LIVES = [[3600, "1 hour"], [86_400, "1 day"], [604_800, "7 days"], [2_592_000, "30 days"]];
@@ -19,7 +19,7 @@ export function askForLink(place) {
       // A browser resolves dots between slashes, unless the slashes are escaped.
       const target = /\/\.\.?(\/|$)/.test(path) ? `/v1/${encodeURIComponent(path.slice(4))}` : targetOf(place);
       const text = new URL(`${target}?${query}`, location.href).href;
-      return () => reveal({ title: "Temporary link", label: "Link", text, note: `It works until ${moment(expires * 1000)}.` });
+      return () => reveal("Temporary link", `It works until ${moment(expires * 1000)}.`, { Link: text });
     },
   });
 }
@@ -27,8 +27,8 @@ export function askForLink(place) {
 /** The container's key, made if need be. Only the account's reaches segments and targets in other containers. */
 async function keyFor(place) {
   const { account, container } = place;
-  const { headers } = await swift("HEAD", place, { query: { symlink: "get" } });
-  const [level, holder] = INDIRECTIONS.some((name) => headers.has(name)) ? ["account", { account }] : ["container", { account, container }];
+  const headers = await attributes(place, { symlink: "get" });
+  const [level, holder] = INDIRECTIONS.some((name) => name in headers) ? ["account", { account }] : ["container", { account, container }];
   const header = `x-${level}-meta-temp-url-key`;
   const read = async () => (await swift("HEAD", holder)).headers.get(header);
   let key = await read();
@@ -37,5 +37,5 @@ async function keyFor(place) {
     key = await read();
   }
   if (!key) throw new Error("Only the account’s owner can make a link.");
-  return headerText(key);
+  return key;
 }

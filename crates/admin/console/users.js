@@ -1,142 +1,176 @@
-import { ask, notify, reveal } from "./dialogs.js";
-import { badge, button, field, fullness, h, heading, input, named, select, show } from "./dom.js";
-import { count, exactSize, moment, parseSize, size } from "./format.js";
-import { linkTo } from "./routes.js";
-import { admin } from "./server.js";
-import { session } from "./session.js";
+// Users and their rights. An account's owners see its own, and admins see all, with the accounts.
+
+import { CALLERS_EXAMPLES, policyFields } from "./access.js";
+import { accountsPart } from "./accounts.js";
+import { ask, attempt, confirm, menu, notify, reveal } from "./dialogs.js";
+import { badge, button, field, h, heading, input, muted, named, select, show, sideBySide } from "./dom.js";
+import { moment } from "./format.js";
+import { loading, table } from "./parts.js";
+import { go } from "./routes.js";
+import { admin, route, sentence } from "./server.js";
+import { begin, session } from "./session.js";
 
 const ROLES = [
   [".admin", "Owner of its account"],
-  ["", "Guest, with only what ACLs allow"],
+  ["", "Member, with what policies and ACLs allow"],
   [".reseller_reader", "Reader of every account"],
   [".admin,.reseller_admin", "Admin of Apus and every account"],
 ];
-const GROUPS = { ".admin": "Owner", ".reseller_admin": "Admin", ".reseller_reader": "Reader" };
+const GROUPS = new Map([[".admin", "Owner"], [".reseller_admin", "Admin"], [".reseller_reader", "Reader"]]);
+const ACTIONS = ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:DeleteObjectVersion", "s3:ListBucket"];
+
+/** The first part of the caller's name, which its account's users share. */
+const ownAccount = () => session.user.split(":")[0];
+
+export const manageableUsers = () => admin("GET", session.is_admin ? "users" : route`users?account=${ownAccount()}`);
 
 export function usersPage() {
-  const [users, accounts] = [h("div", { class: "card" }), h("div", { class: "card" })];
-  const failIn = (card) => (error) => show(card, h("p", { class: "error", role: "alert" }, error.message));
-  const loadUsers = () => admin("GET", "users").then((found) =>
-    show(users, table(["User", "Groups", "Key set", ""], found.map((user) => userRow(user, loadUsers)))), failIn(users));
-  const loadAccounts = (marker = "", rows = []) => admin("GET", `accounts?marker=${encodeURIComponent(marker)}`).then((page) => {
-    rows.push(...page.accounts.map(accountRow));
-    show(accounts,
-      rows.length ? table(["Account", "Containers", "Objects", "Size", ""], rows) : h("p", { class: "muted" }, "An account appears with its first container."),
-      page.next && h("p", {}, button("Show more", () => loadAccounts(page.next, rows))));
-  }, failIn(accounts));
-  loadUsers();
-  loadAccounts();
+  const reload = () => [card, accounts?.card].forEach((part) => part?.reload());
+  const draw = table({
+    titles: ["User", "Groups", "Policies", "Key set"], textOf: (user) => user.name, row: (user) => row(user, reload),
+    empty: h("p", { class: "muted" }, "There are no users yet."),
+  });
+  const card = loading(h("div", { class: "card" }), async () => draw(await manageableUsers()));
+  const accounts = session.is_admin ? accountsPart() : null;
   return [
-    heading("Users", button("Add user", () => add(loadUsers), { kind: "primary", symbol: "add" })),
-    users,
-    h("header", { class: "subheading" }, h("h2", {}, "Accounts"), h("p", { class: "muted" }, "Usage and quotas")),
-    accounts,
+    heading("Users", button("Check access", explain), button("Add user", () => add(reload), { kind: "primary", symbol: "add" })),
+    card, accounts && [accounts.heading, accounts.card],
   ];
 }
 
-const table = (titles, rows) =>
-  h("table", {}, h("thead", {}, h("tr", {}, titles.map((title) => h(title ? "th" : "td", {}, title)))), h("tbody", {}, rows));
-
-/** A narrow screen stacks the cells, and shows these labels beside them. */
-const cell = (label, ...content) => h("td", { "data-label": label }, h("div", {}, content));
-
-function userRow(user, reload) {
-  const groups = user.groups.map((group) => badge(Object.hasOwn(GROUPS, group) ? GROUPS[group] : group, group === ".reseller_admin" ? "accent" : ""));
-  return h("tr", {},
-    h("th", { scope: "row" }, named(user.name)),
-    cell("Groups", groups.length ? groups : h("span", { class: "muted" }, "None")),
-    cell("Key set", user.key_set ? moment(user.key_set) : h("span", { class: "muted" }, "In the settings")),
-    h("td", { class: "controls" }, user.source === "catalog" && [
-      button("Rotate key", () => rotate(user.name, reload), { kind: "quiet" }),
-      button("Remove", () => remove(user.name, reload), { kind: "quiet danger" }),
-    ]));
-}
-
-function accountRow(account) {
-  const used = (amount, quota, format) => quota == null ? format(amount) : h("div", { class: "quota" },
-    h("span", {}, format(amount), h("span", { class: "muted" }, ` of ${format(quota)}`)), fullness(amount / quota, "Share of the quota in use"));
-  const edit = () => setQuota(account, (changed) => {
-    const fresh = accountRow(changed);
-    row.replaceChildren(...fresh.children);
-    row.querySelector("button").focus();
+function row(user, reload) {
+  const { name, groups, policies, disabled: isDisabled } = user;
+  const isEditable = user.source === "catalog";
+  const switchTo = (step) => admin("POST", route`users/${name}/${step}`).then(() => reload);
+  const disable = () => confirm({
+    title: `Disable ${name}?`, verb: "Disable", text: "Its keys and sessions stop working within seconds, until you enable it again.", act: () => switchTo("disable"),
   });
-  const row = h("tr", {},
-    h("th", { scope: "row" }, h("a", { href: linkTo("files", { account: account.name }) }, named(account.name))),
-    cell("Containers", count(account.containers)),
-    cell("Objects", used(account.objects, account.quota_objects, count)),
-    cell("Size", h("div", {}, used(account.bytes, account.quota_bytes, size),
-      account.unfinished_bytes ? h("div", { class: "muted" }, `${size(account.unfinished_bytes)} in unfinished uploads`) : "")),
-    h("td", { class: "controls" }, button("Set quota", edit, { kind: "quiet" })));
-  return row;
+  const policy = (title) => (isEditable ? button(title, () => editPolicy(name, title, reload), { kind: "chip" }) : badge(title));
+  return [
+    [named(name), isDisabled && badge("Disabled", "warn")],
+    groups.length ? groups.map((group) => badge(GROUPS.get(group) ?? group, group === ".reseller_admin" ? "accent" : "")) : muted("None"),
+    policies.length ? policies.map(policy) : muted("None"),
+    user.key_set ? moment(user.key_set) : muted("In the settings"),
+    menu(`Actions for ${name}`, [
+      ["Access keys", () => go("keys", { user: name })],
+      ...(isEditable ? [
+        ["Change role", () => editGroups(user, reload)],
+        ["Add policy", () => editPolicy(name, null, reload, policies)],
+        ["Rotate key", () => rotate(name, reload)],
+        isDisabled ? ["Enable", () => attempt(() => switchTo("enable").then(reload))] : ["Disable", disable],
+        ["Remove", () => remove(name, reload), "danger"],
+      ] : []),
+    ]),
+  ];
 }
 
-const userRoute = (name) => `users/${encodeURIComponent(name)}`;
+const showKey = ({ name, key }) => reveal(
+  `The key of ${name}`, "Copy it now: it is not shown again. For S3, the user is the access key and this is the secret.", { Key: key });
 
-const showKey = ({ name, key }) => reveal({
-  title: `The key of ${name}`, label: "Key", text: key,
-  note: "Copy it now: it is not shown again. For S3, the user is the access key and this is the secret.",
-});
+function groupFields(groups) {
+  const role = groups.filter((group) => GROUPS.has(group)).sort().join(",");
+  const offered = ROLES.slice(0, session.is_admin ? undefined : 2);
+  const roles = offered.some(([value]) => value === role) ? offered : [...offered, [role, role.split(",").map((group) => GROUPS.get(group)).join(" and ")]];
+  return [
+    field("Role", select("role", roles, role)),
+    field("Other groups", input({ name: "others", value: groups.filter((group) => !GROUPS.has(group)).join(", "), placeholder: "None" }), "ACLs can name them."),
+  ];
+}
+
+const groupsIn = ({ role, others }) => `${role},${others}`.split(",").map((group) => group.trim()).filter(Boolean);
 
 function add(reload) {
   ask({
     title: "Add user", verb: "Add",
     body: [
-      field("Name", input({ name: "name", required: true, placeholder: "account:user" }), "Users with the same first part share an account."),
-      field("Role", select("groups", ROLES)),
+      field("Name", input({ name: "name", required: true, placeholder: session.is_admin ? "account:user" : `${ownAccount()}:user` }),
+        session.is_admin && "Users with the same first part share an account."),
+      groupFields([".admin"]),
     ],
-    act: async ({ name, groups }) => {
-      const credentials = await admin("POST", "users", { name: name.trim(), groups: groups.split(",").filter(Boolean) });
+    act: async (form) => {
+      const name = form.name.includes(":") || session.is_admin ? form.name.trim() : `${ownAccount()}:${form.name.trim()}`;
+      const credentials = await admin("POST", "users", { name, groups: groupsIn(form) });
       reload();
       return () => showKey(credentials);
     },
   });
 }
 
-function rotate(name, reload) {
+function editGroups({ name, groups }, reload) {
   ask({
-    title: `Rotate the key of ${name}?`, verb: "Rotate", isDangerous: true,
-    body: h("p", {}, "The old key and its tokens stop working within seconds."),
-    act: async () => {
-      const credentials = await admin("POST", `${userRoute(name)}/key`);
-      // One's own token has just ended, and being signed out would close the only view of the new key.
-      if (name === session.user) Object.assign(session, await admin("POST", "session", { user: name, key: credentials.key }).catch(() => null));
+    title: `The role of ${name}`, body: groupFields(groups),
+    act: (form) => admin("POST", route`users/${name}/groups`, { groups: groupsIn(form) }).then(() => reload),
+  });
+}
+
+/** Without a `title`, it adds one. */
+const editPolicy = (name, title, reload, taken = []) => attempt(async () => {
+  const text = title ? (await admin("GET", route`users/${name}/policies`))[title] : "";
+  const remove = () => confirm({
+    title: `Remove the policy ${title}?`, verb: "Remove", text: "What it allows and what it denies both end.",
+    act: () => admin("DELETE", route`users/${name}/policies/${title}`).then(() => () => {
+      removal.closest("dialog").close();
       reload();
+    }),
+  });
+  const removal = title && h("div", {}, button("Remove this policy", remove, { kind: "danger" }));
+  ask({
+    title: title ? `The policy ${title} of ${name}` : `A new policy for ${name}`, isWide: true,
+    body: [!title && field("Name", input({ name: "title", required: true })), policyFields(text ?? "", CALLERS_EXAMPLES), removal],
+    act: async (form) => {
+      const wanted = title ?? form.title.trim();
+      if (taken.includes(wanted)) throw new Error("The user has a policy of that name already.");
+      await admin("POST", route`users/${name}/policies/${wanted}`, { policy: form.policy });
+      return reload;
+    },
+  });
+});
+
+function rotate(name, reload) {
+  confirm({
+    title: `Rotate the key of ${name}?`, verb: "Rotate", text: "The old key and its tokens stop working within seconds. Its access keys go on working.",
+    act: async () => {
+      const credentials = await admin("POST", route`users/${name}/key`);
+      const isOwn = name === session.user;
+      // One's own token has just ended, and being signed out would close the only view of the new key.
+      const renewed = isOwn && await admin("POST", "session", { user: name, key: credentials.key }, { isSignIn: true }).catch(() => null);
+      if (renewed) begin(renewed);
+      if (renewed || !isOwn) reload();
       return () => showKey(credentials);
     },
   });
 }
 
 function remove(name, reload) {
-  ask({
-    title: `Remove ${name}?`, verb: "Remove", isDangerous: true,
-    body: h("p", {}, "Its key and tokens stop working within seconds. The account and its objects stay."),
+  confirm({
+    title: `Remove ${name}?`, verb: "Remove", text: "Its keys and tokens stop working within seconds. The account and its objects stay.",
     act: async () => {
-      await admin("DELETE", userRoute(name));
-      reload();
+      await admin("DELETE", route`users/${name}`);
       notify(`Removed ${name}.`);
+      return reload;
     },
   });
 }
 
-function setQuota(account, onChanged) {
-  const limit = (text, parse, complaint) => {
-    const number = text.trim() ? parse(text.trim()) : null;
-    if (number != null && !(Number.isInteger(number) && number >= 0)) throw new Error(complaint);
-    return number;
-  };
-  const bytes = account.quota_bytes == null ? "" : exactSize(account.quota_bytes);
+function explain() {
+  const verdict = h("p", { class: "verdict", role: "status" });
   ask({
-    title: `Quota of ${account.name}`, verb: "Save",
+    title: "Check access", verb: "Check", isWide: true, staysOpen: true,
     body: [
-      field("Size", input({ name: "bytes", value: bytes, placeholder: "No limit" }), "Such as 500 GiB or 2 TB."),
-      field("Objects", input({ name: "objects", value: account.quota_objects, placeholder: "No limit", inputmode: "numeric" })),
+      sideBySide(
+        field("User or access key", input({ name: "who", placeholder: "A stranger" })),
+        field("Action", input({ name: "action", value: ACTIONS[0], required: true, list: "actions" }))),
+      h("datalist", { id: "actions" }, ACTIONS.map((value) => h("option", { value }))),
+      sideBySide(
+        field("Container or object", input({ name: "resource", required: true, placeholder: "photos/a.jpg" })),
+        field("In the account", input({ name: "account", placeholder: "The user’s own" }))),
+      verdict,
     ],
-    act: async (form) => {
-      const changed = await admin("POST", `accounts/${encodeURIComponent(account.name)}/quota`, {
-        bytes: limit(form.bytes, parseSize, "Write the size as in 500 GiB, or leave it empty."),
-        objects: limit(form.objects, Number, "Write the objects as a whole number, or leave it empty."),
-      });
-      return () => onChanged(changed);
+    act: async ({ who, action, resource, account }) => {
+      show(verdict);
+      const question = { who: who.trim() || null, action: action.trim(), resource, account: account.trim() || (who.trim() ? null : session.account) };
+      const { allowed, rule } = await admin("POST", "explain", question);
+      show(verdict, allowed ? badge("Allowed", "good") : badge("Refused", "bad"), " ", sentence(rule));
     },
   });
 }

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from ..chromium import press, row, sign_in
+from ..driver import card, press, row, sign_in, submit, visit
 from .case import ConsoleCase
 
 MARKUP = '<img src=x onerror="document.title=1">&amp;\'#?%2F'
@@ -21,10 +21,21 @@ class Isolation(ConsoleCase):
             expect(page.get_by_role("heading", level=1)).to_have_text(name)
         row(page, MARKUP).click()
         expect(page.get_by_role("dialog")).to_contain_text(f"note{MARKUP}")
-        self.assertEqual(self.downloaded(page.get_by_role("button", name="Download"))[1], b"bytes")
+        self.assertEqual(self.downloaded(lambda: press(page, "Download"))[1], b"bytes")
         press(page, "Delete")
         expect(page.get_by_role("dialog").last).to_contain_text(f"{MARKUP}/{MARKUP}")
         expect(page.locator("main img, dialog img, main b, main i, dialog i")).to_have_count(0)
+
+    def test_settings_that_look_like_markup_stay_text(self):
+        page = self.open(f"files?container={self.container}&view=settings")
+        press(card(page, "Lifecycle"), "Add rule")
+        submit(page, fields={"Names that start": MARKUP, "Delete objects after": "9"})
+        expect(card(page, "Lifecycle")).to_contain_text(MARKUP)
+        visit(page, "keys")
+        press(page, "New key")
+        submit(page, "Create", {"Only in": self.container, "Only names": MARKUP})
+        expect(page.get_by_role("table")).to_contain_text(MARKUP)
+        expect(page.locator("main img, dialog img")).to_have_count(0)
 
     def test_an_uploaded_page_on_the_same_host_has_no_way_to_the_session(self):
         self.send("POST", "", headers={"X-Container-Read": ".r:*"})
@@ -59,4 +70,4 @@ class Isolation(ConsoleCase):
         self.send("PUT", "page.html", b"<h1>", {"Content-Type": "text/html", "Content-Disposition": "inline"})
         page = self.open()
         row(page, "page.html").click()
-        self.assertEqual(self.downloaded(page.get_by_role("button", name="Download")), ("page.html", b"<h1>"))
+        self.assertEqual(self.downloaded(lambda: press(page, "Download")), ("page.html", b"<h1>"))

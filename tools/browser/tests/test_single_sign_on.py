@@ -14,8 +14,9 @@ from playwright.sync_api import expect
 
 from apus_tools import ROOT, apus, install
 
-from .. import chromium
-from .case import fetch, rig
+from .. import driver
+from ..site import BINARY
+from .case import browser, fetch
 
 SETTINGS = """
 users = [{{ name = "shop:ann", key = "key", groups = [".admin"] }}]
@@ -43,7 +44,7 @@ class SingleSignOn(unittest.TestCase):
         cls.issuer, folder = f"http://127.0.0.1:{port}", cls.enterClassContext(apus.scratch_folder())
         (folder / "apus.toml").write_text(SETTINGS.format(issuer=cls.issuer))
         command = ["serve", "--config", folder / "apus.toml", "--data", folder / "data"]
-        node = cls.enterClassContext(apus.running(chromium.BINARY, *command, log=folder / "log"))
+        node = cls.enterClassContext(apus.running(BINARY, *command, log=folder / "log"))
         cls.origin = f"http://127.0.0.1:{node.port}"
         cls.home = f"{cls.origin}/_apus/console/"
         script = install.npm_project("provider", ROOT / "tools/browser/provider") / "provider.mjs"
@@ -55,9 +56,7 @@ class SingleSignOn(unittest.TestCase):
         assert "listening\n" in iter(provider.stdout.readline, "")
 
     def sign_in(self, name):
-        context = self.enterContext(rig()[1].new_context())
-        context.set_default_timeout(chromium.PATIENCE_MILLISECONDS)
-        page = context.new_page()
+        page = self.enterContext(driver.new_context(browser())).new_page()
         page.goto(self.home)
         page.get_by_role("link", name="Continue with staff").click()
         page.get_by_label("Name").fill(name)
@@ -86,11 +85,23 @@ class SingleSignOn(unittest.TestCase):
             expect(page.get_by_role("heading", level=1)).to_have_text("Overview" if pages else "Containers")
             expect(page.get_by_role("link", name="Disks")).to_have_count(pages)
 
+    def test_signing_out_ends_the_session_on_the_server(self):
+        page = self.sign_in("sales-2")
+        page.wait_for_url("**/?tab=*")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Containers")
+        token = driver.token_of(page)
+        request = urllib.request.Request(f"{self.origin}/v1/AUTH_shop", headers={"X-Auth-Token": token})
+        fetch(request)
+        driver.press(page, "Sign out")
+        expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+        with self.assertRaisesRegex(HTTPError, "401"):
+            fetch(request)
+
     def test_whom_no_rule_fits_stays_out(self):
-        expect(self.sign_in("guests-1").get_by_role("alert")).to_contain_text("no rule")
+        expect(self.sign_in("guests-1").get_by_role("alert")).to_contain_text("No rule")
 
     def test_a_way_back_counts_only_in_the_browser_that_left(self):
-        page = self.enterContext(rig()[1].new_context()).new_page()
+        page = self.enterContext(driver.new_context(browser())).new_page()
         page.goto(f"{self.home}?code=planted&state=planted")
         expect(page.get_by_role("alert")).to_contain_text("not begun in this browser")
 

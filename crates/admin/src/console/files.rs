@@ -7,6 +7,8 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
+    "access.js",
+    "accounts.js",
     "admin.css",
     "base.css",
     "chart.js",
@@ -19,18 +21,27 @@ const FILES: &[(&str, &str)] = files![
     "files.css",
     "format.js",
     "health.js",
+    "keys.js",
     "link.js",
     "listing.js",
     "logo.svg",
     "main.js",
     "objects.js",
     "overview.js",
+    "parts.js",
+    "quota.js",
     "routes.js",
+    "rules.js",
     "server.js",
     "session.js",
+    "settings.js",
     "sign-in.js",
+    "storage.js",
+    "transfer.js",
     "uploads.js",
     "users.js",
+    "versions.js",
+    "xml.js",
 ];
 
 /// A file's content type and text.
