@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def one_node(reader: Reader) -> None:
 def three_zones(reader: Reader) -> None:
     def leader() -> str:
         members = json.loads(
-            reader.do("docker compose exec -T db-a patronictl list --format json 2>/dev/null")
+            reader.do("docker compose exec -T db-b patronictl list --format json 2>/dev/null")
         )
         roles = {member["Role"]: member["Member"] for member in members}
         if not {"Leader", "Sync Standby", "Replica"} <= set(roles):
@@ -89,15 +90,18 @@ def three_zones(reader: Reader) -> None:
     eventually(lambda: reader.run("patronictl list"))
     eventually(leader)
     # The page ends the zone a, and the worst case is that it has the primary.
-    for zone in ("b", "c"):
+    for _ in range(8):
         if leader() != "db-a":
-            print(reader.do(f"docker compose exec -T db-{zone} patronictl switchover --force || true"))
+            reader.do("docker compose exec -T db-b patronictl switchover --force")
             eventually(leader)
-    print("The primary is", leader(), flush=True)
+    reader.do("docker compose exec -T db-b patronictl list | grep 'db-a.*Leader'")
     names = [f"before-{number}" for number in range(50)]
     eventually(lambda: a.do("make:", *(f"put:{name}" for name in names)))
     reader.run("docker compose kill")
+    killed = time.monotonic()
     eventually(lambda: b.do("put:after"))
+    print(f"Writes went on {time.monotonic() - killed:.0f} s after the primary's zone was killed", flush=True)
+    reader.do("docker compose exec -T db-b patronictl list | grep 'db-[bc].*Leader'")
     eventually(lambda: c.do("get:after"))
     c.do(*(f"get:{name}" for name in names))
     reader.do("docker compose up -d")
@@ -116,7 +120,7 @@ def check(binary: Path | None) -> None:
         build(binary, source, Path(scratch))
 
         podman.leave_the_network()
-        service = stack.enter_context(subprocess.Popen(["podman", "system", "service", "--time=0", socket]))
+        service = stack.enter_context(subprocess.Popen(["podman", "--log-level=fatal", "system", "service", "--time=0", socket]))
         stack.callback(service.terminate)
         stack.callback(podman.remove_containers)
         reader = Reader(PAGE, Terminal(dict(os.environ)))

@@ -22,7 +22,7 @@ setpriv --reuid=65534 --regid=65534 --clear-groups apus serve & trap "kill $!" E
 for _ in $(seq 600); do apus health && break || sleep 0.2; done
 url=$(head -1 apus-data/admin-access)
 apus health --url "${url/127.0.0.1/localhost}"
-token=$(curl -fsS -o /dev/null -w '%header{x-auth-token}' -u '' -H 'X-Auth-User: admin' \\
+token=$(curl -fsS -o /dev/null -w '%header{x-auth-token}' -H 'X-Auth-User: admin' \\
     -H "X-Auth-Key: $APUS_SECRET_KEY" "$url/auth/v1.0")
 head -c 3000000 /dev/urandom > object
 curl -fsS -H "X-Auth-Token: $token" -T object "$url/v1/AUTH_admin/photos/object"
