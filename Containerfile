@@ -5,25 +5,17 @@
 
 # Any Debian with Rust 1.95 or later, a C compiler and ca-certificates.
 ARG BUILDER=docker.io/library/rust:1.95-bookworm
-# With `prebuilt`, the binary is the static one that tools/tarball has left in target/tarball.
-ARG BINARY=compiled
-
-FROM $BUILDER AS compiled
+FROM $BUILDER AS build
+# Set it to target/tarball/apus to take the binary that tools/tarball has left there, and compile nothing.
+ARG BINARY=
 WORKDIR /source
-COPY Cargo.toml Cargo.lock ./
-COPY crates crates
-COPY examples/middleware.rs examples/
-RUN cargo rustc --locked --release --package apus --bin apus -- -C target-feature=+crt-static \
-    && strip -o /apus target/release/apus
-
-FROM scratch AS prebuilt
-COPY target/tarball/apus /apus
-
-FROM $BINARY AS binary
-
-FROM $BUILDER AS layout
-COPY --from=binary /apus /image/usr/bin/apus
-RUN install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
+COPY . .
+RUN if [ -z "$BINARY" ]; then \
+        cargo rustc --locked --release --package apus --bin apus -- -C target-feature=+crt-static -C strip=symbols; \
+    fi \
+    && install -D "${BINARY:-target/release/apus}" /image/usr/bin/apus \
+    && rm -rf target \
+    && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
     && echo 'apus:x:10001:10001::/data:/sbin/nologin' > /image/etc/passwd \
     && echo 'apus:x:10001:' > /image/etc/group \
     && chmod -R u=rwX,go=rX /image \
@@ -34,8 +26,8 @@ FROM scratch
 LABEL org.opencontainers.image.title=Apus \
     org.opencontainers.image.description="An object store with the APIs of S3 and OpenStack Swift" \
     org.opencontainers.image.licenses=Apache-2.0
-COPY --from=layout /image /
-COPY --from=layout --chown=10001:10001 /volume /
+COPY --from=build /image /
+COPY --from=build --chown=10001:10001 /volume /
 USER 10001:10001
 ENV PATH=/usr/bin APUS_LISTEN=0.0.0.0:8080 APUS_DATA=/data
 VOLUME /data

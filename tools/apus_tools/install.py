@@ -46,7 +46,7 @@ CONDA_PACKAGES = {
 }
 # Does what micromamba would, with conda's own library.
 RATTLER = """
-import asyncio, pathlib, sys, rattler
+import asyncio, os, pathlib, sys, rattler
 prefix, *wanted = sys.argv[1:]
 present = [path.name.rsplit("-", 2)[0] for path in pathlib.Path(prefix).glob("conda-meta/*.json")]
 async def main():
@@ -54,6 +54,8 @@ async def main():
     records = await rattler.solve(["conda-forge"], present + wanted, virtual_packages=system)
     await rattler.install(records, prefix, show_progress=False)
 asyncio.run(main())
+# Its threads can crash an interpreter that is shutting down.
+os._exit(0)
 """
 SDK_ROUNDS = ROOT / "crates/apus/tests/sdks"
 

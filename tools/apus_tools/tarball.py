@@ -2,7 +2,7 @@
 
     tarball [--apus BINARY] [--out DIR]
 
-The binary is also left beside it, where the Containerfile takes it from with --build-arg BINARY=prebuilt.
+The binary is also left beside it, where the Containerfile can take it from.
 """
 
 import platform

@@ -12,10 +12,12 @@ DIR holds the YAML of these resource definitions: CloudNativePG's Cluster, and t
 PodMonitor and PrometheusRule.
 """
 
+import argparse
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
-from .. import apus
+from .. import apus, install
 from ..manual.terminal import MismatchError
 from ..process import argument_parser, fail
 from . import api_server, chart, containers, packages, patroni
@@ -30,8 +32,16 @@ def main() -> None:
     parser.add_argument("--apus", type=lambda text: Path(text).resolve(), metavar="BINARY")
     parser.add_argument("--crds", type=lambda text: Path(text).resolve(), metavar="DIR")
     args = parser.parse_args()
-    if args.check not in ("chart", "kubernetes") and os.geteuid() != 0:
+    uses_podman = args.check not in ("chart", "kubernetes")
+    if uses_podman and os.geteuid() != 0:
         fail("this check needs root")
+    # A check ends by removing every container in Podman's store, and so they take turns.
+    with install.exclusively("podman") if uses_podman else nullcontext():
+        run(args)
+    print(f"deploy {args.check}: ok")
+
+
+def run(args: argparse.Namespace) -> None:
     try:
         match args.check:
             case "chart":
@@ -50,4 +60,3 @@ def main() -> None:
                 packages.check_test_command(args.stages)
     except MismatchError as error:
         fail(str(error))
-    print(f"deploy {args.check}: ok")

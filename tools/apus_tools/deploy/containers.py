@@ -36,7 +36,7 @@ def build(binary: Path | None, source: Path, programs: Path) -> None:
         shutil.copy(ROOT / name, source)
     if binary:
         tarball.build(binary, source / "target/tarball")
-        arguments = [f"BUILDER={podman.BASE}", "BINARY=prebuilt"]
+        arguments = [f"BUILDER={podman.BASE}", "BINARY=target/tarball/apus"]
     else:
         podman.make_builder()
         arguments = [f"BUILDER={podman.BUILDER}"]
@@ -116,14 +116,16 @@ def check(binary: Path | None) -> None:
     with tempfile.TemporaryDirectory(prefix="apus-containers-") as scratch, ExitStack() as stack:
         source, socket = Path(scratch, "source"), f"unix://{scratch}/podman.sock"
         path = f"{scratch}:{install.conda('aws', 'docker-compose')}:{os.environ['PATH']}"
-        os.environ.update(PATH=path, HOME=scratch, DOCKER_HOST=socket, AWS_EC2_METADATA_DISABLED="true")
+        os.environ.update(PATH=path, DOCKER_HOST=socket, AWS_EC2_METADATA_DISABLED="true")
         build(binary, source, Path(scratch))
 
         podman.leave_the_network()
-        service = stack.enter_context(subprocess.Popen(["podman", "--log-level=fatal", "system", "service", "--time=0", socket]))
+        service = stack.enter_context(
+            subprocess.Popen(["podman", "--log-level=fatal", "system", "service", "--time=0", socket])
+        )
         stack.callback(service.terminate)
         stack.callback(podman.remove_containers)
-        reader = Reader(PAGE, Terminal(dict(os.environ)))
+        reader = Reader(PAGE, Terminal({**os.environ, "HOME": scratch}))
         reader.do(f"cd {source}")
         one_node(reader)
         three_zones(reader)
