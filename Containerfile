@@ -5,6 +5,7 @@
 
 # Any Debian with Rust 1.95 or later, a C compiler and ca-certificates.
 ARG BUILDER=docker.io/library/rust:1.95-bookworm
+
 FROM $BUILDER AS build
 # Set it to target/tarball/apus to take the binary that tools/tarball has left there, and compile nothing.
 ARG BINARY=
