@@ -72,6 +72,10 @@ def fill_in(page: Page, fields: dict[str, str | bool]) -> Locator:
             field.set_checked(value)
         elif field.evaluate("it => it.localName") == "select":
             field.select_option(value)
+        elif IS_FIREFOX and field.get_attribute("type") == "number":
+            # There, filling adds to what the field has.
+            field.press("Control+a")
+            field.press_sequentially(value)
         else:
             field.fill(value)
     return dialog
