@@ -120,9 +120,7 @@ def check(binary: Path | None) -> None:
         build(binary, source, Path(scratch))
 
         podman.leave_the_network()
-        service = stack.enter_context(
-            subprocess.Popen(["podman", "--log-level=fatal", "system", "service", "--time=0", socket])
-        )
+        service = stack.enter_context(subprocess.Popen(["podman", "system", "service", "--time=0", socket]))
         stack.callback(service.terminate)
         stack.callback(podman.remove_containers)
         reader = Reader(PAGE, Terminal({**os.environ, "HOME": scratch}))
