@@ -17,6 +17,7 @@ import os
 import random
 import signal
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from .scale import CONTAINER, Driver, within
 
 SLOWDOWN_MAX = 1.5
 ROUNDS = 5
+COMPACTION_DELAY_SECONDS = 45
 
 # The table stays in the order of arrival. The index is built afresh, which is much faster than growing it,
 # and as full as scattered inserts leave one.
@@ -79,7 +81,7 @@ class Store:
         if self.database:
             env |= {"APUS_CATALOG": self.database.url, "APUS_CLUSTER_SECRET": "of a cluster on loopback"}
         serve, log = (self.binary, "serve", "--data", self.folder / "data", *USER), self.folder / "log"
-        with apus.running(*serve, log=log, env=env) as node:
+        with apus.running(*serve, log=log, env=env, stops_cleanly=True) as node:
             try:
                 yield Driver(NodeAndDatabase(node.pid, node.port, self.database) if self.database else node)
             except SystemExit:
@@ -92,6 +94,10 @@ class Store:
         with self.running() as driver:
             driver.endpoint.put(CONTAINER)
             driver.send_all("PUT", range(min(real, end)))
+        # Small batches leave padding. The clones' rows wouldn't follow the records that compaction moves for it.
+        with self.running() as driver:
+            time.sleep(COMPACTION_DELAY_SECONDS)
+            driver.node.wait_until_idle()
         if real < end and self.database:
             self.database.sql(CLONE_ROWS.format(first=real, end=end))
         elif real < end:
