@@ -34,7 +34,7 @@ struct Happening<'a> {
 impl Target<'_> {
     /// The row of the name's [`Trace`], if the container keeps those.
     pub(super) async fn read_trace(&self) -> Result<Option<Bytes>> {
-        let subscriptions = self.container.subscriptions()?;
+        let subscriptions = self.subscriptions()?;
         if !subscriptions.has(&NOTIFIED) && !subscriptions.has(&[TargetKind::Sync]) {
             return Ok(None);
         }
@@ -45,10 +45,7 @@ impl Target<'_> {
     /// later than the last change that it got, whatever the clocks say.
     pub(super) fn synced_time(&self, written: Timestamp) -> Result<Option<Timestamp>> {
         let Self { container, current, .. } = self;
-        if !container.has_subscriptions()
-            || container.cause == Cause::Sync
-            || !container.subscriptions()?.has(&[TargetKind::Sync])
-        {
+        if !self.subscriptions()?.has(&[TargetKind::Sync]) || container.cause == Cause::Sync {
             return Ok(None);
         }
         let last: Trace = self.trace.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
@@ -59,7 +56,7 @@ impl Target<'_> {
     /// gone, so it also gets an event.
     pub(super) async fn carry_receipts(&self, old: &Object, content: ContentId) -> Result<Transaction> {
         let (Self { store, name, .. }, mut transaction) = (self, Transaction::default());
-        for id in Vec::from_iter(self.container.subscriptions()?.replications().map(|(id, _)| id)) {
+        for id in Vec::from_iter(self.subscriptions()?.replications().map(|(id, _)| id)) {
             let (key, Object { created, modified, .. }) = (feed::receipt(id, name, old.created), old);
             if let Some(receipt) = store.receipts(id, &[(name, old)]).await?.pop().flatten() {
                 store.keyring().put_secret(&mut transaction, key, &Receipt { content, ..receipt })?;
@@ -136,7 +133,7 @@ impl Change<'_> {
 
     /// Whatever is destroyed takes its receipts along.
     pub(super) fn forget_receipts(&mut self, version: &Object) -> Result<()> {
-        for (id, _) in self.target.container.subscriptions()?.replications() {
+        for (id, _) in self.target.subscriptions()?.replications() {
             self.transaction.delete(feed::receipt(id, self.target.name, version.created));
         }
         Ok(())
@@ -151,8 +148,8 @@ impl Change<'_> {
         if !container.has_subscriptions() || !self.is_announced {
             return Ok(());
         }
-        let subscriptions = container.subscriptions()?;
-        let (sequence, time) = self.leave_trace(&subscriptions, &happening)?;
+        let subscriptions = self.target.subscriptions()?;
+        let (sequence, time) = self.leave_trace(subscriptions, &happening)?;
         let Happening { kind, object, names_version, .. } = happening;
         // Expiry and lifecycle rules also run where there is no key to read an ETag with, or to hide one.
         let lacks_key = store.keyring().is_blind() && (store.keyring().is_on() || object.seal.is_some());

@@ -1,11 +1,12 @@
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use apus_blobs::Attempts;
 use apus_blobs::rows::{ContentState, PutRow};
 use apus_catalog::{Direction, Transaction};
 use bytes::Bytes;
 
-use crate::model::Body;
+use crate::model::{Body, Subscriptions};
 use crate::rows::{self, ExpiryRow, Leftovers, MoveRow, keys};
 use crate::{
     Archive, Container, Error, Governance, Kind, Lock, LockRefusal, Object, ObjectName, Result, Store,
@@ -26,6 +27,8 @@ pub(crate) struct Target<'a> {
     is_spent: bool,
     /// The row of the name's trace, as it was read with `current`. Until then it is taken to have none.
     pub(super) trace: Option<Bytes>,
+    /// Those of `container`, once they have been decoded.
+    subscriptions: OnceLock<Subscriptions>,
     pub key: Bytes,
     pub attempts: Attempts<'a>,
 }
@@ -79,6 +82,7 @@ impl<'a> Target<'a> {
             is_frozen,
             is_spent: false,
             trace: None,
+            subscriptions: OnceLock::new(),
             key,
             attempts,
         }
@@ -113,10 +117,23 @@ impl<'a> Target<'a> {
         self.is_spent = current.as_ref().is_some_and(|current| self.store.has_surely_expired(current))
             && !Box::pin(self.store.were_commits_lost()).await?;
         (self.container, self.current, self.is_fresh) = (Cow::Owned(container), current, true);
+        self.subscriptions = OnceLock::new();
         if self.container.has_subscriptions() {
             self.trace = Box::pin(self.read_trace()).await?;
         }
         Ok(())
+    }
+
+    pub(super) fn subscriptions(&self) -> Result<&Subscriptions> {
+        if !self.container.has_subscriptions() {
+            static NONE: Subscriptions = Subscriptions(Vec::new());
+            return Ok(&NONE);
+        }
+        if let Some(decoded) = self.subscriptions.get() {
+            return Ok(decoded);
+        }
+        let decoded = self.container.subscriptions()?;
+        Ok(self.subscriptions.get_or_init(|| decoded))
     }
 
     /// Why an object or version of this name can't be destroyed, if it can't.
