@@ -12,12 +12,11 @@ use tokio::time::{Instant, timeout};
 use crate::courier::Courier;
 use crate::lanes::{Lane, Lanes};
 use crate::outcome::{Failure, Progress};
-use crate::retries::{REWIND_SHARE, Retries, SHORT_PAGE};
+use crate::retries::{PAGE, REWIND_SHARE, Retries, SHORT_PAGE};
 use crate::slots::Slots;
 
 /// Events gather for this long once all have been read, so that a steady stream goes in batches.
 const POLL: Duration = Duration::from_millis(50);
-const PAGE: usize = 1000;
 const HELD_MAX: usize = 4 * PAGE;
 /// More than a target takes at once, so that it has work while a settlement commits.
 const JOBS_MAX: usize = 512;
@@ -109,7 +108,8 @@ impl Delivery {
                 self.poll().await?;
             }
             if !is_hopeless {
-                self.retries.read(&mut self.outbox, &mut self.lanes).await?;
+                let courier = &self.courier;
+                self.retries.read(&mut self.outbox, &mut self.lanes, |name| courier.lane_of(name)).await?;
             }
             if !is_hopeless || !self.is_doubtful() {
                 self.read(is_due).await?;
@@ -203,7 +203,7 @@ impl Delivery {
         {
             let (courier, slots) = (self.courier.clone(), self.slots.clone());
             let is_retry = self.retries.holds(&events[0].key);
-            let is_doubtful = is_retry || self.is_doubtful();
+            let is_doubtful = (is_retry && !self.retries.are_arriving()) || self.is_doubtful();
             self.jobs.spawn(async move {
                 let mut progress = Progress::default();
                 let outcome = slots.run(is_doubtful, courier.deliver(&events, &mut progress)).await;
@@ -226,6 +226,9 @@ impl Delivery {
 
     fn conclude(&mut self, Finished { lane, mut events, is_retry, progress, outcome }: Finished) {
         let Progress { done, receipts, refusal } = progress;
+        if events.iter().any(|queued| self.retries.holds(&queued.key)) {
+            self.retries.note_job(outcome.is_ok().then_some(done));
+        }
         events.iter().for_each(|queued| self.retries.forget(&queued.key));
         let (name, mut rest) = (events[0].event.name.clone(), events.split_off(done));
         self.settlement.receipts.extend(receipts.into_iter().map(|receipt| (name.clone(), receipt)));

@@ -6,13 +6,14 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use apus_store::Result;
 use apus_store::feed::{Failures, Outbox, Queued};
+use apus_store::{ObjectName, Result};
 use bytes::Bytes;
 use tokio::time::Instant;
 
 use crate::lanes::{Lane, Lanes};
 
+pub(crate) const PAGE: usize = 1000;
 /// Of events that are likely to fail, at most two such pages are in hand.
 pub(crate) const SHORT_PAGE: usize = 64;
 /// Reading from the start passes all that was lately removed, so it takes only one part of the time in this many.
@@ -24,11 +25,13 @@ pub(crate) struct Retries {
     in_hand: HashSet<Bytes>,
     pause: Duration,
     next_round: Instant,
+    /// How many have arrived since the round began or one failed.
+    arrived: usize,
 }
 
 impl Retries {
     pub fn new() -> Self {
-        Self { in_hand: HashSet::new(), pause: PAUSE_MIN, next_round: Instant::now() }
+        Self { in_hand: HashSet::new(), pause: PAUSE_MIN, next_round: Instant::now(), arrived: 0 }
     }
 
     pub fn count(&self) -> usize {
@@ -62,30 +65,52 @@ impl Retries {
         (self.pause, self.next_round) = (PAUSE_MIN, self.next_round.min(Instant::now() + PAUSE_MIN));
     }
 
-    /// Gives the lanes the round's next page, if that is due. Each name goes alone, so that one which a webhook refuses
-    /// can't fail the others of its request again.
-    pub async fn read(&mut self, outbox: &mut Outbox, lanes: &mut Lanes) -> Result<()> {
+    /// For a job that has delivered so many events, or `None` if it has failed.
+    pub fn note_job(&mut self, delivered: Option<usize>) {
+        self.arrived = delivered.map_or(0, |count| self.arrived + count);
+    }
+
+    /// Whether so many have arrived in a row that the next are expected to, as after a target was away.
+    pub fn are_arriving(&self) -> bool {
+        self.arrived >= SHORT_PAGE
+    }
+
+    /// Gives the lanes the round's next page, if that is due. Until they are arriving each name goes alone, so that one
+    /// which a webhook refuses can't fail the same others in every round.
+    pub async fn read(
+        &mut self,
+        outbox: &mut Outbox,
+        lanes: &mut Lanes,
+        lane_of: impl Fn(&ObjectName) -> Lane,
+    ) -> Result<()> {
         let (Failures { last, round }, began) = (outbox.failures(), Instant::now());
-        if last.is_empty() || self.count() >= SHORT_PAGE || (round.is_none() && began < self.next_round) {
+        let is_first = round.is_none();
+        if is_first {
+            self.arrived = 0;
+        }
+        // A page is no longer than the run before it, which bounds what a run of failing names holds up.
+        let size = self.arrived.clamp(SHORT_PAGE, PAGE);
+        if last.is_empty() || self.count() >= size || (is_first && began < self.next_round) {
             return Ok(());
         }
-        let is_first = round.is_none();
         let (after, end) = round.clone().unwrap_or_else(|| (Bytes::new(), last.clone()));
-        let mut page = outbox.read(&after, SHORT_PAGE).await?;
+        let mut page = outbox.read(&after, size).await?;
         page.retain(|queued| queued.key <= end);
         if is_first && page.is_empty() {
             outbox.forget_failures();
             return Ok(());
         }
-        outbox.failures_mut().round = page.get(SHORT_PAGE - 1).map(|queued| (queued.key.clone(), end));
-        if page.len() < SHORT_PAGE {
+        outbox.failures_mut().round = page.get(size - 1).map(|queued| (queued.key.clone(), end));
+        if page.len() < size {
             self.next_round = Instant::now() + self.pause.max(began.elapsed() * REWIND_SHARE);
             self.pause = PAUSE_MAX.min(self.pause * 2);
         }
         for queued in page {
             if !lanes.holds(&queued.key) {
                 self.in_hand.insert(queued.key.clone());
-                lanes.add(Lane::Name(queued.event.name.clone()), queued);
+                let name = &queued.event.name;
+                let lane = if self.are_arriving() { lane_of(name) } else { Lane::Name(name.clone()) };
+                lanes.add(lane, queued);
             }
         }
         Ok(())

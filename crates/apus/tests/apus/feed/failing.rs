@@ -1,8 +1,9 @@
 //! Names and targets that keep failing, and what lies behind them.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::replication::{LOCAL, history};
 use super::{
@@ -74,6 +75,31 @@ fn events_that_a_webhook_refuses_hold_up_no_others_of_their_requests() {
     eventually("the others are told", || (heard() == 200).then_some(()));
     hook.set_picky(false);
     assert_eq!((drained(&node)[0]["delivered"].take(), heard()), (json!(400), 400));
+}
+
+#[test]
+fn events_that_have_failed_share_requests_once_their_webhook_is_back() {
+    const COUNT: usize = 1000;
+    // It is away until it has refused every name, and then keeps the size of each request.
+    let sizes = Arc::<Mutex<Vec<usize>>>::default();
+    let (kept, refused) = (sizes.clone(), Mutex::new(BTreeSet::new()));
+    let hook = Mock::start(move |request| {
+        let message: Value = serde_json::from_slice(&request.body).unwrap();
+        let (records, mut refused) = (message["Records"].as_array().unwrap(), refused.lock().unwrap());
+        if refused.len() < COUNT {
+            refused.extend(records.iter().map(|it| it["s3"]["object"]["key"].to_string()));
+            return answer(503, "", "");
+        }
+        kept.lock().unwrap().push(records.len());
+        answer(200, "", "")
+    });
+    let node = launch(&format!("[[webhooks]]\nname = 'hook'\nurl = '{}/'", hook.url)).start();
+    let s3 = S3::new(&node);
+    s3.request("PUT", "/photos").expect(200);
+    notify_of_everything(&s3, "photos");
+    fill(&node, "", COUNT);
+    assert_eq!(drained(&node)[0]["delivered"], json!(COUNT));
+    assert!(sizes.lock().unwrap().iter().any(|&size| size > 1));
 }
 
 #[test]
