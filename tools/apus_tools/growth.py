@@ -13,10 +13,9 @@ judges those.
 """
 
 import math
-import os
 import random
-import signal
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -108,12 +107,14 @@ class Store:
         files = self.folder / "data/catalog"
         if self.database:
             files = Path(self.database.sql("SHOW data_directory").strip()) / "base"
-        pid = self.folder / "vmtouch.pid"
-        output_of("vmtouch", "-dlw", "-m", "2G", "-P", pid, files)
-        try:
-            yield
-        finally:
-            os.kill(int(pid.read_text()), signal.SIGTERM)
+        command = ["stdbuf", "-oL", "vmtouch", "-l", "-m", "2G", str(files)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as holder:
+            try:
+                if not (holder.stdout and holder.stdout.readline().startswith("LOCKED")):
+                    fail("the catalog can't be held in memory; raise `ulimit -l`")
+                yield
+            finally:
+                holder.kill()
 
     def put_cost(self, driver: Driver, turn: int) -> float:
         count, cpu = self.sample // ROUNDS, driver.node.cpu_seconds()

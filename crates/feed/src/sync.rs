@@ -2,12 +2,13 @@
 //! time, so the later bytes win, whatever was done to the metadata of older ones.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use apus_client::{Answer, Content, Headers, Pool};
 use apus_gateway::unescaped_name;
 use apus_service::targets::{Realm, SyncRequest, quote_path};
 use apus_service::{View, acl};
-use apus_store::feed::{Queued, SyncTarget};
+use apus_store::feed::{EventKind, Queued, SyncTarget};
 use apus_store::{Found, Kind, Object, ObjectName, SEGMENT_PREFIX, Timestamp};
 use bytes::Bytes;
 
@@ -33,8 +34,16 @@ impl Syncer {
         let (key, events) = (key_in(&found)?, events.iter().map(|queued| &queued.event));
         let Some(object) = found.object.as_ref().filter(|it| !it.is_expired(self.source.store.now())) else {
             // Without its deletion's event there is no time to send, and that event is still to come.
-            let Some(time) = events.filter(|it| it.kind.is_removal()).map(|it| it.time).max() else {
+            let Some(last) = events.clone().filter(|it| it.kind.is_removal()).max_by_key(|it| it.time) else {
                 return Ok(());
+            };
+            let amended = events.filter(|it| it.kind == EventKind::Metadata && it.created == last.created);
+            let time = match amended.map(|it| it.time).max().filter(|_| last.kind == EventKind::Expiry) {
+                // An expiry that ran out before it could be sent ends these bytes there too, unless they changed later.
+                Some(amended) if self.is_unchanged_since(amended, name, &key).await? => {
+                    last.created.after(last.created)
+                }
+                _ => last.time,
             };
             let answer = self.send("DELETE", (name, &key, time), Headers::default(), Content::None).await?;
             return require(answer, &[404, 409]).await.map(drop);
@@ -62,6 +71,13 @@ impl Syncer {
             require(answer, &[307, 404, 409]).await?;
         }
         Ok(())
+    }
+
+    /// `Last-Modified` is rounded up, so a change within the same second counts as later.
+    async fn is_unchanged_since(&self, time: Timestamp, name: &ObjectName, key: &[u8]) -> Result<bool> {
+        let there = self.look(name, key, time).await?.unwrap_or_default();
+        let modified = there.text("last-modified").and_then(|date| httpdate::parse_http_date(date).ok());
+        Ok(modified.is_some_and(|modified| modified <= UNIX_EPOCH + time.since_epoch()))
     }
 
     /// Says whether the bytes were taken, which they aren't unless they are the later.

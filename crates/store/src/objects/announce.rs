@@ -202,8 +202,8 @@ impl Change<'_> {
         let (key, stored) = (feed::trace(container.id, name), self.trace.clone());
         let last: Trace = stored.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
         if kind == EventKind::Expiry {
-            // It ends these bytes, and not newer ones that the other site has yet to send.
-            time = object.created.after(object.created);
+            // The other site may have newer bytes, or have lifted the expiry of these. Either is welcome here.
+            time = Timestamp::from_ticks(object.created.ticks().saturating_sub(1));
         } else if container.cause != Cause::Sync {
             // The other site takes a change only if it is later than the last that it got.
             time = current.iter().map(|it| it.modified).chain(last.deleted).fold(time, Timestamp::after);

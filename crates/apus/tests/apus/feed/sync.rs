@@ -74,6 +74,38 @@ fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
 }
 
 #[test]
+fn an_expiry_ends_the_other_copy_only_if_that_was_not_changed_later() {
+    let mut sites = two_sites("store = { upkeep_interval = '100ms', grace = '3s' }");
+    sites.iter().for_each(|(node, _)| make_synced(node, "c", true));
+    let names = ["lifted", "untouched"];
+    names.iter().for_each(|name| drop(sites[0].0.client().put(format!("/c/{name}")).body("old").expect(201)));
+    for site in [0, 1] {
+        drained(&sites[site].0);
+    }
+    for (node, relay) in &mut sites {
+        relay.lead_to(None);
+        node.restart();
+    }
+    // The other site shows its times in whole seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let [expiring, keeping] = sites.each_ref().map(|(node, _)| node.client());
+    for name in names {
+        expiring.post(format!("/c/{name}")).header("X-Delete-After", "1").expect(202);
+    }
+    keeping.post("/c/lifted").header("X-Remove-Delete-At", "x").expect(202);
+    let count = || expiring.head("/c").expect(204).header("X-Container-Object-Count").to_owned();
+    eventually("their rows are gone", || (count() == "0").then_some(()));
+    for site in [0, 1, 0] {
+        sites[1 - site].1.lead_to(Some(&sites[1 - site].0));
+        drained(&sites[site].0);
+    }
+    for client in [&expiring, &keeping] {
+        assert_eq!(client.get("/c/lifted").expect(200).text(), "old");
+        client.head("/c/untouched").expect(404);
+    }
+}
+
+#[test]
 fn metadata_follows_bytes_that_were_renamed_or_came_in_parts() {
     let [(here, _), (there, _)] = two_sites("");
     make_synced(&there, "photos", false);
