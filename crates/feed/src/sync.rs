@@ -34,17 +34,16 @@ impl Syncer {
         let (key, events) = (key_in(&found)?, events.iter().map(|queued| &queued.event));
         let Some(object) = found.object.as_ref().filter(|it| !it.is_expired(self.source.store.now())) else {
             // Without its deletion's event there is no time to send, and that event is still to come.
-            let Some(last) = events.clone().filter(|it| it.kind.is_removal()).max_by_key(|it| it.time) else {
-                return Ok(());
-            };
-            let amended = events.filter(|it| it.kind == EventKind::Metadata && it.created == last.created);
-            let time = match amended.map(|it| it.time).max().filter(|_| last.kind == EventKind::Expiry) {
-                // An expiry that ran out before it could be sent ends these bytes there too, unless they changed later.
-                Some(amended) if self.is_unchanged_since(amended, name, &key).await? => {
-                    last.created.after(last.created)
-                }
-                _ => last.time,
-            };
+            let removals = events.filter(|it| it.kind.is_removal());
+            let ends = removals.map(|it| (it.kind.ends_all_up_to(it.created, it.time), it));
+            let Some((mut time, last)) = ends.max_by_key(|(time, _)| *time) else { return Ok(()) };
+            // An expiry that ran out before it could be sent ends these bytes there too, unless they changed later.
+            if last.kind == EventKind::Expiry
+                && last.time > last.created
+                && self.is_unchanged_since(last.time, name, &key).await?
+            {
+                time = last.created.after(last.created);
+            }
             let answer = self.send("DELETE", (name, &key, time), Headers::default(), Content::None).await?;
             return require(answer, &[404, 409]).await.map(drop);
         };

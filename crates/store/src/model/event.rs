@@ -39,6 +39,7 @@ pub struct Event {
     /// That of the object or version.
     pub created: Timestamp,
     /// From when on the name has been as the change left it, by which two sites settle whose write is the later.
+    /// An expiry has the time of the metadata that it acted on.
     pub time: Timestamp,
     /// Replication and sync have none, as they send what they find.
     pub notice: Option<Notice>,
@@ -77,6 +78,12 @@ pub enum Cause {
 }
 
 impl EventKind {
+    /// The time of the latest bytes that this removal ends at another site. That site may have lifted an expiry, so
+    /// one ends only what is older than the bytes that were `created`.
+    pub fn ends_all_up_to(self, created: Timestamp, time: Timestamp) -> Timestamp {
+        if self == Self::Expiry { Timestamp::from_ticks(created.ticks().saturating_sub(1)) } else { time }
+    }
+
     const NAMES: [(Self, &str); 14] = [
         (Self::Put, "s3:ObjectCreated:Put"),
         (Self::Form, "s3:ObjectCreated:Post"),

@@ -202,8 +202,7 @@ impl Change<'_> {
         let (key, stored) = (feed::trace(container.id, name), self.trace.clone());
         let last: Trace = stored.as_deref().map(rows::decode).transpose()?.unwrap_or_default();
         if kind == EventKind::Expiry {
-            // The other site may have newer bytes, or have lifted the expiry of these. Either is welcome here.
-            time = Timestamp::from_ticks(object.created.ticks().saturating_sub(1));
+            time = object.modified;
         } else if container.cause != Cause::Sync {
             // The other site takes a change only if it is later than the last that it got.
             time = current.iter().map(|it| it.modified).chain(last.deleted).fold(time, Timestamp::after);
@@ -213,7 +212,7 @@ impl Change<'_> {
         let floor = current.as_ref().map_or(last.sequence, |current| current.modified.max(last.sequence));
         let is_shown = is_current && object.modified > floor && self.now.since(object.modified) < RECENT;
         let sequence = if is_shown { object.modified } else { self.now.after(floor) };
-        let deleted = (is_synced && kind.is_removal()).then_some(time);
+        let deleted = (is_synced && kind.is_removal()).then(|| kind.ends_all_up_to(object.created, time));
         if deleted.is_some() || (is_notified && !is_shown) {
             self.transaction.put_row(key.clone(), &Trace { sequence, deleted });
         } else if stored.is_some() {
