@@ -15,8 +15,7 @@ use super::{MEMTABLE_BYTES, Tree, journal, space};
 use crate::embedded::index::{Engine, Index, Sighting};
 
 pub const TREE_FOLDER: &str = "tree";
-/// The filters and block indexes of some 50 million rows, so that a lookup among those reads one block.
-const BLOCK_CACHE_BYTES: u64 = 128 << 20;
+const BLOCK_CACHE_BYTES: u64 = 32 << 20;
 /// Enough for 64 GiB. Beyond that, a lookup may have to open a table first.
 const OPEN_TABLES_MAX: usize = 4096;
 
