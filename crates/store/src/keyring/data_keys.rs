@@ -9,6 +9,8 @@ use crate::model::{Protection, Seal, Secret, Wrapping};
 use crate::rows::keys;
 use crate::{Container, Error, Etag, Object, Result, Upload, UploadId};
 
+const SAVES_MAX: usize = 8;
+
 /// The key for one body. It can't be cloned, since a second body would repeat its nonces.
 pub struct DataKey {
     secret: Secret,
@@ -88,14 +90,15 @@ impl Keyring {
 
     /// Sees to it that salvage could open an envelope that is sealed from now on.
     pub async fn prepare_for_records(&self) -> Result<()> {
-        if self.is_on() && !self.can_seal_records() {
+        // A rotation just after a save hides that the earlier keys are on the disks, and calls for another.
+        for _ in 0..SAVES_MAX {
+            if !self.is_on() || self.can_seal_records() {
+                return Ok(());
+            }
             self.roots()?;
             self.save().await?;
-            if !self.can_seal_records() {
-                return Err(Error::Unavailable("the key ring isn't on the data disks yet; try again".into()));
-            }
         }
-        Ok(())
+        Err(Error::Unavailable("the key ring isn't on the data disks yet; try again".into()))
     }
 
     /// The ring's names come before the key service's.
