@@ -95,8 +95,8 @@ impl TlsOptions {
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         let (first, second) = match mode {
             "disable" => (SslMode::Disable, None),
-            "allow" => (SslMode::Disable, Some(SslMode::Require)),
-            "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
+            // libpq's `allow` starts without TLS, which would bare the connections that the first release encrypts.
+            "allow" | "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
             _ => (SslMode::Require, None),
         };
         Ok((Modes { first, second }, MakeRustlsConnect::new(config)))
