@@ -26,7 +26,7 @@ pub struct Address {
     pub name: String,
     pub config: Config,
     pub tls: Tls,
-    /// What to try if the server, or its certificate, won't have the mode of `config`.
+    /// What to try if the server won't have the mode of `config`.
     pub second_mode: Option<SslMode>,
     /// It is read for each new connection, so that a password can be changed while a process runs.
     pub password_file: Option<PasswordFile>,

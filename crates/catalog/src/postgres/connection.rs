@@ -8,7 +8,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::address::Address;
-use super::failure::{failed, is_from_tls, within};
+use super::failure::{failed, tls_fault, within};
 use crate::{Error, Result};
 
 /// Set on every connection, whatever the server's defaults are.
@@ -74,7 +74,7 @@ impl Connection {
             }
         }
         let (client, mut socket) = match (config.connect(tls.clone()).await, address.second_mode) {
-            (Err(first), Some(mode)) if is_from_tls(&first) || is_shut_out(&first) => {
+            (Err(first), Some(mode)) if has_no_common_tls(&first) || is_shut_out(&first) => {
                 // Only an answer to the password says more than the first refusal did.
                 let is_further =
                     |second: &tokio_postgres::Error| second.code().is_some() && !is_shut_out(second);
@@ -104,6 +104,11 @@ impl Connection {
             _ => connection.batch_execute(SETTINGS).await.map_err(failed).map(|()| connection),
         }
     }
+}
+
+/// A certificate that is refused doesn't count, or its expiry would turn encryption off without a word.
+fn has_no_common_tls(error: &tokio_postgres::Error) -> bool {
+    tls_fault(error).is_some_and(|fault| !matches!(fault, rustls::Error::InvalidCertificate(_)))
 }
 
 /// By pg_hba.conf, which may take only connections with TLS, or only those without.

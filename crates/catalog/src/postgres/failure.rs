@@ -18,14 +18,13 @@ pub fn failed(error: tokio_postgres::Error) -> Error {
         }
         // Bad values, and a key given twice.
         Some(code) if ["22", "23"].iter().any(|class| code.code().starts_with(class)) => Error::Refused(text),
-        None if is_from_tls(&error) => Error::Unusable(text),
+        None if tls_fault(&error).is_some() => Error::Unusable(text),
         _ => Error::Unavailable(text),
     }
 }
 
-pub fn is_from_tls(error: &tokio_postgres::Error) -> bool {
-    let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref());
-    cause.is_some_and(|cause| cause.is::<rustls::Error>())
+pub fn tls_fault(error: &tokio_postgres::Error) -> Option<&rustls::Error> {
+    error.source()?.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref::<rustls::Error>()
 }
 
 /// For a call that commits. Only a plain error proves that it didn't: the server can end a session,

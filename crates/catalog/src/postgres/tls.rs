@@ -22,7 +22,7 @@ pub struct TlsOptions {
     pub key: Option<String>,
 }
 
-/// How to connect, and how to try once more if the server or its certificate won't have that.
+/// How to connect, and how to try once more if the server won't have that.
 #[derive(Clone, Copy)]
 pub struct Modes {
     pub first: SslMode,

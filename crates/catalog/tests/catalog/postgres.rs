@@ -231,6 +231,7 @@ async fn tls_is_as_strict_as_sslmode_says() {
         (format!("{by_address}?"), Some("t")),
         (format!("{by_address}?sslmode=allow"), Some("t")),
         (format!("{by_address}?sslmode=require"), Some("t")),
+        (format!("{by_address}?sslrootcert={stranger}"), None),
         (format!("{by_address}?sslmode=require&sslrootcert={stranger}"), None),
         (format!("{by_address}?sslmode=verify-ca&sslrootcert={authority}"), Some("t")),
         (format!("{by_address}?sslmode=verify-ca&sslrootcert={own}"), Some("t")),
