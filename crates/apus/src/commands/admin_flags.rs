@@ -67,10 +67,11 @@ impl NodeFlags {
         };
         let is_admin = |user: &&User| user.groups.iter().any(|group| group == ".reseller_admin");
         let admin = admin.or_else(|| settings.users.iter().find(is_admin).cloned());
+        // The cluster's token never expires, so it goes only to the address in this machine's settings.
+        if admin.is_none() && url.is_some() {
+            bail!("name a user in .reseller_admin, with --admin or APUS_ADMIN");
+        }
         if admin.is_none() && cluster::catalog_url(settings).is_none() {
-            if url.is_some() {
-                bail!("name a user in .reseller_admin, with --admin or APUS_ADMIN");
-            }
             let folders: Vec<_> = settings.data.iter().map(|folder| folder.display().to_string()).collect();
             bail!(
                 "no node is running on {}, or this user may not read it; give the node's --data or --config, \
