@@ -92,10 +92,10 @@ impl Client {
     pub async fn revoke(&self, token: &HeaderValue) -> Result<(), Unavailable> {
         let question = Question { path: "/auth/tokens", subject: Some(token), ..Question::default() };
         match self.in_turn(self.send_as("DELETE", &question, Some(token))).await?.status {
-            status if status.is_server_error() => {
-                Err(Unavailable::new(format!("{} answered {status}", self.url)))
-            }
-            _ => Ok(()),
+            status if status.is_success() => Ok(()),
+            // It has ended already.
+            StatusCode::UNAUTHORIZED | StatusCode::NOT_FOUND => Ok(()),
+            status => Err(Unavailable::new(format!("{} answered {status}", self.url))),
         }
     }
 
