@@ -56,7 +56,16 @@ class Objects:
         """With curl, since Python would set the pace."""
         endpoint, began = SwiftEndpoint(node.port), time.monotonic()
         sizes = output_of(
-            *("curl", "-fsS", "--noproxy", "*", "--parallel", "--parallel-immediate", "--parallel-max", CLIENTS),
+            *(
+                "curl",
+                "-fsS",
+                "--noproxy",
+                "*",
+                "--parallel",
+                "--parallel-immediate",
+                "--parallel-max",
+                CLIENTS,
+            ),
             *(word for name, value in endpoint.headers.items() for word in ("-H", f"{name}: {value}")),
             *("-o", os.devnull, "-w", "%{size_download}\\n", "--no-progress-meter"),
             f"http://{endpoint.host}{endpoint.url('GET', self.container)}/[0-{self.count - 1}]",
@@ -160,7 +169,7 @@ def compare_reads(site: Site, objects: Objects, parity: int, rounds: int) -> Non
         speeds = [{it.container: site.read_cold(it, node) for it in turn} for turn in turns]
         ratios = [speed[objects.container] / speed[plain.container] for speed in speeds]
         show_speed(what, statistics.median(speed[objects.container] for speed in speeds))
-        print(f"  {statistics.median(ratios):.2f} of the speed of copies ({min(ratios):.2f} to {max(ratios):.2f})")
+        print(f"  {statistics.median(ratios):.0%} of copies' speed ({min(ratios):.0%} to {max(ratios):.0%})")
         objects.send_all("GET", node)
 
     with site.running(upkeep_interval="1h") as node:

@@ -93,7 +93,7 @@ class Store:
         with self.running() as driver:
             driver.endpoint.put(CONTAINER)
             driver.send_all("PUT", range(min(real, end)))
-        # Small batches leave padding. The clones' rows wouldn't follow the records that compaction moves for it.
+        # Small batches leave padding. The clones wouldn't follow the records that compaction moves for it.
         with self.running() as driver:
             time.sleep(COMPACTION_DELAY_SECONDS)
             driver.node.wait_until_idle()
@@ -152,7 +152,7 @@ def compare(what: str, cost: Callable[[Store, Driver, int], float], pair: list[t
             costs[side].append(cost(*pair[side], turn))
     ratios = [it / base for base, it in zip(small, large, strict=True)]
     print(
-        f"{what}: {statistics.mean(small):,.0f} µs, and {statistics.mean(large):,.0f} µs. The rounds' median is"
+        f"{what}: {statistics.mean(small):,.0f} µs, and {statistics.mean(large):,.0f} µs; in the median"
         f" {statistics.median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
     )
     return within("  The mean, as a multiple", sum(large) / sum(small), SLOWDOWN_MAX)

@@ -51,7 +51,7 @@ impl FirstUser {
         }
         // A cluster has a note only if it grew from a lone node. Otherwise its nodes keep their files.
         let is_in_file = !(store.is_encrypted() && (store.keeps_first_user() || noted.is_some()));
-        let kept = noted.map(|noted| noted.line).filter(|_| !is_withdrawn);
+        let kept = noted.map(|noted| noted.line).filter(|line| !is_withdrawn && !line.is_empty());
         let is_new = found.as_ref().is_none_or(|(text, ..)| text == IN_CATALOG) && kept.is_none();
         let is_replaced = !is_in_file && found.as_ref().is_some_and(|(text, ..)| text != IN_CATALOG);
         let (line, file, disk) = match found {
@@ -83,7 +83,17 @@ impl FirstUser {
 
     /// For a proxy, which has no file: the user of the lone node that its cluster grew from.
     pub async fn inherited(store: &Store) -> Result<Option<User>> {
-        store.first_user().await?.map(|noted| admin_of(&noted.line)).transpose()
+        let noted = store.first_user().await?.filter(|noted| !noted.line.is_empty());
+        noted.map(|noted| admin_of(&noted.line)).transpose()
+    }
+
+    /// For a node whose settings name users. It takes the key out of the catalog, so that no proxy inherits it.
+    pub async fn displace(store: &Store, folders: &[PathBuf]) -> apus_store::Result<()> {
+        let Some(FirstUserNote { disk, .. }) = store.first_user().await? else { return Ok(()) };
+        if store.keeps_first_user() || folders.iter().any(|folder| store.disk_in(folder) == Some(disk)) {
+            store.note_first_user(&FirstUserNote { disk, line: String::new() }).await?;
+        }
+        Ok(())
     }
 
     fn parse(text: &str, file: PathBuf, is_new: bool) -> Result<FirstUser> {

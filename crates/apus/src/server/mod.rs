@@ -155,6 +155,11 @@ impl Server {
         let Settings { mut users, auth, swift, s3, shutdown_timeout, .. } = settings;
         // A folder whose disk is away is left untouched, and keeps no node from starting.
         let folders = store.occupied_folders();
+        if !users.is_empty()
+            && let Err(error) = FirstUser::displace(&store, &folders).await
+        {
+            tracing::warn!(%error, "the first user is still in the catalog, where a proxy without users finds it");
+        }
         let makes_user = users.is_empty() && !folders.is_empty();
         let first_user =
             if makes_user { Some(FirstUser::find_or_create(&store, &folders).await?) } else { None };

@@ -191,6 +191,12 @@ fn a_node_with_its_catalog_apart_grows_into_a_cluster_and_keeps_its_first_user()
         let joined = cluster.member(Launch::new(role)).env("APUS_LISTEN", "127.0.0.1:0").start();
         assert_eq!(joined.anonymous().sign_in(name, key).get("/c/o").expect(200).text(), "bytes");
     }
+
+    let grown = cluster.storage[0].launch().clone().args(["--user", "ops:root:secret"]);
+    cluster.storage[0].stop();
+    cluster.storage[0] = grown.start();
+    let proxy = cluster.member(Launch::new("proxy")).env("APUS_LISTEN", "127.0.0.1:0").start();
+    proxy.anonymous().ask_for_token(name, key).expect(401);
 }
 
 #[test]
