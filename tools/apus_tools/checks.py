@@ -19,6 +19,7 @@ It needs Debian 12, and Rust by rustup. It installs Debian packages with sudo, a
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
@@ -69,8 +70,16 @@ def clippy() -> bool:
     return passes("cargo", "clippy", *options, "--", "-D", "warnings")
 
 
+def warn_of_a_full_disk() -> None:
+    folder = tempfile.gettempdir()
+    space = shutil.disk_usage(folder)
+    if space.free < 0.15 * space.total:
+        print(f"Under 15% of {folder} is free, so repair's tests will fail. Make room, or set TMPDIR.")
+
+
 def cargo() -> bool:
     prepare_rust()
+    warn_of_a_full_disk()
     install.debian("curl", "openssl", "postgresql", "procps", "strace", "util-linux-extra")
     install.conda("aws", "mc", "rclone", "restic", "s5cmd", "tofu", "vault")
     for client in ("swift", "promtool", "data-python", "javascript-round", "go-round"):
