@@ -269,10 +269,10 @@ class UnderKeystone(rig.Case):
 
     def test_a_rule_and_a_listener_have_their_users_present_roles(self) -> None:
         ids = self.keystone.ids
-        self.keystone.add_user("leaver", "leaving", "test", "Default", "admin")
-        roles = f"/projects/{ids['project', 'test']}/users/{ids['user', 'leaver']}/roles"
+        self.keystone.add_user("rulemaker", "leaving", "test", "Default", "admin")
+        roles = f"/projects/{ids['project', 'test']}/users/{ids['user', 'rulemaker']}/roles"
         self.keystone.call("PUT", f"{roles}/{ids['role', '_member_']}")
-        key, brief = self.ec2("leaver"), {"APUS_AUTH_KEYSTONE_CACHE_TIME": "1s"}
+        key, brief = self.ec2("rulemaker"), {"APUS_AUTH_KEYSTONE_CACHE_TIME": "1s"}
         with rig.node(self.binary, "", self.keystone.variables() | brief) as node:
             s3, user = self.with_versioned_buckets(node.port, key), self.user(1)
             owner, operator = Client(node.port, user.root, user.token), self.user(6).token
@@ -300,7 +300,7 @@ class UnderKeystone(rig.Case):
                 lambda: owner_s3.ok("HEAD", "/photos/after").headers["x-amz-replication-status"] == "FAILED",
             )
             self.assertEqual(owner.status("HEAD", "/copies/after"), 404)
-            self.keystone.call("DELETE", f"/users/{ids['user', 'leaver']}")
+            self.keystone.call("DELETE", f"/users/{ids['user', 'rulemaker']}")
             rig.eventually("the rule stops", lambda: owner.ok("PUT", "/photos/last") and targets()["local"])
 
     def test_a_trust_works_until_its_trustor_loses_the_role(self) -> None:

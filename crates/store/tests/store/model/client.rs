@@ -86,6 +86,10 @@ impl<'a> Client<'a> {
         let plan = &self.site.plan;
         match error {
             Error::NoSuchContainer => plan.requests.contains(&Request::RemakeContainer),
+            // A multipart object in clear isn't renamed while the store is being encrypted.
+            Error::Unavailable(cause) if cause.contains("about to be encrypted") => {
+                plan.encrypts_after.is_some()
+            }
             Error::Unavailable(_) | Error::UnknownOutcome(_) => !plan.is_calm(),
             Error::Full => plan.has(&[Trouble::FullDisk]),
             Error::Damaged { .. } => plan.may_lose_bytes() || plan.has(&[Trouble::GarbledReads]),
