@@ -131,6 +131,14 @@ pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Le
             }
         };
         let opened = opened.reread(disks).await?;
+        if opened.state.position() != Some(&history.head) {
+            let cause = format!(
+                "its index in {} lost what was just written to it; see that its disk stays mounted",
+                opened.folder.display()
+            );
+            indexes.give_up(opened, io::Error::other(cause.clone())).await;
+            return Err(io::Error::other(cause));
+        }
         let mut leftovers = Leftovers { indexes: indexes.others(&opened), ..Leftovers::default() };
         leftovers.was_rebuilt = history.checkpoint.is_some();
         return Ok((resume(setup, sights, &history, opened, rollback, &mut leftovers).await?, leftovers));
@@ -187,7 +195,6 @@ async fn resume(
     let Opened { index, folder, mut state } = opened;
     let (place, head) = (Place::new(&setup.folders, folder), &history.head);
     place.note_devices(&setup.folders, sights.seen.iter().map(|(home, sight)| (home, sight.device)));
-    assert_eq!(state.position(), Some(head), "the index has followed the whole history");
     let relations = Vec::from_iter(sights.copies.iter().map(|copy| copy.relation_to(head, &state.lineage)));
     let mut tails = history.tails_for_members(&setup.disks, &sights, &relations, &place.home()).await?;
     let highest_number =
