@@ -139,6 +139,18 @@ pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Le
             indexes.give_up(opened, io::Error::other(cause.clone())).await;
             return Err(io::Error::other(cause));
         }
+        // Readers are about to see commits that only the index may hold, so the log mustn't pass for the whole later.
+        let epoch = history.head.epoch;
+        if indexes.witnessed() < epoch
+            && sights.copies.iter().flat_map(Found::positions).all(|it| it.epoch < epoch)
+        {
+            let index = opened.index.clone();
+            let witness = disks.run(&opened.folder, move |_| index.witness(epoch, true));
+            if let Err(error) = witness.await {
+                indexes.give_up(opened, io::Error::other(error.to_string())).await;
+                return Err(error);
+            }
+        }
         let mut leftovers = Leftovers { indexes: indexes.others(&opened), ..Leftovers::default() };
         leftovers.was_rebuilt = history.checkpoint.is_some();
         return Ok((resume(setup, sights, &history, opened, rollback, &mut leftovers).await?, leftovers));
