@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{drained, failure, launch, make_synced, two_sites, verify};
-use crate::harness::{S3, eventually, noise};
+use super::{Relay, drained, failure, launch, make_synced, two_sites, verify};
+use crate::harness::{Node, S3, eventually, noise};
 
 #[test]
 fn two_containers_that_sync_both_ways_agree() {
@@ -33,11 +33,10 @@ fn two_containers_that_sync_both_ways_agree() {
     }
 }
 
-#[test]
-fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
+/// Two sites that both hold these objects, and can't reach each other any more.
+fn parted_sites(names: &[&str]) -> [(Node, Relay); 2] {
     let mut sites = two_sites("store = { upkeep_interval = '100ms', grace = '3s' }");
     sites.iter().for_each(|(node, _)| make_synced(node, "c", true));
-    let (large, names) = (noise(1, 200_000), ["small", "large", "gone", "expiring"]);
     names.iter().for_each(|name| drop(sites[0].0.client().put(format!("/c/{name}")).body("old").expect(201)));
     for site in [0, 1] {
         drained(&sites[site].0);
@@ -47,6 +46,21 @@ fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
         relay.lead_to(None);
         node.restart();
     }
+    sites
+}
+
+/// The first site's changes travel first.
+fn rejoin(sites: &[(Node, Relay); 2]) {
+    for site in [0, 1, 0] {
+        sites[1 - site].1.lead_to(Some(&sites[1 - site].0));
+        drained(&sites[site].0);
+    }
+}
+
+#[test]
+fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
+    let (large, names) = (noise(1, 200_000), ["small", "large", "gone", "expiring"]);
+    let sites = parted_sites(&names);
     let [stale, fresh] = sites.each_ref().map(|(node, _)| node.client());
     for (name, body) in [("small", &b"new"[..]), ("large", &large), ("expiring", b"new")] {
         fresh.put(format!("/c/{name}")).body(body).expect(201);
@@ -60,10 +74,7 @@ fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
     let count = || stale.head("/c").expect(204).header("X-Container-Object-Count").to_owned();
     eventually("one has expired and is removed", || (count() == "3").then_some(()));
     // The stale site's changes get there first.
-    for site in [0, 1, 0] {
-        sites[1 - site].1.lead_to(Some(&sites[1 - site].0));
-        drained(&sites[site].0);
-    }
+    rejoin(&sites);
     for client in [&stale, &fresh] {
         for (name, body) in [("small", &b"new"[..]), ("large", &large), ("expiring", b"new")] {
             let read = client.get(format!("/c/{name}")).expect(200);
@@ -75,17 +86,8 @@ fn a_change_of_a_stale_copys_metadata_undoes_no_later_write_or_deletion() {
 
 #[test]
 fn an_expiry_ends_the_other_copy_only_if_that_was_not_changed_later() {
-    let mut sites = two_sites("store = { upkeep_interval = '100ms', grace = '3s' }");
-    sites.iter().for_each(|(node, _)| make_synced(node, "c", true));
     let names = ["lifted", "untouched"];
-    names.iter().for_each(|name| drop(sites[0].0.client().put(format!("/c/{name}")).body("old").expect(201)));
-    for site in [0, 1] {
-        drained(&sites[site].0);
-    }
-    for (node, relay) in &mut sites {
-        relay.lead_to(None);
-        node.restart();
-    }
+    let sites = parted_sites(&names);
     // The other site shows its times in whole seconds.
     std::thread::sleep(std::time::Duration::from_secs(1));
     let [expiring, keeping] = sites.each_ref().map(|(node, _)| node.client());
@@ -95,10 +97,7 @@ fn an_expiry_ends_the_other_copy_only_if_that_was_not_changed_later() {
     keeping.post("/c/lifted").header("X-Remove-Delete-At", "x").expect(202);
     let count = || expiring.head("/c").expect(204).header("X-Container-Object-Count").to_owned();
     eventually("their rows are gone", || (count() == "0").then_some(()));
-    for site in [0, 1, 0] {
-        sites[1 - site].1.lead_to(Some(&sites[1 - site].0));
-        drained(&sites[site].0);
-    }
+    rejoin(&sites);
     for client in [&expiring, &keeping] {
         assert_eq!(client.get("/c/lifted").expect(200).text(), "old");
         client.head("/c/untouched").expect(404);
