@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use apus_catalog::{Bytes, Catalog, Embedded, Error, Outcome};
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -102,13 +103,15 @@ fn on_small_disk(megabytes: u32) -> Option<PathBuf> {
 }
 
 /// Tombstones of such names are as large as their rows, and each batch of them spans the whole tree.
-async fn fill_with_long_names_and_delete_all(catalog: &Embedded) {
-    let key = |n: u32| {
+fn batch(number: u32) -> impl Iterator<Item = Bytes> {
+    (number * 100..(number + 1) * 100).map(|n| {
         let mut key = vec![b'o'; 2000];
         blake3::Hasher::new().update(&n.to_le_bytes()).finalize_xof().fill(&mut key[1..]);
         Bytes::from(key)
-    };
-    let batch = |number: u32| (number * 100..(number + 1) * 100).map(key);
+    })
+}
+
+async fn fill_with_long_names_and_delete_all(catalog: &Embedded) {
     let grow =
         async |number| attempt(catalog, |t| batch(number).for_each(|key| t.put(key, bytes("row")))).await;
     let mut batches = 0;
@@ -117,14 +120,14 @@ async fn fill_with_long_names_and_delete_all(catalog: &Embedded) {
         while grow(batches).await.is_ok() {
             batches += 1;
         }
-        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
     let last = grow(batches).await;
     assert!(matches!(last, Ok(_) | Err(Error::Full)) && batches > 100, "{last:?} after {batches}");
     for number in 0..=batches {
         // A merge on a busy machine may outlast a commit's patience, but the disk is never called full.
         let delete = async || match attempt(catalog, |t| batch(number).for_each(|key| t.delete(key))).await {
-            Err(Error::Unavailable(_)) => false,
+            Err(Error::Unavailable(cause)) if cause.contains("too slow") => false,
             outcome => outcome.unwrap() == Outcome::Committed,
         };
         eventually("a delete is taken", delete).await;
@@ -153,6 +156,34 @@ async fn a_catalog_that_filled_its_disk_with_its_log_elsewhere_does_the_same() {
     let disks = tempfile::tempdir().unwrap();
     let data = [disks.path().join("a")];
     fill_with_long_names_and_delete_all(&crate::log::real::create(&data, Some(dir)).await).await;
+}
+
+#[tokio::test]
+async fn a_merge_that_meets_a_full_disk_leaves_nothing_behind() {
+    let Some(dir) = on_small_disk(900) else { return };
+    let (catalog, filler) = (Embedded::open(&dir.join("catalog")).unwrap(), dir.join("filler"));
+    let tables = dir.join("catalog/tree/keyspaces/1/tables");
+    // The first table is moved down, and six more call for a merge.
+    let batches = 7 * 90;
+    for number in 0..batches {
+        commit(&catalog, |t| batch(number).for_each(|key| t.put(key, bytes("row")))).await;
+        let is_flushed = async || fs::read_dir(&tables).unwrap().count() as u32 >= (number + 1) / 90;
+        eventually("each memtable becomes a table", is_flushed).await;
+    }
+    // One copy takes at most 150.
+    let percent_of_keys = || disk_bytes(&tables) / (u64::from(batches) * 2000);
+    eventually("the merge is under way", async || percent_of_keys() > 180).await;
+    fill_disk(&filler);
+    let filled_at = Instant::now();
+    let is_one_copy = async || {
+        // A merge that ended before the disk was full needs room to let go of what it replaced.
+        if filled_at.elapsed() > Duration::from_secs(10) {
+            File::create(&filler).unwrap();
+        }
+        percent_of_keys() < 170
+    };
+    eventually("only one copy of the rows is left", is_one_copy).await;
+    assert_eq!(keys(&catalog, "").await.len() as u32, batches * 100);
 }
 
 #[tokio::test]

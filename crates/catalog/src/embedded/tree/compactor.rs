@@ -12,7 +12,7 @@ use super::failure::describe;
 use super::signals::{SQUEEZE_BYTES, Signals};
 use super::space::RESERVE_BYTES;
 use super::view::is_shortage;
-use super::{Inner, MEMTABLE_BYTES, journal};
+use super::{Inner, MEMTABLE_BYTES, journal, sizes};
 
 const TICK: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
@@ -92,7 +92,7 @@ impl<'a> Compactor<'a> {
         let tree = self.tree;
         tree.require_unpoisoned()?;
         tree.space.journal_bytes.store(journal::used_bytes(&tree.path)?, Ordering::Relaxed);
-        if self.level()? {
+        if tree.merge_alone(|| self.level())? {
             self.merged_at = Some(Instant::now());
             if tree.space.is_pressing(tree) {
                 self.settle()?;
@@ -100,7 +100,7 @@ impl<'a> Compactor<'a> {
             return Ok(Duration::ZERO);
         }
         let is_due = self.purge_is_due();
-        if is_due && self.has_room_for(2 * tree.keyspace.disk_space()) {
+        if is_due && self.has_room_for(2 * tree.table_bytes()) {
             self.purge()?;
             self.retry_after(RETRY_PAUSE_MIN);
         } else if is_due || self.needs_room() {
@@ -162,7 +162,7 @@ impl<'a> Compactor<'a> {
             Choice::Move(_) | Choice::Drop(_) => 0,
             Choice::Merge(input) => {
                 let tables = version.iter_tables().filter(|table| input.table_ids.contains(&table.id()));
-                tables.map(|table| table.metadata.file_size).sum()
+                tables.map(sizes::once_merged).sum()
             }
         };
         drop(version);
@@ -233,7 +233,7 @@ impl<'a> Compactor<'a> {
             }
             if level + 1 < LAST_LEVEL {
                 let next = (level + 1..LAST_LEVEL).find(holds_tables).unwrap_or(LAST_LEVEL);
-                self.merge(PullDown(level, next), RESERVE_BYTES / 2)?;
+                self.tree.merge_alone(|| self.merge(PullDown(level, next), RESERVE_BYTES / 2))?;
             } else {
                 self.merge_last_levels()?;
             }

@@ -8,19 +8,22 @@ mod engine;
 mod failure;
 mod journal;
 mod signals;
+mod sizes;
 mod space;
 mod squeeze;
 mod view;
 mod witness;
 
-use std::io;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::JoinHandle;
 use std::time::Duration;
+use std::{fs, io};
 
 use fjall::{AbstractTree, Database, Keyspace, PersistMode};
+use lsm_tree::Table;
 use parking_lot::{Mutex, RwLock};
 
 use self::compactor::Compactor;
@@ -105,7 +108,7 @@ impl Inner {
     fn write_through_journal(&self, writes: &[Write]) -> fjall::Result<()> {
         // The journal must leave no gap behind this batch.
         if self.is_unjournaled.load(Ordering::Relaxed) {
-            self.space.make_room(self.keyspace.tree.active_memtable().size());
+            self.space.make_room(self.bytes_to_settle());
             self.keyspace.rotate_memtable()?;
             self.await_memtables()?;
             self.is_unjournaled.store(false, Ordering::Relaxed);
@@ -156,8 +159,42 @@ impl Inner {
         self.keyspace.tree.tombstone_count() * 10 > self.keyspace.approximate_len() as u64
     }
 
+    fn table_bytes(&self) -> u64 {
+        self.keyspace.tree.current_version().iter_tables().map(sizes::of_table).sum()
+    }
+
+    /// What the sealed memtables and `active_bytes` more will take as tables.
+    fn bytes_to_flush(&self, active_bytes: u64) -> u64 {
+        let sealed_bytes = self.keyspace.tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES;
+        sizes::once_flushed(sealed_bytes + active_bytes, self.signals.longest_key.load(Ordering::Relaxed))
+    }
+
+    fn bytes_to_settle(&self) -> u64 {
+        self.bytes_to_flush(self.keyspace.tree.active_memtable().size())
+    }
+
     fn has_room_to_settle(&self) -> bool {
-        self.space.holds(self.keyspace.tree.active_memtable().size())
+        self.space.holds(self.bytes_to_settle())
+    }
+
+    /// A merge that fails leaves its output until the next start, on a disk that it may just have filled.
+    /// No other merge may run beside this one, or that one's tables would pass for leftovers.
+    fn merge_alone<T>(&self, merge: impl FnOnce() -> fjall::Result<T>) -> fjall::Result<T> {
+        let tree = &self.keyspace.tree;
+        let first_id = tree.next_table_id();
+        merge().inspect_err(|_| {
+            // Flushes and ingestions write tables that aren't listed yet either.
+            let (_ingesting, _flushing) = (self.latest.lock(), tree.get_flush_lock());
+            let (version, path) = (tree.current_version(), self.keyspace.path());
+            // The merge may have failed only while it recorded them, and then the next start needs them.
+            if path.join(format!("v{}", version.id() + 1)).try_exists().unwrap_or(true) {
+                return;
+            }
+            let listed: HashSet<_> = version.iter_tables().map(Table::id).collect();
+            for id in (first_id..tree.next_table_id()).filter(|id| !listed.contains(id)) {
+                let _ = fs::remove_file(path.join("tables").join(id.to_string()));
+            }
+        })
     }
 
     /// Until the memtables that are sealed now are in tables.
@@ -233,6 +270,8 @@ impl Index for Tree {
             room if room < Room::None && self.backlog_reaches(STUCK) => Room::Stuck,
             // The disk is full only until the merge ends, so the caller may try again.
             Room::None if self.inner.signals.merge_holds_room() => Room::Stuck,
+            // A write could lose the last blocks to the merge, and fjall never recovers from that.
+            Room::Last if is_urgent && self.inner.signals.merge_holds_room() => Room::Stuck,
             Room::None if is_urgent && self.inner.signals.ask_for_room() => Room::Stuck,
             room => room,
         }
@@ -247,7 +286,7 @@ impl Index for Tree {
     }
 
     fn bytes(&self) -> u64 {
-        self.inner.keyspace.disk_space() + self.inner.keyspace.tree.active_memtable().size()
+        self.inner.table_bytes() + self.inner.keyspace.tree.active_memtable().size()
     }
 
     fn reserve_bytes(&self) -> u64 {

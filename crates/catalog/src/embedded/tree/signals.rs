@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::sizes::once_flushed;
 use super::space::RESERVE_BYTES;
 use crate::embedded::log::frame::Write;
 
@@ -21,6 +22,8 @@ pub struct Signals {
     /// Rows deleted since the last purge.
     pub deletes: AtomicU64,
     pub tombstone_bytes: AtomicU64,
+    /// In bytes, of those written since the start.
+    pub longest_key: AtomicU64,
     /// A merge holds room that it will give back.
     pub is_merging: AtomicBool,
     /// What commits may still take of the disk before they take the room that a merge counted on.
@@ -48,11 +51,14 @@ impl Signals {
 
     pub fn note_writes(&self, writes: &[Write]) {
         self.note_deletes(writes);
+        let longest_key = writes.iter().map(|(key, _)| key.len() as u64).max().unwrap_or(0);
+        self.longest_key.fetch_max(longest_key, Ordering::Relaxed);
         self.has_tried.store(false, Ordering::SeqCst);
         if let Some(spare_bytes) = &mut *self.spare_bytes.lock() {
             let sizes = writes.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, |it| it.len()));
+            let bytes = sizes.sum::<usize>() as u64;
             // Once in the journal or the log, and once in a table.
-            *spare_bytes = spare_bytes.saturating_sub(2 * sizes.sum::<usize>() as u64);
+            *spare_bytes = spare_bytes.saturating_sub(bytes + once_flushed(bytes, longest_key));
         }
     }
 

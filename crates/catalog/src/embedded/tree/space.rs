@@ -34,10 +34,7 @@ pub struct Space {
 
 /// It counts the memtables, since a flush both takes room and adds to what a purge must copy.
 fn purge_bytes(inner: &Inner) -> u64 {
-    let tree = &inner.keyspace.tree;
-    let unflushed_bytes =
-        tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES + tree.active_memtable().size();
-    (tree.disk_space() + unflushed_bytes).min(PURGE_BYTES_MAX)
+    (inner.table_bytes() + inner.bytes_to_settle()).min(PURGE_BYTES_MAX)
 }
 
 impl Space {
@@ -85,11 +82,10 @@ impl Space {
         let active_bytes = tree.active_memtable().size() + batch_bytes;
         // Without the journal, the memtable has to be flushed before the log can give up its room.
         let will_flush = active_bytes > MEMTABLE_BYTES || inner.is_unjournaled.load(Ordering::Relaxed);
-        let flushing_bytes =
-            tree.sealed_memtable_count() as u64 * MEMTABLE_BYTES + if will_flush { active_bytes } else { 0 };
+        let flushing_bytes = inner.bytes_to_flush(if will_flush { active_bytes } else { 0 });
         let needed_bytes = batch_bytes + flushing_bytes + SLACK_BYTES;
         let free_bytes = self.free_bytes();
-        if tree.l0_run_count() >= FIRST_LEVEL_RUNS_MAX && free_bytes < tree.disk_space() + RESERVE_BYTES {
+        if tree.l0_run_count() >= FIRST_LEVEL_RUNS_MAX && free_bytes < inner.table_bytes() + RESERVE_BYTES {
             Room::None
         } else if free_bytes >= needed_bytes + RESERVE_BYTES + PURGE_BYTES_MAX + JOURNAL_BYTES
             // Sizing the tree walks its tables, which a disk with room spares each batch.
