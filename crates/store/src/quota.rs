@@ -1,6 +1,6 @@
 //! Holding commits to the quotas that a container is bound to.
 
-use apus_catalog::{Ceiling, Transaction};
+use apus_catalog::{Ceiling, Transaction, Write};
 use bytes::Bytes;
 
 use crate::rows::keys;
@@ -26,17 +26,23 @@ impl Store {
             let most =
                 |limit: Option<u64>| limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(i64::MAX);
             let counters = self.counters_under(container, quota.scope);
-            let ceiling = Ceiling { counters, most: [most(quota.objects), most(quota.bytes), i64::MAX] };
-            if is_informed
-                && !ceiling.admits(&transaction.writes, self.catalog().counters(&ceiling.counters).await?)
-            {
-                return Err(Error::Invalid(if quota.scope == QuotaScope::Policy {
-                    Quota::POLICY_EXCEEDED
-                } else {
-                    Quota::EXCEEDED
-                }));
+            let most = [most(quota.objects), most(quota.bytes), i64::MAX];
+            // Parts may be there without the quota's consent, from before it or before they were counted.
+            let objects_alone = turns_parts_into_an_object(transaction)
+                .then(|| counters.iter().filter(|counter| !keys::counts_parts(counter)).cloned().collect());
+            for counters in objects_alone.into_iter().chain([counters]) {
+                let ceiling = Ceiling { counters, most };
+                if is_informed
+                    && !ceiling.admits(&transaction.writes, self.catalog().counters(&ceiling.counters).await?)
+                {
+                    return Err(Error::Invalid(if quota.scope == QuotaScope::Policy {
+                        Quota::POLICY_EXCEEDED
+                    } else {
+                        Quota::EXCEEDED
+                    }));
+                }
+                transaction.ceilings.push(ceiling);
             }
-            transaction.ceilings.push(ceiling);
         }
         Ok(())
     }
@@ -64,4 +70,9 @@ impl Store {
         });
         Ok(usages.collect())
     }
+}
+
+fn turns_parts_into_an_object(transaction: &Transaction) -> bool {
+    let lowers_parts = |write: &Write| matches!(write, Write::Add { counter, amounts } if keys::counts_parts(counter) && amounts[1] < 0);
+    transaction.writes.iter().any(lowers_parts)
 }

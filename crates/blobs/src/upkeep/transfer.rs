@@ -39,6 +39,14 @@ impl Transfers {
     pub fn to(&self, policy: PolicyId, only_to_more_copies: bool) -> Transfer<'_> {
         Transfer { transfers: self, policy, only_to_more_copies, keys: BTreeSet::new() }
     }
+
+    /// Whether bytes that are written again now would get fewer copies, for the lack of disks that aren't up.
+    pub async fn would_lose_copies(&self) -> Result<bool> {
+        let states = self.monitor.observe().await?;
+        let staying = states.0.values().filter(|disk| disk.departure.is_none()).count();
+        let wanted = self.context.policies.all().iter().map(|policy| usize::from(policy.copies)).max();
+        Ok(states.usable(|_| true).len() < staying.min(wanted.unwrap_or(1)))
+    }
 }
 
 impl Transfer<'_> {

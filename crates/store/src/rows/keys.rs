@@ -217,6 +217,11 @@ pub fn account_parts(name: &AccountName, policy: PolicyId) -> Bytes {
     key(&[b"V", name.as_bytes(), END, &[policy.0]])
 }
 
+/// Whether the counter is one of the two above.
+pub fn counts_parts(counter: &[u8]) -> bool {
+    matches!(counter.first(), Some(b'U' | b'V'))
+}
+
 pub fn parts_of(upload: UploadId) -> Range {
     Range::prefix(&key(&[b"p", &upload.0]))
 }

@@ -73,6 +73,10 @@ impl Encrypt<'_> {
             Stage::Purging(before) => return purge.rewrite_volumes(row, before).await,
             Stage::Counting | Stage::Encrypting => {}
         }
+        // An old copy on a disk that comes back is of no use once its object has other bytes.
+        if row.stage == Stage::Encrypting && self.store.0.blobs.upkeep.transfers.would_lose_copies().await? {
+            return Ok((false, false));
+        }
         let enough_bytes = row.found[1].saturating_add(STEP_BYTES);
         for _ in 0..STEP_PAGES {
             if self.next_page(row).await? {

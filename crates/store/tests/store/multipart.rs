@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use apus_catalog::{Catalog, Direction, Range};
-use apus_store::{Attributes, Condition, Error, Object, PARTS_MAX, PartChoice, Query, Result, Upload};
+use apus_store::{
+    Attributes, Condition, Error, Object, PARTS_MAX, PartChoice, Query, Quota, QuotaScope, Result, Rules,
+    Upload,
+};
 use apus_volume::fs::simulated::Crash;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -107,4 +110,17 @@ async fn ten_thousand_parts_make_one_object() {
     assert!(fixture.part(&upload, PARTS_MAX + 1, Bytes::new()).await.is_err());
     fixture.complete(&upload, &parts).await.unwrap();
     assert_eq!(fixture.get("object").await.unwrap(), whole);
+}
+
+#[tokio::test(start_paused = true)]
+async fn parts_from_before_a_quota_become_no_object_that_passes_it() {
+    let mut fixture = Fixture::new(1).await;
+    let upload = fixture.begin("object").await;
+    let large = fixture.part(&upload, 1, pattern(1, 101)).await.unwrap();
+    let small = fixture.part(&upload, 2, pattern(2, 100)).await.unwrap();
+    let quotas = vec![Quota { scope: QuotaScope::Container, objects: None, bytes: Some(100) }];
+    fixture.container.bind(Rules { quotas, ..Rules::default() });
+
+    assert!(matches!(fixture.complete(&upload, &[large]).await, Err(Error::Invalid(Quota::EXCEEDED))));
+    assert_eq!(fixture.complete(&upload, &[small]).await.unwrap().size, 100);
 }

@@ -131,30 +131,35 @@ pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Le
             }
         };
         let opened = opened.reread(disks).await?;
-        if opened.state.position() != Some(&history.head) {
-            let cause = format!(
-                "its index in {} lost what was just written to it; see that its disk stays mounted",
-                opened.folder.display()
-            );
-            indexes.give_up(opened, io::Error::other(cause.clone())).await;
-            return Err(io::Error::other(cause));
-        }
-        // Readers are about to see commits that only the index may hold, so the log mustn't pass for the whole later.
-        let epoch = history.head.epoch;
-        if indexes.witnessed() < epoch
-            && sights.copies.iter().flat_map(Found::positions).all(|it| it.epoch < epoch)
-        {
-            let index = opened.index.clone();
-            let witness = disks.run(&opened.folder, move |_| index.witness(epoch, true));
-            if let Err(error) = witness.await {
-                indexes.give_up(opened, io::Error::other(error.to_string())).await;
-                return Err(error);
-            }
+        if let Err(error) = vouch_for(&opened, &history, (&sights, indexes.witnessed()), disks).await {
+            indexes.give_up(opened, io::Error::other(error.to_string())).await;
+            return Err(error);
         }
         let mut leftovers = Leftovers { indexes: indexes.others(&opened), ..Leftovers::default() };
         leftovers.was_rebuilt = history.checkpoint.is_some();
         return Ok((resume(setup, sights, &history, opened, rollback, &mut leftovers).await?, leftovers));
     }
+}
+
+/// Sees that the index holds the whole history, and that no later start settles for less.
+async fn vouch_for(
+    opened: &Opened,
+    history: &History,
+    (sights, witnessed): (&Sights, Epoch),
+    disks: &Disks,
+) -> io::Result<()> {
+    if opened.state.position() != Some(&history.head) {
+        return Err(io::Error::other(format!(
+            "its index in {} lost what was just written to it; see that its disk stays mounted",
+            opened.folder.display()
+        )));
+    }
+    // Readers are about to see commits that only the index may hold, so the log mustn't pass for the whole later.
+    let (epoch, index) = (history.head.epoch, opened.index.clone());
+    if witnessed < epoch && sights.copies.iter().flat_map(Found::positions).all(|it| it.epoch < epoch) {
+        disks.run(&opened.folder, move |_| index.witness(epoch, true)).await?;
+    }
+    Ok(())
 }
 
 /// Refuses a history that a missing disk may outdo, and otherwise says what it is known to lack.

@@ -6,7 +6,7 @@ use apus_store::{
     Object, Part, PartChoice, Properties, Protection, Query, Secret, StoredUser, Timestamp, Upload,
     Versioning,
 };
-use apus_volume::fs::simulated::Crash;
+use apus_volume::fs::simulated::{Crash, Faults};
 use bytes::Bytes;
 
 use super::{MARK, marked, marked_attributes};
@@ -82,6 +82,25 @@ impl Fixture {
     async fn encrypt_while_it_can(&self) {
         while self.store.encrypt().await.unwrap() {}
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn applying_waits_for_a_disk_without_which_objects_would_have_fewer_copies() {
+    let mut fixture = Fixture::new(3).await;
+    fixture.put_marked("small", 100).await;
+    fixture.node.set_root(1, None);
+    fixture.restart(Crash::PowerCut).await.unwrap();
+    fixture.store.apply_encryption().await.unwrap();
+
+    let (machine, disk) = (fixture.node.machine.clone(), fixture.node.disks[1].clone());
+    machine.set_faults(&disk, Faults { error_share: 1.0, ..Faults::default() });
+    fixture.encrypt_while_it_can().await;
+    let before = fixture.all_versions(None).await;
+
+    machine.set_faults(&disk, Faults::default());
+    fixture.finish_upkeep().await;
+    fixture.encrypt_while_it_can().await;
+    assert_eq!(fixture.all_versions(Some(Protection::Managed)).await, before);
 }
 
 #[tokio::test(start_paused = true)]

@@ -80,7 +80,8 @@ pub async fn try_everything(judge: &Client<'_>) -> Vec<(String, bool)> {
             if object.kind != Kind::DeleteMarker {
                 call.path = path;
                 let reads = judge.read(&call, &object, 0..object.size as usize, false).await.is_ok();
-                versions.push((format!("{path:?} of {}", object.created), reads));
+                // Encrypting gives a version other bytes, which a disk that was away never held.
+                versions.push((format!("{path:?} of {}, {:?}", object.created, object.protection()), reads));
             }
         }
     }
