@@ -22,7 +22,7 @@ class Endpoint(ABC):
 
     @abstractmethod
     def url(self, method: str, path: str) -> str:
-        """The request target for /CONTAINER or /CONTAINER/OBJECT."""
+        """The request target for /CONTAINER or /CONTAINER/OBJECT, with any options in the order of their names."""
 
     def put(self, path: str, body: bytes = b"") -> None:
         self.call("PUT", self.url("PUT", path), body, self.headers)
@@ -70,8 +70,11 @@ class S3Endpoint(Endpoint):
         )
 
     def url(self, method: str, path: str) -> str:
-        canonical = f"{method}\n{path}\n{self.query}\nhost:{self.host}\n\nhost\nUNSIGNED-PAYLOAD"
+        path, _, options = path.partition("?")
+        # Options in lower case sort after the signature's own.
+        query = f"{self.query}&{options}" if options else self.query
+        canonical = f"{method}\n{path}\n{query}\nhost:{self.host}\n\nhost\nUNSIGNED-PAYLOAD"
         digest = hashlib.sha256(canonical.encode()).hexdigest()
         text = f"AWS4-HMAC-SHA256\n{self.stamp}\n{self.scope}\n{digest}"
         signature = hmac.digest(self.signing_key, text.encode(), "sha256").hex()
-        return f"{path}?{self.query}&X-Amz-Signature={signature}"
+        return f"{path}?{query}&X-Amz-Signature={signature}"

@@ -1,12 +1,15 @@
 -- wrk's side of the yardstick. Its arguments: the method, a file of paths, the size of a body, and for
--- a single pass a file to create once a number of answers have come, and that number.
+-- a single pass a file to create once a number of answers have come, and that number. A tab and a range
+-- may follow each path.
 --
 -- Paths stream from the file and a request is one concatenation, or Lua's collector sets the pace.
-local paths, method, head, body
+local paths, method, head, body, is_ranged
 local sent, answered = 0, 0
 
 function init(args)
   method, paths = args[1], io.open(args[2])
+  is_ranged = paths:read():find("\t")
+  paths:seek("set")
   head = wrk.format("X", "/"):sub(4, -3)
   if method == "PUT" then
     head = head .. "Content-Length: " .. args[3] .. "\r\n"
@@ -22,6 +25,10 @@ end
 function request()
   sent = sent + 1
   local path = paths:read() or (paths:seek("set") and paths:read())
+  if is_ranged then
+    local target, range = path:match("(.*)\t(.*)")
+    return "GET " .. target .. head .. "Range: bytes=" .. range .. "\r\n\r\n"
+  end
   return method .. " " .. path .. head .. "\r\n" .. (body and string.format("%016d", sent) or "") .. (body or "")
 end
 

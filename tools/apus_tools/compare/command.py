@@ -10,6 +10,9 @@ rate, and the median and range of the ratios within a round.
 
 STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, and the ceilings nginx and disk
 
+The s3-* workloads always reach Apus by S3's API, and leave Swift out. Before s3-scattered-128k the
+store's files are dropped from the page cache.
+
 --full adds these, which --workloads can also name:
 get-64k, put-1k, get-1k    more sizes
 put-4k-2048, get-4k-2048   2,048 connections
@@ -33,7 +36,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .. import ROOT, apus, coding
-from ..load import HOT, WORKLOADS, Yardstick
+from ..endpoint import Endpoint
+from ..load import HOT, LISTED, S3_WORKLOADS, WORKLOADS, Yardstick
 from ..process import argument_parser
 from . import chart, disk, phases
 from .report import APUS, BULK_BYTES, Column, Figure, markdown, summary
@@ -73,6 +77,8 @@ class Comparison:
         timed, counted = self.plan.timed, self.plan.counted
         if name == "nginx":
             return Plan({name: it for name, it in timed.items() if it.object_set == HOT}, [])
+        if not STORES[name].speaks_s3:
+            timed = {name: it for name, it in timed.items() if name not in S3_WORKLOADS}
         if most := STORES[name].most_containers:
             column.notes.append(f"{most} containers in place of {FEW_CONTAINERS}, and no workload with more.")
             timed = {name: it for name, it in timed.items() if it.containers <= FEW_CONTAINERS}
@@ -86,16 +92,18 @@ class Comparison:
 
         if store.needs_warm_up and self.warm_up_seconds:
             self.warm_up(Yardstick(running.endpoint))
-        yardstick = None
+        yardsticks: dict[Endpoint, Yardstick] = {}
         for name, workload in plan.timed.items():
             # Thousands of containers are made only when their turn comes, so they weigh on nothing before.
             containers = store.most_containers or max(workload.containers, FEW_CONTAINERS)
-            if yardstick is None or yardstick.containers < containers:
-                yardstick = Yardstick(running.endpoint, containers)
-            reads_back = workload.method == "GET" and workload.object_set != HOT
+            endpoint = (running.over_s3 if name in S3_WORKLOADS else None) or running.endpoint
+            if endpoint not in yardsticks or yardsticks[endpoint].containers < containers:
+                yardsticks[endpoint] = Yardstick(endpoint, containers)
+            yardstick = yardsticks[endpoint]
+            reads_back = workload.method == "GET" and workload.object_set not in (HOT, LISTED)
             if reads_back:
                 running.prepare_reads()
-            if is_cold := reads_back and self.is_cold:
+            if is_cold := reads_back and (self.is_cold or workload.is_one_pass):
                 apus.drop_from_page_cache(running.folder)
             result = yardstick.measure(name, replace(workload, is_one_pass=is_cold), self.seconds)
             record(
@@ -114,6 +122,7 @@ class Comparison:
 
     def measure_disk(self) -> Column:
         bulk = {name: it for name, it in self.plan.timed.items() if it.object_bytes >= BULK_BYTES}
+        bulk = {name: it for name, it in bulk.items() if not it.scatters_over}
         speeds = dict(zip(("PUT", "GET"), disk.sequential_speed(self.seconds), strict=True))
         figures = {
             name: Figure(speeds[it.method] / it.object_bytes, it.object_bytes) for name, it in bulk.items()
@@ -154,7 +163,7 @@ def main() -> None:
         parser.error(f"with --erasure, give --stores from {', '.join(CODING_STORES)}")
     if min(args.seconds, args.rounds) < 1 or args.scale <= 0:
         parser.error("--seconds and --rounds are at least 1, and --scale is above 0")
-    patterns = args.workloads.split(",") if args.workloads else ["*"] if args.full else WORKLOADS
+    patterns = args.workloads.split(",") if args.workloads else ["*"] if args.full else WORKLOADS | S3_WORKLOADS
     plan = full_plan(args.scale).only([pattern.strip() for pattern in patterns])
 
     setup = Setup((args.apus or apus.build("--release")).resolve(), args.api, args.port_offset, args.erasure)

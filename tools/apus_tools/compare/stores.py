@@ -31,6 +31,8 @@ class Running:
     folder: Path
     peak_memory_mib: Callable[[], float | None] = lambda: None
     prepare_reads: Callable[[], None] = lambda: None
+    # Set if `endpoint` may be another API's.
+    over_s3: Endpoint | None = None
 
 
 class OneFile(Endpoint):
@@ -77,7 +79,8 @@ def start_apus(setup: Setup) -> Iterator[Running]:
             restart()
             node.wait_until_idle(30)
 
-        yield Running(reach(node.port, SWIFT_USER, SWIFT_KEY), folder, peak_memory_mib, code_volumes)
+        endpoint, over_s3 = (it(node.port, SWIFT_USER, SWIFT_KEY) for it in (reach, S3Endpoint))
+        yield Running(endpoint, folder, peak_memory_mib, code_volumes, over_s3)
 
 
 def is_coded(binary: Path, data: Path) -> bool:
@@ -108,12 +111,13 @@ class Store:
     start: Starter
     most_containers: int | None = None
     needs_warm_up: bool = False
+    speaks_s3: bool = True
 
 
 STORES = {
     "apus": Store("Apus", start_apus),
-    "swift": Store("Swift", peer_starter("swift", SwiftEndpoint)),
-    "swift-pypy": Store("Swift, PyPy", peer_starter("swift-pypy", SwiftEndpoint), needs_warm_up=True),
+    "swift": Store("Swift", peer_starter("swift", SwiftEndpoint), speaks_s3=False),
+    "swift-pypy": Store("Swift, PyPy", peer_starter("swift-pypy", SwiftEndpoint), needs_warm_up=True, speaks_s3=False),
     "minio": Store("MinIO", peer_starter("minio", S3Endpoint)),
     # SeaweedFS gives each bucket seven volumes of its own, out of 64.
     "seaweedfs": Store("SeaweedFS", peer_starter("seaweedfs", S3Endpoint), most_containers=8),

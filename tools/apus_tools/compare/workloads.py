@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from ..load import WORKLOADS, Workload
+from ..load import S3_WORKLOADS, WORKLOADS, Workload
 from ..process import fail
 
 # A number of containers that every store but SeaweedFS takes in its stride.
@@ -57,6 +57,7 @@ def full_plan(scale: float) -> Plan:
     put_4k, many = WORKLOADS["put-4k"], scaled(20_000)
     timed = {
         **WORKLOADS,
+        **S3_WORKLOADS,
         "get-64k": replace(WORKLOADS["put-64k"], method="GET"),
         **write_and_read("1k", replace(put_4k, object_bytes=1000, object_set="tiny")),
         **write_and_read("4k-2048", replace(put_4k, connections=2048, object_set="crowd")),
