@@ -22,7 +22,7 @@ class Endpoint(ABC):
 
     @abstractmethod
     def url(self, method: str, path: str) -> str:
-        """The request target for /CONTAINER or /CONTAINER/OBJECT, with any options in the order of their names."""
+        """The request target for /CONTAINER or /CONTAINER/OBJECT, with any options sorted."""
 
     def put(self, path: str, body: bytes = b"") -> None:
         self.call("PUT", self.url("PUT", path), body, self.headers)

@@ -163,7 +163,9 @@ def main() -> None:
         parser.error(f"with --erasure, give --stores from {', '.join(CODING_STORES)}")
     if min(args.seconds, args.rounds) < 1 or args.scale <= 0:
         parser.error("--seconds and --rounds are at least 1, and --scale is above 0")
-    patterns = args.workloads.split(",") if args.workloads else ["*"] if args.full else WORKLOADS | S3_WORKLOADS
+    patterns = (
+        args.workloads.split(",") if args.workloads else ["*"] if args.full else WORKLOADS | S3_WORKLOADS
+    )
     plan = full_plan(args.scale).only([pattern.strip() for pattern in patterns])
 
     setup = Setup((args.apus or apus.build("--release")).resolve(), args.api, args.port_offset, args.erasure)

@@ -117,7 +117,9 @@ class Store:
 STORES = {
     "apus": Store("Apus", start_apus),
     "swift": Store("Swift", peer_starter("swift", SwiftEndpoint), speaks_s3=False),
-    "swift-pypy": Store("Swift, PyPy", peer_starter("swift-pypy", SwiftEndpoint), needs_warm_up=True, speaks_s3=False),
+    "swift-pypy": Store(
+        "Swift, PyPy", peer_starter("swift-pypy", SwiftEndpoint), needs_warm_up=True, speaks_s3=False
+    ),
     "minio": Store("MinIO", peer_starter("minio", S3Endpoint)),
     # SeaweedFS gives each bucket seven volumes of its own, out of 64.
     "seaweedfs": Store("SeaweedFS", peer_starter("seaweedfs", S3Endpoint), most_containers=8),
