@@ -11,6 +11,7 @@ mod password_file;
 mod processes;
 mod progress;
 mod readers;
+mod relief;
 mod replication;
 mod schema;
 mod session;

@@ -5,7 +5,7 @@
 use tokio_postgres::Client;
 
 use super::failure::failed;
-use super::schema::LOCK_CLASS;
+use super::schema::{LOCK_CLASS, SLOTS_MAX};
 use crate::{Level, Process, Result};
 
 /// The first half of the locks whose second half is a level.
@@ -41,8 +41,7 @@ pub async fn list(client: &Client) -> Result<Vec<Process>> {
                 ' to backend ', s.pid, ' of PostgreSQL'
             )
         FROM locks s LEFT JOIN pg_stat_activity a USING (pid)
-        WHERE s.class = {LOCK_CLASS} AND s.id <= {} AND s.mode = 'ExclusiveLock' ORDER BY s.id",
-        i16::MAX
+        WHERE s.class = {LOCK_CLASS} AND s.id < {SLOTS_MAX} AND s.mode = 'ExclusiveLock' ORDER BY s.id"
     );
     let rows = client.query_typed(&query, &[]).await.map_err(failed)?;
     rows.iter().map(|row| decode(row).map_err(failed)).collect()

@@ -5,6 +5,7 @@ use parking_lot::Mutex;
 use super::failure::failed;
 use super::level;
 use super::replication::Guard;
+use super::schema::SLOTS_MAX;
 use crate::{Epoch, Error, Level, Result, Rollback};
 
 /// How far this process has seen the catalog get, which is how it notices one that went backwards.
@@ -46,7 +47,9 @@ impl Progress {
 
     pub fn committed(&self, slot: i16, batches: Option<i64>, epoch: i64) {
         let mut seen = self.seen.lock();
-        seen.last_slot = Some(slot);
+        if slot < SLOTS_MAX {
+            seen.last_slot = Some(slot);
+        }
         seen.advance(epoch.cast_unsigned(), batches.map(|batches| (slot, batches)));
     }
 

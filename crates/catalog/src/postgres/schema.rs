@@ -10,7 +10,7 @@ pub const GATE_LOCK: i64 = i64::MIN;
 /// Locks with two halves are apart from those of keys. The first half spells "apus".
 pub const LOCK_CLASS: i32 = i32::from_be_bytes(*b"apus");
 const SCHEMA_LOCK: i32 = -1;
-const SLOTS_MAX: i16 = 1024;
+pub const SLOTS_MAX: i16 = 1024;
 
 const ADD_GENERATIONS: &str = concat!(include_str!("generations.sql"), include_str!("commit.sql"));
 const INDEX_GENERATIONS: &str = "
@@ -104,10 +104,21 @@ async fn take_step(client: &Client, step: &str) -> Result<()> {
 /// Takes a writer's slot for as long as the connection lasts: `preferred`, or else the lowest free.
 pub async fn claim_slot(client: &Client, preferred: Option<i16>) -> Result<i16> {
     for slot in preferred.into_iter().chain(0..SLOTS_MAX) {
-        let claim = format!("SELECT pg_try_advisory_lock({LOCK_CLASS}, {slot})");
-        if client.query_one_scalar(&claim, &[]).await.map_err(failed)? {
+        if try_claim(client, slot).await? {
             return Ok(slot);
         }
     }
     Err(Error::Unavailable(format!("{SLOTS_MAX} processes, the most allowed, are connected to it already")))
+}
+
+/// A process's further slots follow from its first, so no other process wants them.
+pub async fn claim_further_slot(client: &Client, first: i16, number: i16) -> Result<i16> {
+    let slot = first + number * SLOTS_MAX;
+    let taken = || Error::Unavailable("an earlier connection still holds the slot".into());
+    try_claim(client, slot).await?.then_some(slot).ok_or_else(taken)
+}
+
+async fn try_claim(client: &Client, slot: i16) -> Result<bool> {
+    let claim = format!("SELECT pg_try_advisory_lock({LOCK_CLASS}, {slot})");
+    client.query_one_scalar(&claim, &[]).await.map_err(failed)
 }

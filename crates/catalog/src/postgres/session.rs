@@ -10,12 +10,12 @@ use super::connection::Connection;
 use super::failure::{disconnected, failed, within};
 use super::progress::{Progress, replaced};
 use super::readers::{Jobs, Lookup, Scan, serve_lookups, serve_scans};
+use super::relief::Relief;
 use super::replication::{Guard, Replication};
-use super::writer::{Commit, Writer};
-use super::{level, schema};
+use super::writer::{Commit, WAITING_MAX, Writer};
+use super::{level, processes, schema};
 use crate::{Error, Result, Tally};
 
-const WAITING_MAX: usize = 1 << 16;
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(4);
 const SET_UP_PATIENCE: Duration = Duration::from_secs(30);
@@ -90,13 +90,16 @@ impl Session {
         let open = async || replication.guard(Arc::new(Connection::open(primary).await?)).await;
         let (writing, first_lookups, second_lookups, first_scans, second_scans) =
             tokio::try_join!(Connection::open(primary), open(), open(), open(), open())?;
-        let writer = Writer::new(writing, name, control.clone(), progress.clone()).await?;
+        processes::introduce(&writing, name).await?;
+        let slot = schema::claim_slot(&writing, progress.last_slot()).await?;
+        let writer = Writer::new(writing, slot, control.clone(), progress.clone()).await?;
+        let mut relief = Relief::new(primary.clone(), control.clone(), progress.clone(), slot);
         let (commits, waiting_commits) = mpsc::channel(WAITING_MAX);
         let ((rows, waiting_rows), (counters, waiting_counters), (scans, waiting_scans)) =
             (queue(), queue(), queue());
 
         let mut tasks = JoinSet::new();
-        tasks.spawn(writer.run(waiting_commits));
+        tasks.spawn(writer.run(waiting_commits, Some(Box::new(move |backlog| relief.relieve(backlog)))));
         tasks.spawn(serve_lookups(first_lookups, waiting_rows.clone()));
         tasks.spawn(serve_lookups(second_lookups.clone(), waiting_rows));
         tasks.spawn(serve_lookups(second_lookups, waiting_counters));

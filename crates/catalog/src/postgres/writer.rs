@@ -15,13 +15,16 @@ use super::failure::{commit_failed, disconnected, failed, no_answer};
 use super::progress::Progress;
 use super::readers::Found;
 use super::replication::Guard;
-use super::{ceilings, level, processes, schema};
+use super::{ceilings, level};
 use crate::{Error, Level, Outcome, Result, Tally, Transaction};
 
+pub const WAITING_MAX: usize = 1 << 16;
 const PATIENCE: Duration = Duration::from_secs(5);
 const BATCH_BYTES: usize = 4 << 20;
 
 type Reply = oneshot::Sender<Result<Outcome>>;
+
+pub type Share = Box<dyn FnMut(&mut Waiting) -> Result<()> + Send>;
 
 pub struct Commit {
     pub transaction: Transaction,
@@ -45,12 +48,22 @@ pub struct Writer {
 /// Commits taken from the queue, in two halves so that callers can be answered while a call borrows
 /// their transactions.
 #[derive(Default)]
-struct Waiting {
+pub struct Waiting {
     transactions: VecDeque<(Transaction, OwnedSemaphorePermit)>,
     replies: VecDeque<Reply>,
 }
 
 impl Waiting {
+    pub fn count(&self) -> usize {
+        self.replies.len()
+    }
+
+    pub fn take_last(&mut self, count: usize) -> impl Iterator<Item = Commit> {
+        let kept = self.count() - count;
+        let halves = self.transactions.drain(kept..).zip(self.replies.drain(kept..));
+        halves.map(|((transaction, share), reply)| Commit { transaction, share, reply })
+    }
+
     fn push(&mut self, commit: Commit) {
         self.transactions.push_back((commit.transaction, commit.share));
         self.replies.push_back(commit.reply);
@@ -75,30 +88,37 @@ impl Drop for InFlight {
 }
 
 impl Writer {
+    /// The connection holds `slot`.
     pub async fn new(
         connection: Connection,
-        name: Option<&str>,
+        slot: i16,
         control: Guard,
         progress: Arc<Progress>,
     ) -> Result<Self> {
-        processes::introduce(&connection, name).await?;
-        let slot = schema::claim_slot(&connection, progress.last_slot()).await?;
         let statement = connection.prepare(CALL).await.map_err(failed)?;
         let tallies = connection.prepare(Tally::query(control.revision())).await.map_err(failed)?;
         Ok(Self { connection, statement, tallies, slot, declared: Mutex::default(), control, progress })
     }
 
     /// Runs until the connection is of no more use, and says why.
-    pub async fn run(self, mut queue: mpsc::Receiver<Commit>) -> Error {
+    ///
+    /// Before each batch `share` may take commits away. Without it, the queue waits until those before are done.
+    pub async fn run(self, mut queue: mpsc::Receiver<Commit>, mut share: Option<Share>) -> Error {
         let mut waiting = Waiting::default();
         loop {
-            if waiting.replies.is_empty() {
+            let was_idle = waiting.replies.is_empty();
+            if was_idle {
                 let Some(commit) = queue.recv().await else { return disconnected() };
                 waiting.push(commit);
                 // The other tasks that are ready join the batch.
                 tokio::task::yield_now().await;
             }
-            std::iter::from_fn(|| queue.try_recv().ok()).for_each(|commit| waiting.push(commit));
+            if was_idle || share.is_some() {
+                std::iter::from_fn(|| queue.try_recv().ok()).for_each(|commit| waiting.push(commit));
+            }
+            if let Some(Err(error)) = share.as_mut().map(|share| share(&mut waiting)) {
+                return error;
+            }
             if self.connection.is_closed() {
                 return disconnected();
             }

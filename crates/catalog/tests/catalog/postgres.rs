@@ -5,6 +5,7 @@ use std::process::Command;
 
 use apus_catalog::{Catalog, Embedded, Entry, Error, Export, Outcome, Postgres};
 use apus_test_postgres::{Server, sql};
+use futures_util::future::join_all;
 use futures_util::stream;
 
 use crate::steps::{attempt, bytes, commit, counter, entries, eventually, get, keys, put};
@@ -392,4 +393,34 @@ async fn folding_counters_while_writers_add_to_them_changes_no_sum_and_leaves_on
         [[2 * ROUNDS, 4 * ROUNDS, -6 * ROUNDS], [ROUNDS, 0, 0]]
     );
     assert_eq!(sql(&url, "SELECT count(*) FROM apus.counters"), "2");
+}
+
+#[tokio::test]
+async fn a_backlog_is_shared_among_further_connections_and_the_process_is_listed_once() {
+    let server = Server::start();
+    let catalog = Postgres::connect(&server.url()).await.unwrap();
+    let mut committed = 0;
+    let is_shared = async || {
+        let racers = (0..600).map(|racer| {
+            attempt(&catalog, move |t| {
+                let key = bytes(format!("{committed}-{}", racer % 300));
+                t.check(key.clone(), None);
+                t.put(key, bytes("row"));
+                t.add(bytes("rows"), [1, 0, 0]);
+            })
+        });
+        let outcomes = join_all(racers).await;
+        assert_eq!(
+            outcomes.into_iter().filter(|it| *it.as_ref().unwrap() == Outcome::Committed).count(),
+            300
+        );
+        committed += 300;
+        let (client, connection) =
+            tokio_postgres::connect(&server.url(), tokio_postgres::NoTls).await.unwrap();
+        tokio::spawn(connection);
+        client.query_one_scalar::<i64, _>("SELECT count(*) FROM apus.slots", &[]).await.unwrap() == 4
+    };
+    eventually("four writers have committed", is_shared).await;
+    assert_eq!(counter(&catalog, "rows").await[0], committed);
+    assert_eq!((catalog.processes().await.unwrap().len(), catalog.rollback()), (1, None));
 }
