@@ -6,6 +6,7 @@ mod configuration;
 mod encryption;
 mod first_access;
 mod layers;
+mod machine;
 mod shape;
 mod spelling;
 mod store;

@@ -36,11 +36,11 @@ pub struct StoreSettings {
 
 impl Default for StoreSettings {
     fn default() -> Self {
-        let defaults = apus_store::Settings::default();
+        let (defaults, shares) = (apus_store::Settings::default(), super::machine::shares());
         StoreSettings {
-            cache_size: ByteSize(defaults.cache_bytes),
-            upload_memory: ByteSize(defaults.upload_memory_bytes as u64),
-            download_memory: ByteSize(defaults.download_memory_bytes as u64),
+            cache_size: ByteSize(shares * defaults.cache_bytes),
+            upload_memory: ByteSize(shares * defaults.upload_memory_bytes as u64),
+            download_memory: ByteSize(shares * defaults.download_memory_bytes as u64),
             disk_timeout: defaults.disk_timeout,
             audit_rate: ByteSize(defaults.audit_bytes_per_second),
             upkeep_interval: defaults.upkeep_interval,
