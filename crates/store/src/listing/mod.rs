@@ -18,6 +18,8 @@ use crate::model::ContainerId;
 use crate::rows::keys;
 use crate::{AccountName, Container, ContainerName, Object, Result, Store, Usage};
 
+const LIGHT_PAGE_BYTES: usize = 256 << 10;
+
 impl<T: Sealed> Sealed for Entry<T> {
     fn unseal(&mut self, keyring: &Keyring) -> Result<()> {
         self.item_mut().unseal(keyring)
@@ -103,6 +105,8 @@ impl Store {
             Direction::Forward => range.after(last),
             Direction::Backward => range.before(last.clone()),
         });
-        Ok(Page { rows, rest })
+        let is_light =
+            rows.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() <= LIGHT_PAGE_BYTES;
+        Ok(Page { rows, rest, is_light })
     }
 }

@@ -133,6 +133,6 @@ impl Store {
         if direction == Direction::Backward {
             rows.reverse();
         }
-        Ok(Page { rows, rest })
+        Ok(Page { rows, rest, is_light: false })
     }
 }

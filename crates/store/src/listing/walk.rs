@@ -1,7 +1,9 @@
 use std::marker::PhantomData;
+use std::pin::Pin;
 
 use apus_catalog::{Direction, KEY_BYTES_MAX, Range};
 use bytes::Bytes;
+use futures_util::future::{MaybeDone, maybe_done, poll_immediate};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
@@ -18,6 +20,8 @@ const FIRST_FOLDED_SCAN_ROWS: usize = 64;
 pub(crate) struct Page<T> {
     pub rows: Vec<(Bytes, T)>,
     pub rest: Option<Range>,
+    /// Whether it is so small that the next may be in memory beside it.
+    pub is_light: bool,
 }
 
 /// A listing, a few entries at a time.
@@ -76,7 +80,7 @@ impl<'a, T> Walk<'a, T> {
     }
 
     /// Runs the listing. `decode` gives a row's item, or `None` to leave the row out.
-    pub fn pages<R, F: Future<Output = Result<Page<R>>> + Send + 'a>(
+    pub fn pages<R: Send + 'a, F: Future<Output = Result<Page<R>>> + Send + 'a>(
         self,
         scan: impl Fn(Range, Direction, usize) -> F + Copy + Send + Sync + 'a,
         decode: impl Fn(&Bytes, R) -> Result<Option<T>> + Copy + Send + Sync + 'a,
@@ -84,21 +88,42 @@ impl<'a, T> Walk<'a, T> {
     where
         T: Send + 'a,
     {
-        let step = move |mut walk: Self| async move {
-            let Some((range, direction, count)) = walk.next_scan() else { return Ok(None) };
-            let entries = walk.take(scan(range, direction, count).await?, decode)?;
+        let begin = move |(range, direction, count)| Box::pin(maybe_done(scan(range, direction, count)));
+        let step = move |(mut walk, begun): (Self, Option<Pin<Box<MaybeDone<F>>>>)| async move {
+            let Some(mut scanning) = begun.or_else(|| walk.next_scan().map(begin)) else { return Ok(None) };
+            scanning.as_mut().await;
+            let page = scanning.as_mut().take_output().expect("it was just awaited")?;
+            // The catalog reads the next page while this one is decoded and written out.
+            let mut next = walk.scan_after(&page).map(begin);
+            if let Some(next) = &mut next {
+                poll_immediate(next.as_mut()).await;
+            }
+            let entries = walk.take(page, decode)?;
             walk.listed += entries.len();
             assert!(walk.listed <= walk.query.limit);
-            Ok(Some((entries, walk)))
+            Ok(Some((entries, (walk, next))))
         };
-        stream::try_unfold(self, step).boxed()
+        stream::try_unfold((self, None), step).boxed()
     }
 
     fn next_scan(&self) -> Option<(Range, Direction, usize)> {
         let wanted = self.query.limit - self.listed;
         let range = self.rest.clone().filter(|range| wanted > 0 && !range.is_empty())?;
-        let direction = if self.query.reverse { Direction::Backward } else { Direction::Forward };
-        Some((range, direction, self.scan_rows.clamp(SCAN_ROWS_MIN, SCAN_ROWS_MAX)))
+        Some((range, self.direction(), self.scan_rows.clamp(SCAN_ROWS_MIN, SCAN_ROWS_MAX)))
+    }
+
+    /// The scan that follows `page`, if nothing in its rows can change that.
+    fn scan_after<R>(&self, page: &Page<R>) -> Option<(Range, Direction, usize)> {
+        let wanted = (self.query.limit - self.listed).saturating_sub(page.rows.len());
+        let is_certain = page.is_light && wanted > 0 && self.query.folders == Folders::Flat;
+        let range = page.rest.clone().filter(|range| is_certain && !range.is_empty())?;
+        // More than is wanted, as rows may be left out.
+        let count = wanted.max(page.rows.len()).clamp(SCAN_ROWS_MIN, SCAN_ROWS_MAX);
+        Some((range, self.direction(), count))
+    }
+
+    fn direction(&self) -> Direction {
+        if self.query.reverse { Direction::Backward } else { Direction::Forward }
     }
 
     fn take<R>(
