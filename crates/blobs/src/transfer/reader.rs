@@ -1,12 +1,17 @@
 //! A download that takes several reads: finding its chunks, reading ahead, and following records that move.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 
 use apus_catalog::{Direction, Row, Transaction};
 use apus_volume::Pointer;
+use apus_volume::record::BLOCK_BYTES;
 use bytes::Bytes;
+use futures_util::future::join;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -16,6 +21,9 @@ use crate::rows::{self, ContentId, ContentState, keys};
 use crate::{Error, Result};
 
 const READS_AHEAD_MAX: usize = 2;
+/// Bytes that the kernel has at hand are read this many at a time, so that they are checked and sent from the
+/// processor's cache.
+const NEAR_BYTES: usize = 4 * BLOCK_BYTES;
 const CHUNKS_HELD_MAX: usize = 64;
 /// How often a read follows a record that compaction keeps moving.
 const MOVES_MAX: usize = 4;
@@ -49,6 +57,8 @@ pub(super) struct Reader {
     rest: Range<u64>,
     chunks: VecDeque<Chunk>,
     ahead: VecDeque<AbortOnDropHandle<Result<Bytes>>>,
+    /// Whether a read has had to wait, so that reading ahead pays.
+    has_waited: bool,
     renewed: Instant,
 }
 
@@ -65,17 +75,37 @@ impl Reader {
         rest: Range<u64>,
     ) -> Self {
         let chunks = record.into_iter().collect();
-        Self { source, parts, rest, chunks, ahead: VecDeque::new(), renewed: Instant::now() }
+        Self {
+            source,
+            parts,
+            rest,
+            chunks,
+            ahead: VecDeque::new(),
+            has_waited: false,
+            renewed: Instant::now(),
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         self.renew();
         if self.ahead.is_empty() {
             let Some((chunk, mut within)) = self.next_stretch().await? else { return Ok(None) };
+            // Only a whole record enters the cache.
+            if !self.has_waited && !self.source.cacheable && within.len() > NEAR_BYTES {
+                within.end = (within.start + NEAR_BYTES) / BLOCK_BYTES * BLOCK_BYTES;
+            }
             let reservation = self.source.downloads.memory.reserve(&mut within, chunk.bytes());
             self.rest.start += within.len() as u64;
-            self.read_ahead().await?;
-            return self.source.read(chunk, within, reservation).await.map(Some);
+            let source = self.source.clone();
+            let mut read = pin!(source.read(chunk, within, reservation));
+            if !self.has_waited {
+                match poll_fn(|context| Poll::Ready(read.as_mut().poll(context))).await {
+                    Poll::Ready(bytes) => return bytes.map(Some),
+                    Poll::Pending => self.has_waited = true,
+                }
+            }
+            let (ahead, bytes) = join(self.read_ahead(), read).await;
+            return ahead.and(bytes).map(Some);
         }
         let Some(read) = self.ahead.pop_front() else { return Ok(None) };
         self.read_ahead().await?;
