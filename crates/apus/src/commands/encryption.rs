@@ -10,7 +10,7 @@ use apus_store::EncryptionStatus;
 use bytesize::ByteSize;
 
 use super::admin_flags::{AdminFlags, CallFlags};
-use super::output::harmless;
+use super::output::{counted, harmless};
 use super::report::Report;
 use crate::{process, root_keys};
 
@@ -102,7 +102,7 @@ pub fn describe(status: &EncryptionStatus) -> [String; 2] {
             (false, false) => "",
         };
         let (bytes, garbage) = (ByteSize(clear.bytes), ByteSize(clear.garbage_bytes));
-        format!("{} objects with {bytes}, and at most {garbage} of garbage{state}", clear.objects)
+        format!("{} with {bytes}, and at most {garbage} of garbage{state}", counted(clear.objects, "object"))
     });
     [harmless(format!("Keys:    encrypted under {root}, since {since}")), format!("Clear:   {clear}")]
 }

@@ -42,3 +42,8 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     };
     rows.iter().map(line).collect()
 }
+
+/// Such as "1 object" or "20 objects".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

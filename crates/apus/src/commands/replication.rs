@@ -7,7 +7,7 @@ use apus_feed::{Mismatch, Verification, VerifiedPage};
 use serde::Serialize;
 
 use super::admin_flags::{AdminFlags, CallFlags};
-use super::output::table;
+use super::output::{counted, table};
 use crate::process;
 
 /// The rest are only counted, so that a bucket that is wholly missing doesn't fill the memory.
@@ -70,8 +70,9 @@ async fn verify(mut asked: Verification, admin: AdminFlags) -> Result<Verified> 
 }
 
 fn describe(Verified { compared, differing, mismatches }: &Verified, is_mending: bool) -> String {
+    let compared = counted(*compared, "version");
     if *differing == 0 {
-        return format!("Compared {compared} versions, and none differs.");
+        return format!("Compared {compared}, and none differs.");
     }
     let rows = mismatches.iter().cloned().map(|it| [it.target, it.name, it.version, it.difference]);
     let advice = match is_mending {
@@ -79,5 +80,5 @@ fn describe(Verified { compared, differing, mismatches }: &Verified, is_mending:
         false => "If `apus status` shows a backlog, they may be on their way. --mend sends them again.",
     };
     let table = table(["TARGET", "NAME", "VERSION", "DIFFERENCE"], rows);
-    format!("{table}\nCompared {compared} versions, of which {differing} differ. {advice}")
+    format!("{table}\nCompared {compared}, and found a difference in {differing}. {advice}")
 }

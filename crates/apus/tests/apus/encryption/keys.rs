@@ -90,7 +90,7 @@ fn apply_encrypts_what_is_older_and_status_follows_it() {
     let status = node.status();
     assert_eq!(status["encryption"]["clear"]["bytes"], MARK.len() * 50_000);
     assert!(kinds(&status["warnings"]).contains(&"stored_in_clear"));
-    assert!(order(&node, &["status"]).contains("Clear:   1 objects"));
+    assert!(order(&node, &["status"]).contains("Clear:   1 object "));
 
     order(&node, &["encryption", "apply"]);
     node.wait_for_status("nothing is in clear", |status| status["encryption"]["clear"] == Value::Null);
