@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
+use apus_meter::ReadMostly;
 use parking_lot::RwLock;
 use quick_cache::sync::Cache;
 
@@ -30,7 +31,7 @@ pub struct Auth {
     resellers: Resellers,
     keystone: Option<Keystone>,
     pub(crate) providers: OnceLock<Providers>,
-    pub(crate) members: RwLock<HashMap<MemberId, Arc<Member>>>,
+    pub(crate) members: ReadMostly<HashMap<MemberId, Arc<Member>>>,
     /// Rises after each change to the members.
     pub(crate) generation: AtomicU64,
     /// By their tokens, with the generation in which each was worked out.
@@ -58,7 +59,7 @@ impl Auth {
             resellers,
             keystone,
             providers: OnceLock::new(),
-            members: RwLock::default(),
+            members: ReadMostly::default(),
             generation: AtomicU64::new(0),
             sessions: Cache::new(SESSIONS_CACHED),
             suspended: RwLock::default(),

@@ -1,6 +1,7 @@
 //! The threads that do the reads which may wait for the disk.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -14,6 +15,7 @@ use crate::{Direction, Error, Range, Result, Row};
 
 /// Enough to share a wake-up, and few enough that a slow disk keeps every thread busy.
 const LOOKUPS_AT_ONCE: usize = 64;
+const LONE_LOOKUPS_MIN: usize = 4;
 const PREFETCHES_AT_ONCE: usize = 4;
 /// A scan may take this many times as long as one call of a disk.
 const SCAN_PATIENCE_FACTOR: u32 = 6;
@@ -85,8 +87,11 @@ impl Session {
             self.answer(vec![misses]);
         } else {
             let bell = self.lookups.push(misses, weight)?;
-            // The other tasks that are ready add their misses first, and share the wake-up.
-            tokio::task::yield_now().await;
+            // The other tasks that are ready add their misses first, and share the wake-up. Waiting for none
+            // would only wake another of the runtime's threads.
+            if self.lone_lookups.load(Ordering::Relaxed) < LONE_LOOKUPS_MIN {
+                tokio::task::yield_now().await;
+            }
             drop(bell);
         }
         self.vitals.wait_for(replied).await.map_err(Error::Unavailable)?
@@ -139,6 +144,9 @@ impl Session {
 
     pub fn serve_lookups(&self, pulse: usize) {
         while let Some(lookups) = self.lookups.take(LOOKUPS_AT_ONCE) {
+            let lone = if lookups.len() == 1 { self.lone_lookups.load(Ordering::Relaxed) + 1 } else { 0 };
+            // Now and then they wait again, since lookups that don't are seldom found together.
+            self.lone_lookups.store(lone % (16 * LONE_LOOKUPS_MIN), Ordering::Relaxed);
             self.vitals.pulses[pulse].during(|| self.answer(lookups));
         }
     }

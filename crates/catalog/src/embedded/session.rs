@@ -1,11 +1,12 @@
 //! One index while it serves, with its threads and its log. When the index fails, a new session follows.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
+use apus_meter::ReadMostly;
 use apus_volume::ClusterId;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::committer::{Commit, Committer};
@@ -51,7 +52,7 @@ impl Facts {
 }
 
 pub struct Session {
-    pub published: RwLock<Published>,
+    pub published: ReadMostly<Published>,
     pub commits: Queue<Commit>,
     /// Wakes the committer.
     pub wake: Arc<Notify>,
@@ -60,6 +61,8 @@ pub struct Session {
     /// Deletes have come to the last room on the index's disk.
     pub lacks_room: AtomicBool,
     pub lookups: Queue<Box<dyn Lookup>>,
+    /// How many in a row have come alone.
+    pub lone_lookups: AtomicUsize,
     pub scans: Queue<Scan>,
     /// Those of exports, which mustn't keep a failed index open.
     pub cursors: Mutex<Vec<Weak<Mutex<Option<Cursor>>>>>,
@@ -90,12 +93,13 @@ impl Session {
             *facts.rollback.lock() = Some(rollback);
         }
         let session = Arc::new(Self {
-            published: RwLock::new(Published::new(index.view(), state.epoch())),
+            published: ReadMostly::new(Published::new(index.view(), state.epoch())),
             commits: Queue::new(WAITING_COMMIT_BYTES_MAX),
             wake,
             is_flushing: AtomicBool::new(false),
             lacks_room: AtomicBool::new(false),
             lookups: Queue::new(WAITING_KEYS_MAX),
+            lone_lookups: AtomicUsize::new(0),
             scans: Queue::new(WAITING_SCANS_MAX),
             cursors: Mutex::default(),
             vitals: Vitals::default(),
