@@ -15,6 +15,8 @@ use crate::{Error, Etag, Result};
 
 /// Below this, meeting others costs more than it saves.
 const SHARED_BYTES_MIN: usize = 512;
+/// Up to this, a chunk that has no others to meet is hashed at once.
+const LONE_BYTES_MAX: usize = 16 << 10;
 /// How far each stream advances before others may join, and other tasks run.
 const STEP_BYTES: usize = 128 << 10;
 /// The widest kernels interleave three vectors.
@@ -55,18 +57,31 @@ enum Hashing {
 pub(crate) struct Md5Stream<'a> {
     hasher: &'a Arc<Hasher>,
     hashing: Hashing,
+    is_alone: bool,
 }
 
 impl Digest for Md5Stream<'_> {
     type Output = Etag;
 
     async fn update(&mut self, chunk: Bytes) -> Result<()> {
-        self.hashing = self.hasher.extend(self.hashing.wait().await?, chunk);
+        let Md5(mut state) = self.hashing.wait().await?;
+        self.hashing = if chunk.len() < SHARED_BYTES_MIN || (self.is_alone && chunk.len() <= LONE_BYTES_MAX) {
+            state.update(&chunk);
+            Hashing::Done(Md5(state))
+        } else {
+            self.hasher.extend(Md5(state), chunk)
+        };
         Ok(())
     }
 
     async fn finish(&mut self) -> Result<Etag> {
         Ok(self.hashing.wait().await?.finish())
+    }
+}
+
+impl Md5Stream<'_> {
+    pub fn alone_if(self, is_alone: bool) -> Self {
+        Self { is_alone, ..self }
     }
 }
 
@@ -107,15 +122,11 @@ impl Hasher {
     }
 
     pub fn begin(self: &Arc<Self>) -> Md5Stream<'_> {
-        Md5Stream { hasher: self, hashing: Hashing::Done(Md5::new()) }
+        Md5Stream { hasher: self, hashing: Hashing::Done(Md5::new()), is_alone: false }
     }
 
-    /// Starts to add `data` to a hash.
-    fn extend(self: &Arc<Self>, Md5(mut state): Md5, data: Bytes) -> Hashing {
-        if data.len() < SHARED_BYTES_MIN {
-            state.update(&data);
-            return Hashing::Done(Md5(state));
-        }
+    /// Starts to add `data`, of a block or more, to a hash.
+    fn extend(self: &Arc<Self>, Md5(state): Md5, data: Bytes) -> Hashing {
         let (reply, done) = oneshot::channel();
         let mut job = Job { state, rest: data, reply };
         // Lanes move in step only from the start of a block.
@@ -194,10 +205,11 @@ impl Hasher {
 mod tests {
     use std::sync::Arc;
 
+    use apus_blobs::Digest as _;
     use futures_util::future::join_all;
     use md5::Digest;
 
-    use super::{Hasher, Md5};
+    use super::Hasher;
 
     #[tokio::test]
     async fn streams_of_any_number_and_length_hash_as_the_reference_does() {
@@ -215,11 +227,11 @@ mod tests {
                     .collect();
                 let hasher = &hasher;
                 async move {
-                    let mut md5 = Md5::new();
+                    let mut md5 = hasher.begin().alone_if(streams % 3 == 0);
                     for piece in &pieces {
-                        md5 = hasher.extend(md5, piece.clone().into()).wait().await.unwrap();
+                        md5.update(piece.clone().into()).await.unwrap();
                     }
-                    assert_eq!(md5.finish().0[..], md5::Md5::digest(pieces.concat())[..]);
+                    assert_eq!(md5.finish().await.unwrap().0[..], md5::Md5::digest(pieces.concat())[..]);
                 }
             });
             join_all(uploads).await;

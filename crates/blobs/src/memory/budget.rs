@@ -55,6 +55,10 @@ impl Budget {
         reservation.expect("the semaphore is never closed")
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.bytes.available_permits() == self.total_bytes
+    }
+
     /// How long somebody has been waiting, with nobody served.
     pub fn stalled_for(&self) -> Duration {
         let moved = self.moved.lock();

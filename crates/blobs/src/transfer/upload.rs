@@ -127,6 +127,11 @@ impl Uploads {
         Ok(())
     }
 
+    /// Whether a body would be a single chunk, and the only one in memory.
+    pub fn would_be_alone(&self, length: Length) -> bool {
+        length.limit_bytes() <= self.context.settings.chunk_bytes as u64 && self.memory.is_unused()
+    }
+
     /// Memory waits for a disk that hangs until that is given up, and then for another.
     pub fn are_stalled(&self) -> bool {
         self.memory.stalled_for() > 2 * self.context.settings.disk_timeout

@@ -8,6 +8,7 @@ mod open_volume;
 mod read;
 mod read_shards;
 mod scan;
+mod spread;
 mod summary;
 mod write_queue;
 
@@ -40,6 +41,7 @@ const TYPICAL_RECORD_BYTES: u64 = 4096;
 
 pub struct Volumes {
     context: Arc<Context>,
+    spread: spread::Spread,
     queues: Mutex<BTreeMap<(PolicyId, Class), WriteQueue>>,
     /// Where each volume's copies last were. A read that fails asks the catalog again.
     locations: Cache<VolumeId, Arc<Location>>,
@@ -59,6 +61,7 @@ impl Volumes {
     pub(crate) fn new(context: Arc<Context>) -> Self {
         let cache_bytes = context.settings.cache_bytes;
         Self {
+            spread: spread::Spread::default(),
             queues: Mutex::default(),
             locations: Cache::new(LOCATED_VOLUMES_MAX),
             cache: Cache::with_weighter(

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::index::{VolumeChange, commit_volume};
+use super::spread::{Seat, Spread};
 use crate::conflicts::ATTEMPTS_MAX;
 use crate::disks::placement;
 use crate::rows::{self, Class, CopyRow, PolicyId, VolumeRow, VolumeState, keys};
@@ -36,6 +37,8 @@ pub(super) struct OpenVolume {
     limit_bytes: u32,
     length: AtomicU32,
     abandoned: AtomicBool,
+    /// Until it takes no more batches.
+    seat: Mutex<Option<Seat>>,
 }
 
 /// The disks that have let one batch down. Its next volume avoids the full ones, and prefers others
@@ -50,16 +53,17 @@ pub(super) struct WriteFailures {
 impl OpenVolume {
     /// The row comes before the files, so the catalog knows every file that a crash can leave.
     pub async fn create(
-        context: &Arc<Context>,
+        (context, spread): (&Arc<Context>, &Spread),
         policy: PolicyId,
         class: Class,
         failures: &mut WriteFailures,
     ) -> Result<Self> {
-        let id = VolumeId(context.entropy.bytes());
         let purpose = if class == Class::Compacted { Purpose::Compaction } else { Purpose::Client };
-        if context.disks.count_sound() < usize::from(context.policy(policy)?.copies) {
+        let wanted = usize::from(context.policy(policy)?.copies);
+        if context.disks.count_sound() < wanted {
             context.disks.recheck().await;
         }
+        let (id, seat) = spread.draw(context, class, wanted);
         let choice = (context.disks.arrivals(), context.disks.count_sound());
         let disks = choose_disks(context, id, policy, purpose, failures).await?;
         let rows: Vec<_> = disks
@@ -93,6 +97,7 @@ impl OpenVolume {
             limit_bytes,
             length: AtomicU32::new(0),
             abandoned: AtomicBool::new(false),
+            seat: Mutex::new(Some(seat)),
         };
         let timeout = context.settings.disk_timeout;
         let created =
@@ -149,11 +154,16 @@ impl OpenVolume {
         self.aging_since.lock().elapsed()
     }
 
+    /// A writer that hears no lets go of the volume.
     pub fn takes_batches(&self) -> bool {
-        !self.abandoned.load(Ordering::Relaxed)
+        let takes = !self.abandoned.load(Ordering::Relaxed)
             && self.length.load(Ordering::Relaxed) < self.limit_bytes
             && self.age() < self.context.settings.volume_age
-            && !self.has_better_placement()
+            && !self.has_better_placement();
+        if !takes {
+            self.seat.lock().take();
+        }
+        takes
     }
 
     /// Whether a new volume would be better placed: a disk has joined, one of this volume's has gone, or

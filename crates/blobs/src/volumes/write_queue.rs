@@ -19,6 +19,7 @@ use crate::{Error, Result};
 const BATCH_BYTES_MAX: usize = 4 << 20;
 /// From here on a batch of small records takes longer to lay out and write than to flush.
 const BACKLOG_BYTES: usize = 512 << 10;
+const LONE_BATCHES_MIN: usize = 4;
 const TRIES_MAX: usize = 4;
 const WRITERS_MAX: usize = 32;
 
@@ -30,6 +31,8 @@ pub(super) struct WriteQueue {
     idle: Vec<Arc<OpenVolume>>,
     writers: usize,
     last_batch_failed: bool,
+    /// How many in a row have had one record.
+    lone_batches: usize,
 }
 
 struct Waiting {
@@ -164,9 +167,12 @@ impl Volumes {
         class: Class,
         mut volume: Option<Arc<OpenVolume>>,
     ) {
+        let has_company = |queue: &WriteQueue| class != Class::Small || queue.lone_batches < LONE_BATCHES_MIN;
         loop {
-            // Requests that are ready to run get to join this batch.
-            tokio::task::yield_now().await;
+            // Requests that are ready to run get to join this batch. For a lone client that only wakes a thread.
+            if self.queues.lock().get(&(policy, class)).is_some_and(has_company) {
+                tokio::task::yield_now().await;
+            }
             let batch = {
                 let mut queues = self.queues.lock();
                 let queue = queues.entry((policy, class)).or_default();
@@ -217,7 +223,10 @@ impl Volumes {
             let attempt = async {
                 let volume = match current.take().filter(|volume| volume.takes_batches()) {
                     Some(volume) => volume,
-                    None => Arc::new(OpenVolume::create(&self.context, policy, class, &mut failures).await?),
+                    None => Arc::new(
+                        OpenVolume::create((&self.context, &self.spread), policy, class, &mut failures)
+                            .await?,
+                    ),
                 };
                 let pointers = volume.append(batch.iter().map(Waiting::parts), &mut failures).await?;
                 *current = Some(volume.clone());
@@ -272,6 +281,7 @@ impl WriteQueue {
             has_room
         });
         let count = fitting.count();
+        self.lone_batches = if count == 1 { self.lone_batches + 1 } else { 0 };
         let batch: Vec<_> = self.waiting.drain(..count).collect();
         self.waiting_bytes -= batch.iter().map(Waiting::stored_bytes).sum::<usize>();
         batch

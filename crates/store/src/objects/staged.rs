@@ -136,7 +136,8 @@ impl Store {
         length: Length,
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> impl Future<Output = Result<Staged, E>> {
-        let (uploads, md5) = (self.uploads(), self.0.hasher.begin());
+        let (uploads, md5) =
+            (self.uploads(), self.0.hasher.begin().alone_if(self.uploads().would_be_alone(length)));
         let Some(key) = key else {
             let staging = uploads.stage(policy, length, body, md5);
             return Either::Left(staging.map_ok(|(bytes, etag)| Staged::of(bytes, etag, None)));

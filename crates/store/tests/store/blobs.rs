@@ -46,7 +46,7 @@ fn note(lock: Option<u8>) -> Note {
 }
 
 /// Writing asks nothing of the owners.
-struct Unasked;
+pub struct Unasked;
 
 impl Owners for Unasked {
     fn describe(&self, _: &[u8]) -> Result<Described> {
@@ -70,7 +70,7 @@ impl Owners for Unasked {
     }
 }
 
-struct NoDigest;
+pub struct NoDigest;
 
 impl Digest for NoDigest {
     type Output = ();

@@ -13,6 +13,7 @@ mod health;
 mod kept_ids;
 mod lifecycle;
 mod lock;
+mod many_disks;
 mod model;
 mod multipart;
 mod outbox;
