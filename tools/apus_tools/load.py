@@ -181,7 +181,7 @@ class Yardstick:
                 *("wrk", "-t1", f"-c{workload.connections}", f"-d{seconds}s", "--timeout=60s"),
                 *("-s", Path(__file__).with_suffix(".lua")),
                 *(word for name, value in headers.items() for word in ("-H", f"{name}: {value}")),
-                *(f"http://{self.endpoint.host}", "--", workload.method, paths, workload.object_bytes),
+                *(self.endpoint.origin, "--", workload.method, paths, workload.object_bytes),
                 *((finished, max(len(targets) - workload.connections, 1)) if is_one_pass else ()),
             )
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:

@@ -16,7 +16,7 @@ def transfer(endpoint: Endpoint, method: str, targets: list[str], size: int, sec
     """The time that each object took. Any answer but a whole and good one is a failure."""
     body = bytearray(os.urandom(size)) if method == "PUT" else None
     piece, times = bytearray(PIECE_BYTES), list[float]()
-    with closing(http.client.HTTPConnection(endpoint.host, timeout=120)) as connection:
+    with closing(endpoint.connect()) as connection:
         for target in itertools.cycle(targets):
             if sum(times) >= seconds:
                 break
@@ -29,8 +29,8 @@ def transfer(endpoint: Endpoint, method: str, targets: list[str], size: int, sec
                 while count := reply.readinto(piece):
                     received += count
             except (OSError, http.client.HTTPException) as error:
-                fail(f"{method} http://{endpoint.host}{target[:80]} failed: {error}")
+                fail(f"{method} {endpoint.origin}{target[:80]} failed: {error}")
             if reply.status >= 300 or (method == "GET" and received != size):
-                fail(f"{method} http://{endpoint.host}{target[:80]} gave {reply.status} and {received} bytes")
+                fail(f"{method} {endpoint.origin}{target[:80]} gave {reply.status} and {received} bytes")
             times.append(time.monotonic() - started)
     return times

@@ -7,6 +7,8 @@ rate, and the median and range of the ratios within a round.
     compare --full --stores all     every workload on every store; this takes hours
     compare --stores apus,swift,nginx --workloads 'hot-*,put-4k' --seconds 5
     compare --stores apus,swift,minio --erasure 4+2 --cold
+    compare --stores apus,minio --tls
+    compare --stores apus,minio --cluster     four storage nodes each: three copies, and MinIO's 2+2
 
 STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, and the ceilings nginx and disk
 
@@ -35,7 +37,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from .. import ROOT, apus, coding
+from .. import ROOT, apus, coding, install
 from ..endpoint import Endpoint
 from ..load import HOT, LISTED, S3_WORKLOADS, WORKLOADS, Yardstick
 from ..process import argument_parser
@@ -151,6 +153,8 @@ def main() -> None:
     parser.add_argument(
         "--erasure", type=coding.scheme, metavar="SCHEME", help="with a folder for each shard"
     )
+    parser.add_argument("--tls", action="store_true")
+    parser.add_argument("--cluster", action="store_true")
     parser.add_argument("--port-offset", type=int, default=100, help="from the ports of tools/peer")
     parser.add_argument("--json", type=Path, default=ROOT / "target/compare.json", help="gets every figure")
     parser.add_argument("--svg", type=Path, metavar="FILE", help="gets a chart")
@@ -161,6 +165,10 @@ def main() -> None:
         parser.error(f"{unknown[0]!r} is none of {', '.join(known)}")
     if args.erasure and not set(stores) <= set(CODING_STORES):
         parser.error(f"with --erasure, give --stores from {', '.join(CODING_STORES)}")
+    if (args.tls or args.cluster) and not set(stores) <= {"apus", "minio"}:
+        parser.error("with --tls or --cluster, give --stores from apus, minio")
+    if args.cluster and (args.tls or args.erasure):
+        parser.error("--cluster goes with neither --tls nor --erasure")
     if min(args.seconds, args.rounds) < 1 or args.scale <= 0:
         parser.error("--seconds and --rounds are at least 1, and --scale is above 0")
     patterns = (
@@ -168,7 +176,10 @@ def main() -> None:
     )
     plan = full_plan(args.scale).only([pattern.strip() for pattern in patterns])
 
-    setup = Setup((args.apus or apus.build("--release")).resolve(), args.api, args.port_offset, args.erasure)
+    if args.tls:
+        install.debian("openssl")
+    binary = (args.apus or apus.build("--release")).resolve()
+    setup = Setup(binary, args.api, args.port_offset, args.erasure, args.tls, args.cluster)
     comparison = Comparison(plan, setup, args.seconds, args.warm_up, args.cold)
     about = {
         "date": time.strftime("%Y-%m-%d"),

@@ -10,11 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from .. import apus, coding, peers
+from ..certificate import make_certificate
+from ..cluster import local
 from ..endpoint import SWIFT_KEY, SWIFT_USER, Endpoint, S3Endpoint, SwiftEndpoint
 from ..peers.peer import Peer
 from ..process import fail, output_of
 
 CODING_SECONDS_MAX = 900
+CLUSTER_NODES = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Setup:
     api: str
     port_offset: int
     erasure: coding.Scheme | None = None
+    is_secure: bool = False
+    is_cluster: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,37 @@ class OneFile(Endpoint):
         pass
 
 
-@contextmanager
-def start_apus(setup: Setup) -> Iterator[Running]:
+def endpoints(setup: Setup, port: int) -> tuple[Endpoint, Endpoint]:
+    """By the chosen API, and by S3's."""
     reach = SwiftEndpoint if setup.api == "swift" else S3Endpoint
+    arguments = (port, SWIFT_USER, SWIFT_KEY, setup.is_secure)
+    return reach(*arguments), S3Endpoint(*arguments)
+
+
+@contextmanager
+def start_apus_cluster(setup: Setup) -> Iterator[Running]:
+    user = ("--user", f"{SWIFT_USER}:{SWIFT_KEY}")
+    with (
+        apus.scratch_folder() as logs,
+        local.running(setup.binary, *user, logs=logs, nodes=CLUSTER_NODES) as cluster,
+    ):
+        endpoint, over_s3 = endpoints(setup, cluster.proxy.port)
+        yield Running(endpoint, cluster.disks[0].parent, cluster.proxy.peak_memory_mib, over_s3=over_s3)
+
+
+def start_apus(setup: Setup) -> AbstractContextManager[Running]:
+    return start_apus_cluster(setup) if setup.is_cluster else start_apus_node(setup)
+
+
+@contextmanager
+def start_apus_node(setup: Setup) -> Iterator[Running]:
     with apus.scratch_folder() as folder, ExitStack() as process:
         options = coding.as_options(coding.data_folders(folder, setup.erasure.shards if setup.erasure else 1))
         if setup.erasure:
             options += ["--config", setup.erasure.write_settings(folder)]
+        if setup.is_secure:
+            chain, key = make_certificate(folder / "apus")
+            options += ["--tls-cert", chain, "--tls-key", key]
         serve = (setup.binary, "serve", *options, "--user", f"{SWIFT_USER}:{SWIFT_KEY}")
         running = partial(apus.running, *serve, log=folder / "log", stops_cleanly=bool(setup.erasure))
         node, peak_mib = process.enter_context(running()), 0.0
@@ -79,7 +108,7 @@ def start_apus(setup: Setup) -> Iterator[Running]:
             restart()
             node.wait_until_idle(30)
 
-        endpoint, over_s3 = (it(node.port, SWIFT_USER, SWIFT_KEY) for it in (reach, S3Endpoint))
+        endpoint, over_s3 = endpoints(setup, node.port)
         yield Running(endpoint, folder, peak_memory_mib, code_volumes, over_s3)
 
 
@@ -90,15 +119,16 @@ def is_coded(binary: Path, data: Path) -> bool:
 Starter = Callable[[Setup], AbstractContextManager[Running]]
 
 
-def peer_starter(name: str, reach: Callable[[int], Endpoint]) -> Starter:
+def peer_starter(name: str, reach: type[Endpoint]) -> Starter:
     @contextmanager
     def start(setup: Setup) -> Iterator[Running]:
-        peer = Peer(name, setup.port_offset, erasure=setup.erasure)
+        nodes = CLUSTER_NODES if setup.is_cluster else 1
+        peer = Peer(name, setup.port_offset, erasure=setup.erasure, is_secure=setup.is_secure, nodes=nodes)
         # Starting would first stop a peer that someone else is running there.
         peer.require_free(peer.port)
         peers.start(peer)
         try:
-            yield Running(reach(peer.port), peer.folder)
+            yield Running(reach(peer.port, is_secure=setup.is_secure), peer.folder)
         finally:
             peer.stop()
 

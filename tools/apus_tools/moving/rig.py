@@ -17,7 +17,8 @@ from typing import ClassVar
 from urllib.parse import urlsplit
 
 from .. import ROOT, apus, install
-from ..process import Word, output_of, words
+from ..certificate import make_certificate
+from ..process import Word, words
 
 USERS = (ROOT / "examples/conformance.toml").read_text()
 
@@ -64,13 +65,6 @@ def wsgi_host(config: Path, folder: Path, *options: Word, pypy: bool) -> Iterato
     finally:
         host.kill()
         host.wait()
-
-
-def make_certificate(stem: Path, *options: Word) -> None:
-    """STEM.pem and STEM.key."""
-    files: list[Word] = ["-out", f"{stem}.pem", "-keyout", f"{stem}.key"]
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-noenc"]
-    output_of("openssl", "req", "-x509", *key, "-subj", f"/CN={stem.name}", *files, *options)
 
 
 @contextmanager

@@ -38,6 +38,9 @@ class Peer:
     every_middleware: bool = False
     fsync: bool = True
     erasure: Scheme | None = None
+    # These two are MinIO's.
+    is_secure: bool = False
+    nodes: int = 1
     # Swift's container-sync-realms.conf.
     sync_realms: str = ""
 

@@ -1,14 +1,14 @@
 """The peers that are one program each."""
 
 import getpass
-import http.client
 import json
 import os
 import time
 from contextlib import closing
 
 from .. import install
-from ..endpoint import S3_ACCESS_KEY, S3_SECRET
+from ..certificate import make_certificate
+from ..endpoint import S3_ACCESS_KEY, S3_SECRET, S3Endpoint
 from ..process import Word, fail, output_of
 from .peer import Peer
 
@@ -20,17 +20,27 @@ def start_minio(peer: Peer) -> None:
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
     }
-    options = ["--quiet", "--address", f"127.0.0.1:{peer.port}"]
-    drives = "data"
+    options: list[Word] = ["--quiet"]
+    drives, ports = ["data"], [peer.port, *(9000 + peer.port_offset + node for node in range(1, peer.nodes))]
+    if peer.is_secure:
+        chain, _ = make_certificate(peer.folder / "private", "-addext", "subjectAltName=IP:127.0.0.1")
+        chain.rename(peer.folder / "public.crt")
+        options += ["--certs-dir", peer.folder]
+    if peer.nodes > 1:
+        drives = [f"http://127.0.0.1:{port}{peer.folder}/data{port}" for port in ports]
+    if peer.nodes > 1 or peer.erasure:
+        # MinIO's switch for drives that share the root file system.
+        env["MINIO_CI_CD"] = "1"
     if peer.erasure:
-        drives = f"{peer.folder}/data{{1...{peer.erasure.shards}}}"
-        # MINIO_CI_CD is MinIO's switch for drives that share the root file system.
-        env |= {"MINIO_STORAGE_CLASS_STANDARD": f"EC:{peer.erasure.parity}", "MINIO_CI_CD": "1"}
-    peer.spawn(install.program("minio"), "server", *options, drives, port=peer.port, env=env)
+        drives = [f"{peer.folder}/data{{1...{peer.erasure.shards}}}"]
+        env["MINIO_STORAGE_CLASS_STANDARD"] = f"EC:{peer.erasure.parity}"
+    for port in ports:
+        address = ("--address", f"127.0.0.1:{port}")
+        peer.spawn(install.program("minio"), "server", *options, *address, *drives, port=port, env=env)
     # It opens its port before it serves, and answers 503 until then.
     deadline = time.monotonic() + 90
     while True:
-        with closing(http.client.HTTPConnection("127.0.0.1", peer.port)) as connection:
+        with closing(S3Endpoint(peer.port, is_secure=peer.is_secure).connect()) as connection:
             connection.request("GET", "/minio/health/cluster")
             if connection.getresponse().status == 200:
                 return
