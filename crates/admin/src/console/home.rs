@@ -16,9 +16,10 @@ use crate::api::{self, BODY_BYTES_MAX, Refusal, Result};
 const PAGE: &str = include_str!("../../console/index.html");
 /// The tab's id follows.
 const COOKIE_START: &str = "apus-console-";
-/// Reverse proxies refuse long headers, so older tabs lose their cookies beyond this.
+/// Reverse proxies refuse long headers, so older tabs lose their cookies, and their sessions, beyond this.
 const COOKIES_BYTES_MAX: usize = 3000;
 const COOKIES_READ_MAX: usize = 64;
+const OTHERS_REMAIN: &str = "other tabs of this browser may still be signed in; sign out in one of them";
 
 /// A POST to `?tab=ID` brings a token to keep. With `stay`, the browser keeps the page that it has. `?leave=ID`
 /// signs all of the browser's tabs out. That is a GET, since a POST from the sandbox comes without cookies.
@@ -38,6 +39,9 @@ pub(super) async fn answer(
 
     let is_way_back = query.split('&').any(|pair| pair.starts_with("state="));
     let is_leaving = kept_for(tab_after("leave=")).is_some();
+    let dropped = if is_leaving { kept.clone() } else { crowded_out(&kept, tab_after("tab=")) };
+    // Signing out finds the other tabs' tokens by their cookies, so a token must not outlast its cookie.
+    let complaint = end_all(front, &dropped, context).await;
     let (mut refusal, mut stays) = (None, false);
     let token = if is_way_back {
         let arrival = single_sign_on::arrive(&front.admin, query, &head.headers, context).await;
@@ -47,7 +51,11 @@ pub(super) async fn answer(
         stays = form_urlencoded::parse(&form).any(|(name, _)| name == "stay");
         form_urlencoded::parse(&form).find(|(name, _)| name == "token").map(|(_, token)| token.into_owned())
     } else if is_leaving {
-        refusal = end_all(front, &kept, context).await;
+        refusal = complaint;
+        None
+    } else if tab_after("leave=").is_some() {
+        // Without the tab's own cookie this may be any site's link, which must sign nobody out.
+        refusal = (kept.len() > dropped.len()).then(|| OTHERS_REMAIN.to_owned());
         None
     } else {
         kept_for(tab_after("tab=")).map(String::from)
@@ -62,12 +70,8 @@ pub(super) async fn answer(
         false => page(front, json!(session), refusal),
     };
     let mut set = |tab, token| cookie::set(&mut response, (&format!("{COOKIE_START}{tab}"), token), context);
-    let mut bytes = 0;
-    for (tab, token) in kept.iter().rev() {
-        bytes += COOKIE_START.len() + tab.len() + token.len();
-        if is_leaving || (bytes > COOKIES_BYTES_MAX && Some(*tab) != tab_after("tab=")) {
-            set(*tab, None)?;
-        }
+    for (tab, _) in &dropped {
+        set(*tab, None)?;
     }
     if is_way_back {
         cookie::set(&mut response, (single_sign_on::COOKIE, None), context)?;
@@ -79,6 +83,18 @@ pub(super) async fn answer(
 
 fn is_tab(id: &str) -> bool {
     (1..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The oldest cookies, for which there is no room. That of the tab which asks always stays.
+fn crowded_out<'a>(kept: &[(&'a str, &'a str)], asking: Option<&str>) -> Vec<(&'a str, &'a str)> {
+    let (mut bytes, mut oldest) = (0, Vec::new());
+    for &(tab, token) in kept.iter().rev() {
+        bytes += COOKIE_START.len() + tab.len() + token.len();
+        if bytes > COOKIES_BYTES_MAX && Some(tab) != asking {
+            oldest.push((tab, token));
+        }
+    }
+    oldest
 }
 
 /// Says why, if a token is still good.
