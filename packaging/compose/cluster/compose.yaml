@@ -10,6 +10,8 @@ x-apus: &apus
   read_only: true
   cap_drop: [ALL]
   security_opt: [no-new-privileges]
+  # Compose stops services in the reverse order, and running requests need the catalog to finish.
+  depends_on: [db-a, db-b, db-c]
 
 x-apus-settings: &apus-settings
   APUS_CATALOG: postgres://apus:${CATALOG_PASSWORD:?put it in the file .env}@db-a,db-b,db-c/apus
@@ -29,6 +31,8 @@ x-db: &db
   command: [patroni, /etc/patroni]
   shm_size: 256m
   stop_grace_period: 60s
+  # Patroni writes to etcd as it stops, so etcd must stop after it.
+  depends_on: [etcd-a, etcd-b, etcd-c]
 
 x-db-settings: &db-settings
   PATRONI_ETCD3_HOSTS: etcd-a:2379,etcd-b:2379,etcd-c:2379
