@@ -15,6 +15,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 
 from .. import install
+from ..certificate import make_certificate
 from ..endpoint import S3Endpoint
 from ..feed import VERSIONING
 from ..peers import keystone
@@ -193,7 +194,7 @@ class UnderKeystone(rig.Case):
     def test_keystone_over_tls_must_have_a_trusted_certificate(self) -> None:
         user = self.user(1)
         with rig.scratch() as folder, rig.behind_tls(self.keystone.url, folder) as url:
-            rig.make_certificate(folder / "other")
+            make_certificate(folder / "other")
             for authority, status in [("authority.pem", 204), ("other.pem", 503)]:
                 changes = {
                     "APUS_AUTH_KEYSTONE_URL": url,
