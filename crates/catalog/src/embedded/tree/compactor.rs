@@ -107,8 +107,9 @@ impl<'a> Compactor<'a> {
             self.make_room(RETRY_PAUSE_MIN)?;
         } else if self.retry_is_due() {
             self.make_room((2 * self.retry_pause).min(RETRY_PAUSE_MAX))?;
-        } else if self.merged_at.take_if(|at| at.elapsed() > SETTLE_AFTER).is_some() {
-            self.settle()?;
+        } else if self.merged_at.is_some_and(|at| at.elapsed() > SETTLE_AFTER) && tree.has_room_to_settle() {
+            self.merged_at = None;
+            tree.settle()?;
         }
         tree.space.restore_ballast();
         Ok(TICK)
