@@ -79,6 +79,10 @@ impl Tree {
             space,
             witness: Arc::new(witness),
         });
+        // What the journal brought back has yet to be flushed too.
+        let recovered = inner.keyspace.tree.active_memtable();
+        let longest_key = recovered.iter().map(|row| row.key.user_key.len() as u64).max();
+        inner.signals.longest_key.store(longest_key.unwrap_or(0), Ordering::Relaxed);
         let (thread, tree) = (std::thread::Builder::new().name("catalog-compact".into()), inner.clone());
         Ok(Self { inner, compactor: Some(thread.spawn(move || Compactor::run(&tree))?) })
     }

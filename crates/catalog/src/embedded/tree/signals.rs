@@ -22,7 +22,7 @@ pub struct Signals {
     /// Rows deleted since the last purge.
     pub deletes: AtomicU64,
     pub tombstone_bytes: AtomicU64,
-    /// In bytes, of those written since the start.
+    /// In bytes, of those recovered or written since the start.
     pub longest_key: AtomicU64,
     /// A merge holds room that it will give back.
     pub is_merging: AtomicBool,
