@@ -91,9 +91,7 @@ impl Relief {
                 return Err(Error::Unavailable("half of PostgreSQL's connections are in use".into()));
             }
             let connection = Connection::open(&primary).await?;
-            // Taking the slot ends any doubt about what its last writer left.
-            control.vouch().await?;
-            let slot = schema::claim_further_slot(&connection, first_slot, number).await?;
+            let slot = schema::claim_further_slot(&connection, first_slot, number, control.vouch()).await?;
             Writer::new(connection, slot, control, progress).await
         }));
     }

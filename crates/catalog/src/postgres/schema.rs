@@ -112,9 +112,25 @@ pub async fn claim_slot(client: &Client, preferred: Option<i16>) -> Result<i16> 
 }
 
 /// A process's further slots follow from its first, so no other process wants them.
-pub async fn claim_further_slot(client: &Client, first: i16, number: i16) -> Result<i16> {
+///
+/// Taking one ends any doubt about what its last writer left, so `vouch` runs first, once that writer has gone.
+pub async fn claim_further_slot(
+    client: &Client,
+    first: i16,
+    number: i16,
+    vouch: impl Future<Output = Result<()>>,
+) -> Result<i16> {
     let slot = first + number * SLOTS_MAX;
     let taken = || Error::Unavailable("an earlier connection still holds the slot".into());
+    let probe = format!(
+        "SELECT CASE WHEN pg_try_advisory_lock_shared({LOCK_CLASS}, {slot})
+            THEN pg_advisory_unlock_shared({LOCK_CLASS}, {slot}) ELSE false END"
+    );
+    let is_free: bool = client.query_one_scalar(&probe, &[]).await.map_err(failed)?;
+    if !is_free {
+        return Err(taken());
+    }
+    vouch.await?;
     try_claim(client, slot).await?.then_some(slot).ok_or_else(taken)
 }
 
