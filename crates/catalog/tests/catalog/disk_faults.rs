@@ -122,10 +122,17 @@ async fn fill_with_long_names_and_delete_all(catalog: &Embedded) {
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    let last = grow(batches).await;
-    assert!(matches!(last, Ok(_) | Err(Error::Full)) && batches > 100, "{last:?} after {batches}");
+    // A merge on a busy machine may outlast a commit's patience.
+    let is_judged = async || match grow(batches).await {
+        Err(Error::Unavailable(cause)) if cause.contains("too slow") => false,
+        last => {
+            assert!(matches!(last, Ok(_) | Err(Error::Full)) && batches > 100, "{last:?} after {batches}");
+            true
+        }
+    };
+    eventually("growth is taken or refused", is_judged).await;
     for number in 0..=batches {
-        // A merge on a busy machine may outlast a commit's patience, but the disk is never called full.
+        // For a delete the disk is never called full.
         let delete = async || match attempt(catalog, |t| batch(number).for_each(|key| t.delete(key))).await {
             Err(Error::Unavailable(cause)) if cause.contains("too slow") => false,
             outcome => outcome.unwrap() == Outcome::Committed,
@@ -164,14 +171,17 @@ async fn a_merge_that_meets_a_full_disk_leaves_nothing_behind() {
     let (catalog, filler) = (Embedded::open(&dir.join("catalog")).unwrap(), dir.join("filler"));
     let tables = dir.join("catalog/tree/keyspaces/1/tables");
     // The first table is moved down, and six more call for a merge.
-    let batches = 7 * 90;
-    for number in 0..batches {
-        commit(&catalog, |t| batch(number).for_each(|key| t.put(key, bytes("row")))).await;
-        let is_flushed = async || fs::read_dir(&tables).unwrap().count() as u32 >= (number + 1) / 90;
-        eventually("each memtable becomes a table", is_flushed).await;
-    }
+    let batches: u32 = 7 * 90;
     // One copy takes at most 150.
     let percent_of_keys = || disk_bytes(&tables) / (u64::from(batches) * 2000);
+    let mut written = 0;
+    // On a slow machine the merge could come and go before the last batch.
+    while written < batches && percent_of_keys() <= 180 {
+        commit(&catalog, |t| batch(written).for_each(|key| t.put(key, bytes("row")))).await;
+        written += 1;
+        let is_flushed = async || fs::read_dir(&tables).unwrap().count() as u32 >= written / 90;
+        eventually("each memtable becomes a table", is_flushed).await;
+    }
     eventually("the merge is under way", async || percent_of_keys() > 180).await;
     fill_disk(&filler);
     let filled_at = Instant::now();
@@ -183,7 +193,7 @@ async fn a_merge_that_meets_a_full_disk_leaves_nothing_behind() {
         percent_of_keys() < 170
     };
     eventually("only one copy of the rows is left", is_one_copy).await;
-    assert_eq!(keys(&catalog, "").await.len() as u32, batches * 100);
+    assert_eq!(keys(&catalog, "").await.len() as u32, written * 100);
 }
 
 #[tokio::test]
