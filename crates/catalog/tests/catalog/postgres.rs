@@ -401,9 +401,9 @@ async fn a_backlog_is_shared_among_further_connections_and_the_process_is_listed
     let catalog = Postgres::connect(&server.url()).await.unwrap();
     let mut committed = 0;
     let is_shared = async || {
-        let racers = (0..600).map(|racer| {
+        let racers = (0..4000).map(|racer| {
             attempt(&catalog, move |t| {
-                let key = bytes(format!("{committed}-{}", racer % 300));
+                let key = bytes(format!("{committed}-{}", racer % 2000));
                 t.check(key.clone(), None);
                 t.put(key, bytes("row"));
                 t.add(bytes("rows"), [1, 0, 0]);
@@ -412,9 +412,9 @@ async fn a_backlog_is_shared_among_further_connections_and_the_process_is_listed
         let outcomes = join_all(racers).await;
         assert_eq!(
             outcomes.into_iter().filter(|it| *it.as_ref().unwrap() == Outcome::Committed).count(),
-            300
+            2000
         );
-        committed += 300;
+        committed += 2000;
         let (client, connection) =
             tokio_postgres::connect(&server.url(), tokio_postgres::NoTls).await.unwrap();
         tokio::spawn(connection);
