@@ -68,11 +68,13 @@ pub struct Downloads {
     pub(super) volumes: Arc<Volumes>,
     pub(super) owners: Arc<dyn Owners>,
     pub(super) memory: DownloadMemory,
+    pub(super) readers: Arc<()>,
 }
 
 impl Downloads {
     pub(crate) fn new(context: Arc<Context>, volumes: Arc<Volumes>, owners: Arc<dyn Owners>) -> Self {
-        Self { memory: DownloadMemory::new(context.settings.download_memory_bytes), context, volumes, owners }
+        let memory = DownloadMemory::new(context.settings.download_memory_bytes);
+        Self { memory, context, volumes, owners, readers: Arc::default() }
     }
 
     /// Reads `range` of the bytes, or as much of it as there is.

@@ -12,6 +12,7 @@ use apus_volume::Pointer;
 use apus_volume::record::BLOCK_BYTES;
 use bytes::Bytes;
 use futures_util::future::join;
+use tokio::runtime::Handle;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -57,8 +58,10 @@ pub(super) struct Reader {
     rest: Range<u64>,
     chunks: VecDeque<Chunk>,
     ahead: VecDeque<AbortOnDropHandle<Result<Bytes>>>,
-    /// Whether a read has had to wait, so that reading ahead pays.
+    /// Whether a read has had to wait.
     has_waited: bool,
+    /// Every reader holds it, so that it counts them.
+    company: Arc<()>,
     renewed: Instant,
 }
 
@@ -74,7 +77,7 @@ impl Reader {
         parts: Option<Box<dyn PartMap>>,
         rest: Range<u64>,
     ) -> Self {
-        let chunks = record.into_iter().collect();
+        let (chunks, company) = (record.into_iter().collect(), source.downloads.readers.clone());
         Self {
             source,
             parts,
@@ -82,6 +85,7 @@ impl Reader {
             chunks,
             ahead: VecDeque::new(),
             has_waited: false,
+            company,
             renewed: Instant::now(),
         }
     }
@@ -90,15 +94,16 @@ impl Reader {
         self.renew();
         if self.ahead.is_empty() {
             let Some((chunk, mut within)) = self.next_stretch().await? else { return Ok(None) };
+            let stays_near = !self.pays_to_read_ahead();
             // Only a whole record enters the cache.
-            if !self.has_waited && !self.source.cacheable && within.len() > NEAR_BYTES {
+            if stays_near && !self.source.cacheable && within.len() > NEAR_BYTES {
                 within.end = (within.start + NEAR_BYTES) / BLOCK_BYTES * BLOCK_BYTES;
             }
             let reservation = self.source.downloads.memory.reserve(&mut within, chunk.bytes());
             self.rest.start += within.len() as u64;
             let source = self.source.clone();
             let mut read = pin!(source.read(chunk, within, reservation));
-            if !self.has_waited {
+            if stays_near {
                 match poll_fn(|context| Poll::Ready(read.as_mut().poll(context))).await {
                     Poll::Ready(bytes) => return bytes.map(Some),
                     Poll::Pending => self.has_waited = true,
@@ -110,6 +115,11 @@ impl Reader {
         let Some(read) = self.ahead.pop_front() else { return Ok(None) };
         self.read_ahead().await?;
         read.await.map_err(|error| Error::Unavailable(error.to_string()))?.map(Some)
+    }
+
+    /// It does while reads have to wait, or there is a core to spare.
+    fn pays_to_read_ahead(&self) -> bool {
+        self.has_waited || Arc::strong_count(&self.company) <= Handle::current().metrics().num_workers()
     }
 
     async fn read_ahead(&mut self) -> Result<()> {
