@@ -5,13 +5,13 @@ import re
 import tarfile
 from pathlib import Path
 
-from .. import ROOT
+from .. import ROOT, coding
 from ..cluster import postgres
 from ..endpoint import SWIFT_KEY, SWIFT_USER
 from ..moving.client import Client
 from ..process import output_of
 from . import s3
-from .site import Member, Site
+from .site import USER_FLAGS, Member, Site, wait_until
 
 DESTINATION = ROOT / "crates/apus/tests/fixtures"
 USERS = f'users = [{{ name = "{SWIFT_USER}", key = "{SWIFT_KEY}", groups = [".admin", ".reseller_admin"] }}]'
@@ -19,6 +19,10 @@ LIFECYCLE = b"""<LifecycleConfiguration><Rule><ID>a century</ID><Filter><Prefix>
 <Status>Enabled</Status><Expiration><Days>36500</Days></Expiration></Rule></LifecycleConfiguration>"""
 CORS = b"""<CORSConfiguration><CORSRule><AllowedOrigin>https://example.org</AllowedOrigin>
 <AllowedMethod>GET</AllowedMethod></CORSRule></CORSConfiguration>"""
+LOCK = b"""<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule><DefaultRetention>
+<Mode>COMPLIANCE</Mode><Years>90</Years></DefaultRetention></Rule></ObjectLockConfiguration>"""
+NOTIFICATION = b"""<NotificationConfiguration><QueueConfiguration><Queue>arn:aws:sqs:us-east-1::hook</Queue>
+<Event>s3:ObjectCreated:*</Event></QueueConfiguration></NotificationConfiguration>"""
 TAGS = b"<Tagging><TagSet><Tag><Key>bird</Key><Value>swift</Value></Tag></TagSet></Tagging>"
 
 
@@ -102,6 +106,37 @@ def write_cluster(binary: Path, folder: Path) -> None:
         pack(site, "cluster", *disks, "catalog.sql")
 
 
+def write_features(binary: Path, folder: Path) -> None:
+    """What the first format has no place for: shards, shared bytes, encryption, a lock and an outbox."""
+    disks, policy = ["a", "b", "c", "d"], coding.Scheme(2, 2).policy_keys()
+    data = coding.as_options([Path(disk) for disk in disks])
+    with Site(folder, coding.HURRIED) as site:
+        node, settings = site.add("node", "serve", *data, *USER_FLAGS), folder / "apus.toml"
+        settings.write_text(f'policies = [{{ name = "coded", {policy} }}]')
+        node.start(binary, "--config", settings)
+        client = Client.sign_in(node.port)
+        client.ok("PUT", "/things")
+        client.ok("PUT", "/things/large", body=b"large " * 400_000)
+        client.ok("PUT", "/things/copy", {"X-Copy-From": "things/large"})
+        wait_until("a volume is coded", lambda: all(coding.shard_files(folder / disk) for disk in disks))
+        node.stop()
+
+        # Nothing listens there, so the event stays.
+        settings.write_text('webhooks = [{ name = "hook", url = "http://127.66.20.1:6200" }]')
+        site.expect(binary, "encryption", "keygen", "root.key")
+        site.env = {"APUS_ENCRYPTION_KEY_FILE": "root.key"}
+        node.start(binary, "--config", settings)
+        client = Client.sign_in(node.port)
+        client.ok("PUT", "/locked", {"X-Versions-Enabled": "true"})
+        s3.call(node.port, "PUT", "/locked", "object-lock", LOCK)
+        s3.call(node.port, "PUT", "/locked", "notification", NOTIFICATION)
+        client.ok("PUT", "/locked/secret", {"X-Object-Meta-Shape": "round"}, b"secret")
+        node.stop()
+        site.expect(binary, "check", *data, saying="all is sound")
+        pack(site, "features", *disks, "root.key")
+
+
 def write(binary: Path, folder: Path) -> None:
     write_node(binary, folder / "node")
     write_cluster(binary, folder / "cluster")
+    write_features(binary, folder / "features")

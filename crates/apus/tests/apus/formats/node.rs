@@ -1,7 +1,10 @@
+use std::sync::mpsc;
+
 use serde_json::{Value, json};
 
 use super::{FORMATS, NEWEST, contents, label_version, unpack};
-use crate::harness::{Cluster, Launch, Overseen, kinds, output_of};
+use crate::harness::mock::{Mock, answer};
+use crate::harness::{Cluster, Launch, Overseen, S3, eventually, kinds, md5_hex, output_of};
 
 fn unpacked(fixture: &str) -> Launch {
     let launch = Launch::serve();
@@ -82,6 +85,34 @@ fn the_first_fixture_which_has_no_rules_opens_too() {
     contents::assert_objects_and_users(&launch.start());
     lose_catalog_and_salvage(&launch);
     contents::assert_objects_and_users(&launch.start());
+}
+
+#[test]
+fn shards_shared_bytes_encryption_a_lock_and_an_outbox_open_too() {
+    let (sender, messages) = mpsc::channel();
+    let hook = Mock::start(move |request| {
+        let _ = sender.send(String::from_utf8_lossy(&request.body).into_owned());
+        answer(200, "", "")
+    });
+    let launch = unpacked("format-2-features")
+        .args(["a", "b", "c", "d"].iter().flat_map(|folder| ["--data", folder]))
+        .env("APUS_ENCRYPTION_KEY_FILE", "root.key")
+        .settings(&format!("[[webhooks]]\nname = 'hook'\nurl = '{}'\n", hook.url));
+    let node = launch.start();
+    let client = node.client();
+    for name in ["large", "copy"] {
+        let path = format!("/things/{name}");
+        assert!(client.get(&path).expect(200).text() == "large ".repeat(400_000), "{name}");
+        client.delete(&path).expect(204);
+    }
+    let secret = S3::new(&node).request("GET", "/locked/secret").expect(200);
+    let headers = ["meta-shape", "server-side-encryption", "object-lock-mode"];
+    assert_eq!(
+        headers.map(|name| secret.header(&format!("x-amz-{name}"))),
+        ["round", "AES256", "COMPLIANCE"]
+    );
+    assert_eq!(secret.text(), "secret");
+    eventually("the event is sent", || messages.try_iter().find(|it| it.contains(&md5_hex("secret"))));
 }
 
 #[test]
