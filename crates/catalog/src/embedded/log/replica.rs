@@ -313,6 +313,7 @@ impl Replica {
         // No checkpoint may outlast the frames that follow it.
         doomed.iter().try_for_each(|path| remove_if_there(fs, path))?;
         fs.flush_folder(&folder)?;
+        let frees_room = recycled.iter().any(|(_, spare, _)| spare.is_none());
         for (path, spare, bytes) in recycled {
             match spare {
                 Some(spare) => match fs.rename(&path, &spare) {
@@ -322,7 +323,8 @@ impl Replica {
                 None => remove_if_there(fs, &path)?,
             }
         }
-        Ok(())
+        // A file system may give their room back only then.
+        if frees_room { fs.flush_folder(&folder) } else { Ok(()) }
     }
 }
 
