@@ -189,7 +189,7 @@ def compare_reads(site: Site, objects: Objects, parity: int, rounds: int) -> Non
         (site.folder / f"hidden{number}").rename(file)
     with site.running() as node:
         site.seconds_until("deleting the copies", lambda status: status["policies"][1]["raw_bytes"] == 0)
-        node.wait_until_idle()
+        node.wait_until_idle(30)
 
 
 def rebuild(site: Site, objects: Objects) -> None:

@@ -20,7 +20,7 @@ from statistics import median
 from . import apus, coding
 from .compare.report import number, spread
 from .endpoint import SwiftEndpoint
-from .erasure import Objects, Site, written_bytes
+from .erasure import Objects, Site, Status, written_bytes
 from .process import argument_parser, fail, output_of
 
 OBJECT_BYTES = 4 << 20
@@ -69,6 +69,11 @@ class Probe:
         return self.sample(node)
 
 
+def is_compact(status: Status, kept: Objects) -> bool:
+    """Whether the three copies take less than twice what they hold."""
+    return bool(status["policies"][0]["raw_bytes"] < 6 * kept.total_bytes)
+
+
 def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
     site, samples = probe.site, {}
     kept = Objects(megabytes * 10**6 // 3 // OBJECT_BYTES, os.urandom(OBJECT_BYTES))
@@ -80,7 +85,7 @@ def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
         # Together, so that every volume holds some of each.
         list(pool.map(lambda objects: objects.send_all("PUT", node), (kept, *doomed)))
     with site.running() as node:
-        node.wait_until_idle(30)
+        node.wait_until_idle(10)
         samples["quiet"] = probe.sample(node)
     fullest = max(site.disks[1:], key=lambda disk: sum(it.stat().st_size for it in disk.glob("volumes/*")))
     shutil.rmtree(fullest)
@@ -92,7 +97,7 @@ def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
         for objects in doomed:
             objects.send_all("DELETE", node)
         samples["compaction"] = probe.sample_once_begun(node, "compaction")
-        node.wait_until_idle(120)
+        site.seconds_until("compaction", lambda status: is_compact(status, kept))
     with site.running() as node:
         site.command("policy", "set", "main", "--erasure", "4+2", "--erasure-after", "0s")
         samples["coding"] = probe.sample_once_begun(node, "coding")

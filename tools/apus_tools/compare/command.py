@@ -8,7 +8,7 @@ rate, and the median and range of the ratios within a round.
     compare --stores apus,swift,nginx --workloads 'hot-*,put-4k' --seconds 5
     compare --stores apus,swift,minio --erasure 4+2 --cold
     compare --stores apus,minio --tls
-    compare --stores apus,minio --cluster     four storage nodes each: three copies, and MinIO's 2+2
+    compare --stores apus,minio --cluster     as root; four nodes each, with three copies and MinIO's 2+2
 
 STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, and the ceilings nginx and disk
 
@@ -38,8 +38,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .. import ROOT, apus, coding, install
+from ..cluster import network
 from ..endpoint import Endpoint
 from ..load import HOT, LISTED, S3_WORKLOADS, WORKLOADS, Yardstick
+from ..peers.servers import NODES_ADDRESS
 from ..process import argument_parser
 from . import chart, disk, phases
 from .report import APUS, BULK_BYTES, Column, Figure, markdown, summary
@@ -138,6 +140,15 @@ def machine() -> str:
     return f"{os.cpu_count()} cores of {processor or os.uname().machine}, {memory:.0f} GiB"
 
 
+def enter_own_network(binary: Path) -> None:
+    """Nothing can be downloaded there."""
+    if not network.is_confined():
+        install.debian("wrk", "iproute2", "postgresql")
+        install.program("minio")
+        network.confine("--apus", str(binary))
+    network.ip("link set lo up", f"address add {NODES_ADDRESS}/32 dev lo")
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--stores", default="apus,swift,minio,seaweedfs", help="with commas, or `all`")
@@ -179,6 +190,8 @@ def main() -> None:
     if args.tls:
         install.debian("openssl")
     binary = (args.apus or apus.build("--release")).resolve()
+    if args.cluster:
+        enter_own_network(binary)
     setup = Setup(binary, args.api, args.port_offset, args.erasure, args.tls, args.cluster)
     comparison = Comparison(plan, setup, args.seconds, args.warm_up, args.cold)
     about = {

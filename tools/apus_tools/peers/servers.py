@@ -12,6 +12,9 @@ from ..endpoint import S3_ACCESS_KEY, S3_SECRET, S3Endpoint
 from ..process import Word, fail, output_of
 from .peer import Peer
 
+# In a container MinIO's nodes refuse to meet on 127.0.0.1, so they get a network with this address.
+NODES_ADDRESS = "192.0.2.1"
+
 
 def start_minio(peer: Peer) -> None:
     env = {
@@ -27,7 +30,7 @@ def start_minio(peer: Peer) -> None:
         chain.rename(peer.folder / "public.crt")
         options += ["--certs-dir", peer.folder]
     if peer.nodes > 1:
-        drives = [f"http://127.0.0.1:{port}{peer.folder}/data{port}" for port in ports]
+        drives = [f"http://{NODES_ADDRESS}:{port}{peer.folder}/data{port}" for port in ports]
     if peer.nodes > 1 or peer.erasure:
         # MinIO's switch for drives that share the root file system.
         env["MINIO_CI_CD"] = "1"
@@ -35,7 +38,7 @@ def start_minio(peer: Peer) -> None:
         drives = [f"{peer.folder}/data{{1...{peer.erasure.shards}}}"]
         env["MINIO_STORAGE_CLASS_STANDARD"] = f"EC:{peer.erasure.parity}"
     for port in ports:
-        address = ("--address", f"127.0.0.1:{port}")
+        address = ("--address", f":{port}" if peer.nodes > 1 else f"127.0.0.1:{port}")
         peer.spawn(install.program("minio"), "server", *options, *address, *drives, port=port, env=env)
     # It opens its port before it serves, and answers 503 until then.
     deadline = time.monotonic() + 90
