@@ -3,6 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Batch, CopyId, DiskId, Error, Level, Result, VolumeId};
 
+/// Only upkeep reads this much at once.
+pub const BULK_READ_BYTES: usize = 2 << 20;
+
 /// One copy of one volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CopyName {

@@ -13,7 +13,7 @@ mod local;
 pub mod record;
 
 pub use crate::batch::{ALIGNMENT_BYTES, Batch};
-pub use crate::disk::{CopyFile, CopyName, Disk, DiskLevels, Purpose, Space};
+pub use crate::disk::{BULK_READ_BYTES, CopyFile, CopyName, Disk, DiskLevels, Purpose, Space};
 pub use crate::error::{Error, Result};
 pub use crate::id::{ClusterId, CopyId, DiskId, VolumeId};
 pub use crate::level::Level;

@@ -84,6 +84,11 @@ impl ShardLayout {
         (blocks.start * BLOCK_BYTES) as u64..self.body_bytes().min((blocks.end * BLOCK_BYTES) as u64)
     }
 
+    pub(crate) fn length_of(self, blocks: &Range<usize>) -> usize {
+        let bytes = self.bytes_of(blocks);
+        (bytes.end - bytes.start) as usize
+    }
+
     /// The data shards that hold `range` of the volume, each with the part of its body that does.
     pub(crate) fn pieces(self, range: Range<u64>) -> impl Iterator<Item = (u8, Range<u64>)> {
         let body_bytes = self.body_bytes();

@@ -56,9 +56,9 @@ impl<'a> ShardWriter<'a> {
         Ok(Self { file, layout, index, checksums: Vec::new() })
     }
 
-    /// Takes the body in the layout's windows.
-    pub async fn append(&mut self, window: Vec<u8>) -> Result<()> {
-        if window.is_empty() {
+    /// Takes the body some blocks at a time.
+    pub async fn append(&mut self, blocks: Vec<u8>) -> Result<()> {
+        if blocks.is_empty() {
             return Ok(());
         }
         let written_bytes = (self.checksums.len() * BLOCK_BYTES) as u64;
@@ -67,10 +67,10 @@ impl<'a> ShardWriter<'a> {
             ShardLayout::BODY_OFFSET + written_bytes,
             "only the last block is short"
         );
-        for block in window.chunks(BLOCK_BYTES) {
+        for block in blocks.chunks(BLOCK_BYTES) {
             self.checksums.push(self.layout.checksum(self.index, self.checksums.len(), block));
         }
-        let batch = Batch::adopt(window.into());
+        let batch = Batch::adopt(blocks.into());
         self.file.append(batch).await
     }
 

@@ -139,8 +139,8 @@ impl Recode {
         }
 
         let marks = self.mark(id, &row, Stray::Filling).await?;
-        let mut source =
-            WholeBytes::new(id, outlook.states.scanner(&self.context, &volume).doubting_padding());
+        let scanner = outlook.states.scanner(&self.context, &volume);
+        let mut source = WholeBytes::new(id, scanner.past_cache().doubting_padding());
         let written = self.write(&volume, &row, &disks, &marks, &mut source, lease).await;
         // Records that were zeroed in the only copy pass for padding, and their number may give them away.
         let lacks_records = written.is_ok() && source.records < volume.live_records;

@@ -120,7 +120,7 @@ impl Replicate {
         } else {
             Share::Eighth
         };
-        let mut scanner = states.scanner(&self.context, &volume);
+        let mut scanner = states.scanner(&self.context, &volume).past_cache();
         let filled = match shard.zip(scanner.shards()) {
             Some((index, shards)) => {
                 remake_shard(
@@ -181,6 +181,7 @@ impl Replicate {
         target.watch(timeout, target.disk.create(name)).await.map_err(refused)?;
         let (mut throttle, mut offset, mut unwritten) =
             (Throttle::new(&self.context.disks, share), 0_u64, Vec::new());
+        scanner.read_bytes = throttle.slice_bytes(2);
         let mut next = scanner.next().await?;
         loop {
             let is_last = next.is_none();
@@ -202,6 +203,7 @@ impl Replicate {
             appended.map_err(refused)?;
             offset += count as u64;
             self.context.count(Counter::CopiedBytes, count as u64);
+            throttle.worked(2 * count);
             self.monitor.pace.spend(count as u64).await;
             if is_last {
                 return target.watch(timeout, target.disk.seal(name)).await.map(|()| true).map_err(refused);
@@ -209,6 +211,7 @@ impl Replicate {
             next = read?;
             lease.keep().await?;
             throttle.rest().await;
+            scanner.read_bytes = throttle.slice_bytes(2);
         }
     }
 

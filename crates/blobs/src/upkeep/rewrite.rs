@@ -33,15 +33,18 @@ impl Rewrite<'_, '_> {
         length: u64,
         mut files: Vec<FileWriter<'_>>,
     ) -> Result<()> {
-        for start in (0..length).step_by(ShardLayout::WINDOW_BYTES) {
-            let count = ((length - start) as usize).min(ShardLayout::WINDOW_BYTES);
+        let mut left_bytes = length as usize;
+        while left_bytes > 0 {
+            source.scanner.read_bytes = self.throttle.slice_bytes(files.len() + 1);
+            let count = left_bytes.min(source.scanner.read_bytes);
+            left_bytes -= count;
             let batch = Batch::copied_from(&source.take(count).await?);
             let mut appends = Vec::new();
             for file in &mut files {
                 appends.push(file.append(batch.clone()));
             }
             try_join_all(appends).await?;
-            self.pause_after(count * files.len()).await?;
+            self.pause_after(count, count * files.len()).await?;
         }
         for file in files {
             file.seal().await?;
@@ -69,7 +72,7 @@ impl Rewrite<'_, '_> {
         self.read_back(layout, &mut readers).await
     }
 
-    /// Each window is written while the next is read.
+    /// Each slice is written while the next is read.
     async fn write_data(
         &mut self,
         source: &mut WholeBytes,
@@ -77,18 +80,19 @@ impl Rewrite<'_, '_> {
         writers: Vec<ShardWriter<'_>>,
     ) -> Result<()> {
         for mut writer in writers {
-            let mut window = Vec::new();
-            for blocks in layout.windows() {
-                let (range, count) = (layout.bytes_of(&blocks), window.len());
-                let next = source.take((range.end - range.start) as usize);
-                let (appended, read) = join(writer.append(window), next).await;
-                window = appended.and(read)?;
-                self.pause_after(count).await?;
+            let mut slice = Vec::new();
+            for window in layout.windows() {
+                let bytes = layout.length_of(&window);
+                source.scanner.read_bytes = self.throttle.slice_bytes(2);
+                for blocks in self.throttle.slices(window, 2) {
+                    let next = source.take(layout.length_of(&blocks));
+                    let (appended, read) = join(writer.append(slice), next).await;
+                    slice = appended.and(read)?;
+                }
+                self.pause_after(bytes, bytes).await?;
             }
-            let count = window.len();
-            writer.append(window).await?;
+            writer.append(slice).await?;
             writer.finish().await?;
-            self.pause_after(count).await?;
         }
         Ok(())
     }
@@ -100,14 +104,17 @@ impl Rewrite<'_, '_> {
         data: &mut [ShardFile],
         mut writers: Vec<ShardWriter<'_>>,
     ) -> Result<()> {
-        for blocks in layout.windows() {
-            let read = self.read_intact(data, &blocks).await?;
-            let (inputs, mut appends) = (with_indexes(0, &read), Vec::new());
-            for (index, writer) in (layout.scheme.data..).zip(&mut writers) {
-                appends.push(writer.append(derive_shard(layout.scheme, &inputs, index)));
+        for window in layout.windows() {
+            let bytes = layout.length_of(&window);
+            for blocks in self.throttle.slices(window, data.len() + writers.len()) {
+                let read = self.read_intact(data, &blocks).await?;
+                let (inputs, mut appends) = (with_indexes(0, &read), Vec::new());
+                for (index, writer) in (layout.scheme.data..).zip(&mut writers) {
+                    appends.push(writer.append(derive_shard(layout.scheme, &inputs, index)));
+                }
+                try_join_all(appends).await?;
             }
-            try_join_all(appends).await?;
-            self.pause_after(read[0].len() * writers.len()).await?;
+            self.pause_after(bytes * data.len(), bytes * writers.len()).await?;
         }
         for writer in writers {
             writer.finish().await?;
@@ -118,18 +125,12 @@ impl Rewrite<'_, '_> {
     /// Proves that the shards on the disks can stand in for the copies: each is intact, and the first of them
     /// come out right when they are decoded from the last, which takes the parity.
     async fn read_back(&mut self, layout: ShardLayout, files: &mut [ShardFile]) -> Result<()> {
-        let lost = layout.scheme.parity;
-        for blocks in layout.windows() {
-            let read = self.read_intact(files, &blocks).await?;
-            let inputs = with_indexes(lost, &read[lost.into()..]);
-            if (0..lost).any(|index| derive_shard(layout.scheme, &inputs, index) != read[usize::from(index)])
-            {
-                self.context.coding.failed_read_backs.add(1);
-                let volume = layout.volume;
-                tracing::error!(%volume, "new shards don't decode, and are given up; test this machine's memory");
-                return Err(Error::Unavailable(format!("the new shards of volume {volume} don't decode")));
+        for window in layout.windows() {
+            let bytes = layout.length_of(&window);
+            for blocks in self.throttle.slices(window, files.len()) {
+                self.check_decoding(layout, &self.read_intact(files, &blocks).await?)?;
             }
-            self.pause_after(0).await?;
+            self.pause_after(bytes * files.len(), 0).await?;
         }
         for file in files {
             match file.has_headers().await {
@@ -138,6 +139,17 @@ impl Rewrite<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    fn check_decoding(&self, layout: ShardLayout, read: &[Vec<u8>]) -> Result<()> {
+        let ShardLayout { volume, scheme, .. } = layout;
+        let inputs = with_indexes(scheme.parity, &read[scheme.parity.into()..]);
+        if (0..scheme.parity).all(|index| derive_shard(scheme, &inputs, index) == read[usize::from(index)]) {
+            return Ok(());
+        }
+        self.context.coding.failed_read_backs.add(1);
+        tracing::error!(%volume, "new shards don't decode, and are given up; test this machine's memory");
+        Err(Error::Unavailable(format!("the new shards of volume {volume} don't decode")))
     }
 
     async fn read_intact(&self, files: &mut [ShardFile], blocks: &Range<usize>) -> Result<Vec<Vec<u8>>> {
@@ -167,7 +179,8 @@ impl Rewrite<'_, '_> {
         ))
     }
 
-    async fn pause_after(&mut self, written_bytes: usize) -> Result<()> {
+    async fn pause_after(&mut self, read_bytes: usize, written_bytes: usize) -> Result<()> {
+        self.throttle.worked(read_bytes + written_bytes);
         self.context.coding.written_bytes.add(written_bytes as u64);
         self.lease.keep().await?;
         self.throttle.rest().await;

@@ -27,21 +27,25 @@ pub(super) async fn remake_shard(
     let (layout, mut throttle) = (shards.layout, Throttle::new(&context.disks, share));
     let mut writer =
         ShardWriter::begin(FileWriter::create(context, target, name).await?, layout, index).await?;
-    // Each window is written while the next is read.
-    let mut window = Vec::new();
-    for blocks in layout.windows() {
-        let (appended, read) = join(writer.append(window), shards.read_shard(index, blocks)).await;
-        appended?;
-        if !read.is_whole {
-            return shards.failure().cloned().map_or(Ok(false), Err);
+    // Each slice is written while the next is read.
+    let (mut slice, files) = (Vec::new(), usize::from(layout.scheme.data) + 1);
+    for window in layout.windows() {
+        let bytes = layout.length_of(&window);
+        for blocks in throttle.slices(window, files) {
+            let (appended, read) = join(writer.append(slice), shards.read_shard(index, blocks)).await;
+            appended?;
+            if !read.is_whole {
+                return shards.failure().cloned().map_or(Ok(false), Err);
+            }
+            slice = read.bytes;
         }
-        window = read.bytes;
-        context.count(Counter::CopiedBytes, window.len() as u64);
-        pace.spend(window.len() as u64).await;
+        context.count(Counter::CopiedBytes, bytes as u64);
+        throttle.worked(files * bytes);
+        pace.spend(bytes as u64).await;
         lease.keep().await?;
         throttle.rest().await;
     }
-    writer.append(window).await?;
+    writer.append(slice).await?;
     writer.finish().await.map(|()| true)
 }
 

@@ -12,11 +12,12 @@ use super::allowance::Allowance;
 use super::jobs::Jobs;
 use super::{Folder, Label};
 use crate::fs::{File, Lock};
-use crate::{Batch, CopyFile, CopyName, Disk, DiskId, DiskLevels, Error, Level, Purpose, Result, Space};
+use crate::{
+    BULK_READ_BYTES, Batch, CopyFile, CopyName, Disk, DiskId, DiskLevels, Error, Level, Purpose, Result,
+    Space,
+};
 
 pub(super) const VOLUMES_FOLDER: &str = "volumes";
-/// Only upkeep reads this much at once.
-const BULK_READ_BYTES: usize = 2 << 20;
 
 pub struct LocalDisk {
     id: DiskId,

@@ -19,7 +19,7 @@ pub(super) use self::source::Source;
 use self::window::{Parsed, Window};
 use crate::{Error, Result};
 
-const READ_BYTES: u64 = 4 << 20;
+const READ_BYTES: usize = 4 << 20;
 /// More stretches of padding than this are fetched in one read.
 const PADDING_READS_MAX: usize = 8;
 
@@ -28,6 +28,8 @@ pub struct Scanner {
     /// The first is read throughout, and the others only where there is damage.
     sources: Vec<Input>,
     end: u64,
+    /// How much is read at once. A stretch may be longer, by a record that the last read cut through.
+    pub(crate) read_bytes: usize,
     /// Where `carried` starts.
     position: u64,
     /// The beginning of a record that the last read cut through.
@@ -78,6 +80,7 @@ impl Scanner {
                 .map(|(disk, name)| Input::Copy(Source::new(disk, name, timeout)))
                 .collect(),
             end: end.min(u32::MAX.into()),
+            read_bytes: READ_BYTES,
             position: 0,
             carried: Vec::new(),
             has_met_damage: false,
@@ -91,8 +94,9 @@ impl Scanner {
     #[must_use]
     pub fn past_cache(mut self) -> Self {
         for input in &mut self.sources {
-            if let Input::Copy(source) = input {
-                source.passes_cache = true;
+            match input {
+                Input::Copy(source) => source.passes_cache = true,
+                Input::Shards(shards) => shards.pass_cache(),
             }
         }
         self
@@ -152,7 +156,7 @@ impl Scanner {
     async fn read_on(&mut self) -> Result<Vec<u8>> {
         let start = self.position + self.carried.len() as u64;
         while let Some(source) = self.sources.first_mut() {
-            match source.read(start..self.end.min(start + READ_BYTES)).await {
+            match source.read(start..self.end.min(start + self.read_bytes as u64)).await {
                 Ok(bytes) if self.carried.is_empty() => return Ok(bytes),
                 Ok(bytes) => return Ok([&self.carried[..], &bytes].concat()),
                 Err(error) => self.leave_out(0, error),

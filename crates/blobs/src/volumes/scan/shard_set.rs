@@ -41,6 +41,10 @@ impl ShardSet {
         Self { layout, files: files.collect(), damaged: BTreeSet::new(), failure: None, has_lacked: false }
     }
 
+    pub fn pass_cache(&mut self) {
+        self.files = self.files.drain(..).map(ShardFile::past_cache).collect();
+    }
+
     /// The files in which damage was met so far.
     pub fn damaged(&self) -> impl Iterator<Item = CopyName> {
         self.damaged.iter().copied()
