@@ -1,4 +1,4 @@
-"""The 99th percentile of small requests at a fixed rate, while upkeep repairs, compacts and codes.
+"""The 99th percentile of small requests at a fixed rate, while upkeep repairs, compacts, codes and rebuilds.
 
     latency [--rate N] [--seconds S] [--rounds N] [--megabytes N] [--apus BINARY]
 
@@ -12,6 +12,7 @@ import os
 import shutil
 import sys
 import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -74,6 +75,14 @@ def is_compact(status: Status, kept: Objects) -> bool:
     return bool(status["policies"][0]["raw_bytes"] < 6 * kept.total_bytes)
 
 
+def wipe_a_disk(site: Site, files: Callable[[Path], Iterable[Path]]) -> None:
+    """The one with the most bytes in such `files`, but not the catalog's."""
+    fullest = max(site.disks[1:], key=lambda disk: sum(it.stat().st_size for it in files(disk)))
+    shutil.rmtree(fullest)
+    fullest.mkdir()
+    os.sync()
+
+
 def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
     site, samples = probe.site, {}
     kept = Objects(megabytes * 10**6 // 3 // OBJECT_BYTES, os.urandom(OBJECT_BYTES))
@@ -87,10 +96,7 @@ def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
     with site.running() as node:
         node.wait_until_idle(10)
         samples["quiet"] = probe.sample(node)
-    fullest = max(site.disks[1:], key=lambda disk: sum(it.stat().st_size for it in disk.glob("volumes/*")))
-    shutil.rmtree(fullest)
-    fullest.mkdir()
-    os.sync()
+    wipe_a_disk(site, lambda disk: disk.glob("volumes/*"))
     with site.running() as node:
         samples["repair"] = probe.sample_once_begun(node, "repair")
         site.seconds_until("repair", lambda status: bool(status["healthy"]))
@@ -101,6 +107,11 @@ def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
     with site.running() as node:
         site.command("policy", "set", "main", "--erasure", "4+2", "--erasure-after", "0s")
         samples["coding"] = probe.sample_once_begun(node, "coding")
+        site.seconds_until("coding", coding.is_coded)
+        node.wait_until_idle(30)
+    wipe_a_disk(site, coding.shard_files)
+    with site.running() as node:
+        samples["rebuilding shards"] = probe.sample_once_begun(node, "rebuilding")
     return samples
 
 
