@@ -17,10 +17,17 @@ from .process import Word, fail, words
 LISTENING = re.compile(r"listening on \w+://\S+:(\d+)\n")
 
 
-def build(*cargo_options: str, source: Path = ROOT, target: str = "--bin=apus", verb: str = "build") -> Path:
+def build(
+    *cargo_options: str,
+    source: Path = ROOT,
+    target: str = "--bin=apus",
+    verb: str = "build",
+    rust_flags: str | None = None,
+) -> Path:
     """Builds the binary and returns its path, wherever cargo is set to put it."""
     command = ["cargo", verb, "--locked", target, "--message-format=json-render-diagnostics"]
-    done = subprocess.run([*command, *cargo_options], cwd=source, stdout=subprocess.PIPE, check=False)
+    env = os.environ | ({"RUSTFLAGS": f"{os.getenv('RUSTFLAGS', '')} {rust_flags}"} if rust_flags else {})
+    done = subprocess.run([*command, *cargo_options], cwd=source, env=env, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         fail("cargo could not build Apus")
     messages = map(json.loads, done.stdout.splitlines())

@@ -1,8 +1,9 @@
 """Builds a static binary, packs it with the manual, and prints the tarball's path.
 
-    tarball [--apus BINARY] [--out DIR]
+    tarball [--apus BINARY | --guided] [--out DIR]
 
-The binary is also left beside it, where the Containerfile can take it from.
+The binary is also left beside it, where the Containerfile can take it from. With --guided it is
+built twice, and the compiler learns from a run of the yardstick on the first build.
 """
 
 import platform
@@ -10,7 +11,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from . import ROOT, apus, install
+from . import ROOT, apus, guided, install
 from .process import argument_parser, fail, output_of
 
 # Only the last link differs from the ordinary build's. So it has the same allocator, and glibc's memcpy.
@@ -38,7 +39,9 @@ def build(binary: Path | None, out: Path) -> Path:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--apus", type=Path, metavar="BINARY", help="default: a fresh static release build")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--guided", action="store_true")
+    source.add_argument("--apus", type=Path, metavar="BINARY", help="default: a fresh static release build")
     parser.add_argument("--out", type=Path, metavar="DIR", default=ROOT / "target/tarball")
     args = parser.parse_args()
-    print(build(args.apus, args.out.resolve()))
+    print(build(guided.build(*STATIC) if args.guided else args.apus, args.out.resolve()))
