@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::shard_repair::remake_shard;
 use super::shortlist::Shortlist;
 use super::{DiskState, Lease, Leases, Share, StepOutcome, Throttle};
-use crate::erasure::shard_file_id;
+use crate::erasure::{ShardLayout, shard_file_id};
 use crate::rows::{CopyRow, DamageRow, PutRow, Stray, keys};
 use crate::volumes::index::{Selection, VolumeChange, commit_volume, select};
 use crate::{Context, Counter, Error, Member, Result, Scanner, VolumeSummary, Volumes, policy};
@@ -182,7 +182,7 @@ impl Replicate {
         let (mut throttle, mut offset, mut unwritten) =
             (Throttle::new(&self.context.disks, share), 0_u64, Vec::new());
         scanner.read_bytes = throttle.slice_bytes(2);
-        let mut next = scanner.next().await?;
+        let (mut next, mut window_bytes) = (scanner.next().await?, 0);
         loop {
             let is_last = next.is_none();
             if let Some(stretch) = next {
@@ -203,15 +203,19 @@ impl Replicate {
             appended.map_err(refused)?;
             offset += count as u64;
             self.context.count(Counter::CopiedBytes, count as u64);
-            throttle.worked(2 * count);
-            self.monitor.pace.spend(count as u64).await;
+            window_bytes += count;
             if is_last {
+                self.monitor.pace.spend(window_bytes as u64).await;
                 return target.watch(timeout, target.disk.seal(name)).await.map(|()| true).map_err(refused);
             }
             next = read?;
+            if window_bytes >= ShardLayout::WINDOW_BYTES {
+                throttle.worked(2 * window_bytes);
+                self.monitor.pace.spend(std::mem::take(&mut window_bytes) as u64).await;
+                throttle.rest().await;
+                scanner.read_bytes = throttle.slice_bytes(2);
+            }
             lease.keep().await?;
-            throttle.rest().await;
-            scanner.read_bytes = throttle.slice_bytes(2);
         }
     }
 

@@ -33,17 +33,18 @@ impl Rewrite<'_, '_> {
         length: u64,
         mut files: Vec<FileWriter<'_>>,
     ) -> Result<()> {
-        let mut left_bytes = length as usize;
-        while left_bytes > 0 {
-            source.scanner.read_bytes = self.throttle.slice_bytes(files.len() + 1);
-            let count = left_bytes.min(source.scanner.read_bytes);
-            left_bytes -= count;
-            let batch = Batch::copied_from(&source.take(count).await?);
-            let mut appends = Vec::new();
-            for file in &mut files {
-                appends.push(file.append(batch.clone()));
+        for start in (0..length).step_by(ShardLayout::WINDOW_BYTES) {
+            let count = ((length - start) as usize).min(ShardLayout::WINDOW_BYTES);
+            let slice_bytes = self.throttle.slice_bytes(files.len() + 1);
+            source.scanner.read_bytes = slice_bytes;
+            for taken in (0..count).step_by(slice_bytes) {
+                let batch = Batch::copied_from(&source.take(slice_bytes.min(count - taken)).await?);
+                let mut appends = Vec::new();
+                for file in &mut files {
+                    appends.push(file.append(batch.clone()));
+                }
+                try_join_all(appends).await?;
             }
-            try_join_all(appends).await?;
             self.pause_after(count, count * files.len()).await?;
         }
         for file in files {

@@ -55,9 +55,11 @@ impl<'a> Throttle<'a> {
 
     /// How much of each file to take at once, when so many `files` are read or written together.
     pub fn slice_bytes(&self, files: usize) -> usize {
-        // Another node would take shorter reads for a client's, and two could hold each other back for ever.
-        let floor_bytes = if self.disks.here().is_some() { BULK_READ_BYTES } else { BLOCK_BYTES };
-        self.slicing.bytes_of_each(files).max(floor_bytes)
+        match self.slicing.bytes_of_each(files) {
+            // Another node would take shorter reads for a client's, and two could hold each other back for ever.
+            ..ShardLayout::WINDOW_BYTES if self.disks.here().is_some() => BULK_READ_BYTES,
+            bytes => bytes,
+        }
     }
 
     /// Cuts a window's blocks into such slices.
