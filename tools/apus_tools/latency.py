@@ -3,8 +3,8 @@
     latency [--rate N] [--seconds S] [--rounds N] [--megabytes N] [--apus BINARY]
 
 Each round fills a new node of seven data folders, and measures it quiet and then beside each job. A quarter
-of the requests are PUTs and the rest GETs, of 4 KiB. A request is timed from when it was due. The bytes that
-the node wrote meanwhile show that the job was at work. It fails past three times the quiet figure.
+of the requests are PUTs and the rest GETs, of 4 KiB, which the cache mostly serves. A request is timed from
+when it was due. It fails if a job ends before its sample does, and past three times the quiet figure.
 """
 
 import json
@@ -26,7 +26,7 @@ from .process import argument_parser, fail, output_of
 
 OBJECT_BYTES = 4 << 20
 TIMES_QUIET_MAX = 3
-BEGUN_BYTES, BEGINNING_SECONDS_MAX = 16 << 20, 120
+WORK_BYTES, BEGINNING_SECONDS_MAX, PAUSE_SECONDS_MAX = 16 << 20, 120, 5
 SCENARIO = {
     "sizes": [{"name": "small", "size_min": 4096, "size_max": 4096}],
     "initial_files": {"small": 500},
@@ -40,6 +40,7 @@ SCENARIO = {
 @dataclass(frozen=True)
 class Sample:
     p99_ms: float
+    put_p99_ms: float
     written_bytes_per_second: float
 
 
@@ -59,20 +60,31 @@ class Probe:
             *SwiftEndpoint(node.port).bench_flags,
         )
         speed = (written_bytes(node) - written) / (time.monotonic() - began)
-        return Sample(json.loads(results.read_text())["runs"][-1]["total"]["last_byte"]["p99_ms"], speed)
+        run = json.loads(results.read_text())["runs"][-1]
+        puts = next(row for row in run["rows"] if row["operation"] == "CREATE")
+        return Sample(run["total"]["last_byte"]["p99_ms"], puts["last_byte"]["p99_ms"], speed)
 
-    def sample_once_begun(self, node: apus.Apus, job: str) -> Sample:
-        deadline, written = time.monotonic() + BEGINNING_SECONDS_MAX, written_bytes(node)
-        while written_bytes(node) < written + BEGUN_BYTES:
-            if time.monotonic() > deadline:
-                fail(f"{job} did not begin within {BEGINNING_SECONDS_MAX} s")
-            time.sleep(0.01)
-        return self.sample(node)
+    def sample_beside(self, node: apus.Apus, job: str) -> Sample:
+        if not is_at_work(node, BEGINNING_SECONDS_MAX):
+            fail(f"{job} did not begin within {BEGINNING_SECONDS_MAX} s")
+        sample = self.sample(node)
+        if not is_at_work(node, PAUSE_SECONDS_MAX):
+            fail(f"{job} ended before its sample did; raise --megabytes, or lower --seconds")
+        return sample
+
+
+def is_at_work(node: apus.Apus, seconds_max: float) -> bool:
+    deadline, written = time.monotonic() + seconds_max, written_bytes(node)
+    while written_bytes(node) < written + WORK_BYTES:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
 
 
 def is_compact(status: Status, kept: Objects) -> bool:
-    """Whether the three copies take less than twice what they hold."""
-    return bool(status["policies"][0]["raw_bytes"] < 6 * kept.total_bytes)
+    """Whether the three copies take little more than they hold."""
+    return bool(status["policies"][0]["raw_bytes"] < 4 * kept.total_bytes)
 
 
 def wipe_a_disk(site: Site, files: Callable[[Path], Iterable[Path]]) -> None:
@@ -98,29 +110,30 @@ def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
         samples["quiet"] = probe.sample(node)
     wipe_a_disk(site, lambda disk: disk.glob("volumes/*"))
     with site.running() as node:
-        samples["repair"] = probe.sample_once_begun(node, "repair")
+        samples["repair"] = probe.sample_beside(node, "repair")
         site.seconds_until("repair", lambda status: bool(status["healthy"]))
         for objects in doomed:
             objects.send_all("DELETE", node)
-        samples["compaction"] = probe.sample_once_begun(node, "compaction")
+        samples["compaction"] = probe.sample_beside(node, "compaction")
         site.seconds_until("compaction", lambda status: is_compact(status, kept))
+        node.wait_until_idle(30)
     with site.running() as node:
         site.command("policy", "set", "main", "--erasure", "4+2", "--erasure-after", "0s")
-        samples["coding"] = probe.sample_once_begun(node, "coding")
+        samples["coding"] = probe.sample_beside(node, "coding")
         site.seconds_until("coding", coding.is_coded)
         node.wait_until_idle(30)
     wipe_a_disk(site, coding.shard_files)
     with site.running() as node:
-        samples["rebuilding shards"] = probe.sample_once_begun(node, "rebuilding")
+        samples["rebuilding shards"] = probe.sample_beside(node, "rebuilding")
     return samples
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--rate", type=int, default=1000, help="requests a second")
-    parser.add_argument("--seconds", type=int, default=4, help="of each sample")
+    parser.add_argument("--seconds", type=int, default=2, help="of each sample")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--megabytes", type=int, default=3000, help="enough for each job to outlast a sample")
+    parser.add_argument("--megabytes", type=int, default=4500, help="enough for each job to outlast a sample")
     parser.add_argument("--apus", type=Path, help="default: a release build of this source")
     args = parser.parse_args()
     if min(args.rate, args.seconds, args.rounds) < 1 or args.megabytes < 300:
@@ -131,10 +144,12 @@ def main() -> None:
             site = Site(binary, folder, coding.data_folders(folder, 7))
             rounds.append(measure_round(Probe(site, args.rate, args.seconds), args.megabytes))
 
-    print("| Upkeep | p99, ms | Times the quiet one | Written, MB/s |\n| --- | ---: | ---: | ---: |")
+    print("| Upkeep | p99, ms | Times the quiet one | p99 of the PUTs, ms | Written, MB/s |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     ratios = {job: [it[job].p99_ms / it["quiet"].p99_ms for it in rounds] for job in rounds[0]}
     for job, times in ratios.items():
         delays = spread([it[job].p99_ms for it in rounds], number)
         written = median(it[job].written_bytes_per_second for it in rounds) / 1e6
-        print(f"| {job} | {delays} | {spread(times, number)} | {written:.0f} |")
+        puts = spread([it[job].put_p99_ms for it in rounds], number)
+        print(f"| {job} | {delays} | {spread(times, number)} | {puts} | {written:.0f} |")
     sys.exit(any(median(times) > TIMES_QUIET_MAX for times in ratios.values()))

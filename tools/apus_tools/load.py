@@ -24,6 +24,7 @@ s3-scattered-128k      each 128 KiB of those once, in random order, 32 connectio
 s3-list-1000           a page of 1,000 names, one connection
 """
 
+import itertools
 import json
 import os
 import random
@@ -163,7 +164,8 @@ class Yardstick:
         return Result(name, round(rate, 1), megabytes, p50 / 1000, p99 / 1000, errors)
 
     def measure_alone(self, name: str, workload: Workload, targets: list[str], seconds: int) -> Result:
-        times = lone_client.transfer(self.endpoint, workload.method, targets, workload.object_bytes, seconds)
+        turns = targets if workload.is_one_pass else itertools.cycle(targets)
+        times = lone_client.transfer(self.endpoint, workload.method, turns, workload.object_bytes, seconds)
         if workload.method == "PUT":
             self.objects_in_set[workload.object_set] = len(times)
         rate = len(times) / sum(times)

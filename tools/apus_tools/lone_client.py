@@ -1,9 +1,9 @@
 """One client that moves large objects, one after another."""
 
 import http.client
-import itertools
 import os
 import time
+from collections.abc import Iterable
 from contextlib import closing
 
 from .endpoint import Endpoint
@@ -12,12 +12,12 @@ from .process import fail
 PIECE_BYTES = 1 << 20
 
 
-def transfer(endpoint: Endpoint, method: str, targets: list[str], size: int, seconds: int) -> list[float]:
+def transfer(endpoint: Endpoint, method: str, targets: Iterable[str], size: int, seconds: int) -> list[float]:
     """The time that each object took. Any answer but a whole and good one is a failure."""
     body = bytearray(os.urandom(size)) if method == "PUT" else None
     piece, times = bytearray(PIECE_BYTES), list[float]()
     with closing(endpoint.connect()) as connection:
-        for target in itertools.cycle(targets):
+        for target in targets:
             if sum(times) >= seconds:
                 break
             if body:
