@@ -21,7 +21,8 @@ def running() -> Iterator[Browser]:
         # The browser reaches nothing but the server under test.
         if IS_FIREFOX:
             program = shutil.which("firefox-esr") or shutil.which("firefox")
-            preferences = {"network.dns.disabled": True}
+            # The panel of downloads would take the keyboard from the page.
+            preferences = {"network.dns.disabled": True, "browser.download.alwaysOpenPanel": False}
             yield playwright.firefox.launch(
                 channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences
             )
