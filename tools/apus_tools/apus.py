@@ -27,7 +27,9 @@ def build(
     """Builds the binary and returns its path, wherever cargo is set to put it."""
     command = ["cargo", verb, "--locked", target, "--message-format=json-render-diagnostics"]
     env = os.environ | ({"RUSTFLAGS": f"{os.getenv('RUSTFLAGS', '')} {rust_flags}"} if rust_flags else {})
-    done = subprocess.run([*command, *cargo_options], cwd=source, env=env, stdout=subprocess.PIPE, check=False)
+    done = subprocess.run(
+        [*command, *cargo_options], cwd=source, env=env, stdout=subprocess.PIPE, check=False
+    )
     if done.returncode:
         fail("cargo could not build Apus")
     messages = map(json.loads, done.stdout.splitlines())
