@@ -7,10 +7,11 @@ rate, and the median and range of the ratios within a round.
     compare --full --stores all     every workload on every store; this takes hours
     compare --stores apus,swift,nginx --workloads 'hot-*,put-4k' --seconds 5
     compare --stores apus,swift,minio --erasure 4+2 --cold
+    compare --stores apus,other --other BINARY     beside another build, such as an earlier release
     compare --stores apus,minio --tls
     compare --stores apus,minio --cluster     as root; four nodes each, with three copies and MinIO's 2+2
 
-STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, and the ceilings nginx and disk
+STORES  apus, swift, swift-pypy, minio, seaweedfs, garage, other, and the ceilings nginx and disk
 
 The s3-* workloads always reach Apus by S3's API, and leave Swift out. Before s3-scattered-128k the
 store's files are dropped from the page cache.
@@ -45,10 +46,11 @@ from ..peers.servers import NODES_ADDRESS
 from ..process import argument_parser
 from . import chart, disk, phases
 from .report import APUS, BULK_BYTES, Column, Figure, markdown, summary
-from .stores import STORES, Running, Setup, Store
+from .stores import OTHER_APUS, STORES, Running, Setup, Store
 from .workloads import FEW_CONTAINERS, Plan, full_plan
 
-CODING_STORES = ["apus", "swift", "minio", "disk"]
+CODING_STORES = ["apus", OTHER_APUS, "swift", "minio", "disk"]
+TLS_AND_CLUSTER_STORES = ["apus", OTHER_APUS, "minio"]
 WARM_UP = ["put-4k", "get-4k", "delete-4k", "hot-4k"]
 
 
@@ -161,6 +163,7 @@ def main() -> None:
     parser.add_argument("--warm-up", type=int, default=60, metavar="SECONDS", help="for Swift under PyPy")
     parser.add_argument("--api", choices=["swift", "s3"], default="swift", help="by which Apus is reached")
     parser.add_argument("--apus", type=Path, metavar="BINARY", help="default: a fresh release build")
+    parser.add_argument("--other", type=lambda text: Path(text).resolve(), metavar="BINARY")
     parser.add_argument(
         "--erasure", type=coding.scheme, metavar="SCHEME", help="with a folder for each shard"
     )
@@ -171,13 +174,16 @@ def main() -> None:
     parser.add_argument("--svg", type=Path, metavar="FILE", help="gets a chart")
     args = parser.parse_args()
     known = [*STORES, "disk"]
-    stores = known if args.stores == "all" else [name.strip() for name in args.stores.split(",")]
+    every = [name for name in known if name != OTHER_APUS or args.other]
+    stores = every if args.stores == "all" else [name.strip() for name in args.stores.split(",")]
+    if (OTHER_APUS in stores) != bool(args.other):
+        parser.error(f"the store {OTHER_APUS!r} and --other go together")
     if unknown := [name for name in stores if name not in known]:
         parser.error(f"{unknown[0]!r} is none of {', '.join(known)}")
     if args.erasure and not set(stores) <= set(CODING_STORES):
         parser.error(f"with --erasure, give --stores from {', '.join(CODING_STORES)}")
-    if (args.tls or args.cluster) and not set(stores) <= {"apus", "minio"}:
-        parser.error("with --tls or --cluster, give --stores from apus, minio")
+    if (args.tls or args.cluster) and not set(stores) <= set(TLS_AND_CLUSTER_STORES):
+        parser.error(f"with --tls or --cluster, give --stores from {', '.join(TLS_AND_CLUSTER_STORES)}")
     if args.cluster and (args.tls or args.erasure):
         parser.error("--cluster goes with neither --tls nor --erasure")
     if min(args.seconds, args.rounds) < 1 or args.scale <= 0:
@@ -192,7 +198,7 @@ def main() -> None:
     binary = (args.apus or apus.build("--release")).resolve()
     if args.cluster:
         enter_own_network(binary)
-    setup = Setup(binary, args.api, args.port_offset, args.erasure, args.tls, args.cluster)
+    setup = Setup(binary, args.api, args.port_offset, args.erasure, args.tls, args.cluster, args.other)
     comparison = Comparison(plan, setup, args.seconds, args.warm_up, args.cold)
     about = {
         "date": time.strftime("%Y-%m-%d"),

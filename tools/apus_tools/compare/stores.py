@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from ..process import fail, output_of
 
 CODING_SECONDS_MAX = 900
 CLUSTER_NODES = 4
+OTHER_APUS = "other"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Setup:
     erasure: coding.Scheme | None = None
     is_secure: bool = False
     is_cluster: bool = False
+    other_binary: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ def start_apus_cluster(setup: Setup) -> Iterator[Running]:
 
 def start_apus(setup: Setup) -> AbstractContextManager[Running]:
     return start_apus_cluster(setup) if setup.is_cluster else start_apus_node(setup)
+
+
+def start_other_apus(setup: Setup) -> AbstractContextManager[Running]:
+    return start_apus(replace(setup, binary=setup.other_binary or fail("name the other Apus with --other")))
 
 
 @contextmanager
@@ -146,6 +152,7 @@ class Store:
 
 STORES = {
     "apus": Store("Apus", start_apus),
+    OTHER_APUS: Store("The other Apus", start_other_apus),
     "swift": Store("Swift", peer_starter("swift", SwiftEndpoint), speaks_s3=False),
     "swift-pypy": Store(
         "Swift, PyPy", peer_starter("swift-pypy", SwiftEndpoint), needs_warm_up=True, speaks_s3=False
