@@ -109,14 +109,15 @@ impl Watch {
         }
         let is_news = self.added.insert(new.clone());
         self.dropped.remove(&new);
-        let (beside, added) = (beside.to_owned(), self.added.clone());
         let adding = async {
-            spawn_blocking(move || notes::write(&beside, &added)).await?.context("cannot note the folder")?;
+            self.write_note(beside).await.context("cannot note the folder")?;
             anyhow::Ok(self.store.add_disk(&new).await?)
         };
         let disk = adding.await;
         if disk.is_err() && is_news {
             self.drop_folder(&new);
+            // A start would refuse a foreign folder that is still noted. After a failure, the next look tries again.
+            let _ = self.write_note(beside).await;
         }
         let disk = disk?;
         tracing::info!(%disk, folder = ?new, "a disk was added");
@@ -125,6 +126,11 @@ impl Watch {
         let said = format!("Disk {disk} is in service in {}. Copies: {}.", new.display(), copies.join(", "));
         self.held.insert(new);
         Ok(said)
+    }
+
+    async fn write_note(&self, folder: &Path) -> Result<()> {
+        let (folder, added) = (folder.to_owned(), self.added.clone());
+        Ok(spawn_blocking(move || notes::write(&folder, &added)).await??)
     }
 
     fn drop_folder(&mut self, folder: &Path) {
