@@ -32,6 +32,8 @@ const LAST_AMENDMENTS_BYTES: usize = 1 << 20;
 const SLOW_READ: Duration = Duration::from_micros(60);
 const PREFETCHING_ROUNDS: u32 = 32;
 const CONGESTION_PAUSE: Duration = Duration::from_millis(10);
+/// One may meet a merge's end, and the next ask the index to make room. The last sees what came of that.
+const LOOKS_FOR_ROOM: usize = 3;
 
 pub struct Commit {
     transaction: Transaction,
@@ -158,6 +160,7 @@ impl Committer {
         let any_urgent = commits.iter().any(|commit| is_urgent(&commit.transaction));
         let deadline = Instant::now() + disks.limits.patience / 4;
         let must_wait = || vitals.pulses[0].during(|| index.is_congested()) && Instant::now() < deadline;
+        let mut looks = 0;
         loop {
             while must_wait() {
                 tokio::time::sleep(CONGESTION_PAUSE).await;
@@ -166,8 +169,9 @@ impl Committer {
             if any_urgent && matches!(room, Room::Last | Room::None) {
                 lacks_room.store(true, Ordering::Relaxed);
             }
-            // Asking may have set the index to work.
-            if room != Room::Stuck || !must_wait() {
+            // Asking may have set the index to work, which may even be over already.
+            looks += 1;
+            if room != Room::Stuck || (looks >= LOOKS_FOR_ROOM && !must_wait()) {
                 return room;
             }
         }

@@ -220,14 +220,21 @@ async fn a_full_disk_refuses_growth_takes_deletes_and_needs_no_restart() {
     fill_disk(&filler);
     commit(&catalog, |t| t.delete(bytes("row0"))).await;
 
-    // The ballast is spent, so now even a delete has to wait for room.
-    fill_disk(&filler);
-    assert!(matches!(attempt(&catalog, |t| t.delete(bytes("row1"))).await, Err(Error::Full)));
+    // Once the ballast and whatever merging gives back are spent, even a delete has to wait for room.
+    let mut deleted = 1;
+    loop {
+        fill_disk(&filler);
+        match attempt(&catalog, |t| t.delete(bytes(format!("row{deleted}")))).await {
+            Err(Error::Full) => break,
+            outcome => assert!(matches!(outcome, Ok(Outcome::Committed)) && deleted < rows, "{outcome:?}"),
+        }
+        deleted += 1;
+    }
     drop(catalog);
     let catalog = Embedded::open(&catalog_dir).unwrap();
-    assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), (rows as usize - 1, None));
+    assert_eq!((keys(&catalog, "").await.len(), catalog.rollback()), ((rows - deleted) as usize, None));
 
     fs::remove_file(filler).unwrap();
-    let delete = async || attempt(&catalog, |t| t.delete(bytes("row1"))).await.is_ok();
+    let delete = async || attempt(&catalog, |t| t.delete(bytes(format!("row{deleted}")))).await.is_ok();
     eventually("it takes commits again", delete).await;
 }
