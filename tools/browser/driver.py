@@ -1,17 +1,19 @@
 """The browser, and the few steps that every use of the console takes."""
 
+import asyncio
 import json
 import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import unquote
 
 from playwright.sync_api import Browser, BrowserContext, Locator, Page, expect, sync_playwright
 
 IS_FIREFOX = os.environ.get("CONSOLE_BROWSER") == "firefox"
 PATIENCE_MILLISECONDS = 60_000
+CLOSING_SECONDS_MAX = 15
 
 
 @contextmanager
@@ -35,6 +37,17 @@ def new_context(browser: Browser, **options: object) -> BrowserContext:
     context = browser.new_context(locale="en-US", ignore_https_errors=True, **options)
     context.set_default_timeout(PATIENCE_MILLISECONDS)
     return context
+
+
+@contextmanager
+def passing_context(browser: Browser) -> Iterator[BrowserContext]:
+    """Now and then Chromium never finishes closing one, and Playwright's own call has no time limit."""
+    context = new_context(browser)
+    try:
+        yield context
+    finally:
+        with suppress(TimeoutError):
+            context._sync(asyncio.wait_for(context._impl_obj.close(), CLOSING_SECONDS_MAX))
 
 
 def sign_in(page: Page, user: str, key: str) -> None:

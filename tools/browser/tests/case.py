@@ -46,7 +46,7 @@ class ConsoleCase(unittest.TestCase):
         self.swift, self.s3 = SwiftEndpoint(self.port), S3(self.port, *OWNER)
         self.container = self._testMethodName.removeprefix("test_").replace("_", "-")[:50]
         self.send("PUT", "")
-        self.context = self.enterContext(driver.new_context(browser()))
+        self.context = self.enterContext(driver.passing_context(browser()))
         self.faults = []
         self.page = self.new_tab()
 

@@ -56,7 +56,7 @@ class SingleSignOn(unittest.TestCase):
         assert "listening\n" in iter(provider.stdout.readline, "")
 
     def sign_in(self, name):
-        page = self.enterContext(driver.new_context(browser())).new_page()
+        page = self.enterContext(driver.passing_context(browser())).new_page()
         page.goto(self.home)
         page.get_by_role("link", name="Continue with staff").click()
         page.get_by_label("Name").fill(name)
@@ -101,7 +101,7 @@ class SingleSignOn(unittest.TestCase):
         expect(self.sign_in("guests-1").get_by_role("alert")).to_contain_text("No rule")
 
     def test_a_way_back_counts_only_in_the_browser_that_left(self):
-        page = self.enterContext(driver.new_context(browser())).new_page()
+        page = self.enterContext(driver.passing_context(browser())).new_page()
         page.goto(f"{self.home}?code=planted&state=planted")
         expect(page.get_by_role("alert")).to_contain_text("not begun in this browser")
 
