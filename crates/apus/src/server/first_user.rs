@@ -123,7 +123,7 @@ impl FirstUser {
             "
 No user is set, so Apus {news}. Its key {place}. To try it with S3:
 
-  export AWS_ENDPOINT_URL={scheme}://{address} AWS_REGION={region}
+  export AWS_ENDPOINT_URL={scheme}://{address} AWS_REGION={region} AWS_DEFAULT_REGION={region}
   export AWS_ACCESS_KEY_ID={name} AWS_SECRET_ACCESS_KEY={key}
   aws s3 ls
 
