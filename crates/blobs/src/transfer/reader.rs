@@ -21,7 +21,8 @@ use crate::memory::{PIECE_BYTES, Reservation, backed_by};
 use crate::rows::{self, ContentId, ContentState, keys};
 use crate::{Error, Result};
 
-const READS_AHEAD_MAX: usize = 2;
+const READS_AHEAD_MIN: usize = 2;
+const READS_AHEAD_MAX: usize = 8;
 /// Bytes that the kernel has at hand are read this many at a time, so that they are checked and sent from the
 /// processor's cache.
 const NEAR_BYTES: usize = 4 * BLOCK_BYTES;
@@ -58,6 +59,8 @@ pub(super) struct Reader {
     rest: Range<u64>,
     chunks: VecDeque<Chunk>,
     ahead: VecDeque<AbortOnDropHandle<Result<Bytes>>>,
+    /// How many reads to start ahead. It grows while the client outruns them.
+    depth: usize,
     /// Whether a read has had to wait.
     has_waited: bool,
     /// Every reader holds it, so that it counts them.
@@ -84,6 +87,7 @@ impl Reader {
             rest,
             chunks,
             ahead: VecDeque::new(),
+            depth: READS_AHEAD_MIN,
             has_waited: false,
             company,
             renewed: Instant::now(),
@@ -94,7 +98,7 @@ impl Reader {
         self.renew();
         if self.ahead.is_empty() {
             let Some((chunk, mut within)) = self.next_stretch().await? else { return Ok(None) };
-            let stays_near = !self.pays_to_read_ahead();
+            let stays_near = !self.has_waited && !self.has_core_to_spare();
             // Only a whole record enters the cache.
             if stays_near && !self.source.cacheable && within.len() > NEAR_BYTES {
                 within.end = (within.start + NEAR_BYTES) / BLOCK_BYTES * BLOCK_BYTES;
@@ -113,17 +117,21 @@ impl Reader {
             return ahead.and(bytes).map(Some);
         }
         let Some(read) = self.ahead.pop_front() else { return Ok(None) };
+        // Many downloads keep a disk's queue full between them, and share the memory.
+        self.depth = match self.has_core_to_spare() {
+            true => READS_AHEAD_MAX.min(self.depth + usize::from(!read.is_finished())),
+            false => READS_AHEAD_MIN,
+        };
         self.read_ahead().await?;
         read.await.map_err(|error| Error::Unavailable(error.to_string()))?.map(Some)
     }
 
-    /// It does while reads have to wait, or there is a core to spare.
-    fn pays_to_read_ahead(&self) -> bool {
-        self.has_waited || Arc::strong_count(&self.company) <= Handle::current().metrics().num_workers()
+    fn has_core_to_spare(&self) -> bool {
+        Arc::strong_count(&self.company) <= Handle::current().metrics().num_workers()
     }
 
     async fn read_ahead(&mut self) -> Result<()> {
-        while self.ahead.len() < READS_AHEAD_MAX {
+        while self.ahead.len() < self.depth {
             let Some((chunk, within)) = self.next_stretch().await? else { break };
             let Some(reservation) = self.source.downloads.memory.reserve_all(&within, chunk.bytes()) else {
                 break;
