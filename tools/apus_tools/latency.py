@@ -25,7 +25,7 @@ from .erasure import Objects, Site, Status, written_bytes
 from .process import argument_parser, fail, output_of
 
 OBJECT_BYTES = 4 << 20
-TIMES_QUIET_MAX = 3
+TIMES_QUIET_MAX, QUIET_SAMPLES = 3, 3
 WORK_BYTES, BEGINNING_SECONDS_MAX, PAUSE_SECONDS_MAX = 16 << 20, 120, 5
 SCENARIO = {
     "sizes": [{"name": "small", "size_min": 4096, "size_max": 4096}],
@@ -107,7 +107,8 @@ def measure_round(probe: Probe, megabytes: int) -> dict[str, Sample]:
         list(pool.map(lambda objects: objects.send_all("PUT", node), (kept, *doomed)))
     with site.running() as node:
         node.wait_until_idle(10)
-        samples["quiet"] = probe.sample(node)
+        # The disk may still be busy with the filling, and a slow quiet sample would flatter the others.
+        samples["quiet"] = min((probe.sample(node) for _ in range(QUIET_SAMPLES)), key=lambda it: it.p99_ms)
     wipe_a_disk(site, lambda disk: disk.glob("volumes/*"))
     with site.running() as node:
         samples["repair"] = probe.sample_beside(node, "repair")

@@ -32,6 +32,13 @@ pub(super) struct Mover {
     pub(super) owners: Arc<dyn Owners>,
 }
 
+/// The runs of records that begin in the same so many bytes of their volume.
+fn in_slices(records: &[Scanned], slice_bytes: usize) -> impl Iterator<Item = &[Scanned]> {
+    let start = records.first().map_or(0, |first| first.pointer.offset);
+    let slice_of = move |record: &Scanned| record.pointer.offset.abs_diff(start) as usize / slice_bytes;
+    records.chunk_by(move |one, next| slice_of(one) == slice_of(next))
+}
+
 impl Mover {
     pub fn pointer_rows(&self) -> PointerRows<'_> {
         PointerRows { catalog: self.context.catalog(), owners: &*self.owners }
@@ -56,9 +63,16 @@ impl Mover {
         {
             for records in stretch.records.chunks(RECORDS_AT_ONCE) {
                 lease.keep().await?;
-                let live = self.live_among(&stretch, records).await?;
-                unseen_records = unseen_records.saturating_sub(live.len() as u64);
-                self.relocate(volume.row.policy, live, states.copies_to_keep(&self.context, volume)).await?;
+                let copies = states.copies_to_keep(&self.context, volume);
+                let mut worked_bytes = 0;
+                for slice in in_slices(records, throttle.slice_bytes(copies.max(1))) {
+                    let live = self.live_among(&stretch, slice).await?;
+                    unseen_records = unseen_records.saturating_sub(live.len() as u64);
+                    worked_bytes += slice.iter().map(|record| record.pointer.stored_bytes()).sum::<usize>();
+                    worked_bytes += copies * live.iter().map(|record| record.data.len()).sum::<usize>();
+                    self.relocate(volume.row.policy, live, copies).await?;
+                }
+                throttle.worked(worked_bytes);
                 throttle.rest().await;
             }
         }
