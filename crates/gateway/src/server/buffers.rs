@@ -14,8 +14,9 @@ use super::Connections;
 use super::places::Place;
 use super::watch::Watch;
 
-/// Bounds a request's head, and what a connection buffers in each direction.
-pub(super) const WIDE_BYTES: usize = 64 * 1024;
+/// Bounds a request's head, and what a connection buffers in each direction. A body of 64 KiB fits beside its head,
+/// and so is stored from where it was read.
+pub(super) const WIDE_BYTES: usize = 72 * 1024;
 /// What a connection moves at once without a share, and the most that a head has without one. It is just under
 /// the size that hyper's buffer begins with, since hyper doubles a buffer that a read has filled.
 pub(super) const NARROW_BYTES: usize = 8000;

@@ -6,9 +6,9 @@ use super::places::Places;
 
 /// Each costs up to 192 KiB: the head, the buffer that it grew in, and what handlers copy of it.
 const LARGE_HEADS_MAX: u32 = 256;
-/// Each costs up to 64 KiB, in the map that holds the headers and in its copies.
+/// Each costs up to 72 KiB, in the map that holds the headers and in its copies.
 const LONG_HEADS_MAX: u32 = 1024;
-/// Each costs up to 128 KiB.
+/// Each costs up to 144 KiB.
 const WIDE_BUFFERS_MAX: usize = 384;
 
 /// A server's places for connections, and the budgets of their buffers.

@@ -46,7 +46,7 @@ async fn a_malformed_head_gets_one_answer_that_says_why() {
         (format!("PUT / HTTP/1.1\r\nContent-Length: x\r\n\r\n{hidden}"), 400, "content-length"),
         (format!("PUT /<> HTTP/1.1\r\nContent-Length: 27\r\n\r\n{hidden}"), 400, "URI"),
         ("GET / HTTP/1.1\r\nX-é y: 1\r\n\r\n".to_owned(), 400, "header"),
-        (format!("GET / HTTP/1.1\r\nX-Big: {}\r\n\r\n", "a".repeat(200_000)), 400, "65536 bytes"),
+        (format!("GET / HTTP/1.1\r\nX-Big: {}\r\n\r\n", "a".repeat(200_000)), 400, "73728 bytes"),
         (format!("GET / HTTP/1.1\r\n{}\r\n", "X-Many: a\r\n".repeat(161)), 400, "160 headers"),
     ] {
         let answer = server.exchange(request).await;
