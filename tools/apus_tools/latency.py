@@ -4,7 +4,8 @@
 
 Each round fills a new node of seven data folders, and measures it quiet and then beside each job. A quarter
 of the requests are PUTs and the rest GETs, of 4 KiB, which the cache mostly serves. A request is timed from
-when it was due. It fails if a job ends before its sample does, and past three times the quiet figure.
+when it was due. The quiet figure is the best of three samples. The tool fails if a job ends before its
+sample does, and past three times the quiet figure.
 """
 
 import json

@@ -59,6 +59,10 @@ impl Budget {
         self.bytes.available_permits() == self.total_bytes
     }
 
+    pub fn is_half_free(&self) -> bool {
+        self.bytes.available_permits() >= self.total_bytes / 2
+    }
+
     /// How long somebody has been waiting, with nobody served.
     pub fn stalled_for(&self) -> Duration {
         let moved = self.moved.lock();

@@ -35,6 +35,11 @@ impl DownloadMemory {
         self.chunks.try_reserve(held_bytes(within, record_bytes))
     }
 
+    /// Whether a download may read further ahead than others do, and still leave room for those to come.
+    pub fn is_ample(&self) -> bool {
+        self.chunks.is_half_free()
+    }
+
     /// Shortens `within` to what there is memory for. Without a reservation, that is a piece.
     pub fn reserve(&self, within: &mut Range<usize>, record_bytes: usize) -> Option<Reservation> {
         if within.len() <= PIECE_BYTES {

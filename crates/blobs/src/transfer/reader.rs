@@ -132,6 +132,9 @@ impl Reader {
 
     async fn read_ahead(&mut self) -> Result<()> {
         while self.ahead.len() < self.depth {
+            if self.ahead.len() >= READS_AHEAD_MIN && !self.source.downloads.memory.is_ample() {
+                break;
+            }
             let Some((chunk, within)) = self.next_stretch().await? else { break };
             let Some(reservation) = self.source.downloads.memory.reserve_all(&within, chunk.bytes()) else {
                 break;

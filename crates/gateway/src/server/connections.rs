@@ -4,7 +4,7 @@ use tokio::sync::Semaphore;
 
 use super::places::Places;
 
-/// Each costs up to 192 KiB: the head, the buffer that it grew in, and what handlers copy of it.
+/// Each costs up to 216 KiB: the head, the buffer that it grew in, and what handlers copy of it.
 const LARGE_HEADS_MAX: u32 = 256;
 /// Each costs up to 72 KiB, in the map that holds the headers and in its copies.
 const LONG_HEADS_MAX: u32 = 1024;

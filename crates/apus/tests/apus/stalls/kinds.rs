@@ -29,7 +29,7 @@ pub const KINDS: &[Kind] = &[
     Kind { name: "large handshake", over: &[Over::RawHttps], bytes: |_| handshake(60_000) },
     Kind { name: "handshake", over: &[Over::RawHttps], bytes: |_| handshake(20_000) },
     Kind { name: "small head", over: &[Over::Http], bytes: |_| unfinished_head(7900) },
-    Kind { name: "large head", over: BOTH, bytes: |_| unfinished_head(65_000) },
+    Kind { name: "large head", over: BOTH, bytes: |_| unfinished_head(72_000) },
     Kind {
         name: "idle after an upload",
         over: &[Over::Http],
