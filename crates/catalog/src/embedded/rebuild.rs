@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::try_join;
+use futures_util::future::{join, try_join};
 
 use super::index::Index;
 use super::layout::{self, Stamp};
@@ -86,8 +86,9 @@ impl Filler<'_> {
                 }
                 Ok((rows, bytes, last))
             };
-            let (_, (mut rows, bytes, last)) =
-                try_join(self.ingest(std::mem::take(&mut ready)), gather).await?;
+            // Even if the log fails, the ingestion must end before the index is opened again.
+            let (ingested, gathered) = join(self.ingest(std::mem::take(&mut ready)), gather).await;
+            let (mut rows, bytes, last) = ingested.and(gathered)?;
             let Some(last) = last else { return Ok(()) };
             let closing = stamp(&[std::mem::replace(&mut epoch, last.epoch)], last, is_flushed);
             is_long |= bytes > RUN_BYTES;

@@ -241,6 +241,14 @@ pub fn trace(copies: &[Found], root: &Position) -> Vec<Located> {
     chain
 }
 
+/// The cause of an error, if every copy that showed a frame then failed to give it.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Unsteady {
+    pub homes: Vec<PathBuf>,
+    cause: io::Error,
+}
+
 /// Reads frames again, a segment at a time, each from any copy that has it whole.
 #[derive(Default)]
 pub struct Rereader {
@@ -278,7 +286,8 @@ impl Rereader {
                 None => self.loaded = None,
             }
         }
-        Err(error)
+        let homes = holders.iter().map(|&copy| copies[copy].home.clone()).collect();
+        Err(io::Error::new(error.kind(), Unsteady { homes, cause: error }))
     }
 
     pub async fn copy(

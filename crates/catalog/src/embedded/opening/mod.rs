@@ -29,7 +29,7 @@ use super::index::Engine;
 use super::layout;
 use super::log::checkpoint::Reader;
 use super::log::disks::Disks;
-use super::log::survey::{Found, Relation};
+use super::log::survey::{Found, Relation, Unsteady};
 use super::log::{Log, Resumption};
 use super::rebuild::{Failed, Filler};
 use super::recovery::Recovered;
@@ -83,11 +83,34 @@ pub struct Leftovers {
     pub was_rebuilt: bool,
 }
 
+/// A failing disk may show a frame that no other has, and then withhold it. The others are judged without it.
 pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Leftovers)> {
+    let error = match open_without(setup, attempt, &[]).await {
+        Ok(opened) => return Ok(opened),
+        Err(error) => error,
+    };
+    match error.get_ref().and_then(|cause| cause.downcast_ref::<Unsteady>()) {
+        // A salvage would settle for less than that disk may give at another try.
+        Some(Unsteady { homes, .. }) if attempt.intent != Intent::Remains => {
+            tracing::error!(?homes, %error, "the catalog is opened without these copies of its log");
+            open_without(setup, attempt, homes).await
+        }
+        _ => Err(error),
+    }
+}
+
+async fn open_without(
+    setup: &Setup,
+    attempt: &Attempt,
+    unsteady: &[PathBuf],
+) -> io::Result<(Recovered, Leftovers)> {
     let mut sights = Sights::take(setup, attempt).await?;
     let mut indexes = Indexes::find(setup, attempt, &sights).await?;
     if sights.copies.is_empty() && indexes.position().is_none() {
         return Ok((indexes.open_alone(&sights).await?, Leftovers::default()));
+    }
+    for copy in sights.copies.extract_if(.., |copy| unsteady.contains(&copy.home)) {
+        sights.unseen.insert(copy.home, io::Error::other("its log can't be read a second time"));
     }
     let folders = setup.folders.data.len() + usize::from(setup.folders.catalog.is_some());
     let (mut damaged, disks) = (BTreeSet::new(), &*setup.disks);

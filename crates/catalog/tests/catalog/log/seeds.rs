@@ -134,18 +134,24 @@ async fn run(seed: u64) {
     }
 }
 
+fn run_on_a_paused_clock(seed: u64) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(async { timeout(Duration::from_secs(5000), run(seed)).await.unwrap() });
+}
+
 /// `SEEDS=0..10000` chooses the seeds.
 #[test]
 fn no_seed_loses_a_commit_to_one_disk_after_another() {
     let chosen = std::env::var("SEEDS").unwrap_or("0..30".into());
     let (start, end) = chosen.split_once("..").expect("SEEDS is a range such as 0..10000");
     let failed = Vec::from_iter((start.parse().unwrap()..end.parse().unwrap()).filter(|&seed| {
-        let outcome = std::panic::catch_unwind(|| {
-            let runtime =
-                tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-            runtime.unwrap().block_on(async { timeout(Duration::from_secs(5000), run(seed)).await.unwrap() });
-        });
+        let outcome = std::panic::catch_unwind(|| run_on_a_paused_clock(seed));
         outcome.inspect_err(|_| eprintln!("seed {seed} failed")).is_err()
     }));
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+}
+
+#[test]
+fn a_start_goes_on_without_a_disk_that_shows_a_frame_and_then_garbles_it() {
+    run_on_a_paused_clock(901);
 }
