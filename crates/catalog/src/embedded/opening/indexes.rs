@@ -56,7 +56,7 @@ impl Opened {
     }
 
     /// Closing waits for the disk.
-    async fn close(self, disks: &Disks) {
+    pub async fn close(self, disks: &Disks) {
         disks.dispose(&self.folder.clone(), self).await;
     }
 

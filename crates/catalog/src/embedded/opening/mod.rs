@@ -9,6 +9,7 @@
 //! | Every disk, and no log on any | The same, and its witness tells whether it is behind |
 //! | Anything else | It is refused, as a missing disk may have more |
 
+mod hindsight;
 mod history;
 mod indexes;
 mod sights;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use apus_volume::ClusterId;
 use tokio::sync::Notify;
 
+use self::hindsight::Hindsight;
 use self::history::History;
 use self::indexes::{Indexes, Opened};
 use self::sights::Sights;
@@ -29,7 +31,7 @@ use super::index::Engine;
 use super::layout;
 use super::log::checkpoint::Reader;
 use super::log::disks::Disks;
-use super::log::survey::{Found, Relation, Unsteady};
+use super::log::survey::{Found, Relation};
 use super::log::{Log, Resumption};
 use super::rebuild::{Failed, Filler};
 use super::recovery::Recovered;
@@ -85,33 +87,41 @@ pub struct Leftovers {
 
 /// A failing disk may show a frame that no other has, and then withhold it. The others are judged without it.
 pub async fn open(setup: &Setup, attempt: &Attempt) -> io::Result<(Recovered, Leftovers)> {
-    let error = match open_without(setup, attempt, &[]).await {
-        Ok(opened) => return Ok(opened),
-        Err(error) => error,
-    };
-    match error.get_ref().and_then(|cause| cause.downcast_ref::<Unsteady>()) {
+    let mut hindsight = Hindsight::default();
+    match open_once(setup, attempt, &mut hindsight).await {
         // A salvage would settle for less than that disk may give at another try.
-        Some(Unsteady { homes, .. }) if attempt.intent != Intent::Remains => {
-            tracing::error!(?homes, %error, "the catalog is opened without these copies of its log");
-            open_without(setup, attempt, homes).await
+        Err(error) if attempt.intent != Intent::Remains && hindsight.blames_a_copy_for(&error) => {
+            open_once(setup, attempt, &mut hindsight).await
         }
-        _ => Err(error),
+        outcome => outcome,
     }
 }
 
-async fn open_without(
+async fn open_once(
     setup: &Setup,
     attempt: &Attempt,
-    unsteady: &[PathBuf],
+    hindsight: &mut Hindsight,
 ) -> io::Result<(Recovered, Leftovers)> {
     let mut sights = Sights::take(setup, attempt).await?;
     let mut indexes = Indexes::find(setup, attempt, &sights).await?;
-    if sights.copies.is_empty() && indexes.position().is_none() {
+    if !hindsight.is_second_try() && sights.copies.is_empty() && indexes.position().is_none() {
         return Ok((indexes.open_alone(&sights).await?, Leftovers::default()));
     }
-    for copy in sights.copies.extract_if(.., |copy| unsteady.contains(&copy.home)) {
-        sights.unseen.insert(copy.home, io::Error::other("its log can't be read a second time"));
+    hindsight.leave_out_unsteady(&mut sights);
+    let outcome = open_with_log(setup, attempt, sights, &mut indexes, hindsight).await;
+    if let Some(unused) = indexes.take() {
+        unused.close(&setup.disks).await;
     }
+    outcome
+}
+
+async fn open_with_log(
+    setup: &Setup,
+    attempt: &Attempt,
+    mut sights: Sights,
+    indexes: &mut Indexes<'_>,
+    hindsight: &mut Hindsight,
+) -> io::Result<(Recovered, Leftovers)> {
     let folders = setup.folders.data.len() + usize::from(setup.folders.catalog.is_some());
     let (mut damaged, disks) = (BTreeSet::new(), &*setup.disks);
     loop {
@@ -123,7 +133,8 @@ async fn open_without(
                  folders, even one whose disk is lost"
             )));
         }
-        let rollback = judge(&history, attempt, &sights, &indexes)?;
+        hindsight.weigh(&history, &sights, indexes.witnessed())?;
+        let rollback = judge(&history, attempt, &sights, indexes)?;
         let copies = &sights.copies[..];
         let opened = if let Some(checkpoint) = &history.checkpoint {
             // The old index goes only for a checkpoint that is known to be whole.
@@ -146,7 +157,10 @@ async fn open_without(
             let filler = Filler { disks, copies, index: &opened.index, folder: &opened.folder };
             match filler.replay(opened.state.epoch(), &history.chain, is_flushed).await {
                 Ok(()) => opened,
-                Err(Failed::Log(error)) => return Err(error),
+                Err(Failed::Log(error)) => {
+                    opened.close(disks).await;
+                    return Err(error);
+                }
                 Err(Failed::Index(error)) => {
                     indexes.give_up(opened, error).await;
                     continue;
@@ -232,11 +246,18 @@ async fn resume(
     mut rollback: Option<Rollback>,
     leftovers: &mut Leftovers,
 ) -> io::Result<Recovered> {
-    let Opened { index, folder, mut state } = opened;
-    let (place, head) = (Place::new(&setup.folders, folder), &history.head);
+    let (place, head) = (Place::new(&setup.folders, opened.folder.clone()), &history.head);
     place.note_devices(&setup.folders, sights.seen.iter().map(|(home, sight)| (home, sight.device)));
-    let relations = Vec::from_iter(sights.copies.iter().map(|copy| copy.relation_to(head, &state.lineage)));
-    let mut tails = history.tails_for_members(&setup.disks, &sights, &relations, &place.home()).await?;
+    let relations =
+        Vec::from_iter(sights.copies.iter().map(|copy| copy.relation_to(head, &opened.state.lineage)));
+    let mut tails = match history.tails_for_members(&setup.disks, &sights, &relations, &place.home()).await {
+        Ok(tails) => tails,
+        Err(error) => {
+            opened.close(&setup.disks).await;
+            return Err(error);
+        }
+    };
+    let Opened { index, mut state, .. } = opened;
     let highest_number =
         sights.copies.iter().map(Found::highest_number).fold(head.generation.number, u64::max);
     let bytes_since_checkpoint = tails.first().map_or(0, |(copy, _)| sights.copies[*copy].files.log_bytes());

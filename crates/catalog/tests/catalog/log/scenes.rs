@@ -81,6 +81,29 @@ async fn a_disk_that_went_on_alone_is_set_aside_and_never_merged() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_start_that_has_seen_later_commits_does_not_go_on_without_their_disk() {
+    let mut refusals = 0;
+    for seed in 0..20 {
+        let (mut rig, _) = Rig::new(seed, 2).await;
+        let catalog = rig.start_on(&[1]).await.unwrap();
+        // Large, so that a garbled bit is likely to be in its frame.
+        put(&catalog, "large", "a".repeat(40_000)).await;
+        put_many(&catalog, 5).await;
+        rig.machine.crash(Crash::PowerCut);
+        assert!(rig.machine.lose_file(&rig.disks[1].join("catalog/rows")));
+        rig.mount(&[0, 1]);
+        rig.machine.set_faults(&rig.disks[1], Faults { garbled_read_share: 0.8, ..Faults::default() });
+        let refusal = rig.open(Intent::Existing).await.err();
+        if refusal.is_some_and(|it| it.to_string().contains("on a disk that is failing")) {
+            refusals += 1;
+            let catalog = rig.start_on(&[0, 1]).await.unwrap();
+            assert_eq!((get(&catalog, "row4").await, catalog.rollback()), (Some(bytes("4")), None));
+        }
+    }
+    assert!(refusals > 0, "no seed garbled a frame that it had shown");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_disk_that_was_only_away_comes_back_without_a_word() {
     let (mut rig, _) = Rig::new(1, 2).await;
     let catalog = rig.start_on(&[1]).await.unwrap();
