@@ -46,6 +46,7 @@ HOT, HOT_OBJECTS = "hot", 100
 LISTED, LISTED_OBJECTS = "listed", 1000
 # wrk would spend longer on building a larger request than on sending it.
 WRK_BYTES_MAX = 10_000_000
+TLS_RECORD_BYTES = 16_384
 
 
 @dataclass(frozen=True)
@@ -157,11 +158,20 @@ class Yardstick:
         if workload.method == "PUT":
             surely_written = max(min(good, len(targets)) - workload.connections, 2)
             self.objects_in_set[workload.object_set] = surely_written // 2
+            if self.endpoint.is_secure and workload.object_bytes > TLS_RECORD_BYTES:
+                self.fill_gaps(workload)
         rate = good / micros * 1e6
         # A delete that outruns its names meets 404s, which are no fault of the store.
         errors = broken + (0 if finished_early and workload.method == "DELETE" else refused)
         megabytes = round(rate * workload.object_bytes / 1e6, 1)
         return Result(name, round(rate, 1), megabytes, p50 / 1000, p99 / 1000, errors)
+
+    def fill_gaps(self, workload: Workload) -> None:
+        """Whenever a write over TLS has to wait, wrk builds its request anew, and so skips a name."""
+        body = os.urandom(workload.object_bytes)
+        numbers = range(1, 1 + self.objects_in_set[workload.object_set])
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda number: self.endpoint.put(self.path(workload, number), body), numbers))
 
     def measure_alone(self, name: str, workload: Workload, targets: list[str], seconds: int) -> Result:
         turns = targets if workload.is_one_pass else itertools.cycle(targets)
