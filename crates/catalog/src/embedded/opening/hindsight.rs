@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::history::History;
 use super::sights::Sights;
 use crate::Epoch;
-use crate::embedded::log::survey::{Found, Unsteady};
+use crate::embedded::log::survey::Unsteady;
 
 #[derive(Default)]
 pub struct Hindsight {
@@ -38,8 +38,7 @@ impl Hindsight {
     pub fn weigh(&mut self, history: &History, sights: &Sights, witnessed: Epoch) -> io::Result<()> {
         let (kept, generation) = (history.head.epoch, history.head.generation.number);
         if !self.is_second_try() {
-            let claims = sights.copies.iter().map(Found::acknowledged);
-            self.acknowledged = claims.fold(self.acknowledged.max(witnessed), Epoch::max);
+            self.acknowledged = self.acknowledged.max(witnessed).max(sights.acknowledged());
             self.generation = self.generation.max(generation);
         } else if kept < self.acknowledged || generation < self.generation {
             return Err(io::Error::other(format!(

@@ -232,8 +232,7 @@ fn judge(
             sights.complaints()
         )));
     }
-    let acknowledged = sights.copies.iter().map(Found::acknowledged);
-    let reached = acknowledged.fold(indexes.witnessed(), Epoch::max).max(kept + Epoch::from(doubt.is_some()));
+    let reached = sights.acknowledged().max(indexes.witnessed()).max(kept + Epoch::from(doubt.is_some()));
     Ok((kept < reached).then_some(Rollback { kept, reached }))
 }
 

@@ -8,6 +8,7 @@ use apus_volume::ClusterId;
 use futures_util::future::join_all;
 
 use super::{Attempt, Setup};
+use crate::Epoch;
 use crate::embedded::homes::Sight;
 use crate::embedded::log::survey::Found;
 
@@ -90,6 +91,11 @@ impl Sights {
     /// Whether every folder is there, and none holds a log.
     pub fn show_no_log(&self) -> bool {
         self.copies.is_empty() && self.unseen.is_empty() && self.usable.len() == self.seen.len()
+    }
+
+    /// The highest epoch that any copy knows to have been acknowledged.
+    pub fn acknowledged(&self) -> Epoch {
+        self.copies.iter().map(Found::acknowledged).max().unwrap_or(0)
     }
 
     pub fn device(&self, home: &Path) -> Option<u64> {
